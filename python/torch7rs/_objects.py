@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import count
 from types import MemberDescriptorType
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
@@ -19,6 +20,7 @@ _UTILITY_CLASSES = ("Timer", "Tester", "CmdLine")
 _ABSENT = object()
 
 _registry: dict[str, tuple[type[Object], int]] = {}
+_ranks = count()
 
 
 def _is_special(name: str) -> bool:
@@ -150,6 +152,7 @@ class Object(Node):
     _typename: str
     _version: int
     _registration: ClassVar[tuple[str, int]] = ("", 1)
+    _registration_rank: ClassVar[int]
     _python_attributes: ClassVar[frozenset[str]] = frozenset({"__class__", *__slots__})
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -261,20 +264,21 @@ def register_class(name: str, version: int = 1) -> Callable[[_Class], _Class]:
     """Class decorator: objects of the Torch7 class `name` load as this subclass of `Object`.
 
     Loading never calls `__init__`. A class may define `read(file, version)` and `write(file)` for a body of its
-    own. It may be registered under several names; new instances take the first, the one nearest to `class`.
+    own. It may be registered under several names; new instances take the one that is written first.
     """
     registration = _checked_name(name), _checked_version(version)
     package, _, short_name = name.partition(".")
     if package == "torch" and hasattr(sys.modules.get("torch7rs._engine"), short_name.replace("Cuda", "")):
         raise ValueError(f"{name} is built in and cannot be registered")
+    rank = next(_ranks)  # Stacked decorators are made from the top down, but applied from the bottom up.
 
     def register(cls: _Class) -> _Class:
         if not (isinstance(cls, type) and issubclass(cls, Object)) or cls is Object:
             raise TypeError(f"register_class({name!r}) needs a subclass of torch7rs.Object, not {cls!r}")
         if name.startswith(_MODEL_PACKAGES) and not cls.__module__.startswith("torch7rs."):
             _import_models()  # Now, so that a later import does not replace the user's class with ours.
-        if "_registration" not in vars(cls):
-            cls._registration = registration
+        if rank <= vars(cls).get("_registration_rank", rank):
+            cls._registration, cls._registration_rank = registration, rank
         _registry[name] = cls, version
         return cls
 
