@@ -1,0 +1,129 @@
+"""The NumPy side of tensors and storages. NumPy itself is imported on first use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _engine
+from ._engine import Storage, Tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+
+    import numpy as np
+    from numpy.typing import DTypeLike, NDArray
+
+# By NumPy's kind and width. Unsigned types that Torch7 lacks take the next type that holds their values.
+_TENSOR_TYPES: dict[str, type[Tensor]] = {
+    "b1": _engine.ByteTensor,
+    "u1": _engine.ByteTensor,
+    "i1": _engine.CharTensor,
+    "i2": _engine.ShortTensor,
+    "u2": _engine.IntTensor,
+    "i4": _engine.IntTensor,
+    "u4": _engine.LongTensor,
+    "i8": _engine.LongTensor,
+    "u8": _engine.LongTensor,
+    "f2": _engine.HalfTensor,
+    "f4": _engine.FloatTensor,
+    "f8": _engine.DoubleTensor,
+}
+
+
+def from_numpy(array: NDArray[Any]) -> Tensor:
+    """A tensor that shares the array's memory and keeps it alive.
+
+    An array that cannot be shared (read-only, reversed, byte-swapped, of a type that Torch7 lacks) is refused;
+    `tensor(array)` copies it instead.
+    """
+    import numpy as np
+
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy expects a NumPy array, not {type(array).__name__}; tensor(data) copies other data")
+    return _engine.from_buffer(array)
+
+
+def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Tensor:
+    """A new tensor that holds a copy of `data`: nested sequences, an array, a tensor or a storage.
+
+    Without `dtype`, arrays and tensors keep their element type. Python floats give the default tensor type,
+    ints a `LongTensor` and bools a `ByteTensor`.
+    """
+    import numpy as np
+
+    chosen = None if dtype is None else type(_engine.empty(0, dtype=dtype))
+    if isinstance(data, Tensor):
+        return (chosen or type(data))(data.shape).copy(data)
+    array = np.asarray(data)
+    inferred = _TENSOR_TYPES.get(f"{array.dtype.kind}{array.itemsize}")
+    if inferred is None:
+        raise TypeError(f"tensor expects real numbers of at most 64 bits, but the data has NumPy type {array.dtype}")
+    if array.ndim == 0:
+        raise ValueError(f"there are no scalar tensors: write tensor([{array}])")
+    if inferred is _engine.DoubleTensor and isinstance(data, list | tuple):
+        inferred = Tensor
+    return (chosen or inferred)(array)
+
+
+def in_place(target: Tensor, operation: str, array: object) -> Tensor:
+    """`target += array` and the like, by NumPy's rules. `operation` is the special method's name."""
+    getattr(numpy(target), operation)(array)
+    return target
+
+
+def numpy(self: Tensor | Storage) -> NDArray[Any]:
+    """A NumPy array that shares this memory and keeps it alive."""
+    import numpy as np
+
+    return np.asarray(memoryview(self))
+
+
+def __array__(self: Tensor | Storage, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    shared = numpy(self)
+    array = shared.astype(shared.dtype if dtype is None else dtype, copy=bool(copy))
+    if copy is False and array is not shared:
+        raise ValueError(f"cannot convert {shared.dtype} to {array.dtype} without a copy")
+    return array
+
+
+def _as_arrays(value: Any) -> Any:
+    """`value` with every tensor and storage in it seen as an array."""
+    if isinstance(value, Tensor | Storage):
+        return numpy(value)
+    if isinstance(value, list):
+        return [_as_arrays(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple(_as_arrays(item) for item in value)
+    return value
+
+
+def _keywords_as_arrays(keywords: dict[str, Any]) -> dict[str, Any]:
+    return {name: _as_arrays(value) for name, value in keywords.items()}
+
+
+def __array_ufunc__(self: Tensor | Storage, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+    return getattr(ufunc, method)(*_as_arrays(inputs), **_keywords_as_arrays(keywords))
+
+
+def __array_function__(
+    self: Tensor | Storage,
+    function: Callable[..., Any],
+    types: Collection[type],
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+) -> Any:
+    # Left alone, np.round(x) would call x.round(), which works in place.
+    import numpy as np
+
+    arguments, keywords = _as_arrays(arguments), _keywords_as_arrays(keywords)
+    if any(kind is not np.ndarray and not issubclass(kind, Tensor | Storage) for kind in types):
+        return function(*arguments, **keywords)
+    # No second dispatch: it would come back here for ever if a tensor sits in some other container.
+    return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
+
+
+def install() -> None:
+    """Give the engine's tensors and storages their NumPy methods."""
+    for owner in (Tensor, Storage):
+        for method in (numpy, __array__, __array_ufunc__, __array_function__):
+            setattr(owner, method.__name__, method)

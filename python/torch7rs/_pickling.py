@@ -1,0 +1,106 @@
+"""`pickle` and `copy` for bare tensors, storages and generators.
+
+Stored pickles name the `restore_*` functions, so their names and arguments are fixed: a new layout gets a new function.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from . import _engine
+from ._engine import Generator, Storage, Tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    _Reduced = tuple[Callable[..., object], tuple[object, ...]]
+
+_TYPE_CODES = {
+    "Byte": "u1",
+    "Char": "i1",
+    "Short": "i2",
+    "Int": "i4",
+    "Long": "i8",
+    "Half": "f2",
+    "Float": "f4",
+    "Double": "f8",
+}
+
+
+def element_name(value: Tensor | Storage) -> str:
+    """`"Float"` for a `FloatTensor` or a `FloatStorage`."""
+    return type(value).__name__.removesuffix("Tensor").removesuffix("Storage")
+
+
+def restore_tensor_v1(element: str, shape: tuple[int, ...], byteorder: str, data: Any) -> Tensor:
+    import numpy as np
+
+    dtype = np.dtype(("<" if byteorder == "little" else ">") + _TYPE_CODES[element])
+    array = np.frombuffer(data, dtype).reshape(shape)
+    # Data from inside the pickle is copied, so that the tensor owns its memory and can grow.
+    out_of_band = not isinstance(data, bytes | bytearray)
+    if out_of_band and array.size and array.flags.writeable and dtype.isnative:
+        return _engine.from_buffer(array)
+    tensor_type: type[Tensor] = getattr(_engine, f"{element}Tensor")
+    return tensor_type(array)
+
+
+def restore_storage_v1(element: str, size: int, byteorder: str, data: Any) -> Storage:
+    storage_type: type[Storage] = getattr(_engine, f"{element}Storage")
+    return restore_tensor_v1(element, (size,), byteorder, data).storage() if size else storage_type()
+
+
+def restore_generator_v1(state: Tensor) -> Generator:
+    generator = Generator()
+    _engine.setRNGState(generator, state)
+    return generator
+
+
+def _payload(contiguous: Tensor | Storage, protocol: int) -> object:
+    from pickle import PickleBuffer
+
+    raw = PickleBuffer(contiguous).raw()
+    return PickleBuffer(raw) if protocol >= 5 else raw.tobytes()
+
+
+def _reduce_tensor(self: Tensor, protocol: int) -> _Reduced:
+    data = _payload(self.contiguous(), protocol)
+    return restore_tensor_v1, (element_name(self), tuple(self.shape), sys.byteorder, data)
+
+
+def _reduce_storage(self: Storage, protocol: int) -> _Reduced:
+    return restore_storage_v1, (element_name(self), len(self), sys.byteorder, _payload(self, protocol))
+
+
+def _reduce_generator(self: Generator, protocol: int) -> _Reduced:
+    return restore_generator_v1, (_engine.getRNGState(self),)
+
+
+def _copy_tensor(self: Tensor) -> Tensor:
+    return self.clone()
+
+
+def _deepcopy_tensor(self: Tensor, memo: dict[int, object]) -> Tensor:
+    from copy import deepcopy
+
+    if self.dim() == 0:
+        return type(self)()
+    # Through `memo`, views of one storage become views of one copy.
+    return type(self)(deepcopy(self.storage(), memo), self.storageOffset(), self.size(), self.stride())
+
+
+def _copy_storage(self: Storage, memo: object = None) -> Storage:
+    return type(self)(len(self)).copy(self)
+
+
+def install() -> None:
+    """Teach the engine's classes to be pickled and copied."""
+    methods: dict[type, dict[str, object]] = {
+        Tensor: {"__reduce_ex__": _reduce_tensor, "__copy__": _copy_tensor, "__deepcopy__": _deepcopy_tensor},
+        Storage: {"__reduce_ex__": _reduce_storage, "__copy__": _copy_storage, "__deepcopy__": _copy_storage},
+        Generator: {"__reduce_ex__": _reduce_generator},
+    }
+    for owner, named in methods.items():
+        for name, method in named.items():
+            setattr(owner, name, method)

@@ -1,0 +1,37 @@
+"""The type of `x.shape`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, SupportsIndex, overload
+
+
+class Size(tuple[int, ...]):
+    """A tensor's sizes. Unlike a plain tuple, a constructor never mistakes it for data: `FloatTensor(x.shape)`."""
+
+    __slots__ = ()
+    __module__ = "torch7rs"
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> int: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Size: ...
+    def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size:
+        if isinstance(index, slice):
+            return Size(super().__getitem__(index))
+        return super().__getitem__(index)
+
+    def __add__(self, other: tuple[Any, ...], /) -> Size:
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __radd__(self, other: tuple[int, ...], /) -> Size:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, count: SupportsIndex, /) -> Size:
+        return Size(super().__mul__(count))
+
+    __rmul__ = __mul__
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this size."""
+        return math.prod(self)
