@@ -4,7 +4,6 @@ Names behave as in Torch7 (`x.add(y)` works in place), syntax behaves as in NumP
 """
 
 import importlib as _importlib
-import typing as _typing
 
 from . import _engine, _numpy, _pickling
 from ._engine import *  # noqa: F403
@@ -47,7 +46,8 @@ __all__ += _engine.__all__
 _numpy.install()
 _pickling.install()
 
-if _typing.TYPE_CHECKING:
+TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
+if TYPE_CHECKING:
     from . import lua as lua
     from . import nn as nn
     from . import optim as optim

@@ -6,13 +6,14 @@ Stored pickles name the `restore_*` functions, so their names and arguments are 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
 
 from . import _engine
 from ._engine import Generator, Storage, Tensor
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     _Reduced = tuple[Callable[..., object], tuple[object, ...]]
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any, SupportsIndex, overload
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, SupportsIndex, overload
 
 
 class Size(tuple[int, ...]):
@@ -12,14 +15,18 @@ class Size(tuple[int, ...]):
     __slots__ = ()
     __module__ = "torch7rs"
 
-    @overload
-    def __getitem__(self, index: SupportsIndex, /) -> int: ...
-    @overload
-    def __getitem__(self, index: slice, /) -> Size: ...
-    def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size:
-        if isinstance(index, slice):
-            return Size(super().__getitem__(index))
-        return super().__getitem__(index)
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, index: SupportsIndex, /) -> int: ...
+        @overload
+        def __getitem__(self, index: slice, /) -> Size: ...
+        def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size: ...
+    else:
+
+        def __getitem__(self, index):
+            item = super().__getitem__(index)
+            return Size(item) if isinstance(index, slice) else item
 
     def __add__(self, other: tuple[Any, ...], /) -> Size:
         return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
