@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import sys
 from itertools import count
-from types import MemberDescriptorType
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
-    from typing import Any, ClassVar, SupportsIndex, TypeVar
+    from typing import Any, ClassVar, TypeVar
 
     _Class = TypeVar("_Class", bound="type[Object]")
     _Self = TypeVar("_Self")
@@ -39,7 +38,7 @@ class Node:
 
         return bounded_repr(self)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Any, ...]:
         from ._graph_pickle import reduce_graph
 
         return reduce_graph(self)
@@ -233,11 +232,6 @@ _set_version = vars(Object)["_version"].__set__
 def class_label(obj: Object) -> str:
     """What messages call the object's class, registered or not."""
     return obj._typename or type(obj).__qualname__
-
-
-def slot_names(cls: type) -> list[str]:
-    """The slots of a class and its bases."""
-    return [name for base in cls.__mro__ for name, member in vars(base).items() if type(member) is MemberDescriptorType]
 
 
 def _checked_name(name: object) -> str:

@@ -1,0 +1,166 @@
+"""`torch7rs convert`: between .t7, safetensors and npz, saying what does not carry over."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from torch7rs import _classes
+from torch7rs._cli.progress import progress
+from torch7rs._cli.source import counted, open_t7
+from torch7rs._engine import DiskFile, Tensor
+from torch7rs._named_tensors import Homes, entries, named_tensors, unused_name
+from torch7rs._objects import LuaFunction, Object
+from torch7rs._repr import printable, quoted, size_text
+from torch7rs._serialization import atomic_path, write_value
+
+if TYPE_CHECKING:
+    from torch7rs._cli.arrays import Arrays
+
+_FORMATS = {
+    ".safetensors": "safetensors",
+    ".npz": "npz",
+    **dict.fromkeys([".t7", ".t7b", ".th", ".th7", ".net", ".dat", ".asc"], "t7"),
+}
+_MAX_NOTES = 20
+_MAX_EXAMPLES = 3
+
+# The array formats have no views, so each is written out in full. Unrolled networks repeat their weights
+# a hundred times; a file that asks for much more is a trap.
+_FREE_BYTES = 32 << 20
+_MAX_GROWTH = 256
+
+
+def _format_of(path: str) -> str | None:
+    return _FORMATS.get(os.path.splitext(path)[1].lower())
+
+
+def convert(source: str, target: str, target_format: str | None, ascii: bool, force: bool) -> None:
+    target_format = target_format or _format_of(target)
+    if target_format is None:
+        raise ValueError(f"cannot tell the format of {target}: end it in .t7, .safetensors or .npz, or give --to")
+    if ascii and target_format != "t7":
+        raise ValueError(f"--ascii is for .t7 files, but {target} is to be {target_format}")
+    size = os.path.getsize(source)
+    if os.path.lexists(target) and not force:
+        raise ValueError(f"{target} already exists; --force replaces it")
+
+    notes: list[str] = []
+    with atomic_path(target) as temporary:
+        with progress(f"reading {source}", size):
+            value = _read(source, target_format, notes)
+        if target_format == "t7":
+            with progress(f"writing {target}", size, None if ascii else temporary):
+                write_value(DiskFile(temporary, "w"), value, "ascii" if ascii else "binary", True)
+        else:
+            from torch7rs._cli.arrays import write_npz, write_safetensors
+
+            if not value:
+                raise ValueError(f"{source} holds no tensors, and {target_format} can hold nothing else")
+            with progress(f"writing {target}", sum(array.nbytes for array in value.values()), temporary):
+                (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(value, notes))
+
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"and {len(notes) - _MAX_NOTES:,} more like these"]
+    for note in notes:
+        print(f"note: {printable(note, 1000)}", file=sys.stderr)
+    if os.path.isfile(target):  # Else it may be standard output itself.
+        tensors = "" if target_format == "t7" else f"{counted(len(value), 'tensor')}, "
+        print(f"wrote {printable(target, 1000)}: {tensors}{counted(os.path.getsize(target), 'byte')}")
+
+
+def _read(source: str, target_format: str, notes: list[str]) -> Any:
+    """What to write: any value for a .t7 file, named arrays for the others."""
+    source_format = _format_of(source) or "t7"
+    if source_format == "t7":
+        value, unread_bytes = open_t7(source, lists=target_format != "t7")
+        if unread_bytes:
+            notes.append(
+                f"left out {counted(unread_bytes, 'byte')} after the first value; a DiskFile reads further ones"
+            )
+        return value if target_format == "t7" else _flattened(value, target_format, notes)
+
+    from torch7rs._cli.arrays import read_npz, read_safetensors
+
+    arrays = (read_npz if source_format == "npz" else read_safetensors)(source, notes)
+    return _as_tensors(arrays, notes) if target_format == "t7" else arrays
+
+
+def _as_tensors(arrays: Arrays, notes: list[str]) -> dict[str, Any]:
+    import numpy as np
+
+    from torch7rs._saved_arrays import savable
+
+    tensors = {}
+    for name, array in arrays.items():
+        try:
+            tensor = tensors[name] = savable(np.atleast_1d(array))
+        except ValueError as error:
+            raise ValueError(f"{quoted(name)}: {error}") from None
+        if array.dtype.name != np.asarray(tensor).dtype.name:
+            notes.append(f"stored {quoted(name)} as a {tensor.type()}: Torch7 has no {array.dtype.name}")
+        if array.shape != tuple(tensor.shape):
+            notes.append(f"stored {quoted(name)} with shape {tuple(tensor.shape)}: Torch7 has no shape {array.shape}")
+    return tensors
+
+
+def _flattened(value: object, target_format: str, notes: list[str]) -> Arrays:
+    import numpy as np
+
+    tensors = named_tensors(value)
+    filled = {name: x for name, x in tensors.items() if x.dim()}
+    storages: list[Any] = [x.storage() for x in filled.values()]
+    distinct = {id(storage): storage for storage in storages}.values()
+    stored = sum(storage.size() * storage.elementSize() for storage in distinct)
+    written = sum(x.nElement() * x.elementSize() for x in filled.values())
+    if written > _FREE_BYTES + _MAX_GROWTH * stored:
+        name = max(filled, key=lambda name: filled[name].nElement())
+        raise ValueError(
+            f"refusing to expand {counted(stored, 'byte')} of stored elements to {written:,}: {target_format} has no "
+            f"views, and the limit is 32 MiB plus {_MAX_GROWTH} times the stored size "
+            f"(the largest is {quoted(name)}, of size {size_text(filled[name])})"
+        )
+    notes += _losses(value, target_format)
+    if len(distinct) < len(storages):
+        repeats = counted(len(storages) - len(distinct), "tensor")
+        notes.append(f"{target_format} cannot hold sharing: copied {repeats} whose storage another one shares")
+    return {name: np.asarray(x) for name, x in tensors.items()}
+
+
+def _losses(value: object, target_format: str) -> list[str]:
+    """What a graph holds besides tensors."""
+    homes = Homes(value)
+    counts: Counter[str] = Counter()
+    examples: dict[str, list[str]] = {}
+    for parent in homes.containers:
+        for step, child in entries(parent):
+            if isinstance(child, LuaFunction) or not isinstance(child, (Tensor, Object, list, dict)):
+                kind = _classes.type(child)
+                counts[kind] += 1
+                if counts[kind] <= _MAX_EXAMPLES:
+                    path = ".".join(map(str, reversed([step, *homes.steps_up(parent)])))
+                    examples.setdefault(kind, []).append(printable(path, 80))
+    notes = [
+        f"{target_format} holds only tensors: left out {counted(count, kind)} "
+        f"({', '.join(examples[kind])}{', ...' if count > _MAX_EXAMPLES else ''})"
+        for kind, count in counts.items()
+    ]
+    if classes := sorted({x._typename for x in homes.containers if isinstance(x, Object)}):
+        notes.append(f"{target_format} holds only tensors: left out the class names ({', '.join(classes)})")
+    return notes
+
+
+def _renamed(arrays: Arrays, notes: list[str]) -> Arrays:
+    """The arrays under names that both formats take: valid UTF-8, without NUL, and not safetensors' own."""
+    result: Arrays = {}
+    taken, counts = {*arrays, "__metadata__"}, dict[str, int]()
+    for name, array in arrays.items():
+        allowed = name.encode(errors="surrogateescape").decode(errors="backslashreplace").replace("\0", r"\x00")
+        if allowed != name or name == "__metadata__":
+            allowed = unused_name(allowed, taken, counts)
+            taken.add(allowed)
+            notes.append(f"renamed {quoted(name)} to {quoted(allowed)}")
+        result[allowed] = array
+    return result

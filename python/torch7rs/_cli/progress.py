@@ -1,0 +1,42 @@
+"""Showing on standard error that long work is going on."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from torch7rs._repr import printable
+
+LONG_WORK_BYTES = 64 << 20
+
+
+@contextmanager
+def progress(action: str, size: int, growing_file: str | None = None) -> Iterator[None]:
+    """While the block works on `size` bytes: a live line on a terminal, one plain line elsewhere, nothing if small."""
+    if size < LONG_WORK_BYTES:
+        yield
+        return
+    label = f"{printable(action)} ({size / 1e6:,.0f} MB)"
+    if not sys.stderr.isatty():
+        print(label, file=sys.stderr, flush=True)
+        yield
+        return
+
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    bar = Progress(TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn(), console=console)
+    task = bar.add_task(label, total=size if growing_file else None)
+
+    def refreshed() -> RenderableType:
+        if growing_file:
+            with suppress(OSError):
+                bar.update(task, completed=os.path.getsize(growing_file))
+        return bar
+
+    with Live(get_renderable=refreshed, console=console, transient=True):
+        yield

@@ -1,0 +1,139 @@
+"""What the engine's reader and writer call for the values that are Python's to define."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ._objects import (
+    FALSE,
+    TRUE,
+    BooleanKey,
+    List,
+    LuaFunction,
+    Object,
+    Table,
+    blank_object,
+    class_for,
+    class_label,
+    typename,
+)
+
+if TYPE_CHECKING:
+    from ._engine import File
+
+__all__ = [
+    "FALSE",
+    "TRUE",
+    "List",
+    "Table",
+    "create_function",
+    "create_object",
+    "describe",
+    "fill",
+    "has_reader",
+    "read_object",
+    "write_object",
+]
+
+
+def create_object(class_name: str, version: int) -> Object:
+    return blank_object(class_for(class_name) or Object, class_name, version)
+
+
+def create_function(tag: int, bytecode: bytes) -> LuaFunction:
+    function = LuaFunction(bytecode)
+    function._tag = tag
+    return function
+
+
+def fill(obj: Object | LuaFunction, values: list[Any]) -> None:
+    """Give a new object the values of its body."""
+    if isinstance(obj, LuaFunction):
+        if not isinstance(values[0], (List, Table)):
+            raise ValueError(f"the upvalues of a function must be a table, not {_kind(values[0])}")
+        obj.upvalues = values[0]
+    elif obj._typename == "tds.Vec":
+        obj._fields.update(enumerate(values, 1))
+    elif obj._typename == "tds.Hash":
+        _fill_hash(obj._fields, values[::2], values[1::2])
+    elif isinstance(values[-1], Table):  # A header before it only repeats some of the fields.
+        obj._fields = values[-1]
+    elif isinstance(values[-1], List):
+        obj._fields.update(enumerate(values[-1], 1))
+    else:
+        raise ValueError(
+            f"the body of {obj._typename!r} is {_kind(values[-1])}, not a table of fields: "
+            "if the class has its own layout, give it a read(file, version) with torch7rs.register_class"
+        )
+
+
+def _kind(value: object) -> str:
+    return "nil" if value is None else f"of type {typename(value) or type(value).__name__}"
+
+
+def _fill_hash(table: Table, keys: list[Any], values: list[Any]) -> None:
+    numbers = {key for key in keys if type(key) is int}
+    for key, value in zip(keys, values, strict=True):
+        if key is None or (isinstance(key, float) and key != key):
+            raise ValueError("a key of a tds.Hash is nil or NaN")
+        if isinstance(key, bool) and key in numbers:
+            key = TRUE if key else FALSE
+        if value is not None:
+            table[key] = value
+
+
+def has_reader(class_name: str) -> bool:
+    return callable(getattr(class_for(class_name), "read", None))
+
+
+def read_object(obj: Any, file: File, version: int) -> None:
+    obj.read(file, version)
+
+
+def write_object(obj: Any, file: File) -> None:
+    obj.write(file)
+
+
+def describe(value: Any) -> tuple[Any, ...]:
+    """How to save a value that the engine does not know."""
+    if isinstance(value, Object):
+        if not value._typename:
+            raise TypeError(f"cannot save a {class_label(value)}: name its Torch7 class with torch7rs.register_class")
+        return "object", value._typename, value._version, _body(value)
+    if isinstance(value, LuaFunction):
+        return "function", value._tag, value.bytecode, value.upvalues
+    if isinstance(value, BooleanKey):
+        return "value", bool(value)
+    if isinstance(value, bytearray):
+        return "value", bytes(value)
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
+        from ._saved_arrays import savable
+
+        return "value", savable(value)
+    raise TypeError(
+        f"cannot save a value of type {type(value).__qualname__}: a .t7 file holds None, booleans, numbers, strings, "
+        "lists, tuples, dicts, tensors, storages, NumPy arrays and torch7rs.Object"
+    )
+
+
+def _body(obj: Object) -> list[Any] | None:
+    if callable(getattr(type(obj), "write", None)):
+        return None
+    stored: Mapping[Any, Any] = obj._fields
+    fields = stored if isinstance(stored, dict) else dict(stored)
+    if obj._typename == "tds.Vec":
+        if fields.keys() != set(range(1, len(fields) + 1)):
+            raise ValueError(f"a tds.Vec of {len(fields)} entries must have the keys 1 to {len(fields)}")
+        return [fields[key] for key in range(1, len(fields) + 1)]
+    if obj._typename == "tds.Hash":
+        if any(key is None or (isinstance(key, float) and key != key) for key in fields):
+            raise ValueError("None and NaN cannot be keys of a tds.Hash")
+        return [part for entry in fields.items() if entry[1] is not None for part in entry]
+    if obj._typename == "nn.GPU":
+        return [[fields.get("_type"), fields.get("device")], fields]
+    if obj._typename == "nn.DataParallelTable" and obj._version >= 2:
+        return [fields.get("gpuAssignments", []), fields]
+    return [fields]
