@@ -1,0 +1,74 @@
+"""What a benchmark is made of: tables of rows, in which each column is one way to do the same job."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from inputs import Input
+
+OURS, NUMPY, PYTORCH, TORCHFILE = "torch7rs", "NumPy", "PyTorch", "torchfile"
+
+Meter = Literal["time", "idle", "peak", "scratch", "growth"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Python source that runs in one library's process, with the row's inputs as variables."""
+
+    library: str
+    spellings: tuple[str, ...]  # expressions for the same work; the fastest counts
+    setup: str = ""
+    result: str = "_"  # what is checked, where `_` is the value of the spelling
+    threads: int = 2
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    jobs: Mapping[str, Job]  # by column
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    note: str = ""
+    expected: str = ""  # an untimed NumPy expression for the result, where NumPy has no column
+    compare: Literal["values", "magnitudes", "moments"] = "values"
+    tolerance: float = 1e-5  # relative to the largest value
+    meter: Meter = "time"
+    per: int = 1  # operations in one call
+
+    def describe(self) -> str:
+        operands = dict.fromkeys(str(spec) for spec in self.inputs.values() if spec.structure != "result")
+        return "; ".join(filter(None, [", ".join(operands), self.note]))
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """The best figure among the `rivals` over that of the `subject`: above 1, the subject is ahead."""
+
+    heading: str
+    subject: str
+    rivals: tuple[str, ...]
+
+
+AGAINST_PEERS = Ratio("Ratio", OURS, (NUMPY, PYTORCH, TORCHFILE))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: Sequence[Row]
+    ratios: tuple[Ratio, ...] = (AGAINST_PEERS,)
+    turn: float = 0.06  # seconds that a column runs before the next has its turn
+
+
+Spelling = str | tuple[str, ...] | Job | None
+
+
+def race(ours: Spelling, numpy: Spelling = None, pytorch: Spelling = None) -> dict[str, Job]:
+    """One column for each library that has a spelling."""
+    columns = {OURS: ours, NUMPY: numpy, PYTORCH: pytorch}
+    return {
+        library: job if isinstance(job, Job) else Job(library, (job,) if isinstance(job, str) else job)
+        for library, job in columns.items()
+        if job is not None
+    }

@@ -1,0 +1,12 @@
+"""The workloads, by the name that `--suite` takes."""
+
+from . import files, lua, models, sweep, tensors, threads
+
+SUITES = {
+    "tensors": tensors.TABLES,
+    "files": files.TABLES,
+    "models": models.TABLES,
+    "lua": lua.TABLES,
+    "sweep": sweep.TABLES,
+    "threads": threads.TABLES,
+}
