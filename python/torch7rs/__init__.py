@@ -6,6 +6,7 @@ Names behave as in Torch7 (`x.add(y)` works in place), syntax behaves as in NumP
 import importlib as _importlib
 
 from . import _engine, _numpy, _pickling
+from ._classes import factory, isTypeOf, type
 from ._engine import *  # noqa: F403
 from ._engine import __version__ as __version__
 from ._named_tensors import named_tensors
@@ -28,8 +29,10 @@ __all__ = [
     "Tester",
     "Timer",
     "deserialize",
+    "factory",
     "fields",
     "from_numpy",
+    "isTypeOf",
     "load",
     "named_tensors",
     "register_class",
@@ -38,6 +41,7 @@ __all__ = [
     "tensor",
     "tic",
     "toc",
+    "type",
     "typename",
     "version",
 ]
