@@ -1,0 +1,129 @@
+import json
+import os
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from support.t7_format import ENCODINGS, encode
+from support.t7_graphs import KINDS, sample
+
+import torch7rs as t7
+from torch7rs._cli import progress
+
+each_format = pytest.mark.parametrize("target", ["out.safetensors", "out.npz"])
+
+
+def arrays_in(path):
+    if path.endswith(".safetensors"):
+        return safetensors.numpy.load_file(path)
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def described(arrays):
+    return {name: (np.asarray(x).dtype, x.tolist()) for name, x in arrays.items()}
+
+
+@each_format
+def test_tensors_go_there_and_back(cli, target):
+    x = t7.range(1, 12).view(3, 4)
+    value = {
+        "types": [x.type(f"torch.{kind}Tensor") for kind in KINDS],
+        "views": {"transposed": x.t(), "column": x[:, 1], "expanded": x[:1].expand(2, 4), "empty": t7.IntTensor()},
+        "file": x,
+    }
+    t7.save("in.t7", value)
+    assert "13 tensors" in cli("convert", "in.t7", target).out
+    assert described(arrays_in(target)) == described(t7.named_tensors(value))
+    cli("convert", target, "back.t7")
+    assert described(t7.load("back.t7")) == described(t7.named_tensors(value))
+    assert os.stat(target).st_mode == os.stat("in.t7").st_mode
+
+
+@each_format
+def test_what_the_target_cannot_hold_is_said(cli, target):
+    Path("in.t7").write_bytes(t7.serialize(sample()) + t7.serialize(2))
+    err = cli("convert", "in.t7", target).err
+    for loss in "epoch", "string", "1 function (hook)", "ByteStorage (pixels)", "zoo.Animal", "sharing", "12 bytes":
+        assert loss in err
+
+
+@each_format
+def test_names_that_the_target_cannot_hold_are_changed(cli, target):
+    t7.save("in.t7", {name: t7.ones(1) for name in ("\udcff", r"\xff", "a\0b", "__metadata__")})
+    assert cli("convert", "in.t7", target).err.count("renamed") == 3
+    assert set(arrays_in(target)) == {r"\xff#2", r"\xff", r"a\x00b", "__metadata__#2"}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_any_encoding_becomes_native(cli, encoding):
+    Path("in.t7").write_bytes(encode(sample(), encoding))
+    assert not cli("convert", "in.t7", "text", "--to", "t7", "--ascii").err
+    cli("convert", "in.t7", "in.t7", "--force")
+    assert Path("text").read_bytes() == t7.serialize(sample(), "ascii")
+    assert Path("in.t7").read_bytes() == t7.serialize(sample())
+
+
+def test_arrays_that_torch7_lacks_are_widened_or_left_out(cli):
+    np.savez("in.npz", mask=[True], scalar=2.5, text=["a"], swapped=np.array([1, 2], ">i4"))
+    err = cli("convert", "in.npz", "out.t7").err
+    assert all(f"'{name}'" in err for name in ("mask", "scalar", "text"))
+    assert {name: x.tolist() for name, x in t7.load("out.t7").items()} == {
+        "mask": [1],
+        "scalar": [2.5],
+        "swapped": [1, 2],
+    }
+
+
+def test_bfloat16_is_widened(cli):
+    header = json.dumps({"w": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}}).encode()
+    Path("in.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + struct.pack("<2H", 0x3FC0, 0xC000))
+    assert "bfloat16" in cli("convert", "in.safetensors", "out.t7").err
+    assert t7.load("out.t7").w.tolist() == [1.5, -2]
+
+
+def test_nothing_is_overwritten_without_force_or_by_a_failure(cli):
+    t7.save("in.t7", t7.ones(2))
+    Path("bad.t7").write_bytes(Path("in.t7").read_bytes()[:-1])
+    Path("out.npz").write_text("old")
+    assert "--force" in cli("convert", "in.t7", "out.npz", code=1).err
+    cli("convert", "bad.t7", "out.npz", "--force", code=1)
+    assert Path("out.npz").read_text() == "old"
+    cli("convert", "in.t7", "out.npz", "--force")
+    assert list(arrays_in("out.npz")) == ["tensor"]
+    assert sorted(os.listdir()) == ["bad.t7", "in.t7", "out.npz"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("words.t7 out.npz", "no tensors"),
+        ("huge.t7 out.safetensors", "refusing to expand"),
+        ("huge.t7 out.onnx", "--to"),
+        ("huge.t7 out.npz --ascii", "--ascii"),
+        ("missing.t7 out.npz", "missing.t7"),
+        ("junk.npz out.t7", "junk.npz"),
+        ("junk.safetensors out.t7", "junk.safetensors"),
+        ("pickled.npz out.t7", "pickle"),
+    ],
+)
+def test_refusals_name_the_cause_and_write_nothing(cli, arguments, words):
+    t7.save("words.t7", ["a"])
+    t7.save("huge.t7", t7.ones(1).expand(2**40))
+    np.savez("pickled.npz", code=np.array([{}]))
+    for name in "junk.npz", "junk.safetensors":
+        Path(name).write_text("something else entirely")
+    before = sorted(os.listdir())
+    assert words in cli("convert", *arguments.split(), code=1).err
+    assert sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_long_work_shows_progress(cli, monkeypatch, terminal):
+    monkeypatch.setattr(progress, "LONG_WORK_BYTES", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    t7.save("in.t7", t7.ones(2))
+    assert "writing [red]out.npz" in cli("convert", "in.t7", "[red]out.npz").err

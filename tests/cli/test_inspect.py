@@ -1,0 +1,114 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.t7_graphs import sample
+
+import torch7rs as t7
+
+
+@pytest.fixture
+def inspect(cli):
+    def run(value, *options):
+        t7.save("a.t7", value)
+        return cli("inspect", "a.t7", *options).out
+
+    return run
+
+
+def test_the_tree_shows_classes_sizes_and_sharing(inspect):
+    assert inspect(sample(), "--depth", "3").splitlines() == [
+        "table of 10 entries",
+        "  epoch: 7",
+        "  rate: 0.1",
+        "  done: false",
+        "  animals: list of 2 entries",
+        "    0: zoo.Animal (version 2)",
+        "      name: 'caf\xe9 \\udcff'",
+        "      weight: torch.FloatTensor 2x3, shares storage with tied",
+        "    1: zoo.Animal (version 2), same as animals.0",
+        "  tied: torch.FloatTensor 2x2",
+        "  labels: torch.LongTensor 2",
+        "  pixels: torch.ByteStorage 4",
+        "  hook: function, 10 bytes of bytecode",
+        "    upvalues: list of 1 entry",
+        "      0: table of 3 entries ...",
+        "  keys: table of 3 entries",
+        "    1: 'one'",
+        "    true: 'true'",
+        "    <key 2>: zoo.Animal (version 2), same as animals.0",
+        "    <value 2>: 'object'",
+        "  root: table of 10 entries, same as the root",
+        "",
+        "3 tensors with 12 elements, in 3 storages of 44 bytes; 6 parameters",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "line"),
+    [(None, "nil"), (t7.IntTensor(), "torch.IntTensor (empty)"), (t7.ones(2), "torch.DoubleTensor 2")],
+)
+def test_a_lone_value(inspect, value, line):
+    assert inspect(value).splitlines()[0] == line
+
+
+def test_long_tables_and_strings_are_elided(inspect):
+    out = inspect(["x" * 5000, *range(1000)])
+    assert "(5,000 characters)" in out and "... and 961 more" in out and len(out) < 1000
+    assert "999: 999" in inspect(list(range(1000)), "--entries", "0")
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--fields"]])
+def test_control_characters_are_escaped(inspect, options):
+    evil = "\x1b[2J\x07\r\x9b\u202e"
+    unknown = t7.Object(f"nn.{evil}", {evil: evil})
+    out = inspect({evil: [evil, unknown], "model": t7.Object("nn.Sequential", {"modules": [unknown]})}, *options)
+    assert out.replace("\n", "").isprintable() and "[2J" in out
+
+
+def test_stats(inspect):
+    values = np.random.default_rng(0).normal(1e6, 2, 200_000)
+    data = {"x": values, "holes": np.array([1, math.nan, 3, math.inf]), "huge": t7.ones(1).expand(2**40)}
+    x, holes, huge = (entry["stats"] for entry in json.loads(inspect(data, "--stats", "--json"))["value"]["entries"])
+    expected = {"min": values.min(), "max": values.max(), "mean": values.mean(), "std": values.std(ddof=1)}
+    assert x == pytest.approx(expected, rel=1e-9)
+    assert (holes["mean"], holes["not_finite"], list(huge)) == (2, 2, ["skipped"])
+    assert "[min 1, max 3, mean 2, std 1.41421, NaN or inf 2]" in inspect(data, "--stats")
+
+
+def test_json_is_strict_and_holds_the_layout(inspect):
+    report = json.loads(inspect([math.nan, t7.ones(2, 3).t()], "--json"), parse_constant=pytest.fail)
+    assert report["totals"] == {"tensors": 1, "elements": 6, "storages": 1, "storage_bytes": 48, "parameters": 0}
+    assert report["value"]["entries"] == [
+        {"key": 0, "type": "number", "value": "nan"},
+        {"key": 1, "type": "torch.DoubleTensor", "size": [3, 2], "stride": [1, 3], "offset": 0},
+    ]
+
+
+def test_further_values_are_mentioned(cli):
+    Path("two.t7").write_bytes(t7.serialize(1) + t7.serialize(2))
+    assert "12 bytes after this first value" in cli("inspect", "two.t7").out
+
+
+def test_a_model_is_shown_as_its_layers(inspect):
+    first = t7.nn.Linear(3, 3)
+    model = t7.nn.Sequential().add(first).add(t7.nn.Tanh()).add(first.clone("weight"))
+    out = inspect(model)
+    assert out.startswith(str(model)) and "model with 15 parameters; it can run" in out
+    assert "modules.2.weight: torch.DoubleTensor 3x3, shares storage with modules.0.weight" in out
+    assert "gradWeight" not in out and "gradWeight" in inspect(model, "--fields")
+
+
+def test_a_model_that_cannot_run_says_why(inspect):
+    checkpoint = {"net": t7.Object("nn.Sequential", {"modules": [t7.nn.Tanh(), t7.Object("nn.Exotic")]})}
+    out = inspect(checkpoint)
+    assert "cannot run" in out and "nn.Exotic at modules[1]" in out
+    model = json.loads(inspect(checkpoint, "--json"))["value"]["entries"][0]["model"]
+    assert (model["can_run"], model["missing_classes"]) == (False, {"nn.Exotic": ["modules[1]"]})
+
+
+def test_a_damaged_model_is_shown_as_its_fields(inspect):
+    out = inspect(t7.Object("nn.Linear", {"weight": "not a tensor"}))
+    assert "damaged" in out and "weight: 'not a tensor'" in out

@@ -1,0 +1,103 @@
+import copy
+import pickle
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from support.t7_graphs import Cached, assert_same_graph, graphs, nested, sample
+
+import torch7rs as t7
+from torch7rs import _graph_pickle
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def out_of_band(value):
+    buffers = []
+    data = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[bytearray(buffer) for buffer in buffers])
+
+
+COPIERS = {
+    "deepcopy": copy.deepcopy,
+    "protocol 2": lambda value: pickle.loads(pickle.dumps(value, 2)),
+    "protocol 5": lambda value: pickle.loads(pickle.dumps(value, 5)),
+    "out of band": out_of_band,
+}
+each_copier = pytest.mark.parametrize("duplicate", COPIERS.values(), ids=COPIERS)
+
+
+@settings(max_examples=60)
+@given(graphs())
+def test_any_graph_is_copied_whole(graph):
+    for duplicate in COPIERS.values():
+        assert_same_graph(duplicate(graph), graph)
+
+
+@each_copier
+def test_depth_does_not_overflow_the_stack(duplicate):
+    value = nested(6000, sample())
+    assert_same_graph(duplicate(value), value)
+
+
+@each_copier
+def test_graphs_copied_together_keep_what_they_share(duplicate):
+    root = sample()
+    value = [root.animals[0], root, t7.Table(other=root.animals)]
+    assert_same_graph(duplicate(value), value)
+
+
+@each_copier
+def test_ties_hold_through_subclasses_and_plain_containers(duplicate):
+    model = t7.nn.Sequential().add(t7.nn.Linear(3, 2)).add(t7.nn.Linear(2, 3))
+    model.modules[1].weight = model.modules[0].weight.t()
+    model.extra = {"rows": ([model.modules[0].weight[1]],), "note": SimpleNamespace(owner=model)}
+    twin = duplicate(model)
+    twin.modules[0].weight.fill(2)
+    assert type(twin.modules[1]) is t7.nn.Linear and twin.extra["note"].owner is twin
+    assert (twin.modules[1].weight.sum(), twin.extra["rows"][0][0].sum()) == (12, 6)
+    assert model.modules[0].weight.max() < 1
+
+
+@each_copier
+def test_a_subclass_keeps_its_slots(duplicate):
+    twin = duplicate(t7.List([Cached([1])]))[0]
+    assert type(twin) is Cached and twin.cache == [1] and twin.cache is twin.required
+    assert not hasattr(twin, "unset")
+
+
+def test_a_shallow_copy_has_its_own_fields():
+    original = t7.Object("zoo.Animal", {"weight": t7.ones(1)}, 3)
+    twin = copy.copy(original)
+    twin.extra = 1
+    assert twin.weight is original.weight and "extra" not in original and t7.version(twin) == 3
+    for table in t7.List([original]), t7.Table(a=original):
+        assert copy.copy(table) == table and type(copy.copy(table)) is type(table)
+
+
+def test_elements_travel_out_of_band():
+    buffers = []
+    assert len(pickle.dumps(t7.Table(x=t7.ones(10_000)), 5, buffer_callback=buffers.append)) < 1000
+    assert [buffer.raw().nbytes for buffer in buffers] == [80_000]
+
+
+def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_graph_pickle, "VERSION", 99)
+        data = pickle.dumps(t7.Table())
+    with pytest.raises(pickle.UnpicklingError, match="newer torch7rs"):
+        pickle.loads(data)
+
+
+@pytest.mark.parametrize("name", ["sample.t7", "sample.ascii.t7", "sample.pickle"])
+def test_what_the_first_release_wrote_still_opens(name):
+    data = (FIXTURES / "0.1" / name).read_bytes()
+    assert_same_graph(pickle.loads(data) if name.endswith("pickle") else t7.deserialize(data), sample())
+
+
+@pytest.mark.parametrize("name", ["model.t7", "model.pickle"])
+def test_a_model_from_the_first_release_still_runs(name):
+    data = (FIXTURES / "0.1" / name).read_bytes()
+    model = pickle.loads(data) if name.endswith("pickle") else t7.deserialize(data)
+    assert model.forward(t7.DoubleTensor([1, 1])).tolist() == [3.5, 0]
