@@ -137,7 +137,7 @@ class MultiLabelSoftMarginCriterion(_LogitCriterion):
 
 @register_class("nn.BCEWithLogitsCriterion")
 class BCEWithLogitsCriterion(_LogitCriterion):
-    """`BCECriterion` of `sigmoid(x)`, accurate for any score. `pos_weight` multiplies the loss of each class's yeses."""
+    """`BCECriterion` of `sigmoid(x)`, accurate for any score. `pos_weight` multiplies the loss where `y` is 1."""
 
     def __init__(
         self,

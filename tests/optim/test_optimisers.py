@@ -1,0 +1,133 @@
+"""The optimisers on the Rosenbrock function."""
+
+from collections import UserDict
+
+import numpy as np
+import pytest
+from scipy.optimize import rosen, rosen_der
+
+import torch7rs as t7
+from torch7rs import optim
+
+START = [-1.2, 1.0, 0.5]
+NAMES = ["sgd", "adagrad", "adadelta", "rmsprop", "adam", "lbfgs"]
+
+
+def rosenbrock():
+    """A `feval` that returns the same gradient tensor every time, as a model's does."""
+    gradient = t7.Tensor()
+
+    def feval(x):
+        point = x.numpy().copy()
+        return float(rosen(point)), gradient.resizeAs(x).copy(t7.Tensor(rosen_der(point)))
+
+    return feval
+
+
+def run(name, calls, config, state=None, x=None):
+    x, feval = t7.Tensor(START) if x is None else x, rosenbrock()
+    for _ in range(calls):
+        assert getattr(optim, name)(feval, x, config, state)[0] is x
+    return x
+
+
+def settings_for(name):
+    return {"sgd": {"momentum": 0.9, "learningRate": 1e-4}, "lbfgs": {"maxIter": 2, "nCorrection": 3}}.get(name, {})
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("calls", [1, 4])
+def test_a_saved_state_resumes(name, calls):
+    config = settings_for(name)
+    saved = t7.deserialize(t7.serialize({"x": run(name, calls, config), "config": config}))
+    assert run(name, 3, saved.config, x=saved.x).equal(run(name, calls + 3, settings_for(name)))
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("sgd", "dfdx evalCounter"),
+        ("adagrad", "paramVariance paramStd evalCounter"),
+        ("adadelta", "paramVariance paramStd delta accDelta evalCounter"),
+        ("rmsprop", "m tmp"),
+        ("adam", "m v denom t"),
+        ("lbfgs", "funcEval nIter d t old_dirs old_stps Hdiag g_old f_old"),
+    ],
+)
+def test_a_separate_state_gets_torch7s_keys(name, keys):
+    config, state = settings_for(name), UserDict()
+    x = run(name, 2, config, state)
+    assert config == settings_for(name)
+    assert set(state) == set(keys.split())
+    assert x.equal(run(name, 2, config))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_first_loss_is_from_before_the_step(name):
+    assert getattr(optim, name)(rosenbrock(), t7.Tensor(START))[1][0] == rosen(START)
+
+
+def test_sgd_with_a_rate_and_a_decay_for_each_parameter():
+    rates, decays, start = np.array([1, 0, 2.0]), np.array([3, 1, 0.0]), np.array(START)
+    x = run("sgd", 1, {"learningRates": t7.FloatTensor(rates), "weightDecays": t7.Tensor(decays)})
+    np.testing.assert_allclose(x.numpy(), start - 1e-3 * rates * (rosen_der(start) + decays * start))
+
+
+def test_lbfgs_takes_the_steps_of_dense_bfgs():
+    x, pairs = np.array(START), []
+    for _ in range(8):
+        gradient = rosen_der(x)
+        inverse = np.eye(3) * (pairs[-1][0] @ pairs[-1][1] / (pairs[-1][1] @ pairs[-1][1]) if pairs else 1)
+        for move, change in pairs[-3:]:
+            projection = np.eye(3) - np.outer(move, change) / (move @ change)
+            inverse = projection @ inverse @ projection.T + np.outer(move, move) / (move @ change)
+        move = -0.5 * inverse @ gradient / (1 if pairs else abs(gradient).sum())
+        x = x + move
+        if move @ (change := rosen_der(x) - gradient) > 1e-10:
+            pairs.append((move, change))
+    found = run("lbfgs", 1, {"maxIter": 8, "nCorrection": 3, "learningRate": 0.5})
+    np.testing.assert_allclose(found.numpy(), x, rtol=1e-9)
+
+
+def test_lbfgs_with_a_line_search_descends_to_the_minimum():
+    config = {"maxIter": 200, "lineSearch": optim.lswolfe}
+    x, losses, calls = optim.lbfgs(rosenbrock(), t7.Tensor(START), config)
+    np.testing.assert_allclose(x.numpy(), 1, atol=1e-4)
+    assert losses == sorted(losses, reverse=True)
+    assert calls == config["funcEval"] < 100
+
+
+@pytest.mark.parametrize("length", [1e-9, 1e-3, 10])
+def test_the_line_search_meets_the_strong_wolfe_conditions(length):
+    feval, x = rosenbrock(), t7.Tensor(START)
+    loss, gradient = feval(x)
+    direction = -gradient
+    slope = gradient.dot(direction)
+    new_loss, new_gradient, x, taken, _ = optim.lswolfe(feval, x, length, direction, loss, gradient, slope)
+    np.testing.assert_allclose(x.numpy(), START + taken * direction.numpy())
+    assert new_loss == rosen(x.numpy()) <= loss + 1e-4 * taken * slope
+    assert abs(new_gradient.dot(direction)) <= -0.9 * slope
+
+
+def test_lbfgs_stops_at_a_minimum():
+    assert optim.lbfgs(rosenbrock(), t7.ones(3))[1:] == ([0], 1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_refusals_leave_x_alone(name):
+    x, step, state = t7.ones(2), getattr(optim, name), settings_for(name)
+    with pytest.raises(TypeError, match="loss and a gradient"):
+        step(lambda x: 1.0, x)
+    with pytest.raises(ValueError, match="gradient has 3 elements, but x has 2"):
+        step(lambda x: (1.0, t7.ones(3)), x)
+    with pytest.raises(TypeError, match=r"gradient is a torch\.FloatTensor"):
+        step(lambda x: (1.0, x.float()), x)
+    run(name, 1, state)
+    with pytest.raises(ValueError, match=r"the state's .* has 3 elements, but x has 2"):
+        step(rosenbrock(), x, state)
+    assert x.tolist() == [1, 1]
+
+
+def test_nesterov_needs_momentum_without_dampening():
+    with pytest.raises(ValueError, match="dampening=0"):
+        run("sgd", 1, {"nesterov": True, "momentum": 0.9})
