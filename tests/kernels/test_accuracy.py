@@ -1,0 +1,136 @@
+"""The documented error of each vector function over its whole range, and the accuracy of long Float sums."""
+
+import numpy as np
+import pytest
+
+import torch7rs as t7
+from support.operands import FLOATS, lay_out, values
+
+COUNT = 20_000
+pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="the reference needs a wider long double")
+
+# name: the reference and the bound in units in the last place.
+UNARY = {
+    "exp": (np.exp, 2),
+    "log": (np.log, 2),
+    "log1p": (np.log1p, 4),
+    "sin": (np.sin, 4),
+    "cos": (np.cos, 4),
+    "tan": (np.tan, 4),
+    "tanh": (np.tanh, 4),
+    "atan": (np.arctan, 4),
+    "sigmoid": (lambda a: 1 / (1 + np.exp(-a)), 4),
+}
+
+
+def special_values(dtype):
+    limits = np.finfo(dtype)
+    whole = [0, 1, 2, 3, 2.0**limits.nmant + 1, 2.0 ** (limits.nmant + 1)]
+    magnitudes = np.array([*whole, 0.5, limits.smallest_subnormal, limits.tiny, limits.max, np.inf, np.nan], dtype)
+    return np.concatenate([magnitudes, -magnitudes])
+
+
+def any_bits(rng, dtype):
+    numbers = np.frombuffer(rng.bytes(COUNT * np.dtype(dtype).itemsize), dtype)
+    return np.where(np.isnan(numbers), np.nan, numbers)  # quiet NaNs only: C's pow treats the others differently
+
+
+def arguments(dtype):
+    """Every exponent, the ranges where results change fastest, and the neighbours of each delicate point."""
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    thresholds = np.log(np.array([limits.max, limits.tiny, limits.smallest_subnormal], np.float64))
+    quarter_turns = np.concatenate([np.arange(1, 2000), np.rint(10 ** rng.uniform(3, 16, 4000))]) * (np.pi / 2)
+    delicate = np.concatenate([thresholds, quarter_turns, [1, 0.5, 2**0.5, 2**-0.5]]).astype(dtype)
+    parts = [
+        special_values(dtype),
+        any_bits(rng, dtype),
+        *(rng.uniform(-reach, reach, COUNT) for reach in (1, 4, 25, -1.01 * thresholds[2])),
+        rng.choice([-1, 1], COUNT) * 10 ** rng.uniform(-12, 12, COUNT),
+        rng.choice([-1, 1], COUNT) + rng.uniform(-1, 1, COUNT) * 10 ** rng.uniform(-16, 0, COUNT),
+        limits.tiny * rng.uniform(-1, 1, 200),
+        *(sign * np.nextafter(delicate, toward) for sign in (1, -1) for toward in (-np.inf, delicate, np.inf)),
+    ]
+    return np.concatenate([part.astype(dtype) for part in parts])
+
+
+def pairs(dtype):
+    rng, special = np.random.default_rng(1), special_values(dtype)
+    reach = -1.01 * np.log(float(np.finfo(dtype).smallest_subnormal))
+    bases = np.concatenate([np.abs(any_bits(rng, dtype)), 1 + rng.uniform(-1, 1, COUNT) ** 9]).astype(dtype)
+    parts = [
+        [grid.ravel() for grid in np.meshgrid(special, special)],
+        (any_bits(rng, dtype), any_bits(rng, dtype)),
+        rng.uniform(-4, 4, (2, COUNT)),
+        (rng.uniform(-9, 9, COUNT), rng.integers(-40, 40, COUNT)),
+        # Powers that land anywhere between underflow and overflow, where an error in the logarithm is magnified most.
+        (bases, rng.uniform(-reach, reach, len(bases)) / np.log(bases)),
+    ]
+    return [np.concatenate([part[side].astype(dtype) for part in parts]) for side in (0, 1)]
+
+
+def assert_within_ulps(result, exact, bound, *inputs):
+    __tracebackhide__ = True
+    got = values(result)
+    limits, rounded = np.finfo(got.dtype), exact.astype(got.dtype)
+    # Infinity counts as the number after the largest, so that overflow is judged like any other rounding.
+    beyond = np.ldexp(np.longdouble(1), limits.maxexp)
+    unit = np.spacing(np.minimum(np.abs(rounded), np.nextafter(limits.max, 0, dtype=got.dtype)))
+    errors = np.abs(got.astype(np.longdouble).clip(-beyond, beyond) - exact.clip(-beyond, beyond)) / unit
+    errors[np.isnan(got) | np.isnan(exact)] = np.inf
+    errors[np.isnan(got) & np.isnan(exact)] = 0
+    errors[(exact == 0) & (np.signbit(got) != np.signbit(exact))] = np.inf
+    worst = errors.argmax()
+    where = [a[worst] for a in inputs]
+    assert errors[worst] <= bound, f"{errors[worst]:.2f} ULP at {where}: {got[worst]!r}, not {rounded[worst]!r}"
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", UNARY)
+def test_error_bound(name, dtype):
+    (reference, bound), a = UNARY[name], arguments(dtype)
+    assert_within_ulps(getattr(t7, name)(lay_out(a)), reference(a.astype(np.longdouble)), bound, a)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("name", "reference"), [("cpow", np.power), ("atan2", np.arctan2)])
+def test_error_bound_with_two_arguments(name, reference, dtype):
+    a, b = pairs(dtype)
+    assert_within_ulps(getattr(t7, name)(lay_out(a), lay_out(b)), reference(a.astype(np.longdouble), b), 4, a, b)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.75, 31, np.inf])
+def test_error_bound_of_a_fixed_power(exponent, dtype):
+    a = np.concatenate([special_values(dtype), arguments(dtype)[::11]])
+    exact = np.power(a.astype(np.longdouble), np.full(a.shape, exponent, np.longdouble))
+    assert_within_ulps(t7.pow(lay_out(a), exponent), exact, 4, a)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", UNARY)
+def test_an_element_does_not_depend_on_its_neighbours(name, dtype):
+    a, function = arguments(dtype), getattr(t7, name)
+    order = np.random.default_rng(2).permutation(len(a))
+    np.testing.assert_array_equal(values(function(lay_out(a[order]))), values(function(lay_out(a)))[order])
+
+
+def test_float_sums_of_a_hundred_million_elements():
+    row = np.random.default_rng(0).random(10_000, np.float32)
+    x, exact = lay_out(row[None]).expand(10_000, 10_000), row.astype(np.float64)
+    assert x.sum() == pytest.approx(exact.sum() * 10_000, rel=1e-6)
+    assert x.std(True) == pytest.approx(exact.std(), rel=1e-6)
+    np.testing.assert_allclose(values(x.mean(0))[0], exact, rtol=2e-6)
+
+
+@pytest.mark.parametrize("shape", [(4_000_000, 1), (1_000_000, 3), (50_000, 64)])
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+def test_float_statistics_of_data_with_a_large_mean(shape, layout):
+    a = 10_000 + np.random.default_rng(0).random(shape, np.float32)
+    x, exact = lay_out(a, layout), a.astype(np.float64)
+    assert x.mean() == pytest.approx(exact.mean(), rel=1e-6)
+    assert x.std() == pytest.approx(exact.std(ddof=1), rel=1e-5)
+    assert x.norm() == pytest.approx(np.sqrt(np.square(exact).sum()), rel=1e-6)
+    assert x.dot(x) == pytest.approx(np.square(exact).sum(), rel=1e-6)
+    np.testing.assert_allclose(values(x.sum(0))[0], exact.sum(0), rtol=1e-6)
+    np.testing.assert_allclose(values(x.cumsum(0)[-1:])[0], exact.sum(0), rtol=1e-6)
+    np.testing.assert_allclose(values(x.std(0))[0], exact.std(0, ddof=1), rtol=1e-5)

@@ -1,0 +1,111 @@
+"""Every kind of loop at every awkward length, on each instruction set, with the same bits on any number of threads."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import torch7rs as t7
+from support.operands import BLOCKS, EDGES, FLOATS, NUMERIC, assert_same, lay_out, sample, values
+from torch7rs.strategies import LAYOUTS
+
+LEVELS = ["baseline", "avx2", "avx512"]
+
+# name: the call and NumPy's, which agree exactly on small whole numbers.
+LOOPS = {
+    "add": (t7.add, np.add),
+    "addcmul": (lambda x, y: t7.addcmul(x, 2, x, y), lambda a, b: a + 2 * a * b),
+    "cmax": (t7.cmax, np.maximum),
+    "compare": (t7.lt, np.less),
+    "copy": (lambda x, y: x.clone(), lambda a, b: a),
+    "to float": (lambda x, y: x.float(), lambda a, b: a.astype(np.float32)),
+    "to int": (lambda x, y: x.int(), lambda a, b: a.astype(np.int32)),
+    "sum": (lambda x, y: t7.DoubleTensor([x.sum()]), lambda a, b: np.array([a.sum(dtype=np.float64)])),
+    "dot": (lambda x, y: t7.DoubleTensor([x.dot(y)]), lambda a, b: np.array([(a * b).sum(dtype=np.float64)])),
+    "sum first": (lambda x, y: x.sum(0), lambda a, b: a.sum(0, a.dtype, keepdims=True)),
+    "sum last": (lambda x, y: x.sum(-1), lambda a, b: a.sum(-1, a.dtype, keepdims=True)),
+    "max first": (lambda x, y: x.max(0)[1], lambda a, b: a.argmax(0, keepdims=True)),
+    "min last": (lambda x, y: x.min(-1)[1], lambda a, b: a.argmin(-1, keepdims=True)),
+    "cumsum": (lambda x, y: x.cumsum(-1), lambda a, b: a.cumsum(-1, a.dtype)),
+    "sort": (lambda x, y: x.sort()[1], lambda a, b: a.astype(np.int8).argsort(kind="stable")),
+    "mask": (lambda x, y: x.maskedSelect(y.gt(0)), lambda a, b: a[b > 0]),
+}
+ROUNDING = {
+    **{name: lambda x, y, name=name: getattr(t7, name)(x) for name in ["exp", "log", "sin", "tanh", "sigmoid"]},
+    **{name: lambda x, y, name=name: getattr(x, name)() for name in ["mean", "std", "norm", "prod"]},
+    "dist": t7.dist,
+    "std first": lambda x, y: x.std(0, True),
+    "std last": lambda x, y: x.std(-1, True),
+    "norm first": lambda x, y: x.norm(3, 0),
+    "cumsum first": lambda x, y: x.cumsum(0),
+    "histc": lambda x, y: x.histc(),
+    "indexAdd": lambda x, y: x.clone().indexAdd(0, t7.LongTensor(len(x)).random(0, 1), y),
+    "topk of ties": lambda x, y: (x * 9).floor().topk(3)[1],
+    "median of ties": lambda x, y: (x * 9).floor().median()[1],
+    "uniform": lambda x, y: x.clone().uniform(),
+    "normal": lambda x, y: x.clone().normal(),
+}
+THREADED = {name: call for name, (call, _) in LOOPS.items()} | ROUNDING
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_loops_at_every_awkward_length(dtype):
+    shapes = [(length,) for length in [*range(1, 70), *EDGES]] + BLOCKS
+    for number, shape in enumerate(shapes):
+        layouts = LAYOUTS[number % len(LAYOUTS)], LAYOUTS[number // 2 % len(LAYOUTS)]
+        for left, right in {("contiguous", "contiguous"), layouts}:
+            x, y = lay_out(sample(dtype, shape, "whole"), left), lay_out(sample(dtype, shape, "whole", 1), right)
+            a, b = values(x), values(y)
+            for name, (call, reference) in LOOPS.items():
+                try:
+                    assert_same(call(x, y), reference(a, b))
+                except AssertionError as error:
+                    raise AssertionError(f"{name} of {shape}, {left} with {right}") from error
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("shape", "layout"),
+    [((300_001,), "contiguous"), ((517, 523), "transposed"), ((70_001, 3), "offset"), ((3, 70_001), "unaligned")],
+)
+def test_the_same_bits_on_any_number_of_threads(shape, layout, dtype):
+    x, y = lay_out(sample(dtype, shape, "real"), layout), lay_out(sample(dtype, shape, "real", 1))
+
+    def bits(threads):
+        t7.setnumthreads(threads)
+        assert t7.getnumthreads() == threads
+        t7.manualSeed(0)
+        return {name: np.asarray(call(x, y)).tobytes() for name, call in THREADED.items()}
+
+    alone = bits(1)
+    for threads in (2, 5):
+        assert [name for name, result in bits(threads).items() if result != alone[name]] == []
+
+
+def test_python_threads_share_the_pool_while_it_is_resized():
+    x = lay_out(sample("float64", (600_001,), "real"))
+    expected = t7.exp(x).sum()
+
+    def work(number):
+        t7.setnumthreads(1 + number % 4)
+        return t7.exp(x).sum()
+
+    with ThreadPoolExecutor(4) as executor:
+        assert set(executor.map(work, range(40))) == {expected}
+
+
+@pytest.mark.parametrize("level", LEVELS[:-1])
+def test_lower_instruction_set(level):
+    """The level is fixed at import, so the tests that depend on it run again in a new process."""
+    if t7.simd_level() not in LEVELS[LEVELS.index(level) + 1 :]:
+        pytest.skip(f"this process already runs at {t7.simd_level()}")
+    script = f"import sys, pytest, torch7rs; assert torch7rs.simd_level() == {level!r}; sys.exit(pytest.main())"
+    chosen = "awkward_length or error_bound or large_and_thin or large_convolution or every_half"
+    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("execution", "accuracy", "products", "pointwise")]
+    command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", "-k", chosen, *files]
+    run = subprocess.run(command, env=os.environ | {"TORCH7RS_SIMD": level}, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -1,0 +1,80 @@
+"""Gathering and scattering by index and by mask, against NumPy."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torch7rs as t7
+from support.forms import check_forms
+from support.operands import assert_same, dims, holding, like, operands, values, writable
+
+GENERATORS = st.integers(0, 999).map(np.random.default_rng)
+DENSITIES = st.sampled_from([0.5, 0.02, 0.98, 0, 1])
+
+
+def along(dim, a, positions):
+    return (slice(None),) * (dim % a.ndim) + (positions,)
+
+
+def some_count(data, length):
+    return data.draw(st.sampled_from([length, 1, length // 2 + 1, 2 * length + 1]))
+
+
+@given(x=operands(), rng=GENERATORS, data=st.data())
+def test_index(x, rng, data):
+    a, dim = values(x), data.draw(dims(x))
+    positions = rng.integers(a.shape[dim], size=some_count(data, a.shape[dim]))
+    index, expected = data.draw(holding(positions)), a.take(positions, dim)
+    assert_same(x.index(dim, index), expected)
+    result = data.draw(holding(np.zeros_like(expected)))
+    assert result.index(x, dim, index) is result
+    assert_same(result, expected)
+
+
+@given(x=writable(kind="whole"), rng=GENERATORS, data=st.data())
+def test_index_writes_apply_repeated_positions_in_order(x, rng, data):
+    a, dim = values(x), data.draw(dims(x))
+    positions = rng.integers(a.shape[dim], size=some_count(data, a.shape[dim]))
+    index, key = data.draw(holding(positions)), along(dim, a, positions)
+    source = data.draw(like(x, "whole", a[key].shape))
+    np.add.at(a, key, values(source))
+    assert x.indexAdd(dim, index, source) is x
+    assert_same(x, a)
+    a[key] = values(source)
+    assert_same(x.indexCopy(dim, index, source), a)
+    a[key] = 9
+    assert_same(x.indexFill(dim, index, 9), a)
+
+
+@given(x=writable(), rng=GENERATORS, data=st.data())
+def test_gather_and_scatter(x, rng, data):
+    a, dim = values(x), data.draw(dims(x))
+    shape = list(a.shape)
+    shape[dim] = some_count(data, a.shape[dim])
+    positions = rng.integers(a.shape[dim], size=shape)
+    index, source = data.draw(holding(positions)), data.draw(like(x, shape=shape))
+    check_forms(data, "gather", [x, dim, index], np.take_along_axis(a, positions, dim))
+    np.put_along_axis(a, positions, values(source), dim)
+    assert x.scatter(dim, index, source) is x
+    assert_same(x, a)
+    np.put_along_axis(a, positions, 9, dim)
+    assert_same(x.scatter(dim, index, 9), a)
+
+
+@given(x=writable(), density=DENSITIES, rng=GENERATORS, data=st.data())
+def test_masks(x, density, rng, data):
+    a = values(x)
+    chosen = rng.random(a.shape) < density
+    mask, source = data.draw(holding(chosen.astype(np.uint8))), data.draw(like(x))
+    assert_same(x.maskedSelect(mask), a[chosen])
+    assert_same(x.new().maskedSelect(source, mask), values(source)[chosen])
+    a[chosen] = values(source).ravel()[: chosen.sum()]
+    assert x.maskedCopy(mask, source) is x
+    assert_same(x, a)
+    a[chosen] = 9
+    assert_same(x.maskedFill(mask, 9), a)
+
+
+@given(x=operands() | operands(kind="whole"))
+def test_nonzero(x):
+    assert_same(t7.nonzero(x), np.argwhere(values(x)))

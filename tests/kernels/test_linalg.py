@@ -1,0 +1,199 @@
+"""Factorisations and solvers, by their defining identities and against LAPACK through SciPy."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torch7rs as t7
+from support.forms import check_forms, memory_of
+from support.operands import FLOATS, holding, lay_out, sample, values
+
+TYPES = st.sampled_from(FLOATS)
+ORDERS = st.integers(1, 9) | st.sampled_from([16, 17, 33, 70, 131])
+TRIANGLES = st.sampled_from("UL")
+
+
+def general(dtype, rows, columns):
+    return sample(dtype, (rows, columns), "real", seed=rows * 1000 + columns)
+
+
+def well_conditioned(dtype, order):
+    """With its heavy entries off the diagonal, so that a solver must pivot."""
+    return np.roll(general(dtype, order, order) + np.eye(order, dtype=dtype) * (2 * order**0.5), 1, 0)
+
+
+def positive_definite(dtype, order):
+    a = general(dtype, order, order)
+    return a @ a.T / order + np.eye(order, dtype=dtype)
+
+
+def triangle(a, side):
+    return np.triu(a) if side == "U" else np.tril(a)
+
+
+def with_junk_opposite(a, side):
+    return np.where(triangle(np.ones_like(a), side), a, 55)
+
+
+def tolerance(a):
+    return 20 * np.finfo(a.dtype).eps * max(a.shape) * max(1, np.abs(a).max())
+
+
+def assert_near(got, expected):
+    __tracebackhide__ = True
+    got = np.asarray(got)
+    assert got.shape == expected.shape
+    assert np.abs(got - expected).max() <= tolerance(expected.astype(got.dtype))
+
+
+def assert_orthonormal(columns):
+    assert_near(columns.T @ columns, np.eye(columns.shape[1]))
+
+
+def call(data, name, *arguments):
+    """The results as arrays, for arrays in any layout, which must come through unchanged."""
+    given = [data.draw(holding(a)) if isinstance(a, np.ndarray) else a for a in arguments]
+    inputs = [x for x in given if isinstance(x, t7.Tensor)]
+    before = list(map(memory_of, inputs))
+    results = getattr(t7, name)(*given)
+    assert list(map(memory_of, inputs)) == before
+    return tuple(map(values, results)) if isinstance(results, tuple) else values(results)
+
+
+@given(dtype=TYPES, order=ORDERS, columns=ORDERS, data=st.data())
+def test_gesv_and_inverse(dtype, order, columns, data):
+    a, b = well_conditioned(dtype, order), general(dtype, order, columns)
+    x, y, forms = (
+        data.draw(holding(a)),
+        data.draw(holding(b)),
+        {"method": None, "receiver": False, "atol": tolerance(a)},
+    )
+    check_forms(data, "gesv", [y, x], (np.linalg.solve(a, b), scipy.linalg.lu_factor(a)[0]), **forms)
+    check_forms(data, "inverse", [x], np.linalg.inv(a), **forms)
+
+
+@given(TYPES, ORDERS, TRIANGLES, st.sampled_from("NT"), st.sampled_from("NU"), st.data())
+def test_trtrs(dtype, order, side, transposed, diagonal, data):
+    a, b = general(dtype, order, order) / order + 2 * np.eye(order, dtype=dtype), general(dtype, order, 3)
+    expected = scipy.linalg.solve_triangular(a, b, transposed, side == "L", diagonal == "U")
+    assert_near(call(data, "trtrs", b, a, side, transposed, diagonal)[0], expected)
+
+
+@given(dtype=TYPES, order=ORDERS, extra=st.integers(0, 20), tall=st.booleans(), data=st.data())
+def test_gels_gives_least_squares_or_least_norm(dtype, order, extra, tall, data):
+    a = np.vstack([well_conditioned(dtype, order), general(dtype, extra, order)])
+    a = a if tall else a.T
+    b = general(dtype, len(a), 2)
+    assert_near(call(data, "gels", b, a)[0], np.linalg.lstsq(a, b, rcond=None)[0])
+
+
+@given(dtype=TYPES, order=ORDERS, side=TRIANGLES, data=st.data())
+def test_cholesky(dtype, order, side, data):
+    a, b = positive_definite(dtype, order), general(dtype, order, 3)
+    factor = call(data, "potrf", with_junk_opposite(a, side), side)
+    assert_near(factor, scipy.linalg.cholesky(a, side == "L"))
+    assert_near(call(data, "potrs", b, factor, side), np.linalg.solve(a, b))
+    assert_near(call(data, "potri", factor, side), np.linalg.inv(a))
+
+
+@given(dtype=TYPES, order=ORDERS, side=TRIANGLES, data=st.data())
+def test_pivoted_cholesky(dtype, order, side, data):
+    a = positive_definite(dtype, order)
+    factor, pivots = call(data, "pstrf", a, side)
+    upper = factor if side == "U" else factor.T
+    assert pivots.dtype == np.int32 and sorted(pivots) == list(range(order))
+    assert not np.tril(upper, -1).any() and (np.diff(np.diag(upper)) <= tolerance(a)).all()
+    assert_near(upper.T @ upper, a[np.ix_(pivots, pivots)])
+
+
+@given(dtype=TYPES, order=ORDERS, side=TRIANGLES, data=st.data())
+def test_symeig(dtype, order, side, data):
+    a = general(dtype, order, order)
+    a = a + a.T
+    eigenvalues, vectors = call(data, "symeig", with_junk_opposite(a, side), "V", side)
+    assert_near(eigenvalues, np.linalg.eigvalsh(a))
+    assert_orthonormal(vectors)
+    assert_near(vectors * eigenvalues @ vectors.T, a)
+    assert_near(call(data, "symeig", a, "N")[0], eigenvalues)
+
+
+@given(dtype=TYPES, order=ORDERS, data=st.data())
+def test_eig(dtype, order, data):
+    a = general(dtype, order, order)
+    pairs, packed = call(data, "eig", a, "V")
+    eigenvalues = pairs[:, 0] + 1j * pairs[:, 1]
+    vectors = packed.astype(eigenvalues.dtype)
+    for first in np.flatnonzero(pairs[:, 1] > 0):
+        assert eigenvalues[first + 1] == eigenvalues[first].conjugate()
+        vectors[:, first] += 1j * packed[:, first + 1]
+        vectors[:, first + 1] = vectors[:, first].conjugate()
+    assert np.abs(a @ vectors - vectors * eigenvalues).max() <= tolerance(a)
+    assert_near(np.linalg.norm(vectors, axis=0), np.ones(order))
+    assert np.abs(np.linalg.eigvals(a)[:, None] - eigenvalues).min(1).max() <= 10 * tolerance(a)
+
+
+@given(dtype=TYPES, rows=ORDERS, columns=ORDERS, job=st.sampled_from("SA"), singular=st.booleans(), data=st.data())
+def test_svd_and_qr(dtype, rows, columns, job, singular, data):
+    a, rank = general(dtype, rows, columns), min(rows, columns)
+    if singular:
+        a[:, ::2] = 0
+        a[-1] = a[0]
+    u, s, v = call(data, "svd", a, job)
+    assert (u.shape, v.shape) == (((rows, rank), (columns, rank)) if job == "S" else ((rows,) * 2, (columns,) * 2))
+    assert_near(s, np.linalg.svd(a, compute_uv=False))
+    assert_near(u[:, :rank] * s @ v[:, :rank].T, a)
+    q, r = call(data, "qr", a)
+    assert r.shape == (rank, columns) and not np.tril(r, -1).any()
+    assert_near(q @ r, a)
+    for basis in (u, v, q):
+        assert_orthonormal(basis)
+
+
+@given(TYPES, ORDERS, st.integers(0, 20), st.sampled_from("LR"), st.sampled_from("NT"), st.data())
+def test_reflectors_are_lapack_s(dtype, columns, extra, side, transposed, data):
+    a = np.vstack([well_conditioned(dtype, columns)[::-1], general(dtype, extra, columns)])
+    (expected, expected_tau), _ = scipy.linalg.qr(a, mode="raw")
+    reflectors, tau = call(data, "geqrf", a)
+    assert_near(reflectors, expected)
+    assert np.abs(tau - expected_tau).max() <= tolerance(a)
+    q = scipy.linalg.qr(a)[0]
+    assert_near(call(data, "orgqr", reflectors, tau), q[:, :columns])
+    q, c = q.T if transposed == "T" else q, general(dtype, len(a), len(a))
+    assert_near(call(data, "ormqr", reflectors, tau, c, side, transposed), q @ c if side == "L" else c @ q)
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_blocked_and_threaded_paths(threads):
+    t7.setnumthreads(threads)
+    a, b = positive_definite("float64", 400), general("float64", 400, 300)
+    x, y = lay_out(a), lay_out(b)
+    assert_near(a @ values(t7.gesv(y, x)[0]), b)
+    assert_near(t7.potrf(x, "L"), np.linalg.cholesky(a))
+    assert_near(np.matmul(*map(values, t7.qr(y))), b)
+    eigenvalues, vectors = map(values, t7.symeig(x, "V"))
+    assert_near(vectors * eigenvalues @ vectors.T, a)
+    u, s, v = map(values, t7.svd(y))
+    assert_near(u * s @ v.T, b)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150, 0.0])
+def test_extreme_scales(scale):
+    a = positive_definite("float64", 20)
+    x, spectrum = lay_out(a * scale), np.linalg.eigvalsh(a) * scale
+    np.testing.assert_allclose(values(t7.symeig(x, "V")[0]), spectrum, rtol=1e-12)
+    np.testing.assert_allclose(values(t7.svd(x)[1]), spectrum[::-1], rtol=1e-12)
+    np.testing.assert_allclose(np.sort(values(t7.eig(x, "V")[0])[:, 0]), spectrum, rtol=1e-12)
+    np.testing.assert_allclose(np.matmul(*map(values, t7.qr(x))), a * scale, atol=1e-12 * scale)
+
+
+@pytest.mark.parametrize("order", [2, 70])
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+@pytest.mark.parametrize("name", ["inverse", "potrf", "pstrf", "symeig", "eig", "svd", "qr", "gesv", "gels"])
+def test_non_finite_input_is_refused(name, poison, order):
+    a = positive_definite("float64", order)
+    a[0, -1] = a[-1, 0] = poison
+    right_side = [t7.ones(order, 1)] if name in ("gesv", "gels") else []
+    with pytest.raises(t7.LinAlgError):
+        getattr(t7, name)(*right_side, lay_out(a))

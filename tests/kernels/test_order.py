@@ -1,0 +1,83 @@
+"""Sorting and selection: stable, with NaN as the largest value."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torch7rs as t7
+from support.forms import check_forms
+from support.operands import assert_same, dims, lay_out, operands, values
+
+KINDS = pytest.mark.parametrize("kind", ["any", "whole"])
+LENGTH = 200_001
+PATTERNS = {
+    "ascending": lambda ramp: ramp,
+    "descending": lambda ramp: -ramp,
+    "equal": np.zeros_like,
+    "organ pipe": lambda ramp: np.minimum(ramp, ramp[::-1]),
+    "sawtooth": lambda ramp: ramp % 17,
+    "half NaN": lambda ramp: np.where(ramp % 2, np.nan, ramp),
+    "all NaN": lambda ramp: ramp * np.nan,
+    "signed zeros": lambda ramp: np.where(ramp % 3, 0.0, -0.0).astype(ramp.dtype),
+}
+
+
+def stable_order(a, dim, descending):
+    if not descending:
+        return a.argsort(dim, kind="stable")
+    return a.shape[dim] - 1 - np.flip(np.flip(a, dim).argsort(dim, kind="stable"), dim)
+
+
+def assert_selected(results, a, dim, expected):
+    """The right values, at distinct positions that hold them. Which of several equal values is free."""
+    chosen, positions = results
+    assert_same(chosen, expected)
+    assert_same(chosen, np.take_along_axis(a, values(positions), dim))
+    assert np.diff(np.sort(values(positions), dim), axis=dim).all()
+
+
+@KINDS
+@given(descending=st.booleans(), data=st.data())
+def test_sort(kind, descending, data):
+    x = data.draw(operands(kind=kind))
+    a, dim = values(x), data.draw(dims(x))
+    order = stable_order(a, dim, descending)
+    check_forms(data, "sort", [x, dim, descending], (np.take_along_axis(a, order, dim), order), receiver=False)
+    assert_same(t7.sort(x, descending=descending)[1], stable_order(a, -1, descending))
+
+
+@KINDS
+@given(largest=st.booleans(), data=st.data())
+def test_topk_kthvalue_and_median(kind, largest, data):
+    x = data.draw(operands(kind=kind))
+    a, dim = values(x), data.draw(dims(x))
+    length, ascending = a.shape[dim], np.sort(a, dim)
+    k = data.draw(st.integers(1, min(length, 12)) | st.integers(1, length))
+    best = (np.flip(ascending, dim) if largest else ascending).take(range(k), dim)
+    assert_selected(x.topk(k, dim, largest), a, dim, best)
+    assert_selected(t7.topk(x.new(), t7.LongTensor(), x, k, dim, largest, True), a, dim, best)
+    assert_selected(x.kthvalue(k, dim), a, dim, ascending.take([k - 1], dim))
+    assert_selected(x.median(dim), a, dim, ascending.take([(length - 1) // 2], dim))
+
+
+@given(x=operands(kind="whole"), data=st.data())
+def test_mode_is_the_smallest_of_the_most_frequent(x, data):
+    a, dim = values(x), data.draw(dims(x))
+    candidates = np.unique(a)
+    counts = np.stack([(a == candidate).sum(dim, keepdims=True) for candidate in candidates])
+    assert_selected(t7.mode(x, dim), a, dim, candidates[counts.argmax(0)])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_inputs_that_defeat_a_naive_pivot(pattern, dtype):
+    a = PATTERNS[pattern](np.arange(LENGTH, dtype=dtype))
+    x, order = lay_out(a), stable_order(a, 0, False)
+    ascending, positions = t7.sort(x)
+    assert_same(positions, order)
+    assert_same(ascending, a[order])
+    np.testing.assert_array_equal(np.signbit(values(ascending))[a[order] == 0], np.signbit(a[a == 0]))
+    assert_same(t7.sort(x, True)[1], stable_order(a, 0, True))
+    assert_selected(t7.median(x), a, 0, a[order][[LENGTH // 2]])
+    assert_selected(t7.topk(x, 1000, 0, True), a, 0, a[order][:-1001:-1])

@@ -1,0 +1,122 @@
+"""Matrix products and convolutions. Small whole numbers make them exact in any order, and integers wrap."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+from scipy.spatial.distance import cdist
+
+import torch7rs as t7
+from support.forms import check_forms
+from support.operands import FLOATS, NUMERIC, assert_same, epsilon, lay_out, operands, sample, values
+
+TYPES = st.sampled_from(FLOATS) | st.sampled_from(NUMERIC)
+SIDES = st.integers(1, 9) | st.sampled_from([15, 16, 17, 33, 64, 97])
+SCALES = st.integers(0, 3)
+
+
+def draw_all(data, dtype, *shapes):
+    drawn = [data.draw(operands(dtype, shape, "whole")) for shape in shapes]
+    return drawn, [values(x).astype(np.float64) for x in drawn]
+
+
+def wrapped(a, dtype):
+    return np.rint(a).astype(np.int64).astype(dtype)
+
+
+# name: the shapes of the two factors, their product, and the function that adds it to a tensor.
+PRODUCTS = {
+    "mm": (lambda m, k, n: [(m, k), (k, n)], np.matmul, "addmm"),
+    "mv": (lambda m, k, n: [(m * n, k), (k,)], np.matmul, "addmv"),
+    "ger": (lambda m, k, n: [(m * k,), (n,)], np.outer, "addr"),
+    "bmm": (lambda m, k, n: [(k % 5 + 1, m, k), (k % 5 + 1, k, n)], np.matmul, "baddbmm"),
+}
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+@given(dtype=TYPES, sides=st.tuples(SIDES, SIDES, SIDES), beta=SCALES, alpha=SCALES, data=st.data())
+def test_product(name, dtype, sides, beta, alpha, data):
+    shapes, multiply, accumulating = PRODUCTS[name]
+    (x, y), (a, b) = draw_all(data, dtype, *shapes(*sides))
+    product = multiply(a, b)
+    check_forms(data, name, [x, y], wrapped(product, dtype), method=None)
+    if name != "ger":
+        assert_same(x @ y, wrapped(product, dtype))
+    [z], [c] = draw_all(data, dtype, product.shape)
+    check_forms(data, accumulating, [z, alpha, x, y], wrapped(c + alpha * product, dtype), method="in place")
+    expected = wrapped(beta * c + alpha * product, dtype)
+    assert_same(getattr(t7, accumulating)(beta, z, alpha, x, y), expected)
+    assert_same(getattr(z.clone(), accumulating)(beta, alpha, x, y), expected)
+
+
+@given(dtype=TYPES, batch=st.integers(1, 5), m=SIDES, k=SIDES, n=SIDES, data=st.data())
+def test_addbmm_sums_over_the_batch(dtype, batch, m, k, n, data):
+    (z, x, y), (c, a, b) = draw_all(data, dtype, (m, n), (batch, m, k), (batch, k, n))
+    check_forms(data, "addbmm", [z, 2, x, y], wrapped(c + 2 * (a @ b).sum(0), dtype), method="in place")
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("sides", [(301, 530, 270), (3, 20001, 5), (20001, 3, 3), (1, 700, 900), (700, 900, 1)])
+def test_large_and_thin_products(dtype, sides):
+    m, k, n = sides
+    a, b = sample(dtype, (m, k), "real"), sample(dtype, (k, n), "real", seed=1)
+    expected = (a.astype(np.float64) @ b).astype(dtype)
+    for left, right in [("contiguous",) * 2, ("transposed", "offset"), ("unaligned", "transposed"), ("strided",) * 2]:
+        x = lay_out(a, left)
+        assert_same(x @ lay_out(b, right), expected, atol=2 * k * epsilon(x))
+
+
+@pytest.mark.parametrize("side", [3, 100])
+def test_a_zero_beta_ignores_what_the_result_held(side):
+    ones = t7.ones(side, side)
+    assert_same(t7.full((side, side), np.nan).addmm(0, 1, ones, ones), np.full((side, side), float(side)))
+    assert_same(t7.full((side,), np.nan).addmv(0, 1, ones, ones[0]), np.full(side, float(side)))
+
+
+@given(dtype=TYPES, m=SIDES, n=SIDES, dim=st.integers(0, 2), data=st.data())
+def test_cross_and_match(dtype, m, n, dim, data):
+    shape = [m, n]
+    shape.insert(dim, 3)
+    (x, y), (a, b) = draw_all(data, dtype, shape, shape)
+    check_forms(data, "cross", [x, y, dim], wrapped(np.cross(a, b, axis=dim), dtype))
+    (x, y), (a, b) = draw_all(data, dtype, (m, 5), (n, 5))
+    check_forms(data, "match", [x, y], wrapped(cdist(a, b, "sqeuclidean"), dtype), method=None)
+
+
+def convolution(name, a, k, mode):
+    spatial = int(name[-1])
+    if a.ndim == spatial:
+        slide = signal.convolve if name.startswith("conv") else signal.correlate
+        return slide(a, k, {"V": "valid", "F": "full"}[mode])
+    if k.ndim == a.ndim:
+        return np.stack([convolution(name, plane, kernel, mode) for plane, kernel in zip(a, k, strict=True)])
+    return np.stack([convolution(name, a, bank, mode).sum(0) for bank in k])
+
+
+@pytest.mark.parametrize("name", ["conv2", "xcorr2", "conv3", "xcorr3"])
+@given(dtype=TYPES, mode=st.sampled_from("VF"), banks=st.lists(st.integers(1, 3), max_size=2), data=st.data())
+def test_convolution(name, dtype, mode, banks, data):
+    kernel = [data.draw(st.integers(1, 5)) for _ in range(int(name[-1]))]
+    image = [side + data.draw(st.integers(0, 5)) for side in kernel]
+    image[-1] += data.draw(st.sampled_from([0, 11, 60]))
+    (x, k), (a, b) = draw_all(data, dtype, banks[-1:] + image, banks + kernel)
+    check_forms(data, name, [x, k, mode], wrapped(convolution(name, a, b, mode), dtype), method=None, receiver=False)
+
+
+@pytest.mark.parametrize("mode", "VF")
+@pytest.mark.parametrize(
+    ("name", "image", "kernel"),
+    [
+        ("xcorr2", (301, 517), (5, 5)),
+        ("conv2", (70, 90), (31, 40)),
+        ("conv2", (17, 30, 37), (19, 17, 3, 3)),
+        ("xcorr3", (4, 12, 13, 21), (9, 4, 3, 2, 3)),
+    ],
+)
+def test_large_convolution(name, image, kernel, mode):
+    a, k = sample("float64", image, "whole"), sample("float64", kernel, "whole", seed=1)
+    expected = convolution(name, a, k, mode)
+    for dtype in (*FLOATS, "int32"):
+        got = getattr(t7, name)(lay_out(a.astype(dtype)), lay_out(k.astype(dtype), "transposed"), mode)
+        assert_same(got, wrapped(expected, dtype), atol=1e-3)

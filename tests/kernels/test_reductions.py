@@ -1,0 +1,166 @@
+"""Reductions, scans and histograms, against NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import torch7rs as t7
+from support.forms import check_forms
+from support.operands import (
+    FLOATS,
+    INTEGERS,
+    assert_same,
+    dims,
+    epsilon,
+    holding,
+    lay_out,
+    like,
+    operands,
+    sample,
+    values,
+)
+from torch7rs.strategies import shapes
+
+# Integers wrap and small whole floats are exact, so the order of the additions cannot show.
+SUMMABLE = operands(INTEGERS) | operands(FLOATS, kind="whole")
+REAL = operands(FLOATS, kind="real")
+POWERS = st.sampled_from([0, 1, 2, 3, 0.5, np.inf])
+
+
+def widest(a):
+    return np.float64 if a.dtype.kind == "f" else np.int64
+
+
+def norm(a, power, dim=None):
+    a = a.astype(np.float64)
+    return np.linalg.norm(a.ravel(), power) if dim is None else np.linalg.norm(a, power, dim, keepdims=True)
+
+
+@given(x=SUMMABLE, data=st.data())
+def test_sums(x, data):
+    a, dim = values(x), data.draw(dims(x))
+    total = a.sum(dtype=widest(a)).item()
+    assert (x.sum(), t7.sum(x), t7.sumall(x), type(x.sum())) == (total, total, total, type(total))
+    check_forms(data, "sum", [x, dim], a.sum(dim, a.dtype, keepdims=True))
+    check_forms(data, "cumsum", [x, dim], a.cumsum(dim, a.dtype))
+    assert_same(t7.sum(x, dim=dim), a.sum(dim, a.dtype, keepdims=True))
+    assert_same(t7.cumsum(x), a.cumsum(0, a.dtype))
+
+
+@given(x=operands(), data=st.data())
+def test_products(x, data):
+    a, dim = values(x), data.draw(dims(x))
+    if a.dtype.kind == "f":
+        a = np.where(a < 0, -1, 1).astype(a.dtype)
+        a.flat[:: a.size // 20 + 1] *= 2
+    else:
+        a |= 1  # a product of odd numbers never wraps to zero
+    x = data.draw(holding(a))
+    assert x.prod() == a.prod(dtype=widest(a)).item()
+    check_forms(data, "prod", [x, dim], a.prod(dim, a.dtype, keepdims=True))
+    check_forms(data, "cumprod", [x, dim], a.cumprod(dim, a.dtype))
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+@pytest.mark.parametrize("kind", ["any", "whole", "real"])
+@given(data=st.data())
+def test_extremes_give_the_first_and_propagate_nan(name, kind, data):
+    x = data.draw(operands(kind=kind))
+    a, dim = values(x), data.draw(dims(x))
+    np.testing.assert_array_equal(getattr(x, name)(), getattr(a, name)().item())
+    expected = getattr(a, name)(dim, keepdims=True), getattr(a, f"arg{name}")(dim, keepdims=True)
+    check_forms(data, name, [x, dim], expected, receiver=False)
+
+
+@pytest.mark.parametrize("name", ["var", "std"])
+@given(x=REAL, biased=st.booleans(), data=st.data())
+def test_spread(name, x, biased, data):
+    a, dim, tolerance = values(x), data.draw(dims(x)), 64 * epsilon(x)
+    assume(biased or a.shape[dim] > 1)
+    reference = getattr(a.astype(np.longdouble), name)
+    assert getattr(x, name)(biased) == pytest.approx(float(reference(ddof=1 - biased)), abs=tolerance)
+    expected = reference(dim, ddof=1 - biased, keepdims=True).astype(a.dtype)
+    check_forms(data, name, [x, dim, biased], expected, atol=tolerance)
+
+
+@given(x=REAL, data=st.data())
+def test_mean(x, data):
+    a, dim, tolerance = values(x), data.draw(dims(x)), 64 * epsilon(x)
+    assert x.mean() == pytest.approx(float(a.mean(dtype=np.longdouble)), abs=tolerance)
+    check_forms(data, "mean", [x, dim], a.mean(dim, np.longdouble, keepdims=True).astype(a.dtype), atol=tolerance)
+
+
+@given(x=operands(FLOATS), data=st.data())
+def test_nan_and_infinity_reach_the_sum(x, data):
+    a = values(x)
+    a = np.where(np.isfinite(a), np.sign(a), a)
+    x, dim = data.draw(holding(a)), data.draw(dims(x))
+    np.testing.assert_equal(x.sum(), float(a.sum()))
+    assert_same(x.sum(dim), a.sum(dim, keepdims=True))
+    assert_same(x.cumsum(dim), a.cumsum(dim))
+
+
+@given(x=REAL, power=POWERS, data=st.data())
+def test_norms(x, power, data):
+    y, dim = data.draw(like(x, "real")), data.draw(dims(x))
+    a, tolerance = values(x), max(64 * epsilon(x), 1e-11)
+    assert x.norm(power) == pytest.approx(norm(a, power), rel=tolerance)
+    check_forms(data, "norm", [x, power, dim], norm(a, power, dim).astype(a.dtype), rtol=tolerance)
+    assert x.dist(y, power) == pytest.approx(norm(a - values(y), power), rel=tolerance)
+
+
+@given(x=operands(FLOATS, shapes(min_dims=2), "real"), power=st.sampled_from([1, 2, 3]), data=st.data())
+def test_renorm(x, power, data):
+    a, dim, limit = values(x), data.draw(dims(x)), 1.25
+    slices = np.moveaxis(a, dim, 0)
+    norms = norm(slices.reshape(len(slices), -1), power, 1)
+    scaled = slices.reshape(len(slices), -1) * np.where(norms > limit, limit / (norms + 1e-7), 1)
+    expected = np.moveaxis(scaled.reshape(slices.shape), 0, dim).astype(a.dtype)
+    check_forms(data, "renorm", [x, power, dim, limit], expected, method="in place", rtol=16 * epsilon(x))
+
+
+@given(x=SUMMABLE, data=st.data())
+def test_dot_and_trace_accumulate_in_64_bits(x, data):
+    y = data.draw(like(x, "whole"))
+    a = values(x).astype(widest(values(x)))
+    assert x.dot(y) == (a * values(y)).sum().item()
+    if a.ndim == 2:
+        assert x.trace() == a.trace().item()
+
+
+@given(x=operands(kind="divisor"), data=st.data())
+def test_one_element_decides_all_any_and_equal(x, data):
+    a = values(x)
+    assert x.equal(data.draw(holding(a)))
+    assert data.draw(holding(a.astype(np.uint8))).all() and not lay_out(np.zeros(a.shape, np.uint8)).any()
+    a.flat[data.draw(st.sampled_from([0, a.size // 2, a.size - 1]))] = 0
+    assert not x.equal(data.draw(holding(a)))
+    assert not data.draw(holding(a.astype(np.uint8))).all()
+    assert data.draw(holding((a == 0).astype(np.uint8))).any()
+
+
+@given(x=operands(FLOATS, kind="whole"), bins=st.sampled_from([1, 2, 8, 64]), data=st.data())
+def test_histograms(x, bins, data):
+    a = values(x)
+
+    def histogram(numbers):
+        return np.histogram(numbers, bins, (-1, 3))[0].astype(a.dtype)
+
+    check_forms(data, "histc", [x, bins, -1, 3], histogram(a))
+    if a.ndim == 2 and len(a) < 300:
+        check_forms(data, "bhistc", [x, bins, -1, 3], np.stack([histogram(row) for row in a]))
+
+
+def test_a_histogram_defaults_to_the_range_of_its_data():
+    a = sample("float64", (5000,), "real")
+    assert_same(t7.histc(lay_out(a)), np.histogram(a, 100)[0].astype(np.float64))
+    assert t7.histc(t7.ones(4), 3).tolist() == [0, 4, 0]
+
+
+def test_more_elements_than_32_bits_count():
+    length = 2**31 + 5
+    x = t7.from_numpy(np.zeros(length, np.uint8))  # pages that are only read take no memory
+    x[-2] = 9
+    assert (x.nElement(), x.sum(), x.max(0)[1].item()) == (length, 9, length - 2)
+    assert x.narrow(0, length - 3, 3).tolist() == [0, 9, 0]
