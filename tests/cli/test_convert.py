@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from support.t7_format import ENCODINGS, encode
-from support.t7_graphs import KINDS, sample
 
 import torch7rs as t7
+from support.t7_format import ENCODINGS, encode
+from support.t7_graphs import KINDS, sample
 from torch7rs._cli import progress
 
 each_format = pytest.mark.parametrize("target", ["out.safetensors", "out.npz"])

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.t7_graphs import sample
 
 import torch7rs as t7
+from support.t7_graphs import sample
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import zipfile
 
 import numpy as np
 import pytest
-from support.t7_format import ENCODINGS, Writer, encode
-from support.t7_graphs import assert_same_graph, doubling, nested, sample
 
 import torch7rs as t7
+from support.t7_format import ENCODINGS, Writer, encode
+from support.t7_graphs import assert_same_graph, doubling, nested, sample
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

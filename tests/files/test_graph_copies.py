@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
-from support.t7_graphs import Cached, assert_same_graph, graphs, nested, sample
 
 import torch7rs as t7
+from support.t7_graphs import Cached, assert_same_graph, graphs, nested, sample
 from torch7rs import _graph_pickle
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -3,9 +3,9 @@ import struct
 
 import numpy as np
 import pytest
-from support.t7_format import Writer
 
 import torch7rs as t7
+from support.t7_format import Writer
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support.t7_format import Writer
-from support.t7_graphs import doubling, nested, sample
 
 import torch7rs as t7
+from support.t7_format import Writer
+from support.t7_graphs import doubling, nested, sample
 
 
 @t7.register_class("farm.Animal", version=2)

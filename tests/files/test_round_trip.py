@@ -7,10 +7,10 @@ import threading
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support.t7_format import ENCODINGS, Writer, encode
-from support.t7_graphs import assert_same_graph, graphs, nested, sample
 
 import torch7rs as t7
+from support.t7_format import ENCODINGS, Writer, encode
+from support.t7_graphs import assert_same_graph, graphs, nested, sample
 
 MODES = ["binary", "ascii"]
 

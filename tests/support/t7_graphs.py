@@ -51,7 +51,7 @@ def graphs(draw):
 
 
 def assert_same_graph(actual, expected):
-    """The two have the same types, values, layouts and order, and share the same things; but nothing with each other."""
+    """The same types, values, layouts, order and sharing, with nothing in common between the two."""
     twins, pending = {}, [(actual, expected)]
     while pending:
         a, b = pending.pop()
