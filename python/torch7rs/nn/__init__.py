@@ -1,6 +1,6 @@
 """Torch7's `nn`: layers, containers and criterions that keep their state in the fields Torch7 saves."""
 
-from torch7rs.nn import init
+from torch7rs.nn import init, tables
 from torch7rs.nn._activations import (
     GatedLinearUnit,
     LogSigmoid,
@@ -16,6 +16,13 @@ from torch7rs.nn._activations import (
     TanhShrink,
 )
 from torch7rs.nn._arithmetic import Abs, Add, AddConstant, CAdd, CMul, Exp, Log, Mul, MulConstant, Power, Sqrt, Square
+from torch7rs.nn._batch_normalization import (
+    BatchNormalization,
+    InstanceNormalization,
+    SpatialBatchNormalization,
+    VolumetricBatchNormalization,
+)
+from torch7rs.nn._branches import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
 from torch7rs.nn._class_losses import (
     ClassNLLCriterion,
     CrossEntropyCriterion,
@@ -23,9 +30,29 @@ from torch7rs.nn._class_losses import (
     MultiMarginCriterion,
     SpatialClassNLLCriterion,
 )
+from torch7rs.nn._container import Container, Sequential
+from torch7rs.nn._convolutions import (
+    SpatialConvolution,
+    SpatialConvolutionMM,
+    SpatialDilatedConvolution,
+    SpatialFullConvolution,
+    TemporalConvolution,
+    VolumetricConvolution,
+    VolumetricDilatedConvolution,
+    VolumetricFullConvolution,
+)
 from torch7rs.nn._ctc import CTCCriterion
 from torch7rs.nn._distances import Bilinear, Cosine, CosineDistance, DotProduct, Euclidean, Normalize, PairwiseDistance
 from torch7rs.nn._dropout import Dropout, SpatialDropout, VolumetricDropout
+from torch7rs.nn._graph import gModule
+from torch7rs.nn._graph_nodes import Node
+from torch7rs.nn._linear import Linear, Maxout
+from torch7rs.nn._local_normalization import (
+    SpatialContrastiveNormalization,
+    SpatialCrossMapLRN,
+    SpatialDivisiveNormalization,
+    SpatialSubtractiveNormalization,
+)
 from torch7rs.nn._lookup import Index, LookupTable
 from torch7rs.nn._loss import MultiCriterion, ParallelCriterion
 from torch7rs.nn._margin_losses import (
@@ -48,6 +75,22 @@ from torch7rs.nn._pointwise_losses import (
     PoissonNLLCriterion,
     SmoothL1Criterion,
 )
+from torch7rs.nn._pooling import (
+    SpatialAdaptiveAveragePooling,
+    SpatialAdaptiveMaxPooling,
+    SpatialAveragePooling,
+    SpatialDilatedMaxPooling,
+    SpatialLPPooling,
+    SpatialMaxPooling,
+    SpatialMaxUnpooling,
+    SpatialSubSampling,
+    TemporalMaxPooling,
+    TemporalSubSampling,
+    VolumetricAveragePooling,
+    VolumetricDilatedMaxPooling,
+    VolumetricMaxPooling,
+    VolumetricMaxUnpooling,
+)
 from torch7rs.nn._rectifiers import (
     ELU,
     Clamp,
@@ -63,6 +106,15 @@ from torch7rs.nn._rectifiers import (
     Threshold,
 )
 from torch7rs.nn._reductions import Max, Mean, Min, Sum
+from torch7rs.nn._resizing import (
+    ShaveImage,
+    SpatialReflectionPadding,
+    SpatialReplicationPadding,
+    SpatialUpSamplingBilinear,
+    SpatialUpSamplingNearest,
+    SpatialZeroPadding,
+    VolumetricReplicationPadding,
+)
 from torch7rs.nn._shape import (
     Narrow,
     Padding,
@@ -75,6 +127,7 @@ from torch7rs.nn._shape import (
     Unsqueeze,
     View,
 )
+from torch7rs.nn._sparse_convolutions import SpatialConvolutionLocal, SpatialConvolutionMap
 from torch7rs.nn._table_arithmetic import (
     MM,
     MV,
@@ -87,9 +140,11 @@ from torch7rs.nn._table_arithmetic import (
     MixtureTable,
 )
 from torch7rs.nn._tables import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable
+from torch7rs.nn._wrappers import GPU, Bottle, DataParallelTable, Decorator
 
 __all__ = [
     "ELU",
+    "GPU",
     "MM",
     "MV",
     "Abs",
@@ -98,7 +153,9 @@ __all__ = [
     "AddConstant",
     "BCECriterion",
     "BCEWithLogitsCriterion",
+    "BatchNormalization",
     "Bilinear",
+    "Bottle",
     "CAdd",
     "CAddTable",
     "CDivTable",
@@ -111,6 +168,9 @@ __all__ = [
     "CTCCriterion",
     "Clamp",
     "ClassNLLCriterion",
+    "Concat",
+    "ConcatTable",
+    "Container",
     "Contiguous",
     "Copy",
     "Cosine",
@@ -118,6 +178,9 @@ __all__ = [
     "CosineEmbeddingCriterion",
     "Criterion",
     "CrossEntropyCriterion",
+    "DataParallelTable",
+    "Decorator",
+    "DepthConcat",
     "DistKLDivCriterion",
     "DotProduct",
     "Dropout",
@@ -131,17 +194,21 @@ __all__ = [
     "HingeEmbeddingCriterion",
     "Identity",
     "Index",
+    "InstanceNormalization",
     "JoinTable",
     "L1Penalty",
     "LeakyReLU",
+    "Linear",
     "Log",
     "LogSigmoid",
     "LogSoftMax",
     "LookupTable",
     "MSECriterion",
+    "MapTable",
     "MarginCriterion",
     "MarginRankingCriterion",
     "Max",
+    "Maxout",
     "Mean",
     "Min",
     "MixtureTable",
@@ -154,11 +221,14 @@ __all__ = [
     "MultiMarginCriterion",
     "Narrow",
     "NarrowTable",
+    "Node",
     "Normalize",
     "PReLU",
     "Padding",
     "PairwiseDistance",
+    "Parallel",
     "ParallelCriterion",
+    "ParallelTable",
     "PixelShuffle",
     "PoissonNLLCriterion",
     "Power",
@@ -169,6 +239,8 @@ __all__ = [
     "Reshape",
     "Select",
     "SelectTable",
+    "Sequential",
+    "ShaveImage",
     "Sigmoid",
     "SmoothL1Criterion",
     "SoftMarginCriterion",
@@ -177,10 +249,34 @@ __all__ = [
     "SoftPlus",
     "SoftShrink",
     "SoftSign",
+    "SpatialAdaptiveAveragePooling",
+    "SpatialAdaptiveMaxPooling",
+    "SpatialAveragePooling",
+    "SpatialBatchNormalization",
     "SpatialClassNLLCriterion",
+    "SpatialContrastiveNormalization",
+    "SpatialConvolution",
+    "SpatialConvolutionLocal",
+    "SpatialConvolutionMM",
+    "SpatialConvolutionMap",
+    "SpatialCrossMapLRN",
+    "SpatialDilatedConvolution",
+    "SpatialDilatedMaxPooling",
+    "SpatialDivisiveNormalization",
     "SpatialDropout",
+    "SpatialFullConvolution",
+    "SpatialLPPooling",
     "SpatialLogSoftMax",
+    "SpatialMaxPooling",
+    "SpatialMaxUnpooling",
+    "SpatialReflectionPadding",
+    "SpatialReplicationPadding",
     "SpatialSoftMax",
+    "SpatialSubSampling",
+    "SpatialSubtractiveNormalization",
+    "SpatialUpSamplingBilinear",
+    "SpatialUpSamplingNearest",
+    "SpatialZeroPadding",
     "SplitTable",
     "Sqrt",
     "Square",
@@ -188,13 +284,27 @@ __all__ = [
     "Sum",
     "Tanh",
     "TanhShrink",
+    "TemporalConvolution",
+    "TemporalMaxPooling",
+    "TemporalSubSampling",
     "Threshold",
     "TotalVariation",
     "Transpose",
     "TripletMarginCriterion",
     "Unsqueeze",
     "View",
+    "VolumetricAveragePooling",
+    "VolumetricBatchNormalization",
+    "VolumetricConvolution",
+    "VolumetricDilatedConvolution",
+    "VolumetricDilatedMaxPooling",
     "VolumetricDropout",
+    "VolumetricFullConvolution",
+    "VolumetricMaxPooling",
+    "VolumetricMaxUnpooling",
+    "VolumetricReplicationPadding",
+    "gModule",
     "init",
     "missing_classes",
+    "tables",
 ]

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from torch7rs._engine import Tensor
-from torch7rs._objects import Object, typename
+from torch7rs._objects import Object
+from torch7rs._repr import printable
 from torch7rs.nn._values import Value, describe
 
 # What the first child of a container is called in trees and messages. Lua sets 1 while it calls a module.
@@ -25,6 +26,14 @@ def child_position(index: int, field: str = "modules") -> str:
     return f"{field}[{index + first_position.get()}]"
 
 
+def label_of(module: object) -> str:
+    """The Torch7 name of a module's class. A subclass that is not registered goes by its Python name."""
+    unregistered = "_registration" not in vars(type(module))
+    if not isinstance(module, Object) or (unregistered and module._typename == module._registration[0]):
+        return type(module).__name__
+    return module._typename
+
+
 def locate(error: Exception, module: Object, input: Value, position: str = "") -> Exception:
     """The error to raise for one that came out of `module`, which sits at `position` in its container.
 
@@ -38,8 +47,7 @@ def locate(error: Exception, module: Object, input: Value, position: str = "") -
         cause = error.args[0]
         if not isinstance(input, Tensor) or str(tuple(input.shape)) not in cause:
             cause += "" if describe(input) in cause else f" (the input was {describe(input)})"
-        layer = typename(module) if isinstance(module, Object) else type(module).__name__
-        location = vars(error)["_layer_location"] = _Location("", str(layer), cause)
+        location = vars(error)["_layer_location"] = _Location("", printable(label_of(module)), cause)
     location.position = ".".join(filter(None, (position, location.position)))
     where = f" at {location.position}" if location.position else ""
     error.args = (f"{location.layer}{where}: {location.cause}",)

@@ -6,11 +6,13 @@ import builtins
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 from torch7rs._engine import Tensor
 from torch7rs._objects import List, Object, Table, register_class
-from torch7rs.nn._errors import child_position, locate
+from torch7rs._repr import printable
+from torch7rs.nn._errors import child_position, label_of, locate
 from torch7rs.nn._storage import Converted, FlatLayout, convert_fields, layer_type
 from torch7rs.nn._values import Value, from_arrays, is_table, items, leaves
 
@@ -91,14 +93,23 @@ class _Component(Object):
                 self._fields[name] = Table()
         return self
 
-    def __str__(self) -> str:
-        return self._typename
+    @property
+    def _label(self) -> str:
+        """The class's name, for trees and messages."""
+        return printable(label_of(self))
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
+        return self._label
+
+    def _safe_text(self) -> str:
+        """`str(self)`, or just the name if the fields are too damaged for that."""
         try:
             return str(self)
-        except (AttributeError, LookupError, TypeError):  # a damaged layer must still show in a debugger
-            return self._typename
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return self._label
+
+    def __repr__(self) -> str:
+        return self._safe_text()
 
 
 @register_class("nn.Module")
@@ -170,7 +181,7 @@ class Module(_Component):
         return from_arrays(value, lambda: next(iter(self.parameters()), None))
 
     def _explained(self, error: Exception, input: Value) -> Exception:
-        if isinstance(error, AttributeError) and (missing := missing_classes(self)):
+        if missing := missing_classes(self):
             return NotImplementedError(_missing_message(missing))
         return locate(error, self, input)
 
@@ -196,7 +207,7 @@ class Module(_Component):
     def _add_parameter(self, name: str, *shape: int) -> None:
         """Create `weight` or `bias`, and its gradient, as zeros."""
         if min(shape) < 1:
-            raise ValueError(f"{self._typename}: sizes must be positive, but the {name} would have shape {shape}")
+            raise ValueError(f"{self._label}: sizes must be positive, but the {name} would have shape {shape}")
         self._set(**{name: Tensor(*shape), _GRADIENT_OF[name]: Tensor(*shape)})
 
     def _gradient(self, name: str) -> Tensor:
@@ -387,17 +398,20 @@ def missing_classes(model: Object) -> dict[str, list[str]]:
     """The classes that keep `model` from running, each with the positions where it sits ("" is the model itself)."""
     missing: dict[str, list[str]] = {}
     seen = {}
-    pending: list[tuple[str, Any]] = [("", model)]
+    # Each entry has the number of steps to its container, so that a long path is not copied at every level.
+    pending: list[tuple[int, str, Any]] = [(0, "", model)]
+    path: list[str] = []
     while pending:
-        position, module = pending.pop()
+        depth, step, module = pending.pop()
         if not isinstance(module, Object):
             continue
+        path[depth:] = [step]
         if not hasattr(type(module), "updateOutput"):
-            missing.setdefault(module._typename, []).append(position)
+            missing.setdefault(module._typename, []).append(".".join(path[1:]))
         if id(module) not in seen:
             seen[id(module)] = module
-            inside = [(f"{position}.{step}".lstrip("."), child) for step, child in as_module(module)._positions()]
-            pending += reversed(inside)
+            with suppress(LookupError, TypeError):  # damaged fields are reported when the model runs
+                pending += reversed([(depth + 1, step, child) for step, child in as_module(module)._positions()])
     return missing
 
 
@@ -405,7 +419,7 @@ def _missing_message(missing: dict[str, list[str]]) -> str:
     return "\n".join(
         [
             "the model uses classes that torch7rs lacks:",
-            *(f"  {name} at {', '.join(positions)}" for name, positions in missing.items()),
+            *(f"  {printable(name)} at {', '.join(positions)}" for name, positions in missing.items()),
             "Supply each as a subclass of torch7rs.nn.Module that defines updateOutput, decorated with "
             f"@torch7rs.register_class({next(iter(missing))!r}), and load the file again.",
         ]

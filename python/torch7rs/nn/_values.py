@@ -30,6 +30,16 @@ def items(table: Value) -> Sequence[Any]:
     raise TypeError(f"expected a list, got {describe(table)}")
 
 
+def entries(value: Value, count: int | None, what: str) -> Sequence[Any]:
+    """The first `count` items of a table, or all. As in Lua, a tensor may stand for the list of its slices."""
+    if not (isinstance(value, Tensor) or is_table(value)):
+        raise TypeError(f"expected a list of {what}, got {describe(value)}")
+    found = list(value) if isinstance(value, Tensor) else items(value)
+    if count is not None and len(found) < count:
+        raise ValueError(f"expected a list of {count} {what}, got {describe(value)}")
+    return found[:count]
+
+
 def leaves(value: Value) -> Iterator[Any]:
     """Everything in `value` that is not a table, in order."""
     if is_table(value):

@@ -1,0 +1,92 @@
+"""Torch7's printed tree of layers, bounded so that a cyclic or huge model still prints at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from torch7rs._repr import printable
+from torch7rs.nn._errors import first_position
+from torch7rs.nn._module import as_module
+
+_MAX_DEPTH = 32
+_MAX_LAYERS = 10_000
+
+
+@dataclass
+class _Budget:
+    depth: int = _MAX_DEPTH
+    layers: int = _MAX_LAYERS
+
+
+_budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+
+
+@contextmanager
+def _one_level_down() -> Iterator[_Budget]:
+    # A context variable, because children are printed by `str`, which users override and which takes no arguments.
+    budget = _budget.get() or _Budget()
+    token = _budget.set(budget)
+    budget.depth -= 1
+    try:
+        yield budget
+    finally:
+        budget.depth += 1
+        _budget.reset(token)
+
+
+def texts_of(children: Sequence[Any]) -> list[str]:
+    """What each child prints as, ending early with "..." if the tree is too large."""
+    texts = []
+    with _one_level_down() as budget:
+        for child in children:
+            if budget.depth < 0 or budget.layers <= 0:
+                return [*texts, "..."]
+            budget.layers -= 1
+            texts.append(_text_of(child))
+    return texts
+
+
+def _text_of(child: Any) -> str:
+    try:
+        module = as_module(child)
+    except TypeError:
+        return f"<{type(child).__name__}>"
+    text = module._safe_text()
+    return text if text.replace("\n", "").isprintable() else "\n".join(map(printable, text.split("\n")))
+
+
+def _numbered(texts: Sequence[str]) -> list[str]:
+    return [f"({number}): {text}" for number, text in enumerate(texts, first_position.get())]
+
+
+def _indented(text: str, margin: str) -> str:
+    return text.replace("\n", "\n" + margin)
+
+
+def block(name: str, lines: Sequence[str]) -> str:
+    """`name { ... }`, with `lines` indented inside."""
+    return _indented("\n".join([f"{name} {{", *lines]), "  ") + "\n}"
+
+
+def listing(name: str, children: Sequence[Any]) -> str:
+    """Children one below another."""
+    return block(name, _numbered(texts_of(children)))
+
+
+def chain(name: str, children: Sequence[Any]) -> str:
+    """Children that feed one another."""
+    texts = texts_of(children)
+    steps = "".join(f" -> ({number})" for number, _ in enumerate(texts, first_position.get()))
+    return block(name, [f"[input{steps} -> output]", *_numbered(texts)])
+
+
+def fan(name: str, children: Sequence[Any]) -> str:
+    """Children side by side."""
+    texts = _numbered(texts_of(children))
+    branches = [f"  |`-> {_indented(text, '  |    ')}" for text in texts[:-1]]
+    branches += [f"   `-> {_indented(text, '       ')}" for text in texts[-1:]]
+    return block(name, ["input", *branches, "   ... -> output"])
