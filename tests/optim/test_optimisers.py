@@ -31,6 +31,96 @@ def run(name, calls, config, state=None, x=None):
     return x
 
 
+# Where torch/optim's own Lua, run by LuaJIT on plain arrays of doubles, ends up from START: the optimiser, the number
+# of calls, the settings, the point reached, and for L-BFGS the number of evaluations.
+RECORDED = [
+    ("sgd", 50, {}, [-0.88534035541, 0.79376072397, 0.63360633199], None),
+    (
+        "sgd",
+        50,
+        {"momentum": 0.9, "weightDecay": 0.1, "learningRateDecay": 0.01},
+        [0.55045727396, 0.30884982372, 0.09027679697],
+        None,
+    ),
+    (
+        "sgd",
+        50,
+        {"learningRate": 0.0001, "momentum": 0.9, "dampening": 0, "nesterov": True},
+        [-0.85396390945, 0.74605206603, 0.56907541101],
+        None,
+    ),
+    ("adagrad", 50, {}, [-1.1873695371, 0.98756094912, 0.51256613405], None),
+    (
+        "adagrad",
+        50,
+        {"learningRate": 0.1, "learningRateDecay": 0.01, "weightDecay": 0.1},
+        [-0.91430521099, 0.84499803333, 0.71741906229],
+        None,
+    ),
+    ("adadelta", 50, {}, [-1.0590123839, 0.89842303732, 0.62817424694], None),
+    (
+        "adadelta",
+        50,
+        {"rho": 0.8, "eps": 0.0001, "weightDecay": 0.1},
+        [-0.88332463672, 0.83357332726, 0.65241923459],
+        None,
+    ),
+    ("rmsprop", 50, {}, [-0.91239124549, 0.84148195083, 0.71138157594], None),
+    (
+        "rmsprop",
+        50,
+        {"alpha": 0.9, "epsilon": 0.001, "initialMean": 1, "weightDecay": 0.1},
+        [-0.91845911674, 0.85201329228, 0.72934699873],
+        None,
+    ),
+    ("adam", 50, {}, [-1.1512366215, 0.95346298194, 0.54802562084], None),
+    (
+        "adam",
+        50,
+        {
+            "learningRate": 0.05,
+            "learningRateDecay": 0.01,
+            "beta1": 0.8,
+            "beta2": 0.99,
+            "epsilon": 0.001,
+            "weightDecay": 0.1,
+        },
+        [-0.89371677861, 0.80603814541, 0.65244198594],
+        None,
+    ),
+    ("lbfgs", 1, {}, [-0.42014332119, 0.18806337759, 0.040011702611], 20),
+    (
+        "lbfgs",
+        3,
+        {"maxIter": 4, "nCorrection": 2, "learningRate": 0.5},
+        [-0.80284898917, 0.67059529784, 0.46050691838],
+        12,
+    ),
+    ("lbfgs", 1, {"lineSearch": optim.lswolfe}, [-0.23867765302, 0.047604285137, -0.0020251241152], 25),
+    (
+        "lbfgs",
+        2,
+        {"lineSearch": optim.lswolfe, "maxIter": 5, "maxEval": 50, "learningRate": 20},
+        [-0.32712221127, 0.088657974847, -0.0039473718935],
+        33,
+    ),
+    (
+        "lbfgs",
+        1,
+        {"lineSearch": optim.lswolfe, "maxIter": 6, "maxEval": 50, "learningRate": 0.01},
+        [-0.90073686823, 0.82146355045, 0.6784543082],
+        17,
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "calls", "settings", "point", "evaluations"), RECORDED)
+def test_follows_torch_optim(name, calls, settings, point, evaluations):
+    config = dict(settings)
+    np.testing.assert_allclose(run(name, calls, config).numpy(), point, rtol=0, atol=1e-8)
+    assert config.get("funcEval") == evaluations
+
+
 def settings_for(name):
     return {"sgd": {"momentum": 0.9, "learningRate": 1e-4}, "lbfgs": {"maxIter": 2, "nCorrection": 3}}.get(name, {})
 

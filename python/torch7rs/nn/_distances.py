@@ -144,7 +144,7 @@ class Normalize(Module):
 
     def __str__(self) -> str:
         p = self._fields["p"]
-        return f"{self._typename}({p:.0f})" if p % 1 == 0 else f"{self._typename}({p:f})"
+        return f"{self._label}({p:.0f})" if p % 1 == 0 else f"{self._label}({p:f})"
 
 
 def _unit_rows(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -265,7 +265,7 @@ class Bilinear(PairModule):
 
     def __str__(self) -> str:
         outputs, first, second = self._fields["weight"].shape
-        return f"{self._typename}({first}x{second} -> {outputs}) {' without bias' * (self._get('bias') is None)}"
+        return f"{self._label}({first}x{second} -> {outputs}) {' without bias' * (self._get('bias') is None)}"
 
 
 def _outer_rows(a: Tensor, b: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class _DropoutFamily(InPlaceModule):
     def setp(self, p: float) -> None:
         """Set the probability of dropping."""
         if not 0 <= p < 1:
-            raise ValueError(f"{self._typename} needs a probability with 0 <= p < 1, got {p}")
+            raise ValueError(f"{self._label} needs a probability with 0 <= p < 1, got {p}")
         self._fields["p"] = p
 
     def _noise_shape(self, input: Tensor) -> tuple[int, ...]:
@@ -57,7 +57,7 @@ class _DropoutFamily(InPlaceModule):
         return t7.cmul(noise.expandAs(input), gradOutput)
 
     def __str__(self) -> str:
-        return f"{self._typename}({self._fields['p']:f})"
+        return f"{self._label}({self._fields['p']:f})"
 
 
 @register_class("nn.Dropout")

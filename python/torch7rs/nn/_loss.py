@@ -9,7 +9,7 @@ import torch7rs as t7
 from torch7rs._engine import DoubleStorage, Tensor
 from torch7rs._objects import Table, register_class
 from torch7rs.nn._module import Criterion
-from torch7rs.nn._values import Value, describe, is_table, items, map_nested, sum_nested, zeros_nested
+from torch7rs.nn._values import Value, describe, entries, is_table, items, map_nested, sum_nested, zeros_nested
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -66,7 +66,7 @@ class ReducingCriterion(Criterion):
         if weights is not None and not isinstance(weights, Tensor):
             weights = Tensor(list(items(weights)) if is_table(weights) else weights)
         if weights is not None and weights.dim() != 1:
-            raise ValueError(f"{self._typename}: {name} must be a vector, got shape {tuple(weights.shape)}")
+            raise ValueError(f"{self._label}: {name} must be a vector, got shape {tuple(weights.shape)}")
         self._set(**{name: weights})
 
     def _class_weights(self, name: str, input: Tensor, classes: int) -> Tensor | None:
@@ -108,7 +108,7 @@ class _Combination(Criterion):
 
     def _append(self, criterion: Criterion) -> None:
         if not hasattr(criterion, "updateOutput"):
-            raise TypeError(f"{self._typename}.add needs a criterion, got {describe(criterion)}")
+            raise TypeError(f"{self._label}.add needs a criterion, got {describe(criterion)}")
         self._set_items("criterions", [*self._items("criterions"), criterion])
 
     def _forward(self, input: Value, target: Value) -> Value:
@@ -163,9 +163,9 @@ class ParallelCriterion(_Combination):
 
     def _terms(self, input: Value, target: Value) -> Iterator[tuple[float, Any, Value, Value]]:
         criterions = self._items("criterions")
-        inputs = _one_each(input, len(criterions), "inputs")
+        inputs = entries(input, len(criterions), "inputs")
         repeated = self._get("repeatTarget")
-        targets = [target] * len(criterions) if repeated else _one_each(target, len(criterions), "targets")
+        targets = [target] * len(criterions) if repeated else entries(target, len(criterions), "targets")
         return zip(self._items("weights"), criterions, inputs, targets, strict=True)
 
     def _backward(self, input: Value, target: Value) -> Value:
@@ -175,11 +175,3 @@ class ParallelCriterion(_Combination):
             gradInput.narrow(0, 0, len(gradients)).copy(t7.stack(gradients, 0))
             return gradInput
         return [*gradients, *zeros_nested(items(input)[len(gradients) :])]
-
-
-def _one_each(value: Value, count: int, what: str) -> list[Value]:
-    """The first `count` items of a list, or slices of a tensor."""
-    found = list(value if isinstance(value, Tensor) else items(value))
-    if len(found) < count:
-        raise ValueError(f"expected {what} for {count} criterions, got {describe(value)}")
-    return found[:count]

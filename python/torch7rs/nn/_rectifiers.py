@@ -97,7 +97,7 @@ class LeakyReLU(InPlaceModule):
         return kernels.step(input, 0, t7.mul(gradOutput, self._fields["negval"]), gradOutput)
 
     def __str__(self) -> str:
-        return f"{self._typename}({self._fields['negval']:g})"
+        return f"{self._label}({self._fields['negval']:g})"
 
 
 @register_class("nn.PReLU")
@@ -164,7 +164,7 @@ class RReLU(InPlaceModule):
         return t7.cmul(self._slopes(input), gradOutput)
 
     def __str__(self) -> str:
-        return f"{self._typename} (l:{self._fields['lower']:f}, u:{self._fields['upper']:f})"
+        return f"{self._label} (l:{self._fields['lower']:f}, u:{self._fields['upper']:f})"
 
 
 @register_class("nn.ELU")
@@ -184,7 +184,7 @@ class ELU(InPlaceModule):
         return kernels.step(input, 0, t7.add(output, self._fields["alpha"]).cmul(gradOutput), gradOutput)
 
     def __str__(self) -> str:
-        return f"{self._typename} (alpha:{self._fields['alpha']:f})"
+        return f"{self._label} (alpha:{self._fields['alpha']:f})"
 
 
 class _Clipping(InPlaceModule):
@@ -206,7 +206,7 @@ class HardTanh(_Clipping):
     def __init__(self, min_value: float = -1, max_value: float = 1, inplace: bool = False) -> None:
         super().__init__()
         if not min_value < max_value:
-            raise ValueError(f"{self._typename} needs min_value < max_value, got {min_value} and {max_value}")
+            raise ValueError(f"{self._label} needs min_value < max_value, got {min_value} and {max_value}")
         self._set(min_val=min_value, max_val=max_value, inplace=bool(inplace))
 
 

@@ -74,7 +74,7 @@ class View(_Reshaping, _BatchAware):
         return [batch, *sizes] if leading or batch > 1 else sizes
 
     def __str__(self) -> str:
-        return f"{self._typename}({', '.join(map(str, self._fields['size']))})"
+        return f"{self._label}({', '.join(map(str, self._fields['size']))})"
 
 
 @register_class("nn.Reshape")
@@ -105,7 +105,7 @@ class Reshape(_Reshaping):
         return shape
 
     def __str__(self) -> str:
-        return f"{self._typename}({'x'.join(map(str, self._fields['size']))})"
+        return f"{self._label}({'x'.join(map(str, self._fields['size']))})"
 
 
 @register_class("nn.Squeeze")
@@ -135,7 +135,7 @@ class Unsqueeze(_Reshaping, _BatchAware):
         return input.unsqueeze(_new_axis(input, self._fields["pos"], self._batch_dims(input)))
 
     def __str__(self) -> str:
-        return f"{self._typename}(dim {self._fields['pos']})"
+        return f"{self._label}(dim {self._fields['pos']})"
 
 
 def _new_axis(input: Tensor, position: int, batch_dims: int) -> int:

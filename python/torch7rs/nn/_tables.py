@@ -96,7 +96,7 @@ class SelectTable(Module):
         return gradInput
 
     def __str__(self) -> str:
-        return f"{self._typename}({self._fields['index']})"
+        return f"{self._label}({self._fields['index']})"
 
 
 @register_class("nn.NarrowTable")
