@@ -1,0 +1,238 @@
+//! The one loop over strided memory. It hands kernels aligned slices that never overlap: runs of the operands
+//! themselves where that is possible, and otherwise copies in small tiles.
+//!
+//! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
+
+use super::track::Track;
+use super::{each, items_per_task};
+use crate::element::{DType, Scalar};
+use crate::error::Result;
+use crate::memory::Array;
+use crate::tensor::View;
+use smallvec::SmallVec;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+const MAX_OPERANDS: usize = 4;
+/// Elements in a tile: all operands' tiles fit the first-level cache together.
+const TILE: usize = 1024;
+/// A shorter row costs less to copy than to call a kernel for.
+const SHORTEST_RUN: usize = 256;
+/// A transposed operand is copied this many rows at a time, so that whole cache lines are used.
+const PANEL_ROWS: usize = 32;
+const LARGEST_PANEL: usize = 1 << 19;
+
+#[derive(Clone, Copy)]
+pub enum Operand<'a> {
+    View(&'a View),
+    /// The same value for every element.
+    Constant(DType, Scalar),
+}
+
+impl<'a> From<&'a View> for Operand<'a> {
+    #[inline]
+    fn from(view: &'a View) -> Self {
+        Self::View(view)
+    }
+}
+
+enum Source<'a> {
+    InPlace(Track<'a>),
+    Tiled(Track<'a>),
+    Constant(DType, Scalar),
+}
+
+/// Gets the row-major position of the first element, the output and the inputs.
+pub type Kernel<'a> = dyn Fn(usize, &mut [u8], &[&[u8]]) + Sync + 'a;
+
+struct Plan<'a> {
+    /// The output, if there is one, comes first.
+    sources: SmallVec<[Source<'a>; MAX_OPERANDS]>,
+    has_output: bool,
+    /// The most elements a kernel gets at once.
+    step: usize,
+}
+
+#[repr(align(64))]
+struct Tile(#[expect(dead_code, reason = "reached through pointers")] [u64; TILE]);
+
+impl<'a> Plan<'a> {
+    #[inline]
+    fn new(output: Option<&'a View>, inputs: &[Operand<'a>]) -> Self {
+        let mut plan = Self { sources: SmallVec::new(), has_output: output.is_some(), step: usize::MAX };
+        plan.sources.extend(output.map(|view| Source::InPlace(Track::new(view))));
+        for input in inputs {
+            plan.sources.push(match *input {
+                Operand::Constant(dtype, value) => Source::Constant(dtype, value),
+                Operand::View(view) if output.is_some_and(|output| output.start() == view.start()) => {
+                    Source::Tiled(Track::new(view))
+                }
+                Operand::View(view) => Source::InPlace(Track::new(view)),
+            });
+        }
+        let panel = plan.sources.iter().find_map(|source| match source {
+            Source::InPlace(track) | Source::Tiled(track) => track.transposed_row(),
+            Source::Constant(..) => None,
+        });
+        let panel =
+            panel.map(|row| row.saturating_mul(PANEL_ROWS)).filter(|size| (TILE..=LARGEST_PANEL).contains(size));
+        for source in &mut plan.sources {
+            if let Source::InPlace(track) = source {
+                if track.usable_row().is_some_and(|row| track.is_one_row() || row >= SHORTEST_RUN && panel.is_none()) {
+                    continue;
+                }
+                if let Source::InPlace(track) = std::mem::replace(source, Source::Constant(DType::Byte, Scalar::Int(0)))
+                {
+                    *source = Source::Tiled(track);
+                }
+            }
+            plan.step = panel.unwrap_or(TILE);
+        }
+        plan
+    }
+
+    fn walk(&self, range: Range<usize>, kernel: &mut dyn FnMut(usize, &mut [u8], &[&[u8]])) -> Result<()> {
+        let tile_len = self.step.min(range.len());
+        let mut stack = [const { MaybeUninit::<Tile>::uninit() }; MAX_OPERANDS];
+        let mut panels = Vec::new();
+        let mut tiles = [std::ptr::null_mut::<u8>(); MAX_OPERANDS];
+        for ((source, tile), stack) in self.sources.iter().zip(&mut tiles).zip(&mut stack) {
+            if tile_len <= TILE || matches!(source, Source::InPlace(_)) {
+                *tile = stack.as_mut_ptr().cast();
+            } else {
+                let mut panel = Array::<u64>::unfilled(tile_len)?;
+                *tile = panel.as_mut_ptr().cast();
+                panels.push(panel);
+            }
+            if let Source::Constant(dtype, value) = *source {
+                with_element!(dtype, T => {
+                    // SAFETY: a tile is aligned and holds `tile_len` elements of any type.
+                    unsafe { std::slice::from_raw_parts_mut(tile.cast(), tile_len) }.fill(MaybeUninit::new(value.to::<T>()));
+                });
+            }
+        }
+        let mut first = range.start;
+        while first < range.end {
+            let mut count = tile_len.min(range.end - first);
+            let mut starts = tiles;
+            for (source, start) in self.sources.iter().zip(&mut starts) {
+                if let Source::InPlace(track) = source {
+                    let (address, in_row, _) = track.locate(first);
+                    (*start, count) = (address, count.min(in_row));
+                }
+            }
+            let (mut output, mut inputs): (&mut [u8], [&[u8]; MAX_OPERANDS]) = (&mut [], [&[]; MAX_OPERANDS]);
+            let outputs = usize::from(self.has_output);
+            for (nth, (source, &start)) in self.sources.iter().zip(&starts).enumerate() {
+                // SAFETY: `start` is a tile or the rest of a row, either with room for `count` elements. `map` has
+                // copied or tiled every input that overlaps the output, and tasks cover disjoint ranges of it.
+                unsafe {
+                    let width = match source {
+                        Source::Tiled(track) if nth >= outputs => {
+                            track.transfer::<true>(first, count, start);
+                            track.width
+                        }
+                        Source::Tiled(track) | Source::InPlace(track) => track.width,
+                        Source::Constant(dtype, _) => dtype.width(),
+                    };
+                    match nth.checked_sub(outputs) {
+                        Some(input) => inputs[input] = std::slice::from_raw_parts(start, count * width),
+                        None => output = std::slice::from_raw_parts_mut(start, count * width),
+                    }
+                }
+            }
+            kernel(first, output, &inputs[..self.sources.len() - outputs]);
+            if let (true, Source::Tiled(track)) = (self.has_output, &self.sources[0]) {
+                // SAFETY: the kernel has filled the tile with these `count` elements.
+                unsafe { track.transfer::<false>(first, count, tiles[0]) };
+            }
+            first += count;
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn check_counts(count: usize, inputs: &[Operand<'_>]) {
+    assert!(inputs.len() < MAX_OPERANDS);
+    assert!(inputs.iter().all(|input| !matches!(input, Operand::View(view) if view.count() != count)));
+}
+
+/// Fills `output` from `inputs`, which may overlap it in any way. `cost` is the work for one element.
+///
+/// An output that overlaps itself is written one element at a time, so `bias.expand(..).add(x)` accumulates as it
+/// does in Torch7.
+pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+    let count = output.count();
+    check_counts(count, inputs);
+    if count == 0 {
+        return Ok(());
+    }
+    for (nth, input) in inputs.iter().enumerate() {
+        if let Operand::View(view) = input
+            && view.overlaps(output)
+            && !view.coincides(output)
+        {
+            let copy = View::unfilled(view.dtype(), view.sizes())?;
+            map(&copy, &[*input], 1, &|_, to, from| to.copy_from_slice(from[0]))?;
+            let mut inputs = inputs.to_vec();
+            inputs[nth] = Operand::View(&copy);
+            return map(output, &inputs, cost, kernel);
+        }
+    }
+    let mut plan = Plan::new(Some(output), inputs);
+    let cost = cost * output.dtype().width().div_ceil(4);
+    let mut per_task = items_per_task(count, cost);
+    if !output.is_contiguous() && output.overlaps_itself() {
+        (plan.step, per_task) = (1, count);
+    } else if per_task < count {
+        per_task = per_task.next_multiple_of(if plan.step == usize::MAX { TILE } else { plan.step });
+    }
+    let tasks = if per_task >= count { 1 } else { count.div_ceil(per_task) };
+    each(0..tasks, count.saturating_mul(cost), |task| {
+        plan.walk(task * per_task..count.min((task + 1) * per_task), &mut |first, output, inputs| {
+            kernel(first, output, inputs)
+        })
+    })
+}
+
+/// Shows `visit` the elements in `range` of each input, in order, on this thread.
+pub fn scan(inputs: &[Operand<'_>], range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
+    let Operand::View(first) = inputs[0] else { unreachable!("a scan starts with a tensor") };
+    check_counts(first.count(), inputs);
+    assert!(range.end <= first.count());
+    Plan::new(None, inputs).walk(range, &mut |_, _, inputs| visit(inputs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::Layout;
+
+    fn counting(len: usize) -> View {
+        View::of_array(Array::from_fn(len, |nth| nth as i32).unwrap(), &[len]).unwrap()
+    }
+
+    fn copy(to: &View, from: &View) {
+        map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0])).unwrap();
+    }
+
+    #[test]
+    fn every_layout_is_walked_in_row_major_order() {
+        let base = counting(200_000);
+        for (sizes, strides) in [([301, 333], [1, 301]), ([301, 333], [400, 1]), ([999, 3], [0, 7]), ([50, 40], [3, 0])]
+        {
+            let from = base.with(Layout::new(&sizes, &strides, 5).unwrap());
+            let to = View::zeroed(DType::Int, &[from.count()]).unwrap();
+            copy(&to, &from);
+            assert!((0..to.count()).all(|nth| to.get(nth) == from.get(nth)), "{sizes:?} {strides:?}");
+        }
+    }
+
+    #[test]
+    fn a_shifted_input_is_read_before_it_is_overwritten() {
+        let base = counting(5000);
+        copy(&base.with(base.slice(0, 1, 4999, 1)), &base.with(base.slice(0, 0, 4999, 1)));
+        assert!((1..5000).all(|nth| base.get(nth) == Scalar::Int(nth as i64 - 1)));
+    }
+}

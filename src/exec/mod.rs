@@ -1,0 +1,15 @@
+//! How work runs: on which instructions, on which threads, and in what order over strided memory.
+#![allow(unsafe_code)]
+
+#[macro_use]
+pub mod simd;
+
+mod driver;
+pub mod host;
+mod pool;
+mod tasks;
+mod track;
+
+pub use driver::{Operand, map, scan};
+pub use pool::{cores_in_use, set_threads, threads, with_rayon};
+pub use tasks::{collect, each, is_parallel, items_per_task};

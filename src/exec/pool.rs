@@ -1,0 +1,179 @@
+//! The one thread pool.
+//!
+//! Waking a rayon worker takes longer than adding 100,000 floats. So the caller always works too, and a worker that
+//! has helped keeps watching one job slot for a moment before it goes back to sleep. A job never waits for a helper
+//! to arrive, only for those that did to leave.
+
+use crate::error::Result;
+use crate::memory::lock;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+const MAX_THREADS: usize = 1024;
+const LINGER: Duration = Duration::from_micros(150);
+
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+static THREADS: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    let asked = std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+    AtomicUsize::new(asked.filter(|&count| count > 0).unwrap_or(*CORES).min(MAX_THREADS))
+});
+static POOL: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub fn threads() -> usize {
+    THREADS.load(SeqCst)
+}
+
+/// For work that gains nothing from more parts than there are cores.
+pub fn cores_in_use() -> usize {
+    threads().min(*CORES)
+}
+
+pub fn set_threads(count: i64) -> Result<()> {
+    ensure!(
+        (1..=MAX_THREADS as i64).contains(&count),
+        Value,
+        "the number of threads must be 1 to {MAX_THREADS}, not {count}"
+    );
+    THREADS.store(count as usize, SeqCst);
+    Ok(())
+}
+
+struct Job<'a> {
+    share: &'a (dyn Fn(bool) + Sync),
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    taken: AtomicBool,
+    job: AtomicPtr<Job<'static>>,
+    /// Counts jobs, so that a helper joins each only once.
+    posted: AtomicUsize,
+    inside: AtomicUsize,
+    awake: AtomicUsize,
+    /// While rayon's own scheduler needs the workers, helpers do not linger.
+    rayon_users: AtomicUsize,
+}
+
+struct Pool {
+    workers: ThreadPool,
+    slot: Arc<Slot>,
+}
+
+/// The pool, rebuilt after a fork or a change of size. `None` means: work alone.
+fn pool() -> Option<Arc<Pool>> {
+    let size = threads();
+    // Not waited for: a child process may have inherited it locked.
+    let mut current = (0..1000).find_map(|_| POOL.try_lock().ok())?;
+    if FORKED.swap(false, SeqCst) {
+        // Its threads stayed in the parent, and its locks may be held.
+        std::mem::forget(current.take());
+    }
+    if current.as_ref().is_none_or(|pool| pool.workers.current_num_threads() != size) {
+        watch_for_forks();
+        let workers = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}")).build();
+        *current = workers.ok().map(|workers| Arc::new(Pool { workers, slot: Arc::default() }));
+    }
+    current.clone()
+}
+
+fn watch_for_forks() {
+    #[cfg(unix)]
+    {
+        static WATCHING: std::sync::Once = std::sync::Once::new();
+        extern "C" fn in_child() {
+            FORKED.store(true, SeqCst);
+        }
+        // SAFETY: the handler only stores to an atomic, which is allowed after a fork.
+        WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    }
+}
+
+impl Slot {
+    fn enlist(&self, helpers: usize) -> bool {
+        self.awake.fetch_update(SeqCst, SeqCst, |awake| (awake < helpers).then_some(awake + 1)).is_ok()
+    }
+
+    fn help(&self, helpers: usize, mut seen: usize) {
+        // With more threads than cores, watching would take a core from one that works.
+        let linger = if helpers < *CORES { LINGER } else { Duration::ZERO };
+        let mut idle_since = Instant::now();
+        loop {
+            let posted = self.posted.load(SeqCst);
+            if posted != seen {
+                seen = posted;
+                self.join();
+                idle_since = Instant::now();
+            } else if idle_since.elapsed() < linger && self.rayon_users.load(SeqCst) == 0 {
+                std::hint::spin_loop();
+            } else {
+                self.awake.fetch_sub(1, SeqCst);
+                // A job posted just now counted on this helper being awake.
+                if self.posted.load(SeqCst) == seen || !self.enlist(helpers) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn join(&self) {
+        self.inside.fetch_add(1, SeqCst);
+        // SAFETY: the poster clears the slot and then waits for `inside` to be 0, so a job seen here outlives this visit.
+        if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() }
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.share)(true)))
+        {
+            *lock(&job.panic) = Some(panic);
+        }
+        self.inside.fetch_sub(1, SeqCst);
+    }
+
+    fn close(&self) {
+        self.job.store(std::ptr::null_mut(), SeqCst);
+        let mut waits = 0u32;
+        while self.inside.load(SeqCst) > 0 {
+            waits = waits.saturating_add(1);
+            match waits {
+                ..2_000 => std::hint::spin_loop(),
+                2_000..10_000 => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(50)),
+            }
+        }
+        self.taken.store(false, SeqCst);
+    }
+}
+
+/// Runs `share(false)` here and `share(true)` on each helper that arrives in time, at most `tasks - 1` of them.
+/// Inside another job, or beside another thread's, the caller works alone.
+pub(super) fn together(tasks: usize, share: &(dyn Fn(bool) + Sync)) {
+    let Some(pool) = pool().filter(|pool| !pool.slot.taken.swap(true, SeqCst)) else { return share(false) };
+    let (slot, helpers) = (&pool.slot, pool.workers.current_num_threads() - 1);
+    let job = Job { share, panic: Mutex::new(None) };
+    slot.job.store((&raw const job).cast_mut().cast(), SeqCst);
+    let before = slot.posted.fetch_add(1, SeqCst);
+    while slot.enlist(helpers.min(tasks - 1)) {
+        let slot = slot.clone();
+        pool.workers.spawn(move || slot.help(helpers, before));
+    }
+    let mine = catch_unwind(AssertUnwindSafe(|| share(false)));
+    slot.close();
+    if let Some(panic) = mine.err().or(lock(&job.panic).take()) {
+        resume_unwind(panic);
+    }
+}
+
+/// Runs a library that schedules its own rayon tasks inside our pool, telling it how many threads it may use.
+pub fn with_rayon<R: Send>(work: impl FnOnce(usize) -> R + Send) -> R {
+    // The library's threads spin while they wait for each other, so it never gets more than there are cores.
+    let usable = cores_in_use();
+    let Some(pool) = (usable > 1).then(pool).flatten() else { return work(1) };
+    pool.slot.rayon_users.fetch_add(1, SeqCst);
+    let result = catch_unwind(AssertUnwindSafe(|| pool.workers.install(|| work(usable))));
+    pool.slot.rayon_users.fetch_sub(1, SeqCst);
+    result.unwrap_or_else(|panic| resume_unwind(panic))
+}

@@ -1,0 +1,58 @@
+//! The instruction set, chosen once. A kernel is plain branch-free Rust, compiled once for each level.
+
+use pulp::Arch;
+use std::sync::LazyLock;
+
+pub const LEVEL_VARIABLE: &str = "TORCH7RS_SIMD";
+const LEVELS: [&str; 3] = ["baseline", "avx2", "avx512"];
+
+static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var(LEVEL_VARIABLE).as_deref() {
+    Ok("baseline") => Arch::Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+    _ => Arch::new(),
+});
+
+#[inline]
+pub fn arch() -> Arch {
+    *ARCH
+}
+
+pub fn level() -> &'static str {
+    match arch() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(_) => "avx512",
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) => "avx2",
+        #[cfg(target_arch = "aarch64")]
+        Arch::Neon(_) => "neon",
+        _ => "baseline",
+    }
+}
+
+/// Refuses a misspelt cap, which would otherwise be ignored.
+pub fn check_level() -> crate::error::Result<()> {
+    let cap = std::env::var(LEVEL_VARIABLE).unwrap_or_default();
+    ensure!(
+        cap.is_empty() || LEVELS.contains(&&*cap),
+        Value,
+        "{LEVEL_VARIABLE} is {cap:?}, but must be one of {LEVELS:?}"
+    );
+    Ok(())
+}
+
+/// Whether `mul_add` is one instruction inside `vectorised!`, rather than a slow library call.
+#[inline]
+pub fn has_fma() -> bool {
+    !matches!(arch(), Arch::Scalar)
+}
+
+/// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
+macro_rules! vectorised {
+    ($body:expr) => {
+        $crate::exec::simd::arch().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}

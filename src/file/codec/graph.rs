@@ -1,0 +1,151 @@
+//! What has been read from one file, and its way into the host's values.
+
+use super::{Head, Host};
+use crate::element::Scalar;
+use crate::error::Result;
+use crate::value::Value;
+use std::collections::HashMap;
+
+#[derive(Clone)]
+pub enum Item {
+    Ready(Value),
+    Node(usize),
+}
+
+#[derive(PartialEq)]
+pub enum Stage {
+    Reading,
+    Read,
+    Filled,
+}
+
+pub struct Node {
+    pub head: Head,
+    pub items: Vec<Item>,
+    pub stage: Stage,
+    /// An object's fields stay a table whatever their keys.
+    pub is_fields: bool,
+    pub made: Option<Value>,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    /// Indices as Torch7 writes them: 1, 2, 3 and so on.
+    in_order: Vec<Item>,
+    others: HashMap<i32, Item>,
+    /// Whether every table stays a table.
+    pub without_lists: bool,
+    /// How many reads are under way: more than one inside a class's own `read`.
+    pub depth: usize,
+}
+
+impl Node {
+    /// Turns a table with exactly the keys 1 to n into a list of its values.
+    fn become_list(&mut self) {
+        let len = self.items.len() / 2;
+        let place = |pair: &[Item]| match pair[0] {
+            Item::Ready(Value::Number(Scalar::Int(key))) if (1..=len as i64).contains(&key) => Some(key as usize - 1),
+            _ => None,
+        };
+        if len == 0 || !self.items.chunks(2).all(|pair| place(pair).is_some()) {
+            return;
+        }
+        let mut values = vec![None; len];
+        self.items.chunks(2).for_each(|pair| values[place(pair).expect("checked")] = Some(pair[1].clone()));
+        if let Some(values) = values.into_iter().collect() {
+            (self.head, self.items) = (Head::List, values);
+        }
+    }
+}
+
+impl Graph {
+    pub fn recall(&self, index: i32) -> Option<&Item> {
+        self.in_order.get((index as usize).wrapping_sub(1)).or_else(|| self.others.get(&index))
+    }
+
+    pub fn remember(&mut self, index: i32, item: Item) {
+        if index as usize == self.in_order.len() + 1 {
+            self.in_order.push(item);
+        } else {
+            self.others.insert(index, item);
+        }
+    }
+
+    /// Drops everything read so far.
+    pub fn forget(&mut self) {
+        *self = Self { without_lists: self.without_lists, ..Self::default() };
+    }
+
+    /// The same indices, with nothing left to build: for checking what follows without touching this graph.
+    pub fn placeholders(&self) -> Self {
+        let blank = |node: &Node| Node {
+            head: node.head.clone(),
+            items: Vec::new(),
+            stage: Stage::Filled,
+            is_fields: false,
+            made: None,
+        };
+        Self {
+            nodes: self.nodes.iter().map(blank).collect(),
+            in_order: self.in_order.clone(),
+            others: self.others.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, head: Head) -> Result<usize> {
+        ensure!(
+            self.nodes.try_reserve(1).is_ok(),
+            Memory,
+            "cannot hold more than {} tables and objects",
+            self.nodes.len()
+        );
+        self.nodes.push(Node { head, items: Vec::new(), stage: Stage::Reading, is_fields: false, made: None });
+        Ok(self.nodes.len() - 1)
+    }
+
+    /// The host's value for an item. A node whose contents can now be given to it joins `unfilled`.
+    pub fn value(&mut self, item: Item, host: &mut dyn Host, unfilled: &mut Vec<usize>) -> Result<Value> {
+        let nth = match item {
+            Item::Ready(value) => return Ok(value),
+            Item::Node(nth) => nth,
+        };
+        let node = &mut self.nodes[nth];
+        if node.made.is_none() {
+            if matches!(node.head, Head::Table) && node.stage == Stage::Read && !node.is_fields && !self.without_lists {
+                node.become_list();
+            }
+            node.made = Some(host.create(&node.head)?);
+        }
+        if node.stage == Stage::Read {
+            node.stage = Stage::Filled;
+            unfilled.push(nth);
+        }
+        Ok(node.made.clone().expect("just made"))
+    }
+
+    /// Makes the host's values for everything that `root` reaches.
+    pub fn build(&mut self, root: Item, host: &mut dyn Host) -> Result<Value> {
+        let (mut unfilled, mut objects) = (Vec::new(), Vec::new());
+        let value = self.value(root, host, &mut unfilled)?;
+        while let Some(nth) = unfilled.pop() {
+            let items = std::mem::take(&mut self.nodes[nth].items);
+            let contents =
+                items.into_iter().map(|item| self.value(item, host, &mut unfilled)).collect::<Result<_>>()?;
+            match self.nodes[nth].head {
+                Head::List | Head::Table => self.fill(nth, contents, host)?,
+                _ => objects.push((nth, contents)),
+            }
+        }
+        objects.into_iter().rev().try_for_each(|(nth, contents)| self.fill(nth, contents, host))?;
+        Ok(value)
+    }
+
+    fn fill(&self, nth: usize, contents: Vec<Value>, host: &mut dyn Host) -> Result<()> {
+        if nth.is_multiple_of(4096) {
+            crate::exec::host::check_interrupt()?;
+        }
+        host.fill(self.nodes[nth].made.as_ref().expect("made before it is filled"), &self.nodes[nth].head, contents)
+    }
+}

@@ -1,0 +1,401 @@
+//! From bytes to the graph.
+
+use super::graph::{Item, Stage};
+use super::{Body, GENERATOR_CLASS, Head, Host, path_step, path_text, quoted, tag};
+use crate::element::{DType, Element, Scalar};
+use crate::error::{Error, Result};
+use crate::file::{File, State};
+use crate::memory::{Shared, Storage};
+use crate::random::{STATE_BYTES, Twister};
+use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
+use crate::value::Value;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::sync::{Arc, MutexGuard};
+
+/// A class's own `read` does recurse.
+const DEEPEST_CUSTOM_READ: usize = 200;
+
+/// A node whose contents are being read.
+struct Frame {
+    node: usize,
+    remaining: usize,
+    /// Whether the contents must be tables.
+    wants_tables: bool,
+}
+
+enum Step {
+    Done(Item),
+    Opened(Frame),
+}
+
+struct Reader<'a> {
+    file: &'a File,
+    /// Released while a class reads its own body.
+    guard: Option<MutexGuard<'a, State>>,
+    host: &'a mut dyn Host,
+    frames: Vec<Frame>,
+    /// Recent short strings by hash, so that a key which repeats is one allocation.
+    texts: FxHashMap<u16, Arc<[u8]>>,
+    /// Where the value being read starts.
+    start: u64,
+}
+
+/// The element type and whether it is a tensor's, for the name of a tensor or storage class, on the host or a GPU.
+fn array_class(class: &[u8]) -> Option<(DType, bool)> {
+    let name = std::str::from_utf8(class).ok()?.strip_prefix("torch.")?;
+    let (name, is_tensor) = name
+        .strip_suffix("Tensor")
+        .map(|name| (name, true))
+        .or_else(|| Some((name.strip_suffix("Storage")?, false)))?;
+    let name = if name == "Cuda" { "Float" } else { name.strip_prefix("Cuda").unwrap_or(name) };
+    Some((DType::ALL.into_iter().find(|dtype| dtype.name() == name)?, is_tensor))
+}
+
+impl Reader<'_> {
+    #[inline]
+    fn state(&mut self) -> &mut State {
+        self.guard.as_mut().expect("locked except in a custom read")
+    }
+
+    #[cold]
+    fn shortage(&mut self, what: &str) -> Error {
+        let state = self.state();
+        let is_text = state.ascii && state.reader().is_ok_and(|channel| !channel.buffered().is_empty());
+        Error::Format(if is_text {
+            format!("expected {what}, but found other text")
+        } else {
+            format!("the file is truncated in {what}")
+        })
+    }
+
+    #[inline]
+    fn numbers<T: Element>(&mut self, out: &mut [T], what: &str) -> Result<()> {
+        if self.state().read_run(out)? == out.len() { Ok(()) } else { Err(self.shortage(what)) }
+    }
+
+    #[inline]
+    fn number<T: Element>(&mut self, what: &str) -> Result<T> {
+        let mut value = [T::default()];
+        self.numbers(&mut value, what).map(|()| value[0])
+    }
+
+    /// A count of things that each take at least one value of type `unit`.
+    #[inline]
+    fn count<T: Element>(&mut self, what: &str, unit: DType) -> Result<usize> {
+        let count = self.number::<T>(what)?.to_i64();
+        ensure!(count >= 0, Format, "{what} is negative: {count}");
+        let fits = self.state().room_for(unit, count as usize)? == count as usize;
+        ensure!(
+            fits,
+            Format,
+            "{what} is {count}, more than the rest of the file holds, so the file is truncated or corrupt"
+        );
+        Ok(count as usize)
+    }
+
+    fn text(&mut self) -> Result<Arc<[u8]>> {
+        const SHORT: usize = 64;
+        let len = self.count::<i32>("the length of a string", DType::Char)?;
+        if len > 1 << 20 {
+            crate::memory::probe(3 * len)?;
+        }
+        let mut bytes = SmallVec::<[u8; SHORT]>::from_elem(0, len);
+        self.numbers(&mut bytes, "a string")?;
+        if len > SHORT {
+            return Ok(bytes[..].into());
+        }
+        let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &bytes[..]) as u16 % 1024;
+        let known = self.texts.entry(hash).or_default();
+        if **known != *bytes {
+            *known = bytes[..].into();
+        }
+        Ok(known.clone())
+    }
+
+    /// An index, and what it stands for if it has been read before.
+    fn index(&mut self) -> Result<(i32, Option<Item>)> {
+        let index = self.number("an index")?;
+        let state = self.state();
+        Ok((index, state.read.recall(index).filter(|_| state.referenced).cloned()))
+    }
+
+    fn remember(&mut self, index: Option<i32>, item: Item) -> Item {
+        if let Some(index) = index.filter(|_| self.state().referenced) {
+            self.state().read.remember(index, item.clone());
+        }
+        item
+    }
+
+    fn open(&mut self, index: Option<i32>, head: Head, remaining: usize, wants_tables: bool) -> Result<Frame> {
+        let node = self.state().read.add(head)?;
+        self.remember(index, Item::Node(node));
+        Ok(Frame { node, remaining, wants_tables })
+    }
+
+    fn class(&mut self) -> Result<(Arc<[u8]>, i64)> {
+        let first = self.text()?;
+        let Some(version) = first.strip_prefix(b"V ") else { return Ok((first, 0)) };
+        let Some(version) = std::str::from_utf8(version).ok().and_then(|version| version.parse().ok()) else {
+            fail!(Format, "\"{}\" is no class version", quoted(&first))
+        };
+        Ok((self.text()?, version))
+    }
+
+    fn storage(&mut self, dtype: DType) -> Result<Storage> {
+        let len = self.count::<i64>("the size of a storage", dtype)?;
+        let storage = self.state().read_storage(dtype, len)?;
+        if storage.size() == len { Ok(storage) } else { Err(self.shortage("the elements of a storage")) }
+    }
+
+    fn tensor_storage(&mut self, dtype: DType) -> Result<Option<Storage>> {
+        let item = match self.number("a tensor's storage")? {
+            tag::NIL => return Ok(None),
+            tag::OBJECT => match self.index()? {
+                (_, Some(known)) => Some(known),
+                (index, None) if array_class(&self.class()?.0) == Some((dtype, false)) => {
+                    let storage = self.storage(dtype)?;
+                    Some(self.remember(Some(index), Item::Ready(storage.into())))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        match item {
+            Some(Item::Ready(Value::Storage(storage))) if storage.dtype == dtype => Ok(Some(storage)),
+            _ => fail!(Format, "the storage of a {dtype}Tensor is not a {dtype}Storage"),
+        }
+    }
+
+    fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
+        let ndim = self.number::<i32>("a tensor's number of dimensions")?;
+        ensure!(
+            (0..=MAX_DIMS as i32).contains(&ndim),
+            Format,
+            "a tensor has {ndim} dimensions; the limit is {MAX_DIMS}"
+        );
+        let [mut sizes, mut strides] = [(); 2].map(|()| SmallVec::<[i64; 4]>::from_elem(0, ndim as usize));
+        self.numbers(&mut sizes, "a tensor's sizes")?;
+        self.numbers(&mut strides, "a tensor's strides")?;
+        let offset = self.number::<i64>("a tensor's offset")?;
+        let storage = self.tensor_storage(tensor.dtype)?;
+        let len = storage.as_ref().map_or(0, Storage::size);
+        let unsigned =
+            |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();
+        let layout = unsigned(&sizes)
+            .zip(unsigned(&strides))
+            .map(|(sizes, strides)| Layout::new(&sizes, &strides, (offset as usize).wrapping_sub(1)));
+        let Some(layout) = layout.and_then(Result::ok).filter(|layout| layout.extent() <= len) else {
+            fail!(
+                Format,
+                "a tensor of size {sizes:?} with strides {strides:?} and offset {offset} lies outside its storage of {len} elements"
+            )
+        };
+        if let Some(storage) = storage {
+            tensor.set_to(&Tensor::over(storage, layout));
+        }
+        Ok(())
+    }
+
+    fn custom_body(&mut self, node: usize, version: i64) -> Result<()> {
+        let graph = &mut self.guard.as_mut().expect("locked").read;
+        ensure!(
+            graph.depth < DEEPEST_CUSTOM_READ,
+            Format,
+            "classes with their own read are nested more than {DEEPEST_CUSTOM_READ} deep"
+        );
+        graph.nodes[node].stage = Stage::Filled;
+        let object = graph.value(Item::Node(node), self.host, &mut Vec::new())?;
+        self.guard = None;
+        let outcome = self.host.read_body(&object, version);
+        self.guard = Some(self.file.state()?);
+        outcome?;
+        ensure!(self.state().read.nodes.len() > node, Value, "the file was closed while an object was read from it");
+        Ok(())
+    }
+
+    fn object(&mut self, index: i32) -> Result<Step> {
+        let (class, version) = self.class()?;
+        let ready: Value = match array_class(&class) {
+            Some((dtype, true)) => {
+                let tensor = Tensor::empty(dtype);
+                let item = self.remember(Some(index), Item::Ready(tensor.clone().into()));
+                return self.tensor(&tensor).map(|()| Step::Done(item));
+            }
+            Some((dtype, false)) => self.storage(dtype)?.into(),
+            None if *class == *GENERATOR_CLASS.as_bytes() => {
+                let mut bytes = [0; STATE_BYTES];
+                self.numbers(&mut bytes, "a generator's state")?;
+                Value::Generator(Shared::new(Box::new(
+                    Twister::from_bytes(&bytes).map_err(|error| Error::Format(error.to_string()))?,
+                )))
+            }
+            None => {
+                let (body, custom) = (Body::of(&class, version), self.host.has_reader(&class)?);
+                let mut frame =
+                    self.open(Some(index), Head::Object { class, version }, 0, matches!(body, Body::Tables(_)))?;
+                frame.remaining = match body {
+                    _ if custom => {
+                        return self.custom_body(frame.node, version).map(|()| Step::Done(Item::Node(frame.node)));
+                    }
+                    Body::Tables(count) => count,
+                    Body::Counted(each) => each * self.count::<i64>("the number of entries", DType::Int)?,
+                };
+                return Ok(Step::Opened(frame));
+            }
+        };
+        Ok(Step::Done(self.remember(Some(index), Item::Ready(ready))))
+    }
+
+    fn begin(&mut self) -> Result<Step> {
+        self.start = self.state().position()?;
+        let tag = self.number::<i32>("a type tag")?;
+        if let Some(&Frame { node, wants_tables: true, .. }) = self.frames.last()
+            && tag != tag::TABLE
+        {
+            let Head::Object { class, .. } = &self.state().read.nodes[node].head else {
+                fail!(Format, "a function's upvalues are not a table")
+            };
+            fail!(
+                Format,
+                "the body of a {} is not a table: either the file is corrupt, or the class needs a registered read method",
+                quoted(class)
+            );
+        }
+        let ready = match tag {
+            tag::NIL => Value::Nil,
+            tag::BOOLEAN => Value::Bool(self.number::<i32>("a boolean")? == 1),
+            tag::TEXT => Value::Text(self.text()?),
+            tag::NUMBER => {
+                let number: f64 = self.number("a number")?;
+                let is_int =
+                    number.abs() <= (1u64 << 53) as f64 && (number as i64 as f64).to_bits() == number.to_bits();
+                if is_int { (number as i64).into() } else { number.into() }
+            }
+            tag::TABLE | tag::OBJECT | tag::OLDEST_FUNCTION..=tag::FUNCTION => {
+                let index = match (tag != tag::OLDEST_FUNCTION).then(|| self.index()).transpose()? {
+                    Some((_, Some(known))) => return Ok(Step::Done(known)),
+                    unknown => unknown.map(|(index, _)| index),
+                };
+                let (head, count) = match (tag, index) {
+                    (tag::OBJECT, Some(index)) => return self.object(index),
+                    (tag::TABLE, _) => (Head::Table, 2 * self.count::<i32>("the size of a table", DType::Int)?),
+                    _ => (Head::Function { tag, code: self.text()? }, 1),
+                };
+                return self.open(index, head, count, tag != tag::TABLE).map(Step::Opened);
+            }
+            _ => fail!(Format, "{tag} is no type tag, so the file is corrupt"),
+        };
+        Ok(Step::Done(Item::Ready(ready)))
+    }
+
+    /// Adds a finished value to the innermost open node.
+    fn attach(&mut self, item: Item) -> Result<()> {
+        let frame = self.frames.last_mut().expect("a node is open");
+        frame.remaining -= 1;
+        let nodes = &mut self.guard.as_mut().expect("locked").read.nodes;
+        if frame.wants_tables {
+            let table = match item {
+                Item::Node(nth) if matches!(nodes[nth].head, Head::Table | Head::List) => nth,
+                _ => fail!(Format, "an index that should lead to a table leads to something else"),
+            };
+            nodes[table].is_fields |= frame.remaining == 0 && matches!(nodes[frame.node].head, Head::Object { .. });
+        }
+        let node = &mut nodes[frame.node];
+        let has_keys = match &node.head {
+            Head::Object { class, version } => matches!(Body::of(class, *version), Body::Counted(2)),
+            head => matches!(head, Head::Table),
+        };
+        let is_nil = matches!(item, Item::Ready(Value::Nil));
+        if has_keys && node.items.len().is_multiple_of(2) {
+            let is_nan = matches!(item, Item::Ready(Value::Number(Scalar::Float(key))) if key.is_nan());
+            ensure!(!is_nil && !is_nan, Format, "a table's key is nil or NaN");
+        } else if has_keys && is_nil {
+            node.items.pop();
+            return Ok(());
+        }
+        ensure!(
+            node.items.try_reserve(1).is_ok(),
+            Memory,
+            "cannot hold a table of more than {} entries",
+            node.items.len() / 2
+        );
+        node.items.push(item);
+        Ok(())
+    }
+
+    fn parse(&mut self) -> Result<Item> {
+        loop {
+            let item = match self.frames.pop_if(|frame| frame.remaining == 0) {
+                Some(frame) => {
+                    self.state().read.nodes[frame.node].stage = Stage::Read;
+                    Item::Node(frame.node)
+                }
+                None => match self.begin()? {
+                    Step::Done(item) => item,
+                    Step::Opened(frame) => {
+                        self.frames.push(frame);
+                        continue;
+                    }
+                },
+            };
+            if self.frames.is_empty() {
+                return Ok(item);
+            }
+            self.attach(item)?;
+        }
+    }
+
+    fn located(&self, error: Error) -> Error {
+        let (Error::Format(problem) | Error::Eof(problem), Some(state)) = (&error, &self.guard) else { return error };
+        let step = |frame: &Frame| {
+            let node = state.read.nodes.get(frame.node).filter(|node| matches!(node.head, Head::Table))?;
+            Some(match node.items.last().filter(|_| node.items.len() % 2 == 1)? {
+                Item::Ready(key) => path_step(Some(key)),
+                Item::Node(_) => path_step(None),
+            })
+        };
+        Error::Format(format!(
+            "{problem} (in the value at byte {}, path {})",
+            self.start,
+            path_text(self.frames.iter().filter_map(step))
+        ))
+    }
+}
+
+/// Reads one value. It is built only if `accept`, run after its last byte, agrees.
+pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut() -> Result<()>) -> Result<Value> {
+    let mut guard = file.state()?;
+    let spacing = std::mem::replace(&mut guard.auto_spacing, true);
+    guard.read.depth += 1;
+    let mut reader = Reader { file, guard: Some(guard), host, frames: Vec::new(), texts: Default::default(), start: 0 };
+    let root = reader.parse().map_err(|error| reader.located(error));
+    reader.guard = None;
+    let root = root.and_then(|root| accept().map(|()| root));
+    reader.guard = Some(file.state()?);
+    let state = reader.guard.as_mut().expect("just locked");
+    let value =
+        root.and_then(|root| state.channel().map(|_| root)).and_then(|root| state.read.build(root, reader.host));
+    (state.auto_spacing, state.read.depth) = (spacing, state.read.depth.saturating_sub(1));
+    if !state.referenced && state.read.depth == 0 {
+        state.read.forget();
+    }
+    value.map_err(|error| match error {
+        Error::Format(ref problem) if !problem.contains("(in the value at byte") => reader.located(error),
+        other => other,
+    })
+}
+
+/// The next value of an open file. At its very end, a quiet file gives nil.
+pub fn read_object(file: &File, host: &mut dyn Host) -> Result<Value> {
+    if file
+        .with(|state| state.room_for(DType::Byte, 1).and_then(|left| state.short_read(left, 1).map(|()| left == 0)))?
+    {
+        return Ok(Value::Nil);
+    }
+    let value = read_if(file, host, &mut || Ok(()));
+    file.with(|state| {
+        state.has_error |= value.is_err();
+        value
+    })
+}

@@ -1,0 +1,34 @@
+//! Conversion between element types.
+#![allow(unsafe_code)]
+
+use super::lanes::{map_guarded, map1};
+use crate::element::{DType, Element, f16};
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::slice::HalfFloatSliceExt;
+
+#[inline(always)]
+fn fits_int(value: f64) -> bool {
+    value.abs() < i32::MAX as f64
+}
+
+/// Rust's own cast saturates, which keeps it from being vectorised.
+#[inline(always)]
+fn truncated(value: f64) -> i32 {
+    // SAFETY: the value is finite and within the range of `i32`.
+    unsafe { if fits_int(value) { value } else { 0.0 }.to_int_unchecked() }
+}
+
+pub fn convert<T: Element, U: Element>(out: &mut [U], from: &[T]) {
+    if const { matches!((T::DTYPE, U::DTYPE), (DType::Half, DType::Float)) } {
+        cast_slice::<T, f16>(from).convert_to_f32_slice(cast_slice_mut(out));
+    } else if const { matches!((T::DTYPE, U::DTYPE), (DType::Float, DType::Half)) } {
+        cast_slice_mut::<U, f16>(out).convert_from_f32_slice(cast_slice(from));
+    } else if const { matches!(T::DTYPE, DType::Half) || matches!(U::DTYPE, DType::Half) } {
+        out.iter_mut().zip(from).for_each(|(out, value)| *out = value.cast());
+    } else if const { U::INTEGER && !T::INTEGER } {
+        let fast = |value: T, _| truncated(value.to_f64()).cast();
+        map_guarded(out, (from, from), fast, |value, _| fits_int(value.to_f64()), |value, _| value.cast());
+    } else {
+        map1(out, from, |value| value.cast());
+    }
+}

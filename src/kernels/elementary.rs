@@ -1,0 +1,263 @@
+//! `exp`, `log` and their kin, branch-free so that they vectorise, and written once for both precisions.
+//!
+//! Each reduces its argument to a small interval and evaluates a Chebyshev fit there. Arguments outside a function's
+//! fast domain, and every argument on a CPU without fused multiply-add, go to the C library in double precision.
+//! The error is at most 2 ULP for `exp` and `log`, and 4 ULP for the others.
+
+use super::Real;
+use super::lanes::map_guarded;
+use crate::element::Element;
+use crate::exec::simd::has_fma;
+use num_traits::{Float, One, WrappingAdd, Zero};
+
+/// Coefficients from the highest power down, for Float and for Double.
+type Fit = (&'static [f64], &'static [f64]);
+
+/// (exp(r) - 1 - r) / r² for |r| ≤ ln(2) / 2.
+#[rustfmt::skip]
+const EXP: Fit = (
+    &[0.001392625, 0.008363233, 0.041666552, 0.16666576, 0.5],
+    &[2.09147553258932e-09, 2.5105312729622103e-08, 2.755727347871858e-07, 2.755725517000089e-06, 2.480158732567746e-05,
+      0.0001984126987500228, 0.0013888888888883711, 0.008333333333326084, 0.04166666666666667, 0.1666666666666667, 0.5],
+);
+/// (2 atanh(s) - 2s - 2s³/3) / s⁵ in s², for |s| ≤ 3 - 2√2.
+#[rustfmt::skip]
+const ATANH: Fit = (
+    &[0.23049964, 0.28562197, 0.40000015],
+    &[0.11725771221853913, 0.11705988156496179, 0.13334813971292214, 0.15384594791762346, 0.1818181833699257,
+      0.2222222222164882, 0.2857142857142938, 0.4],
+);
+/// (sin(r) - r) / r³ in r², for |r| ≤ π/4.
+#[rustfmt::skip]
+const SIN: Fit = (
+    &[-0.00019577722, 0.0083327005, -0.16666664],
+    &[1.5912461499839467e-10, -2.505105158684691e-08, 2.7557315709635293e-06, -0.00019841269835985584,
+      0.008333333333330428, -0.16666666666666663],
+);
+/// (cos(r) - 1) / r² in r², for |r| ≤ π/4.
+#[rustfmt::skip]
+const COS: Fit = (
+    &[2.453775e-05, -0.0013888255, 0.041666664, -0.5],
+    &[-1.1379086634729478e-11, 2.0876096058995368e-09, -2.755731702592346e-07, 2.4801587298282115e-05,
+      -0.001388888888888707, 0.041666666666666664, -0.5],
+);
+/// (atan(t) - t) / t³ in t², for |t| ≤ 1/2.
+#[rustfmt::skip]
+const ATAN: Fit = (
+    &[0.04225686, -0.08235506, 0.110068806, -0.142798, 0.19999875, -0.33333334],
+    &[-0.009215792047089858, 0.025006503566489507, -0.03806653672057366, 0.04628024868570153, -0.05240099507994713,
+      0.05879578429582425, -0.06666435677235948, 0.07692294712540285, -0.09090908620322523, 0.11111111100917376,
+      -0.14285714285599188, 0.19999999999999488, -0.3333333333333333],
+);
+
+// What is left of each constant after rounding it to Float or to Double.
+const LN_2_REST: (f64, f64) = (-1.9046542e-09, 2.3190468138462996e-17);
+const TWO_THIRDS_REST: (f64, f64) = (-1.9868216e-08, 3.700743415417188e-17);
+const HALF_PI_REST: [(f64, f64); 2] =
+    [(-4.371139e-08, 6.123233995736766e-17), (-1.7151245e-15, -1.4973849048591698e-33)];
+
+#[inline(always)]
+fn real<T: Real>(value: f64) -> T {
+    <T as Element>::from_f64(value)
+}
+
+#[inline(always)]
+fn constant<T: Real>((single, double): (f64, f64)) -> T {
+    real(T::by_precision(single, double))
+}
+
+#[inline(always)]
+fn polynomial<T: Real>(x: T, fit: Fit) -> T {
+    let coefficients = T::by_precision(fit.0, fit.1);
+    let mut sum: T = real(coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        sum = sum.mul_add(x, real(coefficient));
+    }
+    sum
+}
+
+/// Adding this rounds to an integer and leaves it, plus the exponent's bias, in the low bits.
+#[inline(always)]
+fn rounder<T: Real>() -> T {
+    real(1.5 * (1u64 << T::FRACTION_BITS) as f64 + T::BIAS)
+}
+
+#[inline(always)]
+fn power_of_two<T: Real>(rounded: T) -> T {
+    T::of_bits(rounded.bits() << T::FRACTION_BITS)
+}
+
+/// `n` and `q` with exp(x + tail) = 2ⁿ (1 + q).
+#[inline(always)]
+fn split_exp<T: Real>(x: T, tail: T) -> (T, T) {
+    let n = x.mul_add(T::LOG2_E(), rounder()) - rounder::<T>();
+    let r = n.mul_add(-constant::<T>(LN_2_REST), n.mul_add(-T::LN_2(), x)) + tail;
+    (n, (r * r).mul_add(polynomial(r, EXP), r))
+}
+
+#[inline(always)]
+fn exp_with_tail<T: Real>(x: T, tail: T) -> T {
+    let limit: T = constant((110.0, 750.0));
+    let tail = if Float::abs(x) < limit { tail } else { -T::ZERO };
+    let x = if x > limit { limit } else { x };
+    let (n, q) = split_exp(if x < -limit { -limit } else { x }, tail);
+    // Scaling in two halves reaches both the subnormals and infinity.
+    let half = n.mul_add(real(0.5), rounder());
+    let rest = n - (half - rounder::<T>()) + rounder::<T>();
+    q.mul_add(power_of_two(half), power_of_two(half)) * power_of_two(rest)
+}
+
+#[inline(always)]
+fn fast_exp<T: Real>(x: T) -> T {
+    exp_with_tail(x, -T::ZERO)
+}
+
+/// `e` and `f` with x = 2ᵉ (1 + f) and 1 + f between √½ and √2, for a positive normal `x`.
+#[inline(always)]
+fn split_log<T: Real>(x: T) -> (T, T) {
+    let (root_half, unit) = (T::FRAC_1_SQRT_2().bits(), real::<T>((1u64 << T::FRACTION_BITS) as f64));
+    let moved = x.bits().wrapping_add(&(T::ONE.bits() - root_half));
+    let exponent = T::of_bits(moved >> T::FRACTION_BITS | unit.bits()) - (unit + real::<T>(T::BIAS));
+    let fraction = moved & ((T::Bits::one() << T::FRACTION_BITS) - T::Bits::one());
+    (exponent, T::of_bits(fraction + root_half) - T::ONE)
+}
+
+#[inline(always)]
+fn is_positive_normal<T: Real>(x: T) -> bool {
+    (x >= <T as Float>::min_positive_value()) & (x < T::HIGHEST)
+}
+
+#[inline(always)]
+fn log_plus<T: Real>(x: T, correction: T) -> T {
+    let (e, f) = split_log(x);
+    let s = f / (f + real::<T>(2.0));
+    let z = s * s;
+    let series = z.mul_add(polynomial(z, ATANH), real(2.0 / 3.0));
+    e.mul_add(T::LN_2(), f + s.mul_add(z.mul_add(series, -f), e.mul_add(constant(LN_2_REST), correction)))
+}
+
+#[inline(always)]
+fn fast_log1p<T: Real>(x: T) -> T {
+    let sum = x + T::ONE;
+    let log = log_plus(sum, (x - (sum - T::ONE)) / sum);
+    if sum == T::ONE { x } else { log }
+}
+
+#[inline(always)]
+fn exact_product<T: Real>(a: T, b: T) -> (T, T) {
+    (a * b, a.mul_add(b, -(a * b)))
+}
+
+/// Needs |a| ≥ |b|, or a = 0.
+#[inline(always)]
+fn exact_sum<T: Real>(a: T, b: T) -> (T, T) {
+    (a + b, a - (a + b) + b)
+}
+
+/// The logarithm is carried in two parts, since `y` multiplies its error by up to 750.
+#[inline(always)]
+fn fast_pow<T: Real>(x: T, y: T) -> T {
+    let (e, f) = split_log(Float::abs(x));
+    let (divisor, divisor_low) = exact_sum(real(2.0), f);
+    let inverse = T::ONE / divisor;
+    let s = f * inverse;
+    let s_low = (-s).mul_add(divisor_low, (-s).mul_add(divisor, f)) * inverse;
+    let (z, z_low) = exact_product(s, s);
+    let (cube, cube_low) = exact_product(z, s);
+    let (cubic, cubic_low) = exact_product(cube, real(2.0 / 3.0));
+    let (whole, whole_low) = exact_product(e, T::LN_2());
+    let (sum, first_low) = exact_sum(whole, s + s);
+    let (sum, second_low) = exact_sum(sum, cubic);
+    let low = cube.mul_add(z.mul_add(polynomial(z, ATANH), constant(TWO_THIRDS_REST)), cubic_low);
+    let low = z_low.mul_add(s, cube_low).mul_add(real(2.0 / 3.0), low);
+    let low = (s_low + s_low).mul_add(z + T::ONE, e.mul_add(constant(LN_2_REST), low));
+    let (log, log_low) = exact_sum(sum, low + (whole_low + first_low + second_low));
+    let (product, product_low) = exact_product(y, log);
+    let magnitude = exp_with_tail(product, y.mul_add(log_low, product_low));
+    let half = y * real::<T>(0.5);
+    if (x < T::ZERO) & (half.floor() != half) { -magnitude } else { magnitude }
+}
+
+#[inline(always)]
+fn fast_tanh<T: Real>(x: T) -> T {
+    let (twice, limit) = (Float::abs(x + x), real::<T>(40.0));
+    let (n, q) = split_exp(if twice > limit { limit } else { twice }, -T::ZERO);
+    let scale = power_of_two(n + rounder::<T>());
+    let expm1 = scale.mul_add(q, scale - T::ONE);
+    (expm1 / (expm1 + real::<T>(2.0))).copysign(x)
+}
+
+#[inline(always)]
+fn fast_sigmoid<T: Real>(x: T) -> T {
+    let small = fast_exp(-Float::abs(x));
+    (if x < T::ZERO { small } else { T::ONE }) / (small + T::ONE)
+}
+
+#[inline(always)]
+fn is_small_angle<T: Real>(x: T) -> bool {
+    Float::abs(x) < constant::<T>((1e5, 1e9))
+}
+
+#[inline(always)]
+fn sin_cos<T: Real>(x: T) -> (T, T) {
+    let rounder: T = real(1.5 * (1u64 << T::FRACTION_BITS) as f64);
+    let quadrant = x.mul_add(T::FRAC_2_PI(), rounder);
+    let n = rounder - quadrant;
+    let r = n.mul_add(constant(HALF_PI_REST[1]), n.mul_add(constant(HALF_PI_REST[0]), n.mul_add(T::FRAC_PI_2(), x)));
+    let z = r * r;
+    let (sin, cos) = ((r * z).mul_add(polynomial(z, SIN), r), z.mul_add(polynomial(z, COS), T::ONE));
+    let has_bit = |bit: usize| !(quadrant.bits() & T::Bits::one() << bit).is_zero();
+    let (sin, cos) = if has_bit(0) { (cos, -sin) } else { (sin, cos) };
+    let (sin, cos) = if has_bit(1) { (-sin, -cos) } else { (sin, cos) };
+    (if x == T::ZERO { x } else { sin }, cos)
+}
+
+#[inline(always)]
+fn fast_atan2<T: Real>(y: T, x: T) -> T {
+    let (rise, run) = (Float::abs(y), Float::abs(x));
+    let (low, high) = if rise > run { (run, rise) } else { (rise, run) };
+    let near_diagonal = low + low > high;
+    let t = if near_diagonal { low - high } else { low } / if near_diagonal { low + high } else { high };
+    let rest: T = constant(HALF_PI_REST[0]);
+    let angle = (t * t * t).mul_add(polynomial(t * t, ATAN), t);
+    let angle = if near_diagonal { T::FRAC_PI_4() + rest.mul_add(real(0.5), angle) } else { angle };
+    let angle = if rise > run { T::FRAC_PI_2() - (angle - rest) } else { angle };
+    (if x < T::ZERO { T::PI() - angle } else { angle }).copysign(y)
+}
+
+#[inline(always)]
+fn has_plain_angle<T: Real>(y: T, x: T) -> bool {
+    is_positive_normal(Float::abs(y) + Float::abs(x))
+}
+
+/// Defines a function of slices from its fast form, that form's domain, and its form in the C library.
+macro_rules! function {
+    ($name:ident($($slice:ident),*) on ($a:ident, $b:ident): |$x:ident, $y:tt| $fast:expr, $covers:expr, $exact:expr) => {
+        #[allow(unused_variables)]
+        pub fn $name<T: Real>(out: &mut [T], $($slice: &[T]),*) {
+            let exact = |$x: f64, $y: f64| $exact;
+            let exact = |x: T, y: T| real::<T>(exact(x.cast(), y.cast()));
+            if has_fma() {
+                map_guarded(out, ($a, $b), #[inline(always)] |$x: T, $y: T| $fast, #[inline(always)] |$x: T, $y: T| $covers, exact);
+            } else {
+                out.iter_mut().zip($a).zip($b).for_each(|((out, &x), &y)| *out = exact(x, y));
+            }
+        }
+    };
+    ($name:ident: |$x:ident| $fast:expr, $covers:expr, $exact:expr) => {
+        function!($name(values) on (values, values): |$x, _| $fast, $covers, $exact);
+    };
+}
+
+function!(exp: |x| fast_exp(x), true, x.exp());
+function!(log: |x| log_plus(x, -T::ZERO), is_positive_normal(x), x.ln());
+function!(log1p: |x| fast_log1p(x), is_positive_normal(x + T::ONE), x.ln_1p());
+function!(tanh: |x| fast_tanh(x), true, x.tanh());
+function!(sigmoid: |x| fast_sigmoid(x), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()));
+function!(sin: |x| sin_cos(x).0, is_small_angle(x), x.sin());
+function!(cos: |x| sin_cos(x).1, is_small_angle(x), x.cos());
+function!(tan: |x| { let (sin, cos) = sin_cos(x); sin / cos }, is_small_angle(x), x.tan());
+function!(atan: |x| fast_atan2(x, T::ONE), has_plain_angle(x, T::ONE), x.atan());
+function!(atan2(rises, runs) on (rises, runs): |y, x| fast_atan2(y, x), has_plain_angle(y, x), y.atan2(x));
+function!(pow(bases, exponents) on (bases, exponents): |x, y| fast_pow(x, y),
+    is_positive_normal(Float::abs(x)) & ((x > T::ZERO) | (y.floor() == y)) & (Float::abs(y) < real::<T>(1e18)), x.powf(y));

@@ -1,0 +1,73 @@
+//! The element-wise loops that every kernel's arithmetic is inlined into.
+
+#[inline]
+pub fn map1<A: Copy, U>(out: &mut [U], a: &[A], f: impl Fn(A) -> U + Copy) {
+    #[inline(always)]
+    fn run<A: Copy, U>(out: &mut [U], a: &[A], f: impl Fn(A) -> U) {
+        for (out, &a) in out.iter_mut().zip(a) {
+            *out = f(a);
+        }
+    }
+    vectorised!(run(out, a, f));
+}
+
+#[inline]
+pub fn map2<A: Copy, B: Copy, U>(out: &mut [U], a: &[A], b: &[B], f: impl Fn(A, B) -> U + Copy) {
+    #[inline(always)]
+    fn run<A: Copy, B: Copy, U>(out: &mut [U], a: &[A], b: &[B], f: impl Fn(A, B) -> U) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+            *out = f(a, b);
+        }
+    }
+    vectorised!(run(out, a, b, f));
+}
+
+#[inline]
+pub fn map3<T: Copy>(out: &mut [T], a: &[T], b: &[T], c: &[T], f: impl Fn(T, T, T) -> T + Copy) {
+    #[inline(always)]
+    fn run<T: Copy>(out: &mut [T], a: &[T], b: &[T], c: &[T], f: impl Fn(T, T, T) -> T) {
+        for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
+            *out = f(a, b, c);
+        }
+    }
+    vectorised!(run(out, a, b, c, f));
+}
+
+/// `total[i] = f(total[i], a[i])`, for use inside a loop that is already `vectorised!`.
+#[inline(always)]
+pub fn update<A: Copy, U: Copy>(total: &mut [U], a: &[A], f: impl Fn(U, A) -> U) {
+    for (total, &a) in total.iter_mut().zip(a) {
+        *total = f(*total, a);
+    }
+}
+
+/// Runs `fast` on every pair, then `exact` on the rare ones that `covers` rejects.
+#[inline]
+pub fn map_guarded<A: Copy, U>(
+    out: &mut [U],
+    (a, b): (&[A], &[A]),
+    fast: impl Fn(A, A) -> U + Copy,
+    covers: impl Fn(A, A) -> bool + Copy,
+    exact: impl Fn(A, A) -> U,
+) {
+    #[inline(always)]
+    fn run<A: Copy, U>(
+        out: &mut [U],
+        a: &[A],
+        b: &[A],
+        fast: impl Fn(A, A) -> U,
+        covers: impl Fn(A, A) -> bool,
+    ) -> bool {
+        let mut covered = true;
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+            *out = fast(a, b);
+            covered &= covers(a, b);
+        }
+        covered
+    }
+    if !vectorised!(run(out, a, b, fast, covers)) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b).filter(|&((_, &a), &b)| !covers(a, b)) {
+            *out = exact(a, b);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Loops over plain slices, written once and compiled for each instruction set.
+
+pub mod convert;
+pub mod elementary;
+pub mod fold;
+pub mod gemm;
+pub mod lanes;
+mod number;
+pub mod sort;
+pub mod taps;
+
+pub use number::{Number, Real};

@@ -1,0 +1,161 @@
+//! The arithmetic of one element. Integers wrap, and nothing here can panic.
+
+use super::gemm::Gemm;
+use super::taps::Vectors;
+use crate::element::Element;
+use num_traits::{Float, FloatConst, PrimInt, WrappingAdd};
+
+pub trait Number: Element + Gemm + Vectors {
+    /// What sums accumulate in.
+    type Wide: Number;
+    const ZERO: Self;
+    const ONE: Self;
+    const LOWEST: Self;
+    const HIGHEST: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    /// Integers truncate. Callers refuse a zero divisor first, so it merely has to be harmless.
+    fn over(self, other: Self) -> Self;
+    /// Has the dividend's sign.
+    fn fmod(self, other: Self) -> Self;
+    fn negated(self) -> Self;
+    fn magnitude(self) -> Self;
+    fn shifted_left(self, count: Self) -> Self;
+    fn shifted_right(self, count: Self) -> Self;
+    /// Python's `divmod`.
+    fn floor_divmod(self, other: Self) -> (Self, Self);
+    /// Torch7's `remainder`, which for floats rounds differently from Python's.
+    fn remainder(self, other: Self) -> Self;
+    /// A number that sorts as the element does: NaN last, and the two zeros equal.
+    fn sort_key(self) -> u64;
+
+    /// NaN if either is.
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        if (other > self) | other.is_unordered() { other } else { self }
+    }
+
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        if (other < self) | other.is_unordered() { other } else { self }
+    }
+}
+
+macro_rules! integer {
+    ($($t:ty),*) => {$(
+        impl Number for $t {
+            type Wide = i64;
+            const ZERO: Self = 0;
+            const ONE: Self = 1;
+            const LOWEST: Self = Self::MIN;
+            const HIGHEST: Self = Self::MAX;
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self { self.wrapping_add(other) }
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self { self.wrapping_sub(other) }
+            #[inline(always)]
+            fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
+            #[inline(always)]
+            fn over(self, other: Self) -> Self { if other == 0 { 0 } else { self.wrapping_div(other) } }
+            #[inline(always)]
+            fn fmod(self, other: Self) -> Self { self.checked_rem(other).unwrap_or(0) }
+            #[inline(always)]
+            fn negated(self) -> Self { self.wrapping_neg() }
+            #[inline(always)]
+            fn magnitude(self) -> Self { if self < Self::ZERO { self.wrapping_neg() } else { self } }
+            #[inline(always)]
+            fn shifted_left(self, count: Self) -> Self { if (count as u64) < Self::BITS.into() { self << count } else { 0 } }
+            #[inline(always)]
+            fn shifted_right(self, count: Self) -> Self { self.unbounded_shr((count as u64).min(64) as u32) }
+            #[inline(always)]
+            fn floor_divmod(self, other: Self) -> (Self, Self) {
+                let (quotient, rest) = (self.over(other), self.fmod(other));
+                let rounded_up = rest != 0 && (rest < Self::ZERO) != (other < Self::ZERO);
+                if rounded_up { (quotient.minus(1), rest.plus(other)) } else { (quotient, rest) }
+            }
+            #[inline(always)]
+            fn remainder(self, other: Self) -> Self { self.floor_divmod(other).1 }
+            #[inline(always)]
+            fn sort_key(self) -> u64 { (self as i64).wrapping_sub(Self::MIN as i64) as u64 }
+        }
+    )*};
+}
+integer!(u8, i8, i16, i32, i64);
+
+pub trait Real: Number<Wide = f64> + Float + FloatConst + faer::traits::RealField + realfft::FftNum {
+    type Bits: PrimInt + WrappingAdd;
+    const FRACTION_BITS: usize;
+    const BIAS: f64;
+
+    fn bits(self) -> Self::Bits;
+    fn of_bits(bits: Self::Bits) -> Self;
+
+    /// Picks the constant made for this precision.
+    #[inline(always)]
+    fn by_precision<V>(single: V, double: V) -> V {
+        if size_of::<Self>() == 4 { single } else { double }
+    }
+}
+
+macro_rules! real {
+    ($($t:ty, $bits:ty);*) => {$(
+        impl Number for $t {
+            type Wide = f64;
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const LOWEST: Self = Self::NEG_INFINITY;
+            const HIGHEST: Self = Self::INFINITY;
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self { self + other }
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self { self - other }
+            #[inline(always)]
+            fn times(self, other: Self) -> Self { self * other }
+            #[inline(always)]
+            fn over(self, other: Self) -> Self { self / other }
+            #[inline(always)]
+            fn fmod(self, other: Self) -> Self { self % other }
+            #[inline(always)]
+            fn negated(self) -> Self { -self }
+            #[inline(always)]
+            fn magnitude(self) -> Self { self.abs() }
+            #[inline(always)]
+            fn shifted_left(self, count: Self) -> Self { self * count.exp2() }
+            #[inline(always)]
+            fn shifted_right(self, count: Self) -> Self { self / count.exp2() }
+            #[inline(always)]
+            fn floor_divmod(self, other: Self) -> (Self, Self) {
+                let rest = self % other;
+                if other == 0.0 {
+                    return (self / other, rest);
+                }
+                let rounded_up = rest != 0.0 && (rest < 0.0) != (other < 0.0);
+                let quotient = ((self - rest) / other - if rounded_up { 1.0 } else { 0.0 }).round_ties_even();
+                let quotient = if quotient == 0.0 { quotient.copysign(self / other) } else { quotient };
+                (quotient, if rounded_up { rest + other } else { rest.copysign(other) })
+            }
+            #[inline(always)]
+            fn remainder(self, other: Self) -> Self {
+                (f64::from(self) - f64::from(other) * f64::from((self / other).floor())) as Self
+            }
+            #[inline(always)]
+            fn sort_key(self) -> u64 {
+                let (bits, sign) = ((self + 0.0).to_bits(), 1 << (<$bits>::BITS - 1));
+                (if self.is_nan() { <$bits>::MAX } else if bits & sign == 0 { bits | sign } else { !bits }) as u64
+            }
+        }
+
+        impl Real for $t {
+            type Bits = $bits;
+            const FRACTION_BITS: usize = Self::MANTISSA_DIGITS as usize - 1;
+            const BIAS: f64 = (Self::MAX_EXP - 1) as f64;
+            #[inline(always)]
+            fn bits(self) -> $bits { self.to_bits() }
+            #[inline(always)]
+            fn of_bits(bits: $bits) -> Self { Self::from_bits(bits) }
+        }
+    )*};
+}
+real!(f32, u32; f64, u64);

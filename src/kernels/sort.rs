@@ -1,0 +1,161 @@
+//! Stable sorting and selection by [`Number::sort_key`]. Nothing here is quadratic on any input.
+
+use super::Number;
+use super::fold::{find, fold2};
+use crate::error::Result;
+use crate::memory::Array;
+
+/// Below this, a comparison sort beats counting.
+const RADIX_FROM: usize = 192;
+
+#[inline(always)]
+fn key<T: Number>(value: T, descending: bool) -> u64 {
+    if descending { !value.sort_key() } else { value.sort_key() }
+}
+
+/// Working memory for rows of one length.
+pub struct Sorter {
+    words: Array<u64>,
+    spare: Array<u64>,
+}
+
+impl Sorter {
+    pub fn new(len: usize) -> Result<Self> {
+        Ok(Self { words: Array::unfilled(len)?, spare: Array::unfilled(len)? })
+    }
+
+    /// The positions of `row`'s elements in sorted order.
+    ///
+    /// The top bits of each key and its position are packed in one word and sorted by radix. Where 64-bit keys agree
+    /// in those bits, the run is sorted again by the rest.
+    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> &[u64] {
+        let (low, high) = vectorised!({
+            self.words.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
+            let keys = &*self.words;
+            (
+                fold2(keys, keys, u64::MAX, |low, key, _| low.min(key), u64::min),
+                fold2(keys, keys, 0, |high, key, _| high.max(key), u64::max),
+            )
+        });
+        let place_bits = row.len().next_power_of_two().ilog2();
+        let spread_bits = u64::BITS - (high - low).leading_zeros();
+        let key_bits = spread_bits.min(33).min(u64::BITS - place_bits);
+        let (dropped, places) = (spread_bits - key_bits, (1 << place_bits) - 1);
+        vectorised!(
+            self.words
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(word, place)| *word = (*word - low) >> dropped << place_bits | place)
+        );
+        if row.len() < RADIX_FROM {
+            self.words.sort_unstable();
+        } else {
+            self.radix_sort(place_bits, key_bits);
+        }
+        if dropped > 0 {
+            for run in self.words.chunk_by_mut(|a, b| (a ^ b) <= places).filter(|run| run.len() > 1) {
+                // Copied first, since another thread could change `row` and make the comparisons inconsistent.
+                let rest = &mut self.spare[..run.len()];
+                for (rest, word) in rest.iter_mut().zip(&*run) {
+                    *rest = key(row[(word & places) as usize], descending);
+                }
+                sort_run(run, rest, places);
+            }
+        }
+        vectorised!(self.words.iter_mut().for_each(|word| *word &= places));
+        &self.words
+    }
+
+    fn radix_sort(&mut self, low_bit: u32, bits: u32) {
+        const WIDEST: u32 = 11;
+        let passes = bits.div_ceil(if self.words.len() < 1 << WIDEST { 9 } else { WIDEST });
+        let width = bits.div_ceil(passes.max(1));
+        let mut starts = vec![0usize; 1 << width];
+        for shift in (0..passes).map(|pass| low_bit + pass * width) {
+            let digit = |word: u64| (word >> shift) as usize & ((1 << width) - 1);
+            starts.fill(0);
+            self.words.iter().for_each(|&word| starts[digit(word)] += 1);
+            starts.iter_mut().fold(0, |total, start| total + std::mem::replace(start, total));
+            let spare = &mut *self.spare;
+            for &word in self.words.iter() {
+                let start = &mut starts[digit(word)];
+                spare[*start] = word;
+                *start += 1;
+            }
+            std::mem::swap(&mut self.words, &mut self.spare);
+        }
+    }
+}
+
+/// Sorts the positions in `run` by `keys`, which lie close enough together to share a word with a position.
+fn sort_run(run: &mut [u64], keys: &[u64], places: u64) {
+    let low = keys.iter().copied().min().unwrap_or(0);
+    for (word, key) in run.iter_mut().zip(keys) {
+        *word = (key - low) << places.count_ones() | *word & places;
+    }
+    run.sort_unstable();
+}
+
+/// Working memory for finding the first `k` of each row.
+pub struct Selector {
+    k: usize,
+    /// A key and a position each.
+    candidates: Array<[u64; 2]>,
+}
+
+impl Selector {
+    pub fn new(k: usize, len: usize) -> Result<Self> {
+        Ok(Self { k, candidates: Array::unfilled((2 * k + 16).min(len + 1))? })
+    }
+
+    /// The first `k` in no order, except that the `k`th comes last.
+    ///
+    /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
+    pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
+        let (k, candidates) = (self.k, &mut *self.candidates);
+        let mut next = row.len().min(candidates.len());
+        for (place, (candidate, &value)) in candidates.iter_mut().zip(row).enumerate() {
+            *candidate = [key(value, descending), place as u64];
+        }
+        let mut len = next;
+        loop {
+            let [_, place] = *candidates[..len].select_nth_unstable_by_key(k - 1, Self::rank).1;
+            if next == row.len() {
+                return &mut candidates[..k];
+            }
+            let bar = row[place as usize];
+            len = k;
+            vectorised!(while len < candidates.len() && next < row.len() {
+                let rest = &row[next..];
+                // NaN on either side passes, and is then ranked by its key.
+                #[expect(clippy::neg_cmp_op_on_partial_ord)]
+                let found = if descending { find(rest, |x| !(x <= bar)) } else { find(rest, |x| !(x >= bar)) };
+                next += found.map_or(rest.len(), |skipped| skipped + 1);
+                if found.is_some() {
+                    candidates[len] = [key(row[next - 1], descending), next as u64 - 1];
+                    len += 1;
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&[key, place]: &[u64; 2]) -> u128 {
+        u128::from(key) << 64 | u128::from(place)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn close_doubles_beside_an_outlier_sort_stably() {
+        let mut row: Vec<f64> = (0..500).map(|nth| 1.0 + f64::from(nth * 7 % 31) * f64::EPSILON).collect();
+        row.extend([-1e300, f64::NAN, 0.0, -0.0]);
+        let mut expected: Vec<u64> = (0..row.len() as u64).collect();
+        expected.sort_by_key(|&place| row[place as usize].sort_key());
+        assert_eq!(Sorter::new(row.len()).unwrap().order(&row, false), expected);
+        assert_eq!(Selector::new(40, row.len()).unwrap().first(&row, false)[39][1], expected[39]);
+    }
+}

@@ -1,0 +1,169 @@
+//! The allocator. Touching fresh pages costs more than most kernels, so large blocks get huge pages and are reused.
+
+use crate::error::{Error, Result};
+use memmap2::MmapMut;
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+const SMALLEST_CACHED: usize = 64 << 10;
+const CACHE_BYTES: usize = 256 << 20;
+const CACHE_BLOCKS: usize = 128;
+
+/// Oldest first. Only ever tried, never waited for, so a fork while it is held cannot hang the child.
+static CACHE: Mutex<Vec<Memory>> = Mutex::new(Vec::new());
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+enum Memory {
+    Heap(NonNull<u8>, Layout),
+    Pages(MmapMut),
+}
+
+// SAFETY: a heap block is owned like a `Box<[u8]>`.
+unsafe impl Send for Memory {}
+
+impl Memory {
+    /// Over-allocates and aligns by hand, which is several times faster than an aligned `malloc`.
+    fn new(capacity: usize, zeroed: bool) -> Option<Self> {
+        if capacity >= HUGE_PAGE {
+            let pages = MmapMut::map_anon(capacity + HUGE_PAGE).ok()?;
+            #[cfg(target_os = "linux")]
+            pages.advise(memmap2::Advice::HugePage).ok();
+            return Some(Self::Pages(pages));
+        }
+        let layout = Layout::from_size_align(capacity + CACHE_LINE, 1).ok()?;
+        // SAFETY: the layout's size is not zero.
+        let start = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
+        Some(Self::Heap(NonNull::new(start)?, layout))
+    }
+
+    fn capacity(&self) -> usize {
+        match self {
+            Self::Heap(_, layout) => layout.size() - CACHE_LINE,
+            Self::Pages(pages) => pages.len() - HUGE_PAGE,
+        }
+    }
+
+    fn start(&mut self) -> *mut u8 {
+        let (start, alignment) = match self {
+            Self::Heap(start, _) => (start.as_ptr(), CACHE_LINE),
+            Self::Pages(pages) => (pages.as_mut_ptr(), HUGE_PAGE),
+        };
+        start.map_addr(|address| (address + alignment - 1) & !(alignment - 1))
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Self::Heap(start, layout) = *self {
+            // SAFETY: `new` allocated this block with this layout.
+            unsafe { alloc::dealloc(start.as_ptr(), layout) }
+        }
+    }
+}
+
+pub(super) struct Block(Option<Memory>);
+
+impl Block {
+    /// The block and its first byte, aligned to a cache line.
+    pub fn new(bytes: usize, zeroed: bool) -> Result<(Self, *mut u8)> {
+        let refused = || Error::Memory(format!("cannot allocate {bytes} bytes"));
+        if bytes > isize::MAX as usize / 2 {
+            return Err(refused());
+        }
+        let capacity = size_class(bytes);
+        let mut memory = match reuse(capacity) {
+            Some(mut memory) => {
+                if zeroed {
+                    // SAFETY: the block is ours alone and holds at least `bytes`.
+                    unsafe { memory.start().write_bytes(0, bytes) }
+                }
+                memory
+            }
+            None => Memory::new(capacity, zeroed)
+                .or_else(|| {
+                    empty_cache();
+                    Memory::new(capacity, zeroed)
+                })
+                .ok_or_else(refused)?,
+        };
+        LIVE_BYTES.fetch_add(capacity, Relaxed);
+        let start = memory.start();
+        Ok((Self(Some(memory)), start))
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let Some(memory) = self.0.take() else { return };
+        LIVE_BYTES.fetch_sub(memory.capacity(), Relaxed);
+        if (SMALLEST_CACHED..=CACHE_BYTES).contains(&memory.capacity())
+            && let Ok(mut cache) = CACHE.try_lock()
+        {
+            cache.push(memory);
+            while cache.len() > CACHE_BLOCKS || cache.iter().map(Memory::capacity).sum::<usize>() > CACHE_BYTES {
+                cache.remove(0);
+            }
+        }
+    }
+}
+
+/// Rounds up by at most a sixteenth, so that similar sizes share blocks.
+fn size_class(bytes: usize) -> usize {
+    if bytes < SMALLEST_CACHED { bytes } else { bytes.next_multiple_of(1 << (bytes.ilog2() - 4)) }
+}
+
+fn reuse(capacity: usize) -> Option<Memory> {
+    if capacity < SMALLEST_CACHED {
+        return None;
+    }
+    let mut cache = CACHE.try_lock().ok()?;
+    let newest = cache.iter().rposition(|memory| memory.capacity() == capacity)?;
+    Some(cache.remove(newest))
+}
+
+/// Gives the freed blocks kept for reuse back to the system.
+pub fn empty_cache() {
+    if let Ok(mut cache) = CACHE.try_lock() {
+        cache.clear();
+    }
+}
+
+/// Bytes held by buffers, for a garbage collector that cannot see them.
+pub fn live_bytes() -> usize {
+    LIVE_BYTES.load(Relaxed)
+}
+
+/// Fails unless `bytes` could be allocated now: the check before a library that aborts when it cannot.
+pub fn probe(bytes: usize) -> Result<()> {
+    match MmapMut::map_anon(bytes) {
+        Ok(_) => Ok(()),
+        Err(_) => fail!(Memory, "cannot allocate {bytes} bytes of working memory"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reused_block_is_zeroed_on_request() {
+        let bytes = 3 * SMALLEST_CACHED;
+        let (dirty, start) = Block::new(bytes, false).unwrap();
+        // SAFETY: the block holds `bytes`.
+        unsafe { start.write_bytes(7, bytes) };
+        drop(dirty);
+        let (_clean, start) = Block::new(bytes, true).unwrap();
+        assert_eq!(start.addr() % CACHE_LINE, 0);
+        // SAFETY: as above.
+        assert!(unsafe { std::slice::from_raw_parts(start, bytes) }.iter().all(|&byte| byte == 0));
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert!(matches!(Block::new(usize::MAX, false), Err(Error::Memory(_))));
+    }
+}

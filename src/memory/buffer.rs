@@ -1,0 +1,144 @@
+//! A run of bytes that stays where it is for as long as anything holds it.
+//!
+//! Views, threads and other libraries write to the same buffer, so its values may race. Nothing that decides an
+//! address is ever read from one without being copied and checked first.
+
+use super::block::Block;
+use crate::element::Element;
+use crate::error::{Error, Result};
+use memmap2::{MmapMut, MmapOptions};
+use std::any::Any;
+use std::fs::File;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+pub struct Buffer {
+    start: *mut u8,
+    len: usize,
+    /// Why a storage may not move to a larger buffer, if something else relies on this one.
+    anchor: Option<&'static str>,
+    exports: AtomicUsize,
+    _owner: Owner,
+}
+
+#[expect(dead_code, reason = "held only to be dropped")]
+enum Owner {
+    Block(Block),
+    Mapping(MmapMut),
+    Other(Box<dyn Any + Send + Sync>),
+}
+
+// SAFETY: the bytes are plain numbers, valid in any bit pattern, and the owner is only ever dropped.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    #[inline]
+    fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Arc<Self> {
+        Arc::new(Self { start, len, anchor, exports: AtomicUsize::new(0), _owner: owner })
+    }
+
+    /// Unless `zeroed`, the caller overwrites every byte before anyone sees it.
+    pub(super) fn allocate(count: usize, width: usize, zeroed: bool) -> Result<Arc<Self>> {
+        let Some(len) = count.checked_mul(width) else { fail!(Memory, "cannot allocate {count} elements") };
+        let (block, start) = Block::new(len, zeroed)?;
+        Ok(Self::over(start, len, None, Owner::Block(block)))
+    }
+
+    pub fn zeroed(count: usize, width: usize) -> Result<Arc<Self>> {
+        Self::allocate(count, width, true)
+    }
+
+    pub fn empty() -> Arc<Self> {
+        static EMPTY: LazyLock<Arc<Buffer>> =
+            LazyLock::new(|| Buffer::over(std::ptr::dangling_mut::<u64>().cast(), 0, None, Owner::Other(Box::new(()))));
+        EMPTY.clone()
+    }
+
+    /// The first `len` bytes of a file: written through when `shared`, otherwise copied on write.
+    pub fn map(file: &File, len: usize, shared: bool) -> std::io::Result<Arc<Self>> {
+        if len == 0 {
+            return Ok(Self::empty());
+        }
+        let mut options = MmapOptions::new();
+        options.len(len).no_reserve_swap();
+        // SAFETY: a change to the file from outside is one more racing write. Truncating it is a documented limit.
+        let mut mapping = unsafe { if shared { options.map_mut(file) } else { options.map_copy(file) } }?;
+        let anchor = shared.then_some("it is a shared mapping of a file");
+        Ok(Self::over(mapping.as_mut_ptr(), len, anchor, Owner::Mapping(mapping)))
+    }
+
+    /// # Safety
+    /// `start..start + len` must stay readable and writable until `owner` is dropped.
+    pub unsafe fn borrowed(start: *mut u8, len: usize, owner: Box<dyn Any + Send + Sync>) -> Arc<Self> {
+        Self::over(start, len, Some("its memory belongs to another library"), Owner::Other(owner))
+    }
+
+    pub fn window(self: &Arc<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Arc<Self> {
+        Self::over(self.range(offset, len), len, anchor, Owner::Other(Box::new(self.clone())))
+    }
+
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.len
+    }
+
+    /// The address of `len` bytes at `offset`, which must be inside the buffer.
+    #[inline]
+    pub fn range(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(len <= self.len && offset <= self.len - len, "access outside a buffer");
+        self.start.wrapping_add(offset)
+    }
+
+    #[inline]
+    pub fn get<T: Element>(&self, index: usize) -> T {
+        // SAFETY: `range` checks the bounds, and the read allows any alignment.
+        unsafe { self.range(index * size_of::<T>(), size_of::<T>()).cast::<T>().read_unaligned() }
+    }
+
+    #[inline]
+    pub fn set<T: Element>(&self, index: usize, value: T) {
+        // SAFETY: as in `get`.
+        unsafe { self.range(index * size_of::<T>(), size_of::<T>()).cast::<T>().write_unaligned(value) }
+    }
+
+    pub fn bytes(&self, offset: usize, len: usize) -> &[u8] {
+        // SAFETY: `range` checks the bounds, and the borrow keeps the owner alive.
+        unsafe { std::slice::from_raw_parts(self.range(offset, len), len) }
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: `range` checks the bounds, and `copy_from` allows overlap.
+        unsafe { self.range(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) }
+    }
+
+    pub(super) fn clear(&self, offset: usize, len: usize) {
+        // SAFETY: `range` checks the bounds.
+        unsafe { self.range(offset, len).write_bytes(0, len) }
+    }
+
+    pub(super) fn check_movable(&self) -> Result<()> {
+        let exported = self.len > 0 && self.exports.load(Relaxed) > 0;
+        match self.anchor.or(exported.then_some("an array or memoryview still shares its memory")) {
+            Some(reason) => Err(Error::Buffer(format!("this storage cannot grow, because {reason}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Another library's hold on a buffer. While one exists, a storage refuses to move away from it.
+pub struct Export(Arc<Buffer>);
+
+impl Export {
+    pub fn new(buffer: &Arc<Buffer>) -> Self {
+        buffer.exports.fetch_add(1, Relaxed);
+        Self(buffer.clone())
+    }
+}
+
+impl Drop for Export {
+    fn drop(&mut self) {
+        self.0.exports.fetch_sub(1, Relaxed);
+    }
+}

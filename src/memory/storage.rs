@@ -1,0 +1,140 @@
+//! Torch7's storage: typed, resizable, and shared by every view of it.
+
+use super::{Array, Buffer, Shared};
+use crate::element::{DType, Element};
+use crate::error::{Error, Result, position};
+use std::fs::OpenOptions;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Contents {
+    buffer: Arc<Buffer>,
+    len: usize,
+}
+
+#[derive(Clone)]
+pub struct Storage {
+    pub dtype: DType,
+    pub shared: Shared<Contents>,
+}
+
+impl Storage {
+    /// All of `buffer`.
+    #[inline]
+    pub fn over(dtype: DType, buffer: Arc<Buffer>) -> Self {
+        let len = buffer.byte_len() >> dtype.width().trailing_zeros();
+        Self { dtype, shared: Shared::new(Contents { buffer, len }) }
+    }
+
+    pub fn zeroed(dtype: DType, len: usize) -> Result<Self> {
+        Ok(Self::over(dtype, Buffer::zeroed(len, dtype.width())?))
+    }
+
+    pub fn copy_of<T: Element>(elements: &[T]) -> Result<Self> {
+        Ok(Self::over(T::DTYPE, Array::copy_of(elements)?.into_parts().0))
+    }
+
+    /// Maps `len` elements of a file, or all of it. A shared mapping creates or lengthens the file as needed.
+    pub fn mapped(dtype: DType, path: &Path, shared: bool, len: Option<usize>) -> Result<Self> {
+        let bytes = len.map(|len| len.saturating_mul(dtype.width()));
+        let mut options = OpenOptions::new();
+        options.read(true).write(shared).create(shared && len.is_some());
+        let file = options.open(path).map_err(Error::at_path(path))?;
+        let present = file.metadata()?.len() as usize;
+        let bytes = bytes.unwrap_or(present);
+        if bytes > present {
+            ensure!(shared, Value, "{} has {present} bytes, fewer than the {bytes} asked for", path.display());
+            file.set_len(bytes as u64).map_err(Error::at_path(path))?;
+        }
+        Ok(Self::over(dtype, Buffer::map(&file, bytes, shared).map_err(Error::at_path(path))?))
+    }
+
+    /// A storage over part of this one.
+    pub fn window(&self, offset: i64, len: Option<i64>) -> Result<Self> {
+        let (buffer, size) = self.snapshot();
+        let offset = position("offset", offset, size.max(1))?;
+        let len = len.unwrap_or((size - offset) as i64);
+        ensure!(len as u64 <= (size - offset) as u64, Index, "{len} elements do not fit in the {} left", size - offset);
+        let width = self.dtype.width();
+        let anchor = Some("it is a view of another storage");
+        Ok(Self::over(self.dtype, buffer.window(offset * width, len as usize * width, anchor)))
+    }
+
+    /// The buffer and the number of elements, as they are now.
+    #[inline]
+    pub fn snapshot(&self) -> (Arc<Buffer>, usize) {
+        let contents = self.shared.lock();
+        (contents.buffer.clone(), contents.len)
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.shared.lock().len
+    }
+
+    /// Runs `access` on the buffer if the storage has an element `index`.
+    #[inline]
+    pub fn at<R>(&self, index: usize, access: impl FnOnce(&Buffer) -> R) -> Option<R> {
+        let contents = self.shared.lock();
+        (index < contents.len).then(|| access(&contents.buffer))
+    }
+
+    /// Makes room for `len` elements without changing the size.
+    pub fn reserve(&self, len: usize) -> Result<()> {
+        let width = self.dtype.width();
+        let mut contents = self.shared.lock();
+        if len.saturating_mul(width) > contents.buffer.byte_len() {
+            contents.buffer.check_movable()?;
+            let larger = Buffer::zeroed(len, width)?;
+            larger.write(0, contents.buffer.bytes(0, contents.len * width));
+            contents.buffer = larger;
+        }
+        Ok(())
+    }
+
+    /// Keeps the elements that still fit; new ones are zero.
+    pub fn resize(&self, len: usize) -> Result<()> {
+        let width = self.dtype.width();
+        let before = self.snapshot().0;
+        self.reserve(len)?;
+        let mut contents = self.shared.lock();
+        let capacity = contents.buffer.byte_len() / width;
+        if len > contents.len && len <= capacity && Arc::ptr_eq(&before, &contents.buffer) {
+            contents.buffer.clear(contents.len * width, (len - contents.len) * width);
+        } else if len < contents.len / 2 && contents.buffer.check_movable().is_ok() {
+            contents.buffer = Array::copy_of(contents.buffer.bytes(0, len * width))?.into_parts().0;
+        }
+        contents.len = len.min(capacity);
+        Ok(())
+    }
+
+    pub fn grow_to(&self, len: usize) -> Result<()> {
+        if len > self.size() { self.resize(len) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Export;
+
+    #[test]
+    fn growing_keeps_old_elements_and_zeroes_new_ones() {
+        let storage = Storage::copy_of(&[1i32, 2, 3, 4]).unwrap();
+        storage.resize(3).unwrap();
+        storage.resize(4).unwrap();
+        storage.resize(5).unwrap();
+        let (buffer, len) = storage.snapshot();
+        assert_eq!((0..len).map(|i| buffer.get::<i32>(i)).collect::<Vec<_>>(), [1, 2, 3, 0, 0]);
+    }
+
+    #[test]
+    fn an_export_pins_the_buffer_until_it_ends() {
+        let storage = Storage::zeroed(DType::Float, 4).unwrap();
+        let export = Export::new(&storage.snapshot().0);
+        assert!(matches!(storage.resize(100), Err(Error::Buffer(_))));
+        assert_eq!(storage.size(), 4);
+        drop(export);
+        storage.resize(100).unwrap();
+    }
+}

@@ -1,0 +1,60 @@
+//! Element-wise comparisons, which give masks.
+
+use super::elementwise::{each2, leading};
+use super::{Dest, Term, copy};
+use crate::element::{DType, Scalar};
+use crate::error::Result;
+use crate::tensor::View;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Comparison {
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
+}
+
+/// Restates a comparison with a number that the integer type `dtype` cannot hold: either as one with a number that it
+/// can, or as the answer for every element.
+fn restated(op: Comparison, value: Scalar, dtype: DType) -> std::result::Result<(Comparison, Scalar), bool> {
+    let value: f64 = value.to();
+    if value.is_nan() || matches!(op, Comparison::Equal | Comparison::NotEqual) {
+        return Err(op == Comparison::NotEqual);
+    }
+    let (asks_less, floor) = (matches!(op, Comparison::Less | Comparison::LessEqual), Scalar::Float(value.floor()));
+    match floor.fits(dtype) {
+        true => Ok((if asks_less { Comparison::LessEqual } else { Comparison::Greater }, floor)),
+        false => Err(asks_less == (value > 0.0)),
+    }
+}
+
+pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
+    let shape = leading(x, y)?;
+    let dtype = shape.dtype();
+    if let Term::Number(value) = *y
+        && !value.fits(dtype)
+    {
+        return match restated(op, value, dtype) {
+            Ok((op, value)) => compare(dest, op, x, &Term::Number(value)),
+            Err(always) => super::create::full(dest, DType::Byte, shape.sizes(), Scalar::Int(always.into())),
+        };
+    }
+    if dtype == DType::Half && matches!(op, Comparison::Equal | Comparison::NotEqual) {
+        let widen = |term: &Term| {
+            term.view().map_or(Ok(term.clone()), |view| copy::converted(view, DType::Float).map(Term::Tensor))
+        };
+        return compare(dest, op, &widen(x)?, &widen(y)?);
+    }
+    let out = dest.strided(DType::Byte, shape.sizes())?;
+    let (x, y, cost) = (x.operand(dtype), y.operand(dtype), dtype.width().div_ceil(4));
+    let inputs = if matches!(op, Comparison::Greater | Comparison::GreaterEqual) { [y, x] } else { [x, y] };
+    with_number!(dtype, T => match op {
+        Comparison::Less | Comparison::Greater => each2(&out, inputs, cost, |x: T, y| u8::from(x < y)),
+        Comparison::LessEqual | Comparison::GreaterEqual => each2(&out, inputs, cost, |x: T, y| u8::from(x <= y)),
+        Comparison::Equal => each2(&out, inputs, cost, |x: T, y| u8::from(x == y)),
+        Comparison::NotEqual => each2(&out, inputs, cost, |x: T, y| u8::from(x != y)),
+    })?;
+    Ok(out)
+}

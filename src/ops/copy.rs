@@ -1,0 +1,101 @@
+//! Copying, converting and filling, and the way from any view to a slice and back.
+
+use super::Dest;
+use super::elementwise::{same_count, slices1};
+use crate::element::{DType, Element, Scalar};
+use crate::error::Result;
+use crate::exec::{self, Operand};
+use crate::kernels::convert::convert;
+use crate::memory::{Array, Slice};
+use crate::tensor::View;
+
+/// Copies in row-major order, converting the type.
+pub fn copy(to: &View, from: &View) -> Result<()> {
+    same_count(to, from)?;
+    if to.dtype() != from.dtype() {
+        return with_element!(from.dtype(), T => with_element!(to.dtype(), U => slices1(to, from, 1, convert::<T, U>)));
+    }
+    if to.coincides(from) {
+        return Ok(());
+    }
+    exec::map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+}
+
+pub fn fill(x: &View, value: Scalar) -> Result<()> {
+    with_element!(x.dtype(), T => {
+        let value: T = value.to();
+        exec::map(x, &[] as &[Operand<'_>], 1, &|_, out, _| vectorised!(bytemuck::cast_slice_mut(out).fill(value)))
+    })
+}
+
+/// A contiguous copy.
+pub fn converted(x: &View, dtype: DType) -> Result<View> {
+    let out = View::unfilled(dtype, x.sizes())?;
+    copy(&out, x)?;
+    Ok(out)
+}
+
+pub fn reshaped(dest: Dest, x: &View, sizes: &[usize]) -> Result<View> {
+    let out = dest.strided(x.dtype(), sizes)?;
+    copy(&out, x)?;
+    Ok(out)
+}
+
+/// The elements in row-major order: where they are if possible, otherwise copied.
+#[inline]
+pub fn dense<T: Element>(x: &View) -> Result<Slice<T>> {
+    match (x.dtype() == T::DTYPE).then(|| x.as_slice()).flatten() {
+        Some(slice) => Ok(slice),
+        None => Ok(converted(x, T::DTYPE)?.as_slice().expect("a copy is contiguous and aligned")),
+    }
+}
+
+/// Like [`dense`], for reading while `written` is being changed.
+pub fn dense_apart<T: Element>(x: &View, written: &View) -> Result<Slice<T>> {
+    if x.overlaps(written) { dense(&converted(x, T::DTYPE)?) } else { dense(x) }
+}
+
+/// Lets `change` edit the elements of `x` as a slice.
+pub fn modify<T: Element>(x: &View, change: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
+    if let Some(slice) = x.as_slice() {
+        return change(&mut Array::overwriting(slice));
+    }
+    let edited = converted(x, T::DTYPE)?;
+    modify(&edited, change)?;
+    copy(x, &edited)
+}
+
+/// Runs `$body` with `$t` as some type of the same width as `$dtype`, for work that only moves elements.
+macro_rules! with_width {
+    ($dtype:expr, $t:ident => $body:expr) => {
+        match $dtype.width() {
+            1 => {
+                type $t = u8;
+                $body
+            }
+            2 => {
+                type $t = i16;
+                $body
+            }
+            4 => {
+                type $t = i32;
+                $body
+            }
+            _ => {
+                type $t = i64;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_width;
+
+/// The same bytes as another type of the same width.
+pub(super) fn retyped(x: &View, dtype: DType) -> View {
+    assert_eq!(x.dtype().width(), dtype.width());
+    View::new(dtype, x.buffer().clone(), (**x).clone())
+}
+
+pub(super) fn bits<T: Element>(x: &View) -> View {
+    retyped(x, T::DTYPE)
+}

@@ -1,0 +1,164 @@
+//! Tensors made from numbers, or put together from others.
+
+use super::Dest;
+use super::copy::{copy, dense, fill};
+use crate::element::{DType, Element, Scalar};
+use crate::error::Result;
+use crate::exec;
+use crate::tensor::{Dims, Layout, View};
+
+pub fn full(dest: Dest, dtype: DType, sizes: &[usize], value: Scalar) -> Result<View> {
+    // Fresh pages are already zero, and cost nothing until they are touched.
+    if dest.0.is_none() && value == Scalar::Int(0) {
+        return View::zeroed(dtype, sizes);
+    }
+    let out = dest.strided(dtype, sizes)?;
+    fill(&out, value)?;
+    Ok(out)
+}
+
+pub fn eye(dest: Dest, dtype: DType, rows: usize, columns: usize) -> Result<View> {
+    let out = full(dest, dtype, &[rows, columns], Scalar::Int(0))?;
+    if out.count() > 0 {
+        fill(&out.with(out.diagonal(0)?), Scalar::Int(1))?;
+    }
+    Ok(out)
+}
+
+/// A result that already has `len` elements keeps its shape, as in Torch7.
+fn sequence<V: Element>(dest: Dest, dtype: DType, len: usize, value: impl Fn(usize) -> V + Sync) -> Result<View> {
+    let sizes =
+        Dims::from_slice(dest.0.as_ref().filter(|view| view.count() == len).map_or(&[len], |view| view.sizes()));
+    let out = dest.strided(dtype, &sizes)?;
+    with_element!(dtype, T => exec::map(&out, &[], 4, &|first, out, _| {
+        bytemuck::cast_slice_mut(out).iter_mut().enumerate().for_each(|(nth, out): (_, &mut T)| *out = value(first + nth).cast());
+    }))?;
+    Ok(out)
+}
+
+/// From `start` to `end`, which is included if `closed`.
+pub fn range(dest: Dest, dtype: DType, [start, end, step]: [Scalar; 3], closed: bool) -> Result<View> {
+    let [from, to, by] = [start, end, step].map(Scalar::to::<f64>);
+    ensure!(
+        by != 0.0 && (to - from).is_finite() && by.is_finite(),
+        Value,
+        "the bounds must be finite and the step not 0"
+    );
+    let rises = (to - from) * by.signum() >= 0.0;
+    ensure!(rises || !closed, Value, "a step of {step} does not lead from {start} to {end}");
+    if let [Some(from), Some(to), Some(by)] = [start, end, step].map(Scalar::exact_int) {
+        let (distance, stride) = (from.abs_diff(to), by.unsigned_abs());
+        let len = if closed {
+            (distance / stride).saturating_add(1)
+        } else if rises {
+            distance.div_ceil(stride)
+        } else {
+            0
+        };
+        return sequence(dest, dtype, len as usize, |nth| from.wrapping_add(by.wrapping_mul(nth as i64)));
+    }
+    let len = if closed { (to - from) / by + 1.0 } else { ((to - from) / by).ceil() };
+    sequence(dest, dtype, len as usize, |nth| from + nth as f64 * by)
+}
+
+/// Evenly spaced values, or `base` to the power of each.
+pub fn spaced(dest: Dest, dtype: DType, (start, end): (f64, f64), len: usize, base: Option<f64>) -> Result<View> {
+    ensure!(len > 1 || len == 1 && start == end, Value, "{len} steps cannot lead from {start} to {end}");
+    sequence(dest, dtype, len, |nth| {
+        let value = if nth + 1 == len { end } else { start + nth as f64 * (end - start) / (len - 1) as f64 };
+        base.map_or(value, |base| base.powf(value))
+    })
+}
+
+/// A matrix with this diagonal, or this matrix's diagonal.
+pub fn diag(x: &View, k: i64) -> Result<View> {
+    match *x.sizes() {
+        [len] => {
+            let out = View::zeroed(x.dtype(), &[len.saturating_add(k.unsigned_abs() as usize); 2])?;
+            copy(&out.with(out.diagonal(k)?), x)?;
+            Ok(out)
+        }
+        [_, _] => super::copy::converted(&x.with(x.diagonal(k)?), x.dtype()),
+        _ => fail!(Value, "it needs a vector or a matrix, not size {}", x.shape()),
+    }
+}
+
+/// Zeroes what lies below the `k`th diagonal if `upper`, otherwise what lies above.
+pub fn triangle(dest: Dest, x: &View, k: i64, upper: bool) -> Result<View> {
+    let &[_, columns] = x.sizes() else { fail!(Value, "it needs a matrix, not size {}", x.shape()) };
+    with_element!(x.dtype(), T => {
+        let elements = dense::<T>(x)?;
+        dest.fill(x.sizes(), &[x], |out: &mut [T]| {
+            out.copy_from_slice(&elements);
+            for (nth, row) in out.chunks_exact_mut(columns).enumerate() {
+                let edge = k.saturating_add(nth as i64 + i64::from(!upper)).clamp(0, columns as i64) as usize;
+                if upper { &mut row[..edge] } else { &mut row[edge..] }.fill(T::default());
+            }
+            Ok(())
+        })
+    })
+}
+
+/// Joins along `dim`, by default the last. Empty tensors are skipped, and missing trailing dimensions count as 1.
+pub fn cat(dest: Dest, dtype: DType, parts: &[View], dim: Option<i64>) -> Result<View> {
+    let parts: Vec<_> = parts.iter().filter(|part| part.ndim() > 0).collect();
+    let Some(ndim) = parts.iter().map(|part| part.ndim()).max() else { return Ok(View::empty(dtype)) };
+    let dim = match dim.unwrap_or(-1) {
+        dim @ 0.. => crate::error::position("dimension", dim, crate::tensor::MAX_DIMS)?,
+        from_end => crate::error::wrapped_position("dimension", from_end, ndim)?,
+    };
+    let padded = |part: &View| -> Dims {
+        (0..ndim.max(dim + 1)).map(|nth| part.sizes().get(nth).copied().unwrap_or(1)).collect()
+    };
+    let mut sizes = padded(parts[0]);
+    sizes[dim] = 0;
+    for part in &parts {
+        let own = padded(part);
+        let fits = (0..own.len()).all(|nth| nth == dim || own[nth] == sizes[nth]);
+        ensure!(
+            fits,
+            Value,
+            "sizes {} and {} differ in a dimension that is not joined",
+            parts[0].shape(),
+            part.shape()
+        );
+        sizes[dim] = sizes[dim].saturating_add(own[dim]);
+    }
+    let out = dest.apart(dtype, &sizes, &parts)?;
+    let mut start = 0;
+    for part in parts {
+        let len = padded(part)[dim];
+        copy(&out.with(out.slice(dim, start, len, 1)), part)?;
+        start += len;
+    }
+    Ok(out)
+}
+
+/// Joins tensors of one size along a new dimension.
+pub fn stack(dest: Dest, parts: &[View], dim: i64) -> Result<View> {
+    let Some(first) = parts.first() else { fail!(Value, "it needs at least one tensor") };
+    let dim = crate::error::wrapped_position("dimension", dim, first.ndim() + 1)?;
+    let lifted = parts.iter().map(|part| {
+        ensure!(part.sizes() == first.sizes(), Value, "sizes {} and {} differ", first.shape(), part.shape());
+        Ok(part.with(part.unsqueeze(dim)?))
+    });
+    cat(dest, first.dtype(), &lifted.collect::<Result<Vec<_>>>()?, Some(dim as i64))
+}
+
+/// Tiles `x`; extra counts add leading dimensions.
+pub fn repeat(dest: Dest, x: &View, counts: &[usize]) -> Result<View> {
+    ensure!(x.ndim() > 0, Value, "the tensor is empty");
+    ensure!(
+        counts.len() >= x.ndim(),
+        Value,
+        "size {} needs at least {} counts, not {}",
+        x.shape(),
+        x.ndim(),
+        counts.len()
+    );
+    let dims: Vec<_> = std::iter::repeat_n((1, 0), counts.len() - x.ndim()).chain(x.dims()).collect();
+    let sizes: Dims = dims.iter().zip(counts).map(|(&(size, _), &count)| size.saturating_mul(count)).collect();
+    let walk = dims.iter().zip(counts).flat_map(|(&dim, &count)| [(count, 0), dim]).filter(|&(size, _)| size != 1);
+    let (walk_sizes, strides): (Dims, Dims) = walk.chain([(1, 0)]).unzip();
+    super::copy::reshaped(dest, &x.with(Layout::new(&walk_sizes, &strides, x.offset())?), &sizes)
+}

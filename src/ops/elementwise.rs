@@ -1,0 +1,111 @@
+//! The typed face of the loop driver, shared by all element-wise functions.
+
+use crate::element::{DType, Element, Scalar};
+use crate::error::Result;
+use crate::exec::{self, Operand};
+use crate::kernels::lanes::{map1, map2, map3};
+use crate::tensor::View;
+use bytemuck::{cast_slice, cast_slice_mut};
+
+/// An operand that may be a tensor or one number.
+#[derive(Clone)]
+pub enum Term {
+    Tensor(View),
+    Number(Scalar),
+}
+
+impl Term {
+    #[inline]
+    pub fn operand(&self, dtype: DType) -> Operand<'_> {
+        match self {
+            Self::Tensor(view) => Operand::View(view),
+            Self::Number(value) => Operand::Constant(dtype, *value),
+        }
+    }
+
+    #[inline]
+    pub fn view(&self) -> Option<&View> {
+        match self {
+            Self::Tensor(view) => Some(view),
+            Self::Number(_) => None,
+        }
+    }
+}
+
+#[inline]
+pub fn same_count(x: &View, y: &View) -> Result<()> {
+    ensure!(
+        x.count() == y.count(),
+        Value,
+        "sizes {} and {} have different numbers of elements; named functions do not broadcast, so expand one first",
+        x.shape(),
+        y.shape()
+    );
+    Ok(())
+}
+
+/// The first tensor among the terms, which gives the result its shape.
+#[inline]
+pub fn leading<'a>(x: &'a Term, y: &'a Term) -> Result<&'a View> {
+    match (x.view(), y.view()) {
+        (Some(x), Some(y)) => same_count(x, y).map(|()| x),
+        (x, y) => Ok(x.or(y).expect("one term is a tensor")),
+    }
+}
+
+pub fn slices1<T: Element, U: Element>(
+    out: &View,
+    x: &View,
+    cost: usize,
+    kernel: impl Fn(&mut [U], &[T]) + Sync,
+) -> Result<()> {
+    exec::map(out, &[x.into()], cost, &|_, out, inputs| kernel(cast_slice_mut(out), cast_slice(inputs[0])))
+}
+
+pub fn slices2<T: Element, U: Element>(
+    out: &View,
+    inputs: [Operand<'_>; 2],
+    cost: usize,
+    kernel: impl Fn(&mut [U], &[T], &[T]) + Sync,
+) -> Result<()> {
+    exec::map(out, &inputs, cost, &|_, out, inputs| {
+        kernel(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]))
+    })
+}
+
+pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T + Copy + Sync) -> Result<()> {
+    slices1(out, x, cost, |out, x| map1(out, x, f))
+}
+
+pub fn each2<T: Element, U: Element>(
+    out: &View,
+    inputs: [Operand<'_>; 2],
+    cost: usize,
+    f: impl Fn(T, T) -> U + Copy + Sync,
+) -> Result<()> {
+    slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f))
+}
+
+pub fn each3<T: Element>(
+    out: &View,
+    inputs: [Operand<'_>; 3],
+    cost: usize,
+    f: impl Fn(T, T, T) -> T + Copy + Sync,
+) -> Result<()> {
+    exec::map(out, &inputs, cost, &|_, out, inputs| {
+        map3(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), cast_slice(inputs[2]), f);
+    })
+}
+
+/// For what has no vector form, so that it is not compiled once for each instruction set.
+pub fn scalar1<T: Element>(out: &View, x: &View, f: impl Fn(T) -> T + Sync) -> Result<()> {
+    slices1(out, x, SCALAR_COST, |out, x| out.iter_mut().zip(x).for_each(|(out, &x)| *out = f(x)))
+}
+
+pub fn scalar2<T: Element>(out: &View, inputs: [Operand<'_>; 2], f: impl Fn(T, T) -> T + Sync) -> Result<()> {
+    slices2(out, inputs, SCALAR_COST, |out, x, y| {
+        out.iter_mut().zip(x).zip(y).for_each(|((out, &x), &y)| *out = f(x, y))
+    })
+}
+
+const SCALAR_COST: usize = 32;

@@ -1,0 +1,93 @@
+//! Element-wise functions of one operand.
+
+use super::Dest;
+use super::elementwise::{each1, scalar1, slices1};
+use crate::element::Element;
+use crate::error::Result;
+use crate::kernels::{Number, elementary};
+use crate::tensor::View;
+
+#[derive(Clone, Copy)]
+pub enum Unary {
+    Abs,
+    Neg,
+    Sign,
+    Exp,
+    Log,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Sigmoid,
+    Sqrt,
+    Rsqrt,
+    Cinv,
+    Round,
+    Ceil,
+    Floor,
+    Trunc,
+    Frac,
+}
+
+pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
+    let out = dest.strided(x.dtype(), x.sizes())?;
+    macro_rules! vector {
+        ($function:ident) => {
+            with_real!(x.dtype(), T => slices1(&out, x, 6, elementary::$function::<T>))
+        };
+    }
+    macro_rules! library {
+        ($function:ident) => {
+            with_real!(x.dtype(), T => scalar1(&out, x, T::$function))
+        };
+    }
+    macro_rules! real {
+        (|$x:ident| $value:expr) => {
+            with_real!(x.dtype(), T => each1(&out, x, 2, |$x: T| $value))
+        };
+    }
+    match op {
+        Unary::Abs => with_number!(x.dtype(), T => each1(&out, x, 1, T::magnitude)),
+        Unary::Neg => with_number!(x.dtype(), T => each1(&out, x, 1, T::negated)),
+        Unary::Sign => {
+            with_number!(x.dtype(), T => each1(&out, x, 1, |x: T| (i32::from(x > T::ZERO) - i32::from(x.lt(&T::ZERO))).cast()))
+        }
+        Unary::Exp => vector!(exp),
+        Unary::Log => vector!(log),
+        Unary::Log1p => vector!(log1p),
+        Unary::Sin => vector!(sin),
+        Unary::Cos => vector!(cos),
+        Unary::Tan => vector!(tan),
+        Unary::Atan => vector!(atan),
+        Unary::Tanh => vector!(tanh),
+        Unary::Sigmoid => vector!(sigmoid),
+        Unary::Asin => library!(asin),
+        Unary::Acos => library!(acos),
+        Unary::Sinh => library!(sinh),
+        Unary::Cosh => library!(cosh),
+        Unary::Sqrt => real!(|x| x.sqrt()),
+        Unary::Rsqrt => real!(|x| x.sqrt().recip()),
+        Unary::Cinv => real!(|x| x.recip()),
+        Unary::Round => real!(|x| x.round()),
+        Unary::Ceil => real!(|x| x.ceil()),
+        Unary::Floor => real!(|x| x.floor()),
+        Unary::Trunc => real!(|x| x.trunc()),
+        Unary::Frac => real!(|x| x.fract()),
+    }?;
+    Ok(out)
+}
+
+/// The same function of one number.
+pub fn of_number(op: Unary, value: f64) -> Result<f64> {
+    let x = super::dest::fresh(&[1], |slot| {
+        slot[0] = value;
+        Ok(())
+    })?;
+    Ok(unary(Dest(None), op, &x)?.get(0).to())
+}

@@ -1,0 +1,145 @@
+//! Linear algebra on faer. Every function works on its own column-major copy, and refuses input that is not finite.
+
+pub mod qr;
+pub mod solve;
+pub mod spectral;
+
+use super::copy::copy;
+use crate::error::{Error, Result};
+use crate::exec;
+use crate::kernels::Real;
+use crate::memory::Array;
+use crate::tensor::View;
+use faer::dyn_stack::{MemBuffer, StackReq};
+use faer::{MatMut, MatRef, Par};
+
+/// A column-major matrix that this call owns.
+struct Matrix<T> {
+    elements: Array<T>,
+    rows: usize,
+    columns: usize,
+}
+
+impl<T: Real> Matrix<T> {
+    fn zeroed(rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { elements: Array::zeroed(rows.saturating_mul(columns))?, rows, columns })
+    }
+
+    fn identity(rows: usize, columns: usize) -> Result<Self> {
+        let mut matrix = Self::zeroed(rows, columns)?;
+        matrix.edit().diagonal_mut().fill(T::ONE);
+        Ok(matrix)
+    }
+
+    fn unchecked(x: &View) -> Result<Self> {
+        let &[rows, columns] = x.sizes() else { fail!(Value, "it needs a matrix, not size {}", x.shape()) };
+        let stored = View::unfilled(T::DTYPE, &[columns, rows])?;
+        copy(&stored, &x.with(x.transpose(0, 1)))?;
+        Ok(Self { elements: Array::overwriting(stored.as_slice().expect("just allocated")), rows, columns })
+    }
+
+    fn finite(self) -> Result<Self> {
+        let elements = &*self.elements;
+        let found = vectorised!(crate::kernels::fold::find(elements, |value| !num_traits::Float::is_finite(value)));
+        ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
+        Ok(self)
+    }
+
+    fn of(x: &View) -> Result<Self> {
+        Self::unchecked(x)?.finite()
+    }
+
+    fn square(x: &View) -> Result<Self> {
+        check_square(x)?;
+        Self::of(x)
+    }
+
+    /// One triangle of a square matrix, as a lower triangle with zeros above. The other is never looked at.
+    fn lower(x: &View, from_upper: bool) -> Result<Self> {
+        check_square(x)?;
+        let mut matrix = Self::unchecked(&if from_upper { x.with(x.transpose(0, 1)) } else { x.clone() })?;
+        matrix.clear_upper();
+        matrix.finite()
+    }
+
+    /// Right-hand sides for a system of `rows` equations. A vector is one column.
+    fn right_side(b: &View, rows: usize) -> Result<Self> {
+        let matrix = Self::of(&if b.ndim() == 1 { b.with(b.unsqueeze(1)?) } else { b.clone() })?;
+        ensure!(matrix.rows == rows, Value, "the right-hand side must have {rows} rows, not size {}", b.shape());
+        Ok(matrix)
+    }
+
+    fn copied(from: MatRef<'_, T>) -> Result<Self> {
+        let mut matrix = Self::zeroed(from.nrows(), from.ncols())?;
+        matrix.edit().copy_from(from);
+        Ok(matrix)
+    }
+
+    fn clear_upper(&mut self) {
+        self.elements.chunks_mut(self.rows).enumerate().for_each(|(nth, column)| column[..nth].fill(T::ZERO));
+    }
+
+    fn get(&self) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.elements, self.rows, self.columns)
+    }
+
+    fn edit(&mut self) -> MatMut<'_, T> {
+        MatMut::from_column_major_slice_mut(&mut self.elements, self.rows, self.columns)
+    }
+
+    fn check_diagonal(&self) -> Result<()> {
+        let pivots = self.get().diagonal().column_vector();
+        ensure!(
+            pivots.iter().all(|&pivot| pivot != T::ZERO && !pivot.is_unordered()),
+            LinAlg,
+            "the matrix is singular"
+        );
+        Ok(())
+    }
+
+    fn into_transposed(self) -> Result<View> {
+        View::of_array(self.elements, &[self.columns, self.rows])
+    }
+
+    fn into_view(self) -> Result<View> {
+        self.into_transposed().map(|stored| stored.with(stored.transpose(0, 1)))
+    }
+
+    fn into_vector(self) -> Result<View> {
+        View::of_array(self.elements, &[self.rows * self.columns])
+    }
+
+    /// A lower triangle, back in the triangle that it came from.
+    fn into_triangle(self, upper: bool) -> Result<View> {
+        if upper { self.into_transposed() } else { self.into_view() }
+    }
+}
+
+fn check_square(x: &View) -> Result<()> {
+    ensure!(
+        matches!(x.sizes(), [rows, columns] if rows == columns),
+        Value,
+        "it needs a square matrix, not size {}",
+        x.shape()
+    );
+    Ok(())
+}
+
+fn scratch(request: StackReq) -> Result<MemBuffer> {
+    MemBuffer::try_new(request).map_err(|_| Error::Memory("cannot allocate the factorisation's working memory".into()))
+}
+
+/// Runs faer on a problem of about `size³` operations, in our pool when that pays.
+fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -> Result<R> {
+    match size {
+        ..64 => work(Par::Seq),
+        _ => {
+            // Its products allocate packing space of their own, and abort if they cannot.
+            crate::memory::probe(64 << 20)?;
+            exec::host::detached(|| match size {
+                ..256 => work(Par::Seq),
+                _ => exec::with_rayon(|threads| work(if threads > 1 { Par::rayon(threads) } else { Par::Seq })),
+            })
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Householder QR in LAPACK's packed form, whose signs and `tau` faer's own QR does not give.
+//! Reflectors are applied in blocks, so nearly all the work is in matrix products.
+
+use super::{Matrix, with_faer};
+use crate::element::Element;
+use crate::error::Result;
+use crate::kernels::fold::{fold2, sum_by};
+use crate::kernels::lanes::update;
+use crate::kernels::{Real, gemm};
+use crate::ops::copy::dense;
+use crate::tensor::View;
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{MatMut, MatRef};
+
+const BLOCK: usize = 48;
+const UNBLOCKED: usize = 8;
+
+/// Turns `column` into its new first entry and the reflector below it, and returns `tau`.
+#[inline(always)]
+fn make_reflector<T: Real>(column: &mut [T]) -> T {
+    let (head, tail) = column.split_first_mut().expect("a column is not empty");
+    let largest: f64 = fold2(tail, tail, T::ZERO, |largest, x, _| largest.larger(x.magnitude()), T::larger).cast();
+    if largest == 0.0 {
+        return T::ZERO;
+    }
+    // Scaled, so that the squares neither overflow nor vanish.
+    let (first, scale) = (head.cast::<f64>(), largest.max(f64::MIN_POSITIVE).recip());
+    let below = sum_by(tail, tail, |x, _| (x.cast::<f64>() * scale).powi(2)).sqrt() / scale;
+    let beta = -first.hypot(below).copysign(first);
+    tail.iter_mut().for_each(|x| *x = (x.cast::<f64>() / (first - beta)).cast());
+    *head = beta.cast();
+    ((beta - first) / beta).cast()
+}
+
+fn factor_unblocked<T: Real>(a: MatMut<'_, T>, taus: &mut [T]) {
+    let mut columns: Vec<_> =
+        a.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("column-major").as_slice_mut()).collect();
+    vectorised!(for (step, tau) in taus.iter_mut().enumerate() {
+        let (pivot, others) = columns[step..].split_first_mut().expect("a column for each tau");
+        *tau = make_reflector(&mut pivot[step..]);
+        let reflector = &pivot[step + 1..];
+        for other in others {
+            let (head, tail) = other[step..].split_first_mut().expect("a row for each tau");
+            let amount = *tau * (*head + sum_by(reflector, tail, T::times));
+            *head -= amount;
+            update(tail, reflector, |entry, v| entry - amount * v);
+        }
+    });
+}
+
+/// Multiplies `target` from the left by one block of reflectors, `I - V T Vᵀ`, or by its transpose.
+fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>, transposed: bool) -> Result<()> {
+    let (count, columns) = (taus.len(), target.ncols());
+    if columns == 0 {
+        return Ok(());
+    }
+    let mut v = Matrix::copied(packed)?;
+    v.clear_upper();
+    v.edit().diagonal_mut().fill(T::ONE);
+    let mut t = Matrix::zeroed(count, count)?;
+    gemm::parallel(t.edit(), false, v.get().transpose(), v.get(), T::ONE)?;
+    for (step, &tau) in taus.iter().enumerate() {
+        let (done, rest) = t.elements.split_at_mut(step * count);
+        let column = &mut rest[..count];
+        for inner in 0..step {
+            let amount = -tau * std::mem::replace(&mut column[inner], T::ZERO);
+            update(&mut column[..=inner], &done[inner * count..], |entry, t| entry + amount * t);
+        }
+        column[step] = tau;
+        column[step + 1..].fill(T::ZERO);
+    }
+    let (mut projected, mut mixed) = (Matrix::zeroed(count, columns)?, Matrix::zeroed(count, columns)?);
+    gemm::parallel(projected.edit(), false, v.get().transpose(), target.rb(), T::ONE)?;
+    gemm::parallel(
+        mixed.edit(),
+        false,
+        if transposed { t.get().transpose() } else { t.get() },
+        projected.get(),
+        T::ONE,
+    )?;
+    gemm::parallel(target, true, v.get(), mixed.get(), -T::ONE)
+}
+
+fn factor<T: Real>(mut a: MatMut<'_, T>, mut taus: &mut [T]) -> Result<()> {
+    while a.ncols() > UNBLOCKED && !taus.is_empty() {
+        let width = (a.ncols() / 2).next_multiple_of(UNBLOCKED).min(BLOCK).min(taus.len());
+        let (mut panel, mut rest) = a.split_at_col_mut(width);
+        let panel_taus = taus.split_off_mut(..width).expect("clamped");
+        factor(panel.rb_mut(), panel_taus)?;
+        apply_block(panel.rb(), panel_taus, rest.rb_mut(), true)?;
+        a = rest.split_at_row_mut(width).1;
+    }
+    if !taus.is_empty() {
+        factor_unblocked(a, taus);
+    }
+    Ok(())
+}
+
+struct Factors<T> {
+    packed: Matrix<T>,
+    taus: Vec<T>,
+}
+
+impl<T: Real> Factors<T> {
+    fn of(mut packed: Matrix<T>) -> Result<Self> {
+        let mut taus = vec![T::ZERO; packed.rows.min(packed.columns)];
+        factor(packed.edit(), &mut taus)?;
+        Ok(Self { packed, taus })
+    }
+
+    fn given(packed: &View, taus: &View) -> Result<Self> {
+        let packed = Matrix::of(packed)?;
+        let most = packed.rows.min(packed.columns);
+        ensure!(
+            taus.ndim() == 1 && taus.count() <= most,
+            Value,
+            "tau must be a vector of at most {most}, not of size {}",
+            taus.shape()
+        );
+        Ok(Self { packed, taus: dense(taus)?.to_vec() })
+    }
+
+    /// `Q target` or `Qᵀ target`. An identity `target` lets each block skip the columns before it.
+    fn apply(&self, mut target: MatMut<'_, T>, transposed: bool, is_identity: bool) -> Result<()> {
+        let blocks = self.taus.len().div_ceil(BLOCK);
+        for first in (0..blocks).map(|nth| BLOCK * if transposed { nth } else { blocks - 1 - nth }) {
+            let taus = &self.taus[first..self.taus.len().min(first + BLOCK)];
+            let reflectors = self.packed.get().get(first.., first..first + taus.len());
+            apply_block(
+                reflectors,
+                taus,
+                target.rb_mut().get_mut(first.., if is_identity { first } else { 0 }..),
+                transposed,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn q(&self, columns: usize) -> Result<Matrix<T>> {
+        let mut q = Matrix::identity(self.packed.rows, columns)?;
+        self.apply(q.edit(), false, true)?;
+        Ok(q)
+    }
+
+    fn r(&self) -> Result<Matrix<T>> {
+        let mut r = Matrix::copied(self.packed.get().subrows(0, self.taus.len()))?;
+        r.elements
+            .chunks_mut(r.rows)
+            .enumerate()
+            .for_each(|(nth, column)| column.iter_mut().skip(nth + 1).for_each(|entry| *entry = T::ZERO));
+        Ok(r)
+    }
+}
+
+pub fn qr(a: &View) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let factors = Factors::<T>::of(Matrix::of(a)?)?;
+        Ok([factors.q(factors.taus.len())?.into_view()?, factors.r()?.into_view()?])
+    })
+}
+
+pub fn geqrf(a: &View) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let Factors { packed, taus } = Factors::<T>::of(Matrix::of(a)?)?;
+        Ok([packed.into_view()?, View::of_array(crate::memory::Array::copy_of(&taus)?, &[taus.len()])?])
+    })
+}
+
+pub fn orgqr(packed: &View, taus: &View) -> Result<View> {
+    with_real!(packed.dtype(), T => {
+        let factors = Factors::<T>::given(packed, taus)?;
+        factors.q(factors.packed.rows.min(factors.packed.columns))?.into_view()
+    })
+}
+
+pub fn ormqr(packed: &View, taus: &View, other: &View, from_left: bool, transposed: bool) -> Result<View> {
+    with_real!(packed.dtype(), T => {
+        let (factors, mut out) = (Factors::<T>::given(packed, taus)?, Matrix::<T>::of(other)?);
+        let target = if from_left { out.edit() } else { out.edit().transpose_mut() };
+        ensure!(target.nrows() == factors.packed.rows, Value, "Q of order {} cannot multiply size {}", factors.packed.rows, other.shape());
+        factors.apply(target, transposed == from_left, false)?;
+        out.into_view()
+    })
+}
+
+/// The least-squares solution, or the smallest one if there are many; and the packed factors.
+pub fn gels(b: &View, a: &View) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let a = Matrix::<T>::of(a)?;
+        let (mut b, unknowns, tall) = (Matrix::<T>::right_side(b, a.rows)?, a.columns, a.rows >= a.columns);
+        let factors = Factors::of(if tall { a } else { Matrix::copied(a.get().transpose())? })?;
+        factors.packed.check_diagonal()?;
+        let rank = factors.taus.len();
+        let (r, mut x) = (factors.packed.get().subrows(0, rank), Matrix::zeroed(unknowns, b.columns)?);
+        if tall {
+            factors.apply(b.edit(), true, false)?;
+        }
+        let mut top = x.edit().subrows_mut(0, rank);
+        top.copy_from(b.get().subrows(0, rank));
+        with_faer(rank, |par| {
+            if tall { solve_upper_triangular_in_place(r, top, par) } else { solve_lower_triangular_in_place(r.transpose(), top, par) }
+            Ok(())
+        })?;
+        if !tall {
+            factors.apply(x.edit(), false, false)?;
+        }
+        Ok([x.into_view()?, factors.packed.into_triangle(!tall)?])
+    })
+}

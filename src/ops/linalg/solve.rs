@@ -1,0 +1,156 @@
+//! Linear systems: LU, triangular and Cholesky.
+
+use super::{Matrix, scratch, with_faer};
+use crate::element::Element;
+use crate::error::Result;
+use crate::kernels::{Real, gemm};
+use crate::memory::Array;
+use crate::tensor::View;
+use faer::dyn_stack::MemStack;
+use faer::linalg::cholesky::llt::factor as llt;
+use faer::linalg::lu::partial_pivoting::factor as lu;
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
+    solve_upper_triangular_in_place,
+};
+use num_traits::Float;
+
+/// Replaces `a` by its LU factors and returns the solution for `b`.
+fn lu_solve<T: Real>(a: &mut Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
+    let size = a.rows;
+    let (mut order, mut inverse_order) = (Array::<usize>::zeroed(size)?, Array::<usize>::zeroed(size)?);
+    let mut x = Matrix::zeroed(size, b.columns)?;
+    with_faer(size, |par| {
+        let mut memory = scratch(lu::lu_in_place_scratch::<usize, T>(size, size, par, Default::default()))?;
+        let (_, order) = lu::lu_in_place(
+            a.edit(),
+            &mut order,
+            &mut inverse_order,
+            par,
+            MemStack::new(&mut memory),
+            Default::default(),
+        );
+        a.check_diagonal()?;
+        faer::perm::permute_rows(x.edit(), b.get(), order);
+        solve_unit_lower_triangular_in_place(a.get(), x.edit(), par);
+        solve_upper_triangular_in_place(a.get(), x.edit(), par);
+        Ok(())
+    })?;
+    Ok(x)
+}
+
+/// The solution and the LU factors.
+pub fn gesv(b: &View, a: &View) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let mut a = Matrix::<T>::square(a)?;
+        let b = Matrix::right_side(b, a.rows)?;
+        Ok([lu_solve(&mut a, &b)?.into_view()?, a.into_view()?])
+    })
+}
+
+pub fn inverse(a: &View) -> Result<View> {
+    with_real!(a.dtype(), T => {
+        let mut a = Matrix::<T>::square(a)?;
+        let identity = Matrix::identity(a.rows, a.rows)?;
+        lu_solve(&mut a, &identity)?.into_view()
+    })
+}
+
+/// The solution and the triangle that was used.
+pub fn trtrs(b: &View, a: &View, upper: bool, transposed: bool, unit: bool) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let lower = Matrix::<T>::lower(a, upper)?;
+        let mut x = Matrix::right_side(b, lower.rows)?;
+        if !unit {
+            lower.check_diagonal()?;
+        }
+        with_faer(lower.rows, |par| {
+            match (upper == transposed, unit) {
+                (true, false) => solve_lower_triangular_in_place(lower.get(), x.edit(), par),
+                (true, true) => solve_unit_lower_triangular_in_place(lower.get(), x.edit(), par),
+                (false, false) => solve_upper_triangular_in_place(lower.get().transpose(), x.edit(), par),
+                (false, true) => solve_unit_upper_triangular_in_place(lower.get().transpose(), x.edit(), par),
+            }
+            Ok(())
+        })?;
+        Ok([x.into_view()?, lower.into_triangle(upper)?])
+    })
+}
+
+pub fn potrf(a: &View, upper: bool) -> Result<View> {
+    with_real!(a.dtype(), T => {
+        let mut factor = Matrix::<T>::lower(a, upper)?;
+        with_faer(factor.rows, |par| {
+            let mut memory = scratch(llt::cholesky_in_place_scratch::<T>(factor.rows, par, Default::default()))?;
+            let outcome = llt::cholesky_in_place(factor.edit(), Default::default(), par, MemStack::new(&mut memory), Default::default());
+            if let Err(llt::LltError::NonPositivePivot { index }) = outcome {
+                fail!(LinAlg, "the matrix is not positive definite: its leading minor of order {} is not positive", index + 1);
+            }
+            Ok(())
+        })?;
+        factor.clear_upper();
+        factor.into_triangle(upper)
+    })
+}
+
+/// Solves from a Cholesky factor; without `b`, inverts.
+pub fn potrs(b: Option<&View>, factor: &View, upper: bool) -> Result<View> {
+    with_real!(factor.dtype(), T => {
+        let lower = Matrix::<T>::lower(factor, upper)?;
+        let mut x = b.map_or_else(|| Matrix::identity(lower.rows, lower.rows), |b| Matrix::right_side(b, lower.rows))?;
+        lower.check_diagonal()?;
+        with_faer(lower.rows, |par| {
+            solve_lower_triangular_in_place(lower.get(), x.edit(), par);
+            solve_upper_triangular_in_place(lower.get().transpose(), x.edit(), par);
+            Ok(())
+        })?;
+        if b.is_none() {
+            let mut inverse = x.edit();
+            (0..lower.rows).for_each(|row| (0..row).for_each(|column| inverse[(column, row)] = inverse[(row, column)]));
+        }
+        x.into_view()
+    })
+}
+
+/// Cholesky's factor with the largest remaining diagonal entry as each pivot, and the order of the pivots.
+fn pivoted_cholesky<T: Real>(a: &Matrix<T>, tolerance: Option<f64>) -> Result<(Matrix<T>, Array<i32>)> {
+    let (size, a) = (a.rows, a.get());
+    let mut order = Array::from_fn(size, |nth| nth as i32)?;
+    let mut remaining = Array::from_fn(size, |nth| a[(nth, nth)])?;
+    let largest = remaining.iter().copied().fold(T::ZERO, T::larger);
+    let floor = tolerance.map_or(largest * <T as Float>::epsilon() * (size as f64 / 2.0).cast::<T>(), Element::cast);
+    let mut factor = Matrix::<T>::zeroed(size, size)?;
+    for step in 0..size {
+        let best = (step..size).fold(step, |best, nth| if remaining[nth] > remaining[best] { nth } else { best });
+        ensure!(
+            remaining[best] > floor,
+            LinAlg,
+            "the matrix has rank {step} of {size}, or is not positive semidefinite"
+        );
+        order.swap(step, best);
+        remaining.swap(step, best);
+        let (mut done, rest) = factor.edit().split_at_col_mut(step);
+        faer::perm::swap_rows_idx(faer::reborrow::ReborrowMut::rb_mut(&mut done), step, best);
+        let (pivot, mut column) = (remaining[step].sqrt(), rest.submatrix_mut(step, 0, size - step, 1));
+        for row in step..size {
+            let (i, j) = (order[row] as usize, order[step] as usize);
+            column[(row - step, 0)] = a[(i.max(j), i.min(j))];
+        }
+        let below = done.as_ref().subrows(step, size - step);
+        gemm::serial(column.as_mut(), true, below, below.subrows(0, 1).transpose(), -T::ONE)?;
+        for (entry, remaining) in column.as_mut().col_mut(0).iter_mut().zip(&mut remaining[step..]) {
+            *entry /= pivot;
+            *remaining -= *entry * *entry;
+        }
+        column[(0, 0)] = pivot;
+    }
+    Ok((factor, order))
+}
+
+pub fn pstrf(a: &View, upper: bool, tolerance: Option<f64>) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let lower = Matrix::<T>::lower(a, upper)?;
+        let (factor, order) = with_faer(lower.rows.min(255), |_| pivoted_cholesky(&lower, tolerance))?;
+        Ok([factor.into_triangle(upper)?, View::of_array(order, &[lower.rows])?])
+    })
+}

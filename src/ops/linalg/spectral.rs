@@ -1,0 +1,108 @@
+//! Eigenvalues and singular values.
+
+use super::{Matrix, scratch, with_faer};
+use crate::element::Element;
+use crate::error::{Error, Result};
+use crate::kernels::Real;
+use crate::tensor::View;
+use faer::dyn_stack::MemStack;
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::svd::{self, ComputeSvdVectors};
+
+fn no_convergence<E>(_: E) -> Error {
+    Error::LinAlg("the iteration did not converge".into())
+}
+
+impl<T: Real> Matrix<T> {
+    fn scale(&mut self, factor: f64) {
+        self.elements.iter_mut().for_each(|entry| *entry = (entry.cast::<f64>() * factor).cast());
+    }
+
+    /// Divides by a power of two near the largest entry, so that squares stay in range, and returns it.
+    fn normalise(&mut self) -> f64 {
+        let largest: f64 =
+            self.elements.iter().fold(T::ZERO, |largest, entry| largest.larger(entry.magnitude())).cast();
+        let unit = if largest == 0.0 { 1.0 } else { largest.log2().floor().clamp(-1022.0, 1022.0).exp2() };
+        self.scale(unit.recip());
+        unit
+    }
+
+    /// The matrix of vectors, or nothing if they were not asked for.
+    fn vectors(size: usize, wanted: bool) -> Result<(Self, ComputeEigenvectors)> {
+        let size = if wanted { size } else { 0 };
+        Ok((Self::zeroed(size, size)?, if wanted { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No }))
+    }
+}
+
+/// Ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns.
+pub fn symeig(a: &View, with_vectors: bool, upper: bool) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let mut a = Matrix::<T>::lower(a, upper)?;
+        let (size, unit) = (a.rows, a.normalise());
+        let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 1)?, Matrix::vectors(size, with_vectors)?);
+        with_faer(size, |par| {
+            let mut memory = scratch(evd::self_adjoint_evd_scratch::<T>(size, compute, par, Default::default()))?;
+            let (values, vectors) = (values.edit().col_mut(0).as_diagonal_mut(), with_vectors.then(|| vectors.edit()));
+            evd::self_adjoint_evd(a.get(), values, vectors, par, MemStack::new(&mut memory), Default::default()).map_err(no_convergence)
+        })?;
+        values.scale(unit);
+        Ok([values.into_vector()?, vectors.into_view()?])
+    })
+}
+
+/// Gives each vector length 1, and puts the positive imaginary part first in each conjugate pair.
+fn standardise<T: Real>(imaginary: &mut [T], vectors: &mut [T]) {
+    let (size, mut nth) = (imaginary.len(), 0);
+    while nth < size {
+        let width = if imaginary[nth] != T::ZERO && nth + 1 < size { 2 } else { 1 };
+        let swapped = imaginary[nth] < T::ZERO;
+        if swapped {
+            imaginary.swap(nth, nth + width - 1);
+        }
+        if let Some(vector) = vectors.get_mut(nth * size..(nth + width) * size) {
+            let length = vector.iter().fold(0f64, |length, entry| length.hypot(entry.cast()));
+            for (at, entry) in vector.iter_mut().enumerate() {
+                *entry = (entry.cast::<f64>() / if swapped && at >= size { -length } else { length }).cast();
+            }
+        }
+        nth += width;
+    }
+}
+
+/// Eigenvalues as rows of (real, imaginary), and right eigenvectors as columns.
+pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
+    with_real!(a.dtype(), T => {
+        let mut a = Matrix::<T>::square(a)?;
+        let (size, unit) = (a.rows, a.normalise());
+        let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 2)?, Matrix::vectors(size, with_vectors)?);
+        with_faer(size, |par| {
+            let mut memory = scratch(evd::evd_scratch::<T>(size, ComputeEigenvectors::No, compute, par, Default::default()))?;
+            let (real, imaginary) = values.edit().two_cols_mut(0, 1);
+            let (vectors, stack) = (with_vectors.then(|| vectors.edit()), MemStack::new(&mut memory));
+            evd::evd_real(a.get(), real.as_diagonal_mut(), imaginary.as_diagonal_mut(), None, vectors, par, stack, Default::default())
+                .map_err(no_convergence)
+        })?;
+        standardise(&mut values.elements[size..], &mut vectors.elements);
+        values.scale(unit);
+        Ok([crate::ops::copy::converted(&values.into_view()?, T::DTYPE)?, vectors.into_view()?])
+    })
+}
+
+/// `U`, descending `S`, and `V`: thin unless `full`.
+pub fn svd(a: &View, full: bool) -> Result<[View; 3]> {
+    with_real!(a.dtype(), T => {
+        let mut a = Matrix::<T>::of(a)?;
+        let (rows, columns, unit) = (a.rows, a.columns, a.normalise());
+        let rank = rows.min(columns);
+        let basis = |size| Matrix::<T>::zeroed(size, if full { size } else { rank });
+        let (mut u, mut values, mut v) = (basis(rows)?, Matrix::<T>::zeroed(rank, 1)?, basis(columns)?);
+        let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
+        with_faer(rank, |par| {
+            let mut memory = scratch(svd::svd_scratch::<T>(rows, columns, compute, compute, par, Default::default()))?;
+            let values = values.edit().col_mut(0).as_diagonal_mut();
+            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), Default::default()).map_err(no_convergence)
+        })?;
+        values.scale(unit);
+        Ok([u.into_view()?, values.into_vector()?, v.into_view()?])
+    })
+}

@@ -1,0 +1,88 @@
+//! Sorting and order statistics. Each gives values and their positions along one dimension.
+
+use super::copy::{converted, dense};
+use crate::element::DType;
+use crate::error::Result;
+use crate::exec;
+use crate::kernels::Number;
+use crate::kernels::sort::{Selector, Sorter};
+use crate::memory::Array;
+use crate::tensor::View;
+
+/// Lets `choose` write `kept` positions for each lane along `dim`. Each task makes its own `workspace`.
+fn choose_in_lanes<T: Number, W>(
+    x: &View,
+    (dim, kept, cost): (usize, usize, usize),
+    workspace: impl Fn() -> Result<W> + Sync,
+    choose: impl Fn(&mut W, &[T], &mut [i64]) + Sync,
+) -> Result<[View; 2]> {
+    let (len, last) = (x.sizes()[dim], x.ndim() - 1);
+    let lanes = x.with(x.transpose(dim, last));
+    let (elements, count) = (dense::<T>(&lanes)?, x.count() / len);
+    let (mut values, mut places) = (Array::<T>::unfilled(count * kept)?, Array::<i64>::unfilled(count * kept)?);
+    let per_task = exec::items_per_task(count, len * cost);
+    let tasks =
+        elements.chunks(per_task * len).zip(values.chunks_mut(per_task * kept)).zip(places.chunks_mut(per_task * kept));
+    exec::each(tasks, elements.len() * cost, |((elements, values), places)| {
+        let mut workspace = workspace()?;
+        for ((lane, values), places) in elements.chunks(len).zip(values.chunks_mut(kept)).zip(places.chunks_mut(kept)) {
+            choose(&mut workspace, lane, places);
+            values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
+        }
+        Ok(())
+    })?;
+    let sizes = lanes.sizes_with(last, kept);
+    let restore = |view: View| {
+        if dim == last { Ok(view) } else { converted(&view.with(view.transpose(dim, last)), view.dtype()) }
+    };
+    Ok([restore(View::of_array(values, &sizes)?)?, restore(View::of_array(places, &sizes)?)?])
+}
+
+pub fn sort(x: &View, dim: usize, descending: bool) -> Result<[View; 2]> {
+    let len = x.sizes()[dim];
+    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, len, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
+        places.copy_from_slice(bytemuck::cast_slice(sorter.order(lane, descending)));
+    }))
+}
+
+fn checked_count(x: &View, dim: usize, k: i64) -> Result<usize> {
+    let len = x.sizes()[dim];
+    ensure!((1..=len as i64).contains(&k), Value, "k must be 1 to {len}, not {k}");
+    Ok(k as usize)
+}
+
+pub fn topk(x: &View, k: i64, dim: usize, largest: bool) -> Result<[View; 2]> {
+    let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
+    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, k, 8), || Selector::new(k, len), |selector, lane: &[T], places| {
+        let first = selector.first(lane, largest);
+        first.sort_unstable_by_key(Selector::rank);
+        places.iter_mut().zip(first).for_each(|(place, [_, found])| *place = *found as i64);
+    }))
+}
+
+pub fn kthvalue(x: &View, k: i64, dim: usize) -> Result<[View; 2]> {
+    let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
+    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 32), || Selector::new(k, len), |selector, lane: &[T], places| {
+        places[0] = selector.first(lane, false)[k - 1][1] as i64;
+    }))
+}
+
+/// The lower middle.
+pub fn median(x: &View, dim: usize) -> Result<[View; 2]> {
+    kthvalue(x, x.sizes()[dim].div_ceil(2) as i64, dim)
+}
+
+/// The smallest of the most frequent values, at its last position.
+pub fn mode(x: &View, dim: usize) -> Result<[View; 2]> {
+    let len = x.sizes()[dim];
+    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
+        let runs = sorter.order(lane, false).chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
+        let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best }).expect("a lane is not empty");
+        places[0] = longest[longest.len() - 1] as i64;
+    }))
+}
+
+/// What sorting an empty tensor gives.
+pub fn nothing(dtype: DType) -> [View; 2] {
+    [View::empty(dtype), View::empty(DType::Long)]
+}

@@ -1,0 +1,168 @@
+//! Random tensors.
+
+use super::copy::{converted, copy, dense};
+use super::elementwise::same_count;
+use super::{Dest, dest::fresh};
+use crate::element::DType;
+use crate::error::Result;
+use crate::memory::Array;
+use crate::random::{Generator, Law};
+use crate::tensor::View;
+
+/// Draws in row-major order, whatever the strides.
+pub fn fill(x: &View, law: Law, generator: &Generator) -> Result<()> {
+    let law = law.checked()?;
+    let drawn = with_element!(x.dtype(), T => Dest(Some(x.clone())).fill(x.sizes(), &[], |out: &mut [T]| law.fill(generator, out))?);
+    copy(x, &drawn)
+}
+
+/// What `x.random()` draws: the most that the type holds exactly, up to one word.
+pub fn natural_range(dtype: DType) -> Law {
+    let span = match dtype {
+        DType::Byte => 1 << 8,
+        DType::Char => 1 << 7,
+        DType::Short => 1 << 15,
+        DType::Int => 1 << 31,
+        DType::Half => (1 << 11) + 1,
+        DType::Float => (1 << 24) + 1,
+        DType::Long | DType::Double => 1 << 32,
+    };
+    Law::Integer { low: 0, span }
+}
+
+pub fn bernoulli_each(x: &View, chances: &View, generator: &Generator) -> Result<()> {
+    ensure!(
+        !chances.dtype().is_integer(),
+        Type,
+        "the probabilities must be Float or Double, not a {}Tensor",
+        chances.dtype()
+    );
+    same_count(x, chances)?;
+    let chances = dense::<f64>(chances)?;
+    chances.iter().try_for_each(|&p| Law::Bernoulli { p }.checked().map(drop))?;
+    copy(x, &fresh(x.sizes(), |out: &mut [u8]| Law::bernoulli_each(generator, out, &chances))?)
+}
+
+/// A shuffle of `first..first + len`.
+pub fn permutation(dtype: DType, len: usize, first: i64, generator: &Generator) -> Result<View> {
+    ensure!(len > 0, Value, "it needs at least one element");
+    let mut values = Array::from_fn(len, |nth| first + nth as i64)?;
+    let mut twister = generator.lock();
+    for nth in 0..len - 1 {
+        values.swap(nth, nth + twister.word() as usize % (len - nth));
+    }
+    drop(twister);
+    converted(&View::of_array(values, &[len])?, dtype)
+}
+
+/// Weights in the leaves of a binary tree of sums, so that drawing and removing one are both logarithmic.
+struct SumTree(Array<f64>);
+
+impl SumTree {
+    fn leaves(&self) -> usize {
+        self.0.len() / 2
+    }
+
+    fn load(&mut self, weights: &[f64]) {
+        let leaves = self.leaves();
+        self.0[leaves..][..weights.len()].copy_from_slice(weights);
+        (1..leaves).rev().for_each(|node| self.0[node] = self.0[2 * node] + self.0[2 * node + 1]);
+    }
+
+    /// The first index with weight whose cumulative share reaches `share`.
+    fn find(&self, share: f64) -> usize {
+        let (mut node, mut target) = (1, share * self.0[1]);
+        while node < self.leaves() {
+            let (left, right) = (self.0[2 * node], self.0[2 * node + 1]);
+            (node, target) = if left > 0.0 && left >= target || right == 0.0 {
+                (2 * node, target)
+            } else {
+                (2 * node + 1, target - left)
+            };
+        }
+        node - self.leaves()
+    }
+
+    fn remove(&mut self, index: usize) {
+        let mut node = self.leaves() + index;
+        self.0[node] = 0.0;
+        while node > 1 {
+            node /= 2;
+            self.0[node] = self.0[2 * node] + self.0[2 * node + 1];
+        }
+    }
+}
+
+/// How many of the weights are positive.
+fn check_weights(weights: &[f64]) -> Result<usize> {
+    let total: f64 = weights.iter().sum();
+    ensure!(weights.iter().all(|&weight| weight >= 0.0), Value, "a weight is negative or NaN");
+    ensure!(total > 0.0 && total.is_finite(), Value, "the weights must have a positive, finite sum, not {total}");
+    Ok(weights.iter().filter(|&&weight| weight > 0.0).count())
+}
+
+pub fn multinomial(x: &View, count: usize, replacement: bool, generator: &Generator) -> Result<View> {
+    ensure!(matches!(x.ndim(), 1 | 2), Value, "the weights must be a vector or a matrix, not of size {}", x.shape());
+    ensure!(count > 0, Value, "it needs at least one sample");
+    let (weights, len) = (with_real!(x.dtype(), _T => dense::<f64>(x)?), x.sizes()[x.ndim() - 1]);
+    for row in weights.chunks(len) {
+        let possible = check_weights(row)?;
+        ensure!(
+            replacement || count <= possible,
+            Value,
+            "cannot draw {count} from {possible} positive weights without replacement"
+        );
+    }
+    let mut tree = SumTree(Array::zeroed(2 * len.next_power_of_two())?);
+    fresh(&x.sizes_with(x.ndim() - 1, count), |out: &mut [i64]| {
+        let mut twister = generator.lock();
+        for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
+            tree.load(row);
+            for out in out {
+                let index = tree.find(twister.uniform());
+                *out = index.min(len - 1) as i64;
+                if !replacement {
+                    tree.remove(index);
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Vose's tables for the alias method: each outcome's alias, and its chance of being kept.
+pub fn alias_tables(x: &View) -> Result<[View; 2]> {
+    let weights = with_real!(x.dtype(), _T => dense::<f64>(x)?);
+    check_weights(&weights)?;
+    let (len, total) = (weights.len(), weights.iter().sum::<f64>());
+    let (mut aliases, mut kept) =
+        (Array::from_fn(len, |nth| nth as i64)?, Array::from_fn(len, |nth| weights[nth] / total * len as f64)?);
+    crate::memory::probe(32 * len)?;
+    let (mut small, mut large): (Vec<_>, Vec<_>) = (0..len).partition(|&nth| kept[nth] < 1.0);
+    while let (Some(&light), Some(&heavy)) = (small.last(), large.last()) {
+        small.pop();
+        aliases[light] = heavy as i64;
+        kept[heavy] -= 1.0 - kept[light];
+        if kept[heavy] < 1.0 {
+            small.extend(large.pop());
+        }
+    }
+    small.into_iter().chain(large).for_each(|nth| kept[nth] = 1.0);
+    Ok([View::of_array(aliases, &[len])?, converted(&View::of_array(kept, &[len])?, x.dtype())?])
+}
+
+/// Fills `out` with outcomes counted from `first`.
+pub fn alias_draw(out: &View, aliases: &View, kept: &View, first: i64, generator: &Generator) -> Result<()> {
+    same_count(aliases, kept)?;
+    ensure!(kept.count() > 0, Value, "the alias tables are empty");
+    let (aliases, kept) = (dense::<i64>(aliases)?, dense::<f64>(kept)?);
+    let drawn = fresh(out.sizes(), |out: &mut [i64]| {
+        let mut twister = generator.lock();
+        out.fill_with(|| {
+            let nth = (twister.uniform() * kept.len() as f64) as usize;
+            if twister.uniform() <= kept[nth] { nth as i64 } else { aliases[nth] }.wrapping_add(first)
+        });
+        Ok(())
+    })?;
+    copy(out, &drawn)
+}

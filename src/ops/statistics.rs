@@ -1,0 +1,271 @@
+//! Sums, extremes, moments, norms, running totals and histograms. Floats accumulate in double, integers in 64 bits.
+
+use super::arithmetic::{Binary, binary};
+use super::copy::dense;
+use super::elementwise::same_count;
+use super::reduce::{self, along, whole};
+use super::{Dest, Term};
+use crate::element::{DType, Element, Scalar};
+use crate::error::Result;
+use crate::exec;
+use crate::kernels::fold::{Extreme, Fold, Moments, Reducer, fold2, sum_by};
+use crate::kernels::lanes::{map1, update};
+use crate::kernels::{Number, Real};
+use crate::memory::{Array, Scatter};
+use crate::tensor::View;
+use bytemuck::cast_slice;
+
+pub(super) fn adder<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
+    Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
+}
+
+fn multiplier<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
+    Fold { start: T::Wide::ONE, term: T::cast::<T::Wide>, merge: T::Wide::times }
+}
+
+pub fn sum(x: &View) -> Result<Scalar> {
+    with_number!(x.dtype(), T => Ok(whole(x, &adder::<T>())?.unwrap_or_default().scalar()))
+}
+
+pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
+    with_number!(x.dtype(), T => along(x, dim, &adder::<T>())?.finish(dest, Element::cast::<T>))
+}
+
+pub fn prod(x: &View) -> Result<Scalar> {
+    with_number!(x.dtype(), T => Ok(whole(x, &multiplier::<T>())?.unwrap_or(Number::ONE).scalar()))
+}
+
+pub fn prod_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
+    with_number!(x.dtype(), T => along(x, dim, &multiplier::<T>())?.finish(dest, Element::cast::<T>))
+}
+
+fn of_some<V>(value: Option<V>) -> Result<V> {
+    let Some(value) = value else { fail!(Value, "the tensor is empty") };
+    Ok(value)
+}
+
+pub fn mean(x: &View) -> Result<f64> {
+    with_real!(x.dtype(), T => Ok(of_some(whole(x, &adder::<T>())?)? / x.count() as f64))
+}
+
+pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
+    let count = x.sizes()[dim] as f64;
+    with_real!(x.dtype(), T => along(x, dim, &adder::<T>())?.finish(dest, |sum| (sum / count).cast::<T>()))
+}
+
+pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
+    with_number!(x.dtype(), T => of_some(match largest {
+        true => whole(x, &Fold { start: T::LOWEST, term: |x: T| x, merge: T::larger })?,
+        false => whole(x, &Fold { start: T::HIGHEST, term: |x: T| x, merge: T::smaller })?,
+    }).map(T::scalar))
+}
+
+/// The values and their positions.
+pub fn extreme_along(x: &View, dim: usize, largest: bool) -> Result<[View; 2]> {
+    with_number!(x.dtype(), T => {
+        let found = if largest { along::<T, _>(x, dim, &Extreme::<true>) } else { along::<T, _>(x, dim, &Extreme::<false>) }?;
+        Ok([found.finish(Dest(None), Extreme::<true>::value::<T>)?, found.finish(Dest(None), |[place, _]| place as i64)?])
+    })
+}
+
+#[derive(Clone, Copy)]
+pub struct Spread {
+    /// Divides by n instead of n - 1.
+    pub biased: bool,
+    /// The deviation instead of the variance.
+    pub root: bool,
+}
+
+impl Spread {
+    fn of(self, [count, _, squares]: [f64; 3]) -> f64 {
+        let variance = squares / if self.biased { count } else { count - 1.0 };
+        if self.root { variance.sqrt() } else { variance }
+    }
+
+    pub fn whole(self, x: &View) -> Result<f64> {
+        with_real!(x.dtype(), T => Ok(self.of(of_some(whole::<T, _>(x, &Moments)?)?)))
+    }
+
+    pub fn along(self, dest: Dest, x: &View, dim: usize) -> Result<View> {
+        with_real!(x.dtype(), T => along::<T, _>(x, dim, &Moments)?.finish(dest, |moments| self.of(moments).cast::<T>()))
+    }
+}
+
+/// Runs `$body` with `$term`, `$merge` and `$root` as the three steps of the `$p`-norm.
+macro_rules! with_norm {
+    ($p:expr, |$term:ident, $merge:ident, $root:ident| $body:expr) => {{
+        let p: f64 = $p;
+        let $root = move |total: f64| match p {
+            2.0 => total.sqrt(),
+            0.0 | 1.0 | f64::INFINITY => total,
+            _ => total.powf(1.0 / p),
+        };
+        match p {
+            0.0 => {
+                let ($term, $merge) = (|x: f64| f64::from(x != 0.0), f64::plus);
+                $body
+            }
+            1.0 => {
+                let ($term, $merge) = (f64::abs, f64::plus);
+                $body
+            }
+            2.0 => {
+                let ($term, $merge) = (|x: f64| x * x, f64::plus);
+                $body
+            }
+            f64::INFINITY => {
+                let ($term, $merge) = (f64::abs, f64::larger);
+                $body
+            }
+            _ => {
+                let ($term, $merge) = (move |x: f64| x.abs().powf(p), f64::plus);
+                $body
+            }
+        }
+    }};
+}
+
+fn norm_fold<T: Real>(
+    term: impl Fn(f64) -> f64 + Sync,
+    merge: impl Fn(f64, f64) -> f64 + Sync,
+) -> impl Reducer<T, Partial = f64> {
+    Fold { start: 0.0, term: move |x: T| term(x.cast()), merge }
+}
+
+pub fn norm(x: &View, p: f64) -> Result<f64> {
+    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| Ok(whole(x, &norm_fold::<T>(term, merge))?.map_or(0.0, root))))
+}
+
+pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
+    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
+        along(x, dim, &norm_fold::<T>(term, merge))?.finish(dest, |total| root(total).cast::<T>())
+    }))
+}
+
+pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
+    same_count(x, y)?;
+    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
+        let step = |total, x: T, y: T| merge(total, term((x - y).cast()));
+        let run = |slices: &[&[u8]]| vectorised!(fold2(cast_slice(slices[0]), cast_slice(slices[1]), 0.0, step, merge));
+        Ok(reduce::zipped(&[x.into(), y.into()], &run, &merge)?.map_or(0.0, root))
+    }))
+}
+
+pub fn dot(x: &View, y: &View) -> Result<Scalar> {
+    fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
+        vectorised!(sum_by(cast_slice(slices[0]), cast_slice(slices[1]), |x: T, y| x.cast::<T::Wide>().times(y.cast())))
+    }
+    same_count(x, y)?;
+    with_number!(x.dtype(), T => Ok(reduce::zipped(&[x.into(), y.into()], &run::<T>, &Number::plus)?.unwrap_or_default().scalar()))
+}
+
+pub fn equal(x: &View, y: &View) -> Result<bool> {
+    fn differs<T: Element>(slices: &[&[u8]]) -> u8 {
+        vectorised!(fold2(
+            cast_slice(slices[0]),
+            cast_slice(slices[1]),
+            0,
+            |any, x: T, y| any | u8::from(x != y),
+            |a, b| a | b
+        ))
+    }
+    Ok(x.sizes() == y.sizes()
+        && with_element!(x.dtype(), T => reduce::zipped(&[x.into(), y.into()], &differs::<T>, &|a, b| a | b)?)
+            != Some(1))
+}
+
+/// Whether any element is zero, or any is not.
+pub fn has(x: &View, zero: bool) -> Result<bool> {
+    with_number!(x.dtype(), T => reduce::any(x, |value: T| (value == T::ZERO) == zero))
+}
+
+/// Scales down each slice along `dim` whose `p`-norm exceeds `limit`.
+pub fn renorm(dest: Dest, x: &View, p: f64, dim: usize, limit: f64) -> Result<View> {
+    ensure!(x.ndim() > 1, Value, "it needs at least 2 dimensions, not size {}", x.shape());
+    ensure!(p > 0.0, Value, "p must be positive, not {p}");
+    let slices =
+        super::copy::reshaped(Dest(None), &x.with(x.transpose(0, dim)), &[x.sizes()[dim], x.count() / x.sizes()[dim]])?;
+    let norms = dense::<f64>(&norm_along(Dest(None), &slices, p, 1)?)?;
+    let sizes: Vec<_> = (0..x.ndim()).map(|nth| if nth == dim { norms.len() } else { 1 }).collect();
+    let scale = |nth: usize| if norms[nth] > limit { limit / (norms[nth] + 1e-7) } else { 1.0 };
+    let scales =
+        with_real!(x.dtype(), T => View::of_array(Array::from_fn(norms.len(), |nth| scale(nth).cast::<T>())?, &sizes)?);
+    binary(dest, Binary::Multiply, &Term::Tensor(x.clone()), &Term::Tensor(scales.with(scales.broadcast(x.sizes())?)))
+}
+
+fn running<T: Number>(
+    dest: Dest,
+    x: &View,
+    dim: usize,
+    start: T::Wide,
+    step: impl Fn(T::Wide, T) -> T::Wide + Copy + Sync,
+) -> Result<View> {
+    const STRIP: usize = 1024;
+    let ((outer, len, inner), elements) = (x.around(dim), dense::<T>(x)?);
+    dest.fill(x.sizes(), &[x], |out: &mut [T]| {
+        let work = elements.len() * 6;
+        if inner < 8 {
+            let per_task = exec::items_per_task(outer, len * inner * 6) * len * inner;
+            return exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), work, |(out, elements)| {
+                for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
+                    for column in 0..inner {
+                        let mut total = start;
+                        for (out, &value) in
+                            out[column..].iter_mut().step_by(inner).zip(block[column..].iter().step_by(inner))
+                        {
+                            total = step(total, value);
+                            *out = total.cast();
+                        }
+                    }
+                }
+                Ok(())
+            });
+        }
+        let (out, strips) = (Scatter::new(out), inner.div_ceil(STRIP));
+        exec::each(0..outer * strips, work, |task| {
+            let (block, left) = (task / strips, task % strips * STRIP);
+            let width = STRIP.min(inner - left);
+            let (mut totals, mut narrowed) = (vec![start; width], vec![T::ZERO; width]);
+            for at in (0..len).map(|row| (block * len + row) * inner + left) {
+                vectorised!(update(&mut totals, &elements[at..at + width], step));
+                map1(&mut narrowed, &totals, Element::cast);
+                out.write(at, &narrowed);
+            }
+            Ok(())
+        })
+    })
+}
+
+pub fn cumsum(dest: Dest, x: &View, dim: usize) -> Result<View> {
+    with_number!(x.dtype(), T => running(dest, x, dim, Number::ZERO, |total, value: T| total.plus(value.cast())))
+}
+
+pub fn cumprod(dest: Dest, x: &View, dim: usize) -> Result<View> {
+    with_number!(x.dtype(), T => running(dest, x, dim, Number::ONE, |total, value: T| total.times(value.cast())))
+}
+
+/// A histogram of all of `x`, or with `by_row` one for each row of a matrix. Equal bounds mean the data's own.
+pub fn histogram(x: &View, bins: usize, (mut low, mut high): (f64, f64), by_row: bool) -> Result<View> {
+    ensure!(bins > 0, Value, "it needs at least one bin");
+    ensure!(!by_row || x.ndim() == 2, Value, "it needs a matrix, not size {}", x.shape());
+    if low == high {
+        (low, high) = (extreme(x, false)?.to(), extreme(x, true)?.to());
+    }
+    if low == high {
+        (low, high) = (low - 1.0, high + 1.0);
+    }
+    ensure!(low < high && (high - low).is_finite(), Value, "the range must be finite and rising, not {low} to {high}");
+    let sizes = if by_row { vec![x.sizes()[0], bins] } else { vec![bins] };
+    let counts = View::zeroed(DType::Long, &sizes)?;
+    with_real!(x.dtype(), T => super::copy::modify(&counts, |counts: &mut [i64]| {
+        let (low, high, row_len): (T, T, _) = (low.cast(), high.cast(), x.count() / (counts.len() / bins));
+        exec::each(counts.chunks_mut(bins).enumerate(), x.count().saturating_mul(16), |(row, counts)| {
+            exec::scan(&[x.into()], row * row_len..(row + 1) * row_len, &mut |slices| {
+                for value in cast_slice::<u8, T>(slices[0]).iter().filter(|value| (low..=high).contains(*value)) {
+                    counts[(((value - low) / (high - low) * bins as T) as usize).min(bins - 1)] += 1;
+                }
+            })
+        })
+    }))?;
+    super::copy::converted(&counts, x.dtype())
+}

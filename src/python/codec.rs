@@ -1,0 +1,224 @@
+//! Python as the codec's host. Lists and dicts are handled here; classes and functions by `torch7rs._codec`.
+
+use super::classes::PyFile;
+use super::operators::Answer;
+use super::values::{self, as_object, foreign};
+use crate::element::Scalar;
+use crate::error::{Error, Result};
+use crate::file::codec::{self, Description, Head, Host};
+use crate::value::{Foreign, Value};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::{ffi, intern};
+use rustc_hash::FxHashMap;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+struct PythonHost<'py> {
+    file: Bound<'py, PyFile>,
+    hooks: Bound<'py, PyModule>,
+    /// By address: the reader gives a key that repeats as one allocation. Holding it keeps the address from being reused.
+    keys: FxHashMap<usize, (Arc<[u8]>, Bound<'py, PyAny>)>,
+    readers: HashMap<Vec<u8>, bool>,
+}
+
+/// A saved value, with containers left for [`Host::describe`].
+fn saved(object: &Bound<'_, PyAny>) -> Result<Value> {
+    Ok(match values::plain(object)? {
+        Some(Value::Number(Scalar::Float(nearest))) if object.is_exact_instance_of::<pyo3::types::PyInt>() => {
+            ensure!(
+                object.eq(nearest)?,
+                Value,
+                "Lua's numbers are doubles, which cannot hold an int near {nearest:e} exactly"
+            );
+            nearest.into()
+        }
+        Some(value) => value,
+        None => foreign(object),
+    })
+}
+
+fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Vec<Value>> {
+    objects.map(|object| saved(&object)).collect()
+}
+
+impl<'py> PythonHost<'py> {
+    fn new(file: &Bound<'py, PyFile>) -> PyResult<Self> {
+        Ok(Self {
+            file: file.clone(),
+            hooks: file.py().import("torch7rs._codec")?,
+            keys: Default::default(),
+            readers: Default::default(),
+        })
+    }
+
+    fn object(&self, value: &Value) -> Answer<'py> {
+        values::object(self.file.py(), value.clone())
+    }
+
+    fn key(&mut self, key: &Value) -> Answer<'py> {
+        let Value::Text(text) = key else { return self.object(key) };
+        let address = Arc::as_ptr(text).addr();
+        if let Some((_, known)) = self.keys.get(&address) {
+            return Ok(known.clone());
+        }
+        let made = self.object(key)?;
+        if self.keys.len() < 4096 {
+            self.keys.insert(address, (text.clone(), made.clone()));
+        }
+        Ok(made)
+    }
+
+    fn fill_table(&mut self, table: &Bound<'py, PyDict>, contents: &[Value]) -> PyResult<()> {
+        let has_number = |number: i64| {
+            contents.iter().step_by(2).any(|key| matches!(key, Value::Number(key) if key.exact_int() == Some(number)))
+        };
+        let mut collides = [None; 2];
+        for pair in contents.chunks_exact(2) {
+            let key = match pair[0] {
+                // Python's True equals 1, and Lua's does not.
+                Value::Bool(flag) if *collides[usize::from(flag)].get_or_insert_with(|| has_number(flag.into())) => {
+                    self.hooks.getattr(if flag { "TRUE" } else { "FALSE" })?
+                }
+                _ => self.key(&pair[0])?,
+            };
+            table.set_item(key, self.object(&pair[1])?)?;
+        }
+        Ok(())
+    }
+
+    fn described(&self, object: &Bound<'py, PyAny>) -> Result<Description> {
+        let py = object.py();
+        let answer = self.hooks.call_method1(intern!(py, "describe"), (object,)).map_err(|error| {
+            match error.value(py).to_string() {
+                problem if error.get_type(py).is(py.get_type::<PyTypeError>()) => Error::Type(problem),
+                problem if error.get_type(py).is(py.get_type::<PyValueError>()) => Error::Value(problem),
+                _ => error.into(),
+            }
+        })?;
+        let parts = all_saved(values::sequence(&answer).into_iter().flatten())?;
+        let listed =
+            || answer.get_item(3).map(|items| values::sequence(&items).map(|items| all_saved(items.into_iter())));
+        Ok(match &parts[..] {
+            [_, replacement] => Description::Replaced(replacement.clone()),
+            [_, Value::Text(class), Value::Number(version), _] => Description::Composite(
+                Head::Object { class: class.clone(), version: version.to() },
+                listed()?.transpose()?,
+            ),
+            [_, Value::Number(tag), Value::Text(code), upvalues] => Description::Composite(
+                Head::Function { tag: tag.to(), code: code.clone() },
+                Some(vec![upvalues.clone()]),
+            ),
+            _ => fail!(
+                Type,
+                "this {} has a class name, version or bytecode of the wrong type",
+                values::type_name(object)
+            ),
+        })
+    }
+}
+
+impl Host for PythonHost<'_> {
+    fn create(&mut self, head: &Head) -> Result<Value> {
+        let py = self.file.py();
+        Ok(foreign(&match head {
+            Head::List => self.hooks.call_method0(intern!(py, "List")),
+            Head::Table => self.hooks.call_method0(intern!(py, "Table")),
+            Head::Object { class, version } => {
+                self.hooks.call_method1(intern!(py, "create_object"), (values::text(py, class)?, version))
+            }
+            Head::Function { tag, code } => self.hooks.call_method1("create_function", (tag, PyBytes::new(py, code))),
+        }?))
+    }
+
+    fn fill(&mut self, target: &Value, head: &Head, contents: Vec<Value>) -> Result<()> {
+        let (py, target) = (self.file.py(), self.object(target)?);
+        match head {
+            Head::Table => Ok(self.fill_table(target.cast().map_err(PyErr::from)?, &contents)?),
+            Head::List => {
+                let list = target.cast::<PyList>().map_err(PyErr::from)?;
+                Ok(contents.into_iter().try_for_each(|item| list.append(values::object(py, item)?))?)
+            }
+            _ => {
+                match self.hooks.call_method1(intern!(py, "fill"), (target, values::object(py, Value::List(contents))?))
+                {
+                    Err(error) if error.is_instance_of::<PyValueError>(py) => {
+                        Err(Error::Format(error.value(py).to_string()))
+                    }
+                    outcome => Ok(outcome.map(drop)?),
+                }
+            }
+        }
+    }
+
+    fn has_reader(&mut self, class: &[u8]) -> Result<bool> {
+        if !self.readers.contains_key(class) {
+            let answer = self.hooks.call_method1("has_reader", (values::text(self.file.py(), class)?,))?.is_truthy()?;
+            self.readers.insert(class.into(), answer);
+        }
+        Ok(self.readers[class])
+    }
+
+    fn read_body(&mut self, object: &Value, version: i64) -> Result<()> {
+        let py = self.file.py();
+        // Running out of input is the file's fault, and may only mean that its longs have another width.
+        self.hooks.call_method1("read_object", (self.object(object)?, &self.file, version)).map(drop).map_err(|error| {
+            let is_damage = error.is_instance_of::<pyo3::exceptions::PyEOFError>(py)
+                || error.is_instance_of::<super::errors::FormatError>(py);
+            if is_damage { Error::Format(error.value(py).to_string()) } else { error.into() }
+        })
+    }
+
+    fn describe(&mut self, value: &Arc<dyn Foreign>) -> Result<Description> {
+        let Some(object) = as_object(value).map(|object| object.bind(self.file.py())) else {
+            fail!(Type, "a {} cannot be saved", value.type_name())
+        };
+        if let Ok(table) = object.cast::<PyDict>() {
+            // A copy, since saving an item can run code that changes the dict.
+            let entries: Vec<_> = table.iter().flat_map(|(key, item)| [key, item]).collect();
+            return Ok(Description::Composite(Head::Table, Some(all_saved(entries.into_iter())?)));
+        }
+        match values::sequence(object) {
+            Some(items) => Ok(Description::Composite(Head::List, Some(all_saved(items.into_iter())?))),
+            None => self.described(object),
+        }
+    }
+
+    fn write_body(&mut self, object: &Value) -> Result<()> {
+        Ok(self.hooks.call_method1("write_object", (self.object(object)?, &self.file)).map(drop)?)
+    }
+}
+
+/// The collector would walk the growing graph again and again while it is built.
+fn read<'py>(file: &Bound<'py, PyFile>, read: impl FnOnce(&mut PythonHost<'py>) -> Result<Value>) -> Answer<'py> {
+    let mut host = PythonHost::new(file)?;
+    // SAFETY: the GIL is held.
+    let was_enabled = unsafe { ffi::PyGC_Disable() } == 1;
+    let value = read(&mut host).map_err(PyErr::from).and_then(|value| values::object(file.py(), value));
+    if was_enabled {
+        // SAFETY: as above.
+        unsafe { ffi::PyGC_Enable() };
+    }
+    value
+}
+
+pub fn read_object<'py>(file: &Bound<'py, PyFile>) -> Answer<'py> {
+    read(file, |host| codec::read_object(&file.get().0, host))
+}
+
+pub fn write_object(file: &Bound<'_, PyFile>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    Ok(codec::write_object(&file.get().0, &mut PythonHost::new(file)?, &saved(value)?)?)
+}
+
+/// The first value of a file in any encoding.
+#[pyfunction]
+pub fn load<'py>(file: &Bound<'py, PyFile>, mode: Option<&str>, referenced: bool, lists: bool) -> Answer<'py> {
+    ensure!(
+        matches!(mode, None | Some("ascii" | "binary")),
+        Value,
+        "the mode must be \"binary\" or \"ascii\", not {:?}",
+        mode.unwrap_or_default()
+    );
+    read(file, |host| codec::load(&file.get().0, host, mode.map(|mode| mode == "ascii"), referenced, lists))
+}

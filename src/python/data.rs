@@ -1,0 +1,136 @@
+//! Nested lists and arrays to tensors, and tensors to lists.
+
+use super::classes::{Args, Kwargs, construct};
+use super::{buffer, values};
+use crate::element::{DType, Scalar};
+use crate::error::Result;
+use crate::memory::Storage;
+use crate::ops::{copy, statistics};
+use crate::tensor::{Dims, MAX_DIMS, Shape, Tensor, View};
+use crate::value::Value;
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyList, PyRange, PyTuple};
+
+enum Level<'py> {
+    Number(Scalar),
+    Items(Bound<'py, PyTuple>),
+    Array(View),
+}
+
+fn level<'py>(data: &Bound<'py, PyAny>) -> PyResult<Level<'py>> {
+    if let Some(items) = values::sequence(data) {
+        return Ok(Level::Items(items));
+    }
+    if let Some(number) = values::scalar(data)? {
+        return Ok(Level::Number(number));
+    }
+    if data.is_instance_of::<PyRange>() {
+        return Ok(Level::Items(data.py().get_type::<PyTuple>().call1((data,))?.cast_into()?));
+    }
+    ensure!(buffer::is_exporter(data), Type, "a tensor's elements must be numbers, not {}", values::type_name(data));
+    buffer::read(data).map(Level::Array)
+}
+
+/// Copies, refusing what an integer type cannot hold.
+fn copy_exactly(to: &View, from: &View) -> Result<()> {
+    copy::copy(to, from)?;
+    if to.dtype().is_integer() && to.dtype() != from.dtype() && to.count() > 0 {
+        let common = if from.dtype().is_integer() { DType::Long } else { DType::Double };
+        let kept = statistics::equal(
+            &copy::reshaped(Default::default(), &copy::converted(to, common)?, from.sizes())?,
+            &copy::converted(from, common)?,
+        )?;
+        ensure!(kept, Value, "the data has values that a {}Tensor cannot hold", to.dtype());
+    }
+    Ok(())
+}
+
+/// Writes one level of `sizes` into the flat `out`, from element `at`.
+fn write(out: &View, at: usize, sizes: &[usize], data: Level<'_>) -> PyResult<()> {
+    let count = sizes.iter().product();
+    match data {
+        Level::Number(number) if sizes.is_empty() => out.set(at, number.fitting(out.dtype())?),
+        Level::Array(array) if array.sizes() == sizes || array.count() == 0 && count == 0 => {
+            copy_exactly(&out.with(out.slice(0, at, count, 1)), &array)?
+        }
+        Level::Items(items) if sizes.first() == Some(&items.len()) => {
+            for (nth, item) in items.iter().enumerate() {
+                write(out, at + nth * (count / sizes[0]), &sizes[1..], level(&item)?)?;
+            }
+        }
+        _ => fail!(Value, "the data is ragged: every part at one depth must have size {}", Shape(sizes)),
+    }
+    Ok(())
+}
+
+/// A copy of nested lists, tuples and arrays. The first items tell the sizes.
+pub fn copied(dtype: DType, data: &Bound<'_, PyAny>) -> PyResult<View> {
+    let (top, mut sizes) = (level(data)?, Dims::new());
+    let mut deeper;
+    let mut current = &top;
+    while let Level::Items(items) = current {
+        ensure!(sizes.len() < MAX_DIMS, Value, "the data is nested more than {MAX_DIMS} deep");
+        sizes.push(items.len());
+        let Ok(first) = items.get_item(0) else { break };
+        deeper = level(&first)?;
+        current = &deeper;
+    }
+    if let Level::Array(array) = current {
+        sizes.extend_from_slice(if array.count() == 0 { &[0] } else { array.sizes() });
+    }
+    let out = View::unfilled(dtype, &sizes)?;
+    if out.count() > 0 || sizes.len() <= 2 {
+        write(&out.with(crate::tensor::Layout::contiguous(&[out.count()], 0)?), 0, &sizes, top)?;
+    }
+    Ok(out)
+}
+
+/// The only argument, if it is data to copy.
+fn data_argument<'py>(args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let ([data], None) = (args.as_slice(), kwargs) else { return Ok(None) };
+    let is_listed =
+        data.is_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>() || data.is_instance_of::<PyRange>();
+    let is_array = || {
+        PyResult::Ok(buffer::is_exporter(data) && matches!(values::argument(data)?, Value::Foreign(_) | Value::Text(_)))
+    };
+    Ok((is_listed || is_array()?).then(|| data.clone()))
+}
+
+pub fn new_tensor<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+    let Some(data) = data_argument(args, kwargs)? else { return construct("Tensor", Some(dtype), args, kwargs) };
+    if let Ok(tuple) = data.cast_exact::<PyTuple>()
+        && !tuple.is_empty()
+        && tuple.iter().all(|item| item.is_instance_of::<PyInt>())
+    {
+        let listed = tuple.iter().take(MAX_DIMS).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+        fail!(
+            Type,
+            "a tuple of ints could be sizes or data: write {dtype}Tensor({listed}) for sizes, or {dtype}Tensor([{listed}]) for data"
+        );
+    }
+    values::object(args.py(), Tensor::owning(copied(dtype, &data)?).into())
+}
+
+pub fn new_storage<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+    let Some(data) = data_argument(args, kwargs)? else { return construct("Storage", Some(dtype), args, kwargs) };
+    let elements = copied(dtype, &data)?;
+    ensure!(elements.ndim() <= 1, Value, "a storage takes a flat list, not one of size {}", elements.shape());
+    values::object(args.py(), Storage::over(dtype, elements.into_parts().0).into())
+}
+
+pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {
+    fn nested<'py>(py: Python<'py>, x: &View, sizes: &[usize], at: usize) -> PyResult<Bound<'py, PyList>> {
+        let Some((&len, inner)) = sizes.split_first() else { return Ok(PyList::empty(py)) };
+        py.check_signals()?;
+        match inner {
+            [] => PyList::new(py, (0..len).map(|nth| values::number(py, x.get(at * len + nth)))),
+            _ => {
+                PyList::new(py, (0..len).map(|nth| nested(py, x, inner, at * len + nth)).collect::<PyResult<Vec<_>>>()?)
+            }
+        }
+    }
+    if x.count() > 1 << 16 {
+        crate::memory::probe(x.count().saturating_mul(48))?;
+    }
+    nested(py, x, x.sizes(), 0)
+}

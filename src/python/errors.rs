@@ -1,0 +1,57 @@
+//! The engine's errors as Python's exceptions, and back.
+
+use crate::error::Error;
+use pyo3::create_exception;
+use pyo3::exceptions::{
+    PyBufferError, PyEOFError, PyException, PyIndexError, PyMemoryError, PyOSError, PyTypeError, PyValueError,
+    PyZeroDivisionError,
+};
+use pyo3::prelude::*;
+
+create_exception!(
+    torch7rs,
+    LinAlgError,
+    PyValueError,
+    "A matrix is singular, indefinite or not finite, or an iteration did not converge."
+);
+create_exception!(torch7rs, FormatError, PyValueError, "A file is not Torch7's, or is truncated or corrupt.");
+create_exception!(torch7rs, LuaError, PyException, "An error in Lua code, with its traceback.");
+
+pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("LinAlgError", module.py().get_type::<LinAlgError>())?;
+    module.add("FormatError", module.py().get_type::<FormatError>())?;
+    module.add("LuaError", module.py().get_type::<LuaError>())
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let text = error.to_string();
+        match error {
+            Error::Type(_) => PyTypeError::new_err(text),
+            Error::Value(_) => PyValueError::new_err(text),
+            Error::Index(_) | Error::OutOfRange { .. } => PyIndexError::new_err(text),
+            Error::ZeroDivision => PyZeroDivisionError::new_err(text),
+            Error::LinAlg(_) => LinAlgError::new_err(text),
+            Error::Format(_) => FormatError::new_err(text),
+            Error::Eof(_) => PyEOFError::new_err(text),
+            Error::Memory(_) => PyMemoryError::new_err(text),
+            Error::Buffer(_) => PyBufferError::new_err(text),
+            Error::Io { source, path } => match source.raw_os_error().filter(|_| cfg!(unix)) {
+                Some(code) => {
+                    let reason = source.to_string().replace(&format!(" (os error {code})"), "");
+                    PyOSError::new_err((code, reason, path.map(std::path::PathBuf::into_os_string)))
+                }
+                None => std::io::Error::new(source.kind(), text).into(),
+            },
+            Error::Host(inner) => {
+                inner.downcast::<Self>().map_or_else(|_| LuaError::new_err(text), |original| *original)
+            }
+        }
+    }
+}
+
+impl From<PyErr> for Error {
+    fn from(error: PyErr) -> Self {
+        Self::Host(Box::new(error))
+    }
+}

@@ -1,0 +1,149 @@
+//! Python's subscripts on tensors.
+
+use super::operators::{Answer, fresh, term};
+use super::tensor::PyTensor;
+use super::{buffer, data, values};
+use crate::element::{DType, Scalar};
+use crate::ops::Term;
+use crate::ops::subscript::{self, Key};
+use crate::registry::view_or_element;
+use crate::tensor::{Layout, Tensor};
+use crate::value::Value;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
+use smallvec::SmallVec;
+
+/// An int's value, saturated.
+#[inline]
+fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
+    // SAFETY: the object is an int, and without an exception class this clamps instead of failing.
+    object
+        .is_exact_instance_of::<PyInt>()
+        .then(|| unsafe { ffi::PyNumber_AsSsize_t(object.as_ptr(), std::ptr::null_mut()) } as i64)
+}
+
+#[inline]
+pub fn slice_bounds(slice: &Bound<'_, PySlice>) -> PyResult<(i64, i64, usize)> {
+    let (mut start, mut stop, mut step) = (0, 0, 0);
+    // SAFETY: the object is a slice, and the three pointers are to locals.
+    if unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {
+        return Err(PyErr::fetch(slice.py()));
+    }
+    ensure!(step > 0, Value, "a slice's step must be positive, since strides cannot be negative");
+    Ok((start as i64, stop as i64, step as usize))
+}
+
+/// Whether a list or array holds flags rather than positions.
+fn holds_flags(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let mut first = object.clone();
+    for _ in 0..crate::tensor::MAX_DIMS {
+        let Some(item) = first.cast::<PyList>().ok().and_then(|list| list.get_item(0).ok()) else { break };
+        first = item;
+    }
+    let kind = first.getattr_opt("dtype")?.map(|dtype| dtype.getattr("kind")?.extract::<char>()).transpose()?;
+    ensure!(
+        kind != Some('f') && !first.is_instance_of::<pyo3::types::PyFloat>(),
+        Index,
+        "subscripts must be integers or booleans, not floats"
+    );
+    Ok(first.is_instance_of::<PyBool>() || kind == Some('b'))
+}
+
+fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
+    if let Ok(slice) = object.cast_exact::<PySlice>() {
+        return slice_bounds(slice).map(|(start, stop, step)| Key::Slice { start, stop, step });
+    }
+    if let Some(index) = plain_index(object) {
+        return Ok(Key::Index(index));
+    }
+    if let Ok(tensor) = object.cast::<PyTensor>() {
+        return match tensor.get().0.view()? {
+            mask if mask.dtype() == DType::Byte => Ok(Key::Mask(mask)),
+            index if index.dtype() == DType::Long => Ok(Key::Positions(index)),
+            other => fail!(
+                Type,
+                "a subscript can be a LongTensor or a ByteTensor mask, not a {}Tensor: convert it with .long()",
+                other.dtype()
+            ),
+        };
+    }
+    Ok(match values::number_like(object)? {
+        _ if object.is_none() => Key::NewAxis,
+        _ if object.is_instance_of::<PyEllipsis>() => Key::Ellipsis,
+        Some(Value::Number(Scalar::Int(index))) => Key::Index(index),
+        None if values::sequence(object).is_some()
+            || object.is_instance_of::<pyo3::types::PyRange>()
+            || buffer::is_exporter(object) =>
+        {
+            match holds_flags(object)? {
+                true => Key::Mask(data::copied(DType::Byte, object)?),
+                false => Key::Positions(data::copied(DType::Long, object)?),
+            }
+        }
+        _ => fail!(
+            Type,
+            "a subscript can be an int, a slice, ..., None, a list, a LongTensor or a mask, not {}",
+            values::type_name(object)
+        ),
+    })
+}
+
+#[inline]
+fn parts<'a, 'py>(subscript: &'a Bound<'py, PyAny>) -> &'a [Bound<'py, PyAny>] {
+    subscript.cast::<PyTuple>().map_or(std::slice::from_ref(subscript), |tuple| tuple.as_slice())
+}
+
+/// The storage index, if the parts are one int in range for each dimension.
+#[inline]
+fn element(parts: &[Bound<'_, PyAny>], layout: &Layout) -> Option<usize> {
+    (parts.len() == layout.ndim() && !parts.is_empty()).then_some(())?;
+    parts.iter().zip(layout.dims()).try_fold(layout.offset(), |at, (part, (size, stride))| {
+        let index = plain_index(part)?;
+        let index = if index < 0 { index + size as i64 } else { index } as usize;
+        (index < size).then(|| at + index * stride)
+    })
+}
+
+#[inline]
+pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
+    let py = subscript.py();
+    if let Ok(slice) = subscript.cast_exact::<PySlice>() {
+        let (start, stop, step) = slice_bounds(slice)?;
+        let rows = x.derive(|layout| {
+            let (first, len) = subscript::clipped(start, stop, step, layout.sizes().first().copied().unwrap_or(0));
+            Ok(layout.slice(0, first, len, step))
+        });
+        return super::classes::wrap_tensor(py, rows?);
+    }
+    if let Some(index) = plain_index(subscript) {
+        return values::object(py, view_or_element(x, 0, index)?);
+    }
+    match x.get(|layout| element(parts(subscript), layout))? {
+        Some(number) => Ok(values::number(py, number)),
+        None => get_general(x, subscript),
+    }
+}
+
+fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
+    let (py, keys) = (subscript.py(), parts(subscript).iter().map(key).collect::<PyResult<SmallVec<[_; 4]>>>()?);
+    if keys.iter().any(Key::picks) {
+        return fresh(py, subscript::pick(&x.view()?, &keys));
+    }
+    let mut is_element = false;
+    let part = x.derive(|layout| {
+        subscript::basic(layout, &keys).map(|basic| (is_element = basic.is_element, basic.layout).1)
+    })?;
+    values::object(py, if is_element { part.view()?.get(0).into() } else { part.into() })
+}
+
+pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    let value = term(value)?.map_or_else(|| data::copied(x.dtype, value).map(Term::Tensor), Ok)?;
+    if let Term::Number(number) = value
+        && x.put(|layout| element(parts(subscript), layout), number.fitting(x.dtype)?)?
+    {
+        return Ok(());
+    }
+    let keys = parts(subscript).iter().map(key).collect::<PyResult<SmallVec<[_; 4]>>>()?;
+    Ok(subscript::assign(&x.view()?, &keys, &value)?)
+}

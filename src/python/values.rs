@@ -1,0 +1,204 @@
+//! Python's objects as the engine's values, and back.
+
+use super::classes::{self, PyFile, PyGenerator};
+use super::storage::PyStorage;
+use super::tensor::PyTensor;
+use crate::element::Scalar;
+use crate::value::{Foreign, Value};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
+use pyo3::{ffi, intern};
+use std::any::Any;
+use std::sync::Arc;
+
+pub struct Object(pub Py<PyAny>);
+
+impl Foreign for Object {
+    fn identity(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    fn type_name(&self) -> String {
+        Python::attach(|py| type_name(self.0.bind(py)))
+    }
+}
+
+pub fn type_name(object: &Bound<'_, PyAny>) -> String {
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+}
+
+pub fn foreign(object: &Bound<'_, PyAny>) -> Value {
+    Value::Foreign(Arc::new(Object(object.clone().unbind())))
+}
+
+pub fn as_object(foreign: &Arc<dyn Foreign>) -> Option<&Py<PyAny>> {
+    (&**foreign as &dyn Any).downcast_ref().map(|Object(object)| object)
+}
+
+/// An int beyond 64 bits becomes the nearest float.
+#[inline]
+fn int(object: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let mut overflow = 0;
+    // SAFETY: the object is an int, for which this cannot fail.
+    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+    Ok(if overflow == 0 {
+        Scalar::Int(value)
+    } else {
+        Scalar::Float(object.extract().unwrap_or(f64::MAX * f64::from(overflow)))
+    })
+}
+
+/// Python's own numbers and strings, and the engine's objects. Runs none of the program's code.
+#[inline]
+pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    Ok(Some(if object.is_exact_instance_of::<PyInt>() {
+        int(object)?.into()
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        float.value().into()
+    } else if let Ok(tensor) = object.cast::<PyTensor>() {
+        tensor.get().0.clone().into()
+    } else if object.is_none() {
+        Value::Nil
+    } else if let Ok(flag) = object.cast_exact::<PyBool>() {
+        flag.is_true().into()
+    } else if let Ok(text) = object.cast::<PyString>() {
+        match text.to_str() {
+            Ok(text) => text.as_bytes().into(),
+            Err(_) => text
+                .py()
+                .get_type::<PyString>()
+                .call_method1("encode", (text, "utf-8", "surrogateescape"))?
+                .extract::<&[u8]>()?
+                .into(),
+        }
+    } else if let Ok(storage) = object.cast::<PyStorage>() {
+        storage.get().0.clone().into()
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        bytes.as_bytes().into()
+    } else if let Ok(generator) = object.cast::<PyGenerator>() {
+        Value::Generator(generator.get().0.clone())
+    } else if let Ok(file) = object.cast::<PyFile>() {
+        Value::File(file.get().0.clone())
+    } else {
+        return Ok(None);
+    }))
+}
+
+/// Anything that stands for one number or flag, such as a NumPy scalar.
+pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    let (py, class) = (object.py(), object.get_type());
+    if class.hasattr(intern!(py, "__len__"))? {
+        let is_scalar_array =
+            object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
+        return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
+    }
+    if class.hasattr(intern!(py, "__index__"))? && !type_name(object).starts_with("bool") {
+        return int(&py.import("operator")?.call_method1("index", (object,))?).map(|number| Some(number.into()));
+    }
+    if !class.hasattr(intern!(py, "__float__"))? || type_name(object).starts_with("complex") {
+        return Ok(None);
+    }
+    Ok(Some(if type_name(object).starts_with("bool") {
+        object.is_truthy()?.into()
+    } else {
+        object.extract::<f64>()?.into()
+    }))
+}
+
+#[inline]
+fn single(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    plain(object)?.map_or_else(|| number_like(object), |value| Ok(Some(value)))
+}
+
+#[inline]
+pub fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
+    Ok(match single(object)? {
+        Some(Value::Number(number)) => Some(number),
+        Some(Value::Bool(flag)) => Some(Scalar::Int(flag.into())),
+        _ => None,
+    })
+}
+
+/// The items of a list or tuple as they are now.
+pub fn sequence<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyTuple>> {
+    object.cast::<PyTuple>().ok().cloned().or_else(|| object.cast::<PyList>().ok().map(PyListMethods::to_tuple))
+}
+
+/// An argument for the registry.
+#[inline]
+pub fn argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    plain(object)?.map_or_else(|| rare_argument(object), Ok)
+}
+
+fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    if let Some(items) = sequence(object) {
+        return items
+            .iter()
+            .map(|item| Ok(single(&item)?.unwrap_or_else(|| foreign(&item))))
+            .collect::<PyResult<_>>()
+            .map(Value::List);
+    }
+    if let Ok(class) = object.cast::<PyType>() {
+        return Ok(classes::tensor_type(class).map_or_else(|| foreign(object), Value::Type));
+    }
+    if object.hasattr(intern!(object.py(), "__fspath__"))? {
+        return argument(&object.py().import("os")?.call_method1("fspath", (object,))?);
+    }
+    if object.get_type().hasattr(intern!(object.py(), "isnative"))? {
+        return dtype(object);
+    }
+    Ok(number_like(object)?.unwrap_or_else(|| foreign(object)))
+}
+
+/// A tensor class, a type name, or anything that NumPy takes for a dtype.
+pub fn dtype(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    let is_name = object.extract::<&str>().is_ok_and(|name| name.starts_with("torch."));
+    if is_name || object.is_none() || object.cast::<PyType>().is_ok_and(|class| classes::tensor_type(class).is_some()) {
+        return argument(object);
+    }
+    let described = object.py().import("numpy")?.call_method1("dtype", (object,))?;
+    let found =
+        super::buffer::element_type(described.getattr("kind")?.extract()?, described.getattr("itemsize")?.extract()?);
+    let Some(dtype) = found else { fail!(Type, "no tensor type matches NumPy's {described}") };
+    Ok(Value::Type(dtype))
+}
+
+#[inline]
+pub fn number(py: Python<'_>, number: Scalar) -> Bound<'_, PyAny> {
+    match number {
+        Scalar::Int(value) => PyInt::new(py, value).into_any(),
+        Scalar::Float(value) => PyFloat::new(py, value).into_any(),
+    }
+}
+
+pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the pointer and length are a slice's, and the call returns a new reference or sets an error.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), bytes.len() as _, c"surrogateescape".as_ptr()),
+        )
+    }
+}
+
+#[inline]
+pub fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
+    let all = |items: Vec<Value>| items.into_iter().map(|item| object(py, item)).collect::<PyResult<Vec<_>>>();
+    Ok(match value {
+        Value::Tensor(tensor) => classes::wrap_tensor(py, tensor)?,
+        Value::Number(value) => number(py, value),
+        Value::Nil => py.None().into_bound(py),
+        Value::Bool(flag) => PyBool::new(py, flag).to_owned().into_any(),
+        Value::Text(bytes) => text(py, &bytes)?,
+        Value::Storage(storage) => classes::wrap_storage(py, storage)?,
+        Value::Generator(generator) => classes::wrap_generator(py, generator)?,
+        Value::File(file) => classes::wrap_file(py, file)?,
+        Value::Type(dtype) => text(py, format!("torch.{dtype}Tensor").as_bytes())?,
+        Value::List(items) => PyList::new(py, all(items)?)?.into_any(),
+        Value::Tuple(items) => PyTuple::new(py, all(items)?)?.into_any(),
+        Value::Foreign(foreign) => match as_object(&foreign) {
+            Some(object) => object.bind(py).clone(),
+            None => fail!(Type, "this file has been read from Lua, and holds a Lua {}", foreign.type_name()),
+        },
+    })
+}

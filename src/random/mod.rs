@@ -1,0 +1,27 @@
+//! Torch7's random numbers: the same Mersenne Twister stream, turned into values by the same formulas.
+
+mod law;
+mod twister;
+
+pub use law::Law;
+pub use twister::{STATE_BYTES, Twister};
+
+use crate::error::{Error, Result};
+use crate::memory::Shared;
+use std::sync::LazyLock;
+
+/// Its lock is never held while the host's other threads run.
+pub type Generator = Shared<Box<Twister>>;
+
+pub fn fresh_seed() -> Result<u64> {
+    getrandom::u32().map(u64::from).map_err(|error| Error::from(std::io::Error::other(error.to_string())))
+}
+
+pub fn new_generator() -> Result<Generator> {
+    Ok(Shared::new(Box::new(Twister::new(fresh_seed()?))))
+}
+
+pub fn default_generator() -> &'static Generator {
+    static DEFAULT: LazyLock<Generator> = LazyLock::new(|| new_generator().expect("the system gives random seeds"));
+    &DEFAULT
+}

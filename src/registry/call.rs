@@ -1,0 +1,342 @@
+//! A matched call: its arguments by position in the signature, and the way its results get back.
+
+use super::Language;
+use super::signature::{Kind, Signature};
+use crate::element::{DType, Scalar};
+use crate::error::{Error, Result};
+use crate::file::File;
+use crate::memory::Storage;
+use crate::ops::arithmetic::{Binary, binary};
+use crate::ops::operators::mixed_types;
+use crate::ops::{Dest, Term, copy};
+use crate::random::{Generator, default_generator};
+use crate::tensor::{Dims, MAX_DIMS, Tensor, View};
+use crate::value::Value;
+use smallvec::SmallVec;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub(super) const MAX_PARAMETERS: usize = 10;
+
+static DEFAULT_TYPE: AtomicUsize = AtomicUsize::new(DType::Double as usize);
+
+pub fn default_type() -> DType {
+    DType::ALL[DEFAULT_TYPE.load(Relaxed)]
+}
+
+pub(super) fn set_default_type(dtype: DType) {
+    DEFAULT_TYPE.store(dtype as usize, Relaxed);
+}
+
+pub struct Call<'a> {
+    signature: &'a Signature,
+    slots: &'a [&'a [Value]; MAX_PARAMETERS],
+    results: &'a [Value],
+    pub language: Language,
+    /// The call's one element type.
+    pub dtype: DType,
+}
+
+fn named_type(value: &Value) -> Result<DType> {
+    let name = match value {
+        Value::Type(dtype) => return Ok(*dtype),
+        Value::Text(name) => String::from_utf8_lossy(name),
+        _ => unreachable!("the matcher has checked the kind"),
+    };
+    DType::of_class(&name, "Tensor")
+        .ok_or_else(|| Error::Value(format!("{name:?} is not a tensor type such as \"torch.FloatTensor\"")))
+}
+
+#[inline]
+fn number(value: &Value) -> Scalar {
+    match value {
+        Value::Number(number) => *number,
+        Value::Bool(flag) => Scalar::Int((*flag).into()),
+        _ => unreachable!("the matcher has checked the kind"),
+    }
+}
+
+macro_rules! accessors {
+    ($($name:ident: $variant:ident -> $t:ty;)*) => {$(
+        #[inline]
+        pub fn $name(&self, nth: usize) -> &$t {
+            let Value::$variant(value) = self.get(nth) else { unreachable!("the matcher has checked the kind") };
+            value
+        }
+    )*};
+}
+
+impl<'a> Call<'a> {
+    /// Checks that the element types agree.
+    #[inline]
+    pub(super) fn new(
+        signature: &'a Signature,
+        slots: &'a [&'a [Value]; MAX_PARAMETERS],
+        results: &'a [Value],
+        language: Language,
+    ) -> Result<Self> {
+        let mut common = None;
+        let mut meet = |dtype| match *common.get_or_insert(dtype) {
+            first if first == dtype => Ok(()),
+            first => Err(mixed_types(first, dtype)),
+        };
+        let creates = signature.results.first() == Some(&Kind::New);
+        for (parameter, slot) in signature.parameters.iter().zip(slots) {
+            match (parameter.kind, *slot) {
+                (Kind::Tensor | Kind::Term, [Value::Tensor(tensor)]) => meet(tensor.dtype)?,
+                (Kind::Storage, [Value::Storage(storage)]) => meet(storage.dtype)?,
+                (Kind::Tensors, [Value::List(items)]) => {
+                    items.iter().try_for_each(|item| {
+                        if let Value::Tensor(tensor) = item { meet(tensor.dtype) } else { Ok(()) }
+                    })?;
+                }
+                (Kind::Dtype, [dtype]) if creates || matches!(dtype, Value::Type(_)) && parameter.name == "class" => {
+                    meet(named_type(dtype)?)?
+                }
+                _ => {}
+            }
+        }
+        for (kind, result) in signature.results.iter().zip(results) {
+            let Value::Tensor(Tensor { dtype, .. }) = *result else {
+                fail!(Type, "a result must be a tensor, not {}", result.type_name())
+            };
+            match (kind, dtype) {
+                (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {
+                }
+                (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a {dtype}Tensor"),
+                (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a {dtype}Tensor"),
+                _ => meet(dtype)?,
+            }
+        }
+        Ok(Self { signature, slots, results, language, dtype: common.unwrap_or_else(default_type) })
+    }
+
+    /// What the first position is called.
+    #[inline]
+    pub fn base(&self) -> i64 {
+        (self.language == Language::Lua).into()
+    }
+
+    #[inline]
+    pub fn has(&self, nth: usize) -> bool {
+        !self.slots[nth].is_empty()
+    }
+
+    #[inline]
+    pub fn get(&self, nth: usize) -> &Value {
+        self.slots[nth]
+            .first()
+            .or(self.signature.parameters[nth].default.as_ref())
+            .expect("a required argument is bound")
+    }
+
+    /// `read` of an optional argument.
+    #[inline]
+    pub fn optional<T>(&self, nth: usize, read: impl FnOnce(&Self, usize) -> Result<T>) -> Result<Option<T>> {
+        self.has(nth).then(|| read(self, nth)).transpose()
+    }
+
+    accessors! { tensor: Tensor -> Tensor; storage: Storage -> Storage; file: File -> File; bytes: Text -> [u8]; list: List -> [Value]; }
+
+    #[inline]
+    pub fn view(&self, nth: usize) -> Result<View> {
+        self.tensor(nth).view()
+    }
+
+    pub fn views(&self, nth: usize) -> Result<Vec<View>> {
+        self.list(nth)
+            .iter()
+            .filter_map(|item| if let Value::Tensor(tensor) = item { Some(tensor.view()) } else { None })
+            .collect()
+    }
+
+    /// An index tensor, counted from 0.
+    pub fn indices(&self, nth: usize) -> Result<View> {
+        self.rebased(self.view(nth)?, Binary::Subtract)
+    }
+
+    fn rebased(&self, positions: View, op: Binary) -> Result<View> {
+        if self.base() == 0 {
+            Ok(positions)
+        } else {
+            binary(Dest(None), op, &Term::Tensor(positions), &Term::Number(Scalar::Int(1)))
+        }
+    }
+
+    #[inline]
+    pub fn scalar(&self, nth: usize) -> Scalar {
+        number(self.get(nth))
+    }
+
+    #[inline]
+    pub fn real(&self, nth: usize) -> f64 {
+        self.scalar(nth).to()
+    }
+
+    #[inline]
+    pub fn int(&self, nth: usize) -> i64 {
+        self.scalar(nth).to()
+    }
+
+    #[inline]
+    pub fn flag(&self, nth: usize) -> bool {
+        matches!(self.get(nth), Value::Bool(true))
+    }
+
+    pub fn count(&self, nth: usize) -> Result<usize> {
+        let count = self.int(nth);
+        ensure!(count >= 0, Value, "{} cannot be negative, but is {count}", self.signature.parameters[nth].name);
+        Ok(count as usize)
+    }
+
+    #[inline]
+    pub fn as_element(&self, value: &Value, dtype: DType) -> Result<Scalar> {
+        match self.language {
+            Language::Python => number(value).fitting(dtype),
+            Language::Lua if dtype.is_integer() => {
+                Ok(with_integer!(dtype, T => Scalar::Int(crate::element::Element::to_i64(number(value).to::<T>()))))
+            }
+            Language::Lua => Ok(number(value)),
+        }
+    }
+
+    #[inline]
+    pub fn element(&self, nth: usize) -> Result<Scalar> {
+        self.as_element(self.get(nth), self.dtype)
+    }
+
+    #[inline]
+    pub fn term(&self, nth: usize) -> Result<Term> {
+        match self.get(nth) {
+            Value::Tensor(tensor) => tensor.view().map(Term::Tensor),
+            _ => self.element(nth).map(Term::Number),
+        }
+    }
+
+    /// Counted from 0; negative numbers are left to count from the end.
+    #[inline]
+    fn shifted(&self, position: i64) -> Result<i64> {
+        ensure!(position != 0 || self.base() == 0, Index, "0 is out of range: Lua counts from 1");
+        Ok(if position > 0 { position - self.base() } else { position })
+    }
+
+    #[inline]
+    pub fn position(&self, nth: usize) -> Result<i64> {
+        if self.has(nth) { self.shifted(self.int(nth)) } else { Ok(self.int(nth)) }
+    }
+
+    #[inline]
+    pub fn dim(&self, nth: usize, of: &crate::tensor::Layout) -> Result<usize> {
+        of.dim(self.position(nth)?)
+    }
+
+    pub fn ints(&self, nth: usize) -> Result<SmallVec<[i64; 4]>> {
+        let values = match self.slots[nth] {
+            [Value::List(items)] => items,
+            [Value::Storage(storage)] => {
+                let (buffer, len) = storage.snapshot();
+                ensure!(len <= 2 * MAX_DIMS, Value, "a tensor has at most {MAX_DIMS} dimensions, not {len}");
+                return Ok((0..len).map(|nth| buffer.get(nth)).collect());
+            }
+            separate => separate,
+        };
+        Ok(values.iter().map(|value| number(value).to()).collect())
+    }
+
+    pub fn sizes(&self, nth: usize) -> Result<Dims> {
+        let sizes = self.ints(nth)?;
+        ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
+        Ok(sizes.iter().map(|&size| size as usize).collect())
+    }
+
+    pub fn positions(&self, nth: usize) -> Result<SmallVec<[i64; 4]>> {
+        self.ints(nth)?.into_iter().map(|position| self.shifted(position)).collect()
+    }
+
+    /// Which of the parameter's words was given.
+    pub fn choice(&self, nth: usize) -> Result<usize> {
+        let (parameter, given) = (&self.signature.parameters[nth], self.bytes(nth));
+        let Kind::Choice(words) = parameter.kind else { unreachable!("not a choice") };
+        let refused = || {
+            Error::Value(format!("{} must be one of {words}, not {:?}", parameter.name, String::from_utf8_lossy(given)))
+        };
+        words.split('|').position(|word| word.as_bytes().eq_ignore_ascii_case(given)).ok_or_else(refused)
+    }
+
+    pub fn is_first_choice(&self, nth: usize) -> Result<bool> {
+        Ok(self.choice(nth)? == 0)
+    }
+
+    pub fn path(&self, nth: usize) -> std::path::PathBuf {
+        #[cfg(unix)]
+        return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(self.bytes(nth)).into();
+        #[cfg(not(unix))]
+        return String::from_utf8_lossy(self.bytes(nth)).into_owned().into();
+    }
+
+    pub fn type_given(&self, nth: usize) -> Result<DType> {
+        named_type(self.get(nth))
+    }
+
+    pub fn generator(&self, nth: usize) -> &Generator {
+        if let Value::Generator(generator) = self.get(nth) { generator } else { default_generator() }
+    }
+
+    #[inline]
+    pub fn result(&self, nth: usize) -> Option<&Tensor> {
+        if let Some(Value::Tensor(tensor)) = self.results.get(nth) { Some(tensor) } else { None }
+    }
+
+    #[inline]
+    pub fn dest(&self) -> Dest {
+        Dest(self.result(0).and_then(|result| result.view().ok()))
+    }
+
+    /// Returns the first argument, as a function that changes it does.
+    pub fn done(&self, outcome: Result<()>) -> Result<Value> {
+        outcome.map(|()| self.get(0).clone())
+    }
+
+    #[inline]
+    fn deliver(&self, nth: usize, mut view: View) -> Result<Value> {
+        if matches!(self.signature.results.get(nth), Some(Kind::Indices | Kind::Pivots)) {
+            view = self.rebased(view, Binary::Add)?;
+        }
+        let Some(result) = self.result(nth) else { return Ok(Tensor::owning(view).into()) };
+        if !result.shows(&view) {
+            if result.dtype == view.dtype() && view.is_contiguous() && result.storage().is_none() {
+                result.set_to(&Tensor::owning(view));
+            } else {
+                result.resize(view.sizes())?;
+                copy::copy(&result.view()?, &view)?;
+            }
+        }
+        Ok(result.clone().into())
+    }
+
+    /// Hands a computed view to the caller's result, or to a new tensor.
+    #[inline]
+    pub fn give(&self, view: Result<View>) -> Result<Value> {
+        self.deliver(0, view?)
+    }
+
+    pub fn give_all<const N: usize>(&self, views: Result<[View; N]>) -> Result<Value> {
+        let views = views?;
+        for (nth, view) in views.iter().enumerate() {
+            if let Some(result) = self.result(nth).filter(|result| result.layout().sizes() != view.sizes()) {
+                result.reserve(view.count())?;
+            }
+        }
+        views
+            .into_iter()
+            .enumerate()
+            .map(|(nth, view)| self.deliver(nth, view))
+            .collect::<Result<_>>()
+            .map(Value::Tuple)
+    }
+
+    /// Hands back a tensor that shares its storage.
+    pub fn give_view(&self, tensor: Result<Tensor>) -> Result<Value> {
+        let tensor = tensor?;
+        Ok(self.result(0).inspect(|result| result.set_to(&tensor)).cloned().unwrap_or(tensor).into())
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
+
+use super::call::{Call, MAX_PARAMETERS};
+use super::signature::{Kind, Signature};
+use super::{Function, Language, Style};
+use crate::error::{Error, Result};
+use crate::value::Value;
+
+pub struct Arguments<'a> {
+    pub language: Language,
+    /// With a method's receiver first.
+    pub positional: &'a [Value],
+    pub keywords: &'a [(String, Value)],
+    pub out: &'a [Value],
+    pub is_method: bool,
+}
+
+struct Binder<'a> {
+    arguments: &'a Arguments<'a>,
+    signature: &'a Signature,
+    slots: [&'a [Value]; MAX_PARAMETERS],
+    /// The parameter that the receiver stands for.
+    implied: Option<usize>,
+}
+
+impl<'a> Binder<'a> {
+    /// Gives `rest` to the parameters from `nth` on, skipping optional ones where it must.
+    fn bind(&mut self, nth: usize, rest: &'a [Value], keywords_used: usize) -> bool {
+        let Arguments { language, keywords, .. } = *self.arguments;
+        let Some(parameter) = self.signature.parameters.get(nth) else {
+            return rest.is_empty() && keywords_used == keywords.len();
+        };
+        let (kind, optional) = (parameter.kind, parameter.default.is_some());
+        let mut attempt = |taken: &'a [Value], rest, used| {
+            self.slots[nth] = taken;
+            self.bind(nth + 1, rest, used)
+        };
+        if let Some((_, value)) = keywords.iter().find(|(name, _)| name == parameter.name) {
+            let fits = kind.accepts(value, language) || kind.is_variadic() && Kind::Int.accepts(value, language);
+            let taken = if fits { std::slice::from_ref(value) } else { &[] };
+            return (fits || optional && matches!(value, Value::Nil)) && attempt(taken, rest, keywords_used + 1);
+        }
+        let (implied, receiver) = (self.implied == Some(nth), self.arguments.positional.get(..1).unwrap_or_default());
+        let taken = match rest.first() {
+            _ if implied => 0,
+            Some(Value::Storage(storage)) if kind == Kind::Storage => usize::from(match receiver {
+                [Value::Type(dtype)] => *dtype == storage.dtype,
+                [Value::Tensor(tensor)] => tensor.dtype == storage.dtype,
+                _ => true,
+            }),
+            Some(first) if kind.accepts(first, language) => 1,
+            _ if kind.is_variadic() => rest.iter().take_while(|value| Kind::Int.accepts(value, language)).count(),
+            _ => 0,
+        };
+        let mut attempt = |taken: &'a [Value], rest| {
+            self.slots[nth] = taken;
+            self.bind(nth + 1, rest, keywords_used)
+        };
+        if implied {
+            return attempt(receiver, rest);
+        }
+        taken > 0 && attempt(&rest[..taken], &rest[taken..])
+            || optional && (matches!(rest.first(), Some(Value::Nil)) && attempt(&[], &rest[1..]) || attempt(&[], rest))
+    }
+
+    /// The results that the caller gave, if the overload fits.
+    #[inline]
+    fn fit(&mut self, in_place: bool) -> Option<&'a [Value]> {
+        let Arguments { positional, out, .. } = *self.arguments;
+        let results = self.signature.results.len();
+        if !out.is_empty() {
+            return (out.len() == results && !in_place && self.bind(0, positional, 0)).then_some(out);
+        }
+        if in_place {
+            let (receiver, rest) =
+                positional.split_at_checked(1).filter(|(receiver, _)| matches!(receiver, [Value::Tensor(_)]))?;
+            let source = self.signature.source;
+            let fits = |implied| {
+                self.implied = implied;
+                self.bind(0, rest, 0)
+            };
+            return (results == 1 && [source, None].into_iter().any(fits)).then_some(receiver);
+        }
+        let tensors = positional.iter().take(results).take_while(|value| matches!(value, Value::Tensor(_))).count();
+        (0..=tensors).find(|&given| self.bind(0, &positional[given..], 0)).map(|given| &positional[..given])
+    }
+}
+
+impl Function {
+    /// `None` if no overload fits.
+    #[inline]
+    pub fn try_call(&self, arguments: &Arguments<'_>) -> Option<Result<Value>> {
+        let in_place = arguments.is_method && self.entry.style == Style::InPlace;
+        self.overloads.iter().find_map(|(signature, run)| {
+            let mut binder = Binder { arguments, signature, slots: [&[]; MAX_PARAMETERS], implied: None };
+            let results = binder.fit(in_place)?;
+            let call = Call::new(signature, &binder.slots, results, arguments.language);
+            Some(call.and_then(|call| run(&call)).map_err(|error| self.named(error)))
+        })
+    }
+
+    #[inline]
+    pub fn call(&self, arguments: &Arguments<'_>) -> Result<Value> {
+        self.try_call(arguments).unwrap_or_else(|| Err(self.mismatch(arguments)))
+    }
+
+    #[cold]
+    fn named(&self, error: Error) -> Error {
+        let named = |text| format!("{}: {text}", self.name);
+        match error {
+            Error::Type(text) => Error::Type(named(text)),
+            Error::Value(text) => Error::Value(named(text)),
+            Error::Index(text) => Error::Index(named(text)),
+            Error::LinAlg(text) => Error::LinAlg(named(text)),
+            other => other,
+        }
+    }
+
+    pub fn signatures(&self) -> impl Iterator<Item = String> {
+        self.overloads.iter().map(|(signature, _)| signature.describe(self.name))
+    }
+
+    #[cold]
+    pub fn mismatch(&self, arguments: &Arguments<'_>) -> Error {
+        let keywords = arguments.keywords.iter().map(|(name, value)| format!("{name}={}", value.type_name()));
+        let out = arguments.out.iter().map(|value| format!("out={}", value.type_name()));
+        let given: Vec<_> = arguments.positional.iter().map(Value::type_name).chain(keywords).chain(out).collect();
+        let accepted: String = self.signatures().map(|signature| format!("\n    {signature}")).collect();
+        let in_place = arguments.is_method && self.entry.style == Style::InPlace;
+        let note = if in_place {
+            "\nAs a method it works in place: the receiver is the result, and the first tensor unless that is given."
+        } else {
+            ""
+        };
+        Error::Type(format!("no form of {} takes ({}). It accepts:{accepted}{note}", self.name, given.join(", ")))
+    }
+}

@@ -1,0 +1,204 @@
+//! The table's notation for an overload: `x, alpha:element=1, y, dim:position? -> tensor, indices`.
+//!
+//! A parameter is a name (its keyword), a kind (a tensor unless given), and `=default` or `?` if it is optional. After
+//! the arrow come the tensor results, which a caller may supply as leading arguments or as `out`. An overload without any
+//! says what it returns after `=>`, for the stubs.
+
+use super::Language;
+use crate::element::{DType, Scalar};
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Of the call's one element type.
+    Tensor,
+    /// A tensor of any type.
+    Any,
+    /// A `ByteTensor`; as a result, also one of the call's type.
+    Mask,
+    /// A `LongTensor` of positions, counted as the language counts.
+    Indices,
+    /// The same as an `IntTensor`.
+    Pivots,
+    /// A `LongTensor` that is not shifted.
+    Longs,
+    /// A result of its own type, else of `dtype`, else of the default type.
+    New,
+    Tensors,
+    /// Two tensors of any types.
+    Pair,
+    /// Of the call's element type.
+    Storage,
+    Anystorage,
+    /// A number that the call's element type must hold.
+    Element,
+    /// A tensor or an element.
+    Term,
+    Number,
+    Int,
+    /// An int that is not negative.
+    Count,
+    /// A dimension, index or offset, counted as the language counts.
+    Position,
+    /// Separate ints, or one list or `LongStorage` of them.
+    Sizes,
+    Positions,
+    /// One list or `LongStorage` of ints.
+    Ints,
+    /// A list of numbers.
+    Numbers,
+    Flag,
+    Text,
+    /// One of the words between the bars.
+    Choice(&'static str),
+    Generator,
+    Dtype,
+    File,
+}
+
+pub struct Parameter {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// `Nil` for one that is optional without a default.
+    pub default: Option<Value>,
+}
+
+pub struct Signature {
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Kind>,
+    pub returns: &'static str,
+    /// The parameter that an in-place method's receiver can stand for.
+    pub source: Option<usize>,
+}
+
+impl Kind {
+    fn parse(text: &'static str) -> Self {
+        use Kind::*;
+        #[rustfmt::skip]
+        const NAMED: &[(&str, Kind)] = &[
+            ("tensor", Tensor), ("any", Any), ("mask", Mask), ("indices", Indices), ("pivots", Pivots), ("longs", Longs),
+            ("new", New), ("tensors", Tensors), ("storage", Storage), ("anystorage", Anystorage), ("element", Element),
+            ("term", Term), ("number", Number), ("int", Int), ("count", Count), ("position", Position), ("sizes", Sizes),
+            ("positions", Positions), ("ints", Ints), ("numbers", Numbers), ("flag", Flag), ("text", Text),
+            ("generator", Generator), ("dtype", Dtype), ("file", File), ("pair", Pair),
+        ];
+        if text.contains('|') {
+            Choice(text)
+        } else {
+            NAMED.iter().find(|(name, _)| *name == text).expect("a known kind").1
+        }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Choice(words) => words.into(),
+            other => format!("{other:?}").to_lowercase(),
+        }
+    }
+
+    #[inline]
+    pub fn is_variadic(self) -> bool {
+        matches!(self, Self::Sizes | Self::Positions)
+    }
+
+    /// Whether a value has the right form. Element types are compared later, for a better message.
+    #[inline]
+    pub fn accepts(self, value: &Value, language: Language) -> bool {
+        use Kind::*;
+        match value {
+            Value::Tensor(tensor) => match self {
+                Mask => tensor.dtype == DType::Byte,
+                Indices | Longs => tensor.dtype == DType::Long,
+                _ => matches!(self, Tensor | Any | Term),
+            },
+            Value::Number(number) => match self {
+                Int | Count | Position => is_int(*number, language),
+                _ => matches!(self, Element | Term | Number),
+            },
+            Value::Bool(_) => self == Flag || language == Language::Python && matches!(self, Element | Term),
+            Value::Storage(storage) => match self {
+                Sizes | Positions | Ints => storage.dtype == DType::Long,
+                _ => matches!(self, Storage | Anystorage),
+            },
+            Value::List(items) => match self {
+                Sizes | Positions | Ints => items.iter().all(|item| Int.accepts(item, language)),
+                Numbers => items.iter().all(|item| Element.accepts(item, language)),
+                _ => matches!(self, Tensors | Pair) && items.iter().all(|item| matches!(item, Value::Tensor(_))),
+            },
+            Value::Text(_) => matches!(self, Text | Choice(_) | Dtype),
+            Value::Type(_) => self == Dtype,
+            Value::Generator(_) => self == Generator,
+            Value::File(_) => self == File,
+            Value::Nil | Value::Tuple(_) | Value::Foreign(_) => false,
+        }
+    }
+
+    fn label(self) -> String {
+        match self {
+            Self::Tensor | Self::Any => "Tensor".into(),
+            Self::Mask => "ByteTensor".into(),
+            Self::Indices | Self::Longs => "LongTensor".into(),
+            Self::Tensors => "list of Tensor".into(),
+            Self::Storage | Self::Anystorage => "Storage".into(),
+            Self::Element => "number".into(),
+            Self::Term => "Tensor or number".into(),
+            Self::Count | Self::Position => "int".into(),
+            Self::Sizes | Self::Positions => "int...".into(),
+            Self::Flag => "bool".into(),
+            Self::Text => "string".into(),
+            other => other.name(),
+        }
+    }
+}
+
+/// A Python int too large for 64 bits arrives as a float, and is then out of range rather than of the wrong type.
+#[inline]
+fn is_int(number: Scalar, language: Language) -> bool {
+    !matches!(number, Scalar::Float(float) if language == Language::Python && !(float.is_finite() && float.abs() >= i64::MAX as f64))
+}
+
+impl Parameter {
+    fn parse(text: &'static str) -> Self {
+        let (text, default) = text.split_once('=').map_or((text, None), |(text, default)| (text, Some(default)));
+        let (text, optional) = text.strip_suffix('?').map_or((text, false), |text| (text, true));
+        let (name, kind) = text.split_once(':').unwrap_or((text, "tensor"));
+        let literal = |text: &str| {
+            text.parse::<i64>()
+                .map(Value::from)
+                .or(text.parse::<f64>().map(Value::from))
+                .or(text.parse::<bool>().map(Value::from))
+                .unwrap_or_else(|_| text.as_bytes().into())
+        };
+        Self { name, kind: Kind::parse(kind), default: default.map(literal).or(optional.then_some(Value::Nil)) }
+    }
+
+    fn describe(&self) -> String {
+        let plain = format!("{}: {}", self.name, self.kind.label());
+        match &self.default {
+            None => plain,
+            Some(Value::Number(default)) => format!("[{plain} = {default}]"),
+            Some(Value::Bool(default)) => format!("[{plain} = {}]", if *default { "True" } else { "False" }),
+            Some(Value::Text(default)) => format!("[{plain} = {}]", String::from_utf8_lossy(default)),
+            Some(_) => format!("[{plain}]"),
+        }
+    }
+}
+
+impl Signature {
+    pub(super) fn parse(text: &'static str) -> Self {
+        let (text, returns) = text.split_once("=> ").unwrap_or((text, ""));
+        let (parameters, results) = text.split_once("-> ").unwrap_or((text, ""));
+        let list = |text: &'static str| text.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let parameters: Vec<_> = list(parameters).map(Parameter::parse).collect();
+        let source = parameters.iter().position(|parameter| parameter.kind == Kind::Tensor);
+        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source }
+    }
+
+    pub fn describe(&self, name: &str) -> String {
+        let results = self.results.iter().map(|_| "[result]".to_owned());
+        format!(
+            "{name}({})",
+            results.chain(self.parameters.iter().map(Parameter::describe)).collect::<Vec<_>>().join(", ")
+        )
+    }
+}

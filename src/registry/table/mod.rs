@@ -1,0 +1,29 @@
+//! The table itself, one file for each family. To add a function, write its kernel in `ops` and one entry here.
+
+mod creation;
+mod files;
+mod indexing;
+mod layers;
+mod linalg;
+mod pointwise;
+mod random;
+mod reductions;
+mod storages;
+pub(super) mod tensors;
+
+use super::{Entry, Run, Style};
+
+#[rustfmt::skip]
+pub(super) static ALL: &[&[Entry]] = &[
+    tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
+    linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
+];
+
+const fn entry(
+    style: Style,
+    names: &'static str,
+    doc: &'static str,
+    overloads: &'static [(&'static str, Run)],
+) -> Entry {
+    Entry { style, names, doc, overloads }
+}

@@ -1,0 +1,216 @@
+//! Reductions, running totals, histograms and order statistics.
+
+use super::entry;
+use crate::error::Result;
+use crate::ops::statistics::{self as stats, Spread};
+use crate::ops::{Dest, order};
+use crate::registry::Style::{InPlace, Shared};
+use crate::registry::{Call, Entry};
+use crate::tensor::View;
+use crate::value::Value;
+
+fn along(c: &Call<'_>, reduce: impl FnOnce(Dest, &View, usize) -> Result<View>) -> Result<Value> {
+    let x = c.view(0)?;
+    c.give(reduce(c.dest(), &x, c.dim(1, &x)?))
+}
+
+/// Values and indices along the dimension in argument `dim`.
+fn picked(c: &Call<'_>, dim: usize, pick: impl FnOnce(&View, usize) -> Result<[View; 2]>) -> Result<Value> {
+    let x = c.view(0)?;
+    c.give_all(pick(&x, c.dim(dim, &x)?))
+}
+
+fn histogram(c: &Call<'_>, by_row: bool) -> Result<Value> {
+    c.give(stats::histogram(&c.view(0)?, c.count(1)?, (c.real(2), c.real(3)), by_row))
+}
+
+macro_rules! extreme {
+    ($names:literal, $largest:literal, $doc:literal) => {
+        entry(
+            Shared,
+            $names,
+            $doc,
+            &[
+                ("x => number", |c| Ok(stats::extreme(&c.view(0)?, $largest)?.into())),
+                ("x, dim:position -> tensor, indices", |c| {
+                    picked(c, 1, |x, dim| stats::extreme_along(x, dim, $largest))
+                }),
+            ],
+        )
+    };
+}
+
+macro_rules! spread {
+    ($names:literal, $root:literal, $doc:literal) => {
+        entry(
+            Shared,
+            $names,
+            $doc,
+            &[
+                ("x, biased:flag=false => float", |c| {
+                    Ok(Spread { biased: c.flag(1), root: $root }.whole(&c.view(0)?)?.into())
+                }),
+                ("x, dim:position, biased:flag=false -> tensor", |c| {
+                    along(c, |dest, x, dim| Spread { biased: c.flag(2), root: $root }.along(dest, x, dim))
+                }),
+                ("x, unbiased:flag => float", |c| {
+                    Ok(Spread { biased: !c.flag(1), root: $root }.whole(&c.view(0)?)?.into())
+                }),
+                ("x, dim:position, unbiased:flag -> tensor", |c| {
+                    along(c, |dest, x, dim| Spread { biased: !c.flag(2), root: $root }.along(dest, x, dim))
+                }),
+            ],
+        )
+    };
+}
+
+pub static TABLE: &[Entry] = &[
+    entry(
+        Shared,
+        "sum sumall",
+        "The sum of all elements, or along dim.",
+        &[
+            ("x => number", |c| Ok(stats::sum(&c.view(0)?)?.into())),
+            ("x, dim:position -> tensor", |c| along(c, stats::sum_along)),
+        ],
+    ),
+    entry(
+        Shared,
+        "prod",
+        "The product of all elements, or along dim.",
+        &[
+            ("x => number", |c| Ok(stats::prod(&c.view(0)?)?.into())),
+            ("x, dim:position -> tensor", |c| along(c, stats::prod_along)),
+        ],
+    ),
+    entry(
+        Shared,
+        "mean meanall",
+        "The mean of all elements, or along dim.",
+        &[
+            ("x => float", |c| Ok(stats::mean(&c.view(0)?)?.into())),
+            ("x, dim:position -> tensor", |c| along(c, stats::mean_along)),
+        ],
+    ),
+    extreme!("max maxall", true, "The largest element; along dim, the values and their first positions."),
+    extreme!("min minall", false, "The smallest element; along dim, the values and their first positions."),
+    spread!("var varall", false, "The variance, divided by n - 1, or by n if biased."),
+    spread!("std stdall", true, "The standard deviation, divided by n - 1, or by n if biased."),
+    entry(
+        Shared,
+        "norm",
+        "The p-norm of all elements, or along dim. For p = 0, the count of non-zeros.",
+        &[
+            ("x, p:number=2 => float", |c| Ok(stats::norm(&c.view(0)?, c.real(1))?.into())),
+            ("x, p:number=2, dim:position -> tensor", |c| {
+                let x = c.view(0)?;
+                c.give(stats::norm_along(c.dest(), &x, c.real(1), c.dim(2, &x)?))
+            }),
+        ],
+    ),
+    entry(
+        Shared,
+        "dist",
+        "The p-norm of x - other.",
+        &[("x, other, p:number=2 => float", |c| Ok(stats::dist(&c.view(0)?, &c.view(1)?, c.real(2))?.into()))],
+    ),
+    entry(
+        InPlace,
+        "renorm",
+        "Scales down each slice along dim whose p-norm exceeds maxnorm.",
+        &[("x, p:number, dim:position, maxnorm:number -> tensor", |c| {
+            let x = c.view(0)?;
+            c.give(stats::renorm(c.dest(), &x, c.real(1), c.dim(2, &x)?, c.real(3)))
+        })],
+    ),
+    entry(
+        Shared,
+        "dot",
+        "The sum of the products of the elements.",
+        &[("x, other => number", |c| Ok(stats::dot(&c.view(0)?, &c.view(1)?)?.into()))],
+    ),
+    entry(
+        Shared,
+        "trace",
+        "The sum of a matrix's diagonal.",
+        &[("x => number", |c| {
+            let x = c.view(0)?;
+            ensure!(x.ndim() == 2, Value, "it needs a matrix, not size {}", x.shape());
+            Ok(stats::sum(&x.with(x.diagonal(0)?))?.into())
+        })],
+    ),
+    entry(
+        Shared,
+        "equal",
+        "Whether sizes and elements are the same.",
+        &[("x, other => bool", |c| Ok(stats::equal(&c.view(0)?, &c.view(1)?)?.into()))],
+    ),
+    entry(
+        Shared,
+        "all",
+        "Whether no element is zero.",
+        &[("x => bool", |c| Ok((!stats::has(&c.view(0)?, true)?).into()))],
+    ),
+    entry(
+        Shared,
+        "any",
+        "Whether some element is not zero.",
+        &[("x => bool", |c| Ok(stats::has(&c.view(0)?, false)?.into()))],
+    ),
+    entry(Shared, "cumsum", "Running sums along dim.", &[("x, dim:position=0 -> tensor", |c| along(c, stats::cumsum))]),
+    entry(
+        Shared,
+        "cumprod",
+        "Running products along dim.",
+        &[("x, dim:position=0 -> tensor", |c| along(c, stats::cumprod))],
+    ),
+    entry(
+        Shared,
+        "histc",
+        "Counts in equal bins from min to max, or over the data's range if those are equal.",
+        &[("x, bins:count=100, min:number=0, max:number=0 -> tensor", |c| histogram(c, false))],
+    ),
+    entry(
+        Shared,
+        "bhistc",
+        "histc of each row of a matrix.",
+        &[("x, bins:count=100, min:number=0, max:number=0 -> tensor", |c| histogram(c, true))],
+    ),
+    entry(
+        Shared,
+        "sort",
+        "A stable sort along dim, and where each value came from. NaN is the largest.",
+        &[("x, dim:position=-1, descending:flag=false -> tensor, indices", |c| match c.tensor(0).layout().ndim() {
+            0 if !c.has(1) => c.give_all(Ok(order::nothing(c.dtype))),
+            _ => picked(c, 1, |x, dim| order::sort(x, dim, c.flag(2))),
+        })],
+    ),
+    entry(
+        Shared,
+        "topk",
+        "The k smallest or largest along dim, always in order, and their positions.",
+        &[("x, k:int=1, dim:position=-1, largest:flag=false, sorted:flag=false -> tensor, indices", |c| {
+            picked(c, 2, |x, dim| order::topk(x, c.int(1), dim, c.flag(3)))
+        })],
+    ),
+    entry(
+        Shared,
+        "kthvalue",
+        "The kth smallest along dim (1 is the smallest), and its position.",
+        &[("x, k:int, dim:position=-1 -> tensor, indices", |c| {
+            picked(c, 2, |x, dim| order::kthvalue(x, c.int(1), dim))
+        })],
+    ),
+    entry(
+        Shared,
+        "median",
+        "The lower middle value along dim, and its position.",
+        &[("x, dim:position=-1 -> tensor, indices", |c| picked(c, 1, order::median))],
+    ),
+    entry(
+        Shared,
+        "mode",
+        "The smallest of the most frequent values along dim, and a position of it.",
+        &[("x, dim:position=-1 -> tensor, indices", |c| picked(c, 1, order::mode))],
+    ),
+];

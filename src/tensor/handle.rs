@@ -1,0 +1,167 @@
+//! The tensor that programs hold. Its layout and storage can be replaced, and its storage resized under it.
+
+use super::{Layout, View};
+use crate::element::{DType, Element, Scalar};
+use crate::error::{Error, Result};
+use crate::memory::{Buffer, Shared, Storage};
+
+#[derive(Clone, Default)]
+pub struct Parts {
+    /// Only an empty tensor can lack one.
+    pub storage: Option<Storage>,
+    pub layout: Layout,
+}
+
+#[derive(Clone)]
+pub struct Tensor {
+    pub dtype: DType,
+    pub shared: Shared<Parts>,
+}
+
+#[cold]
+fn dangling(layout: &Layout, len: usize) -> Error {
+    let (shape, needed) = (layout.shape(), layout.extent());
+    Error::Value(format!("this view of size {shape} needs {needed} elements, but its storage was resized to {len}"))
+}
+
+impl Tensor {
+    pub fn empty(dtype: DType) -> Self {
+        Self { dtype, shared: Shared::new(Parts::default()) }
+    }
+
+    /// A layout that reaches past the storage is refused when the tensor is used.
+    #[inline]
+    pub fn over(storage: Storage, layout: Layout) -> Self {
+        Self { dtype: storage.dtype, shared: Shared::new(Parts { storage: Some(storage), layout }) }
+    }
+
+    /// Gives a freshly computed view a storage of its own.
+    #[inline]
+    pub fn owning(view: View) -> Self {
+        let dtype = view.dtype();
+        let (buffer, layout) = view.into_parts();
+        if layout.ndim() == 0 { Self::empty(dtype) } else { Self::over(Storage::over(dtype, buffer), layout) }
+    }
+
+    #[inline]
+    pub fn parts(&self) -> Parts {
+        self.shared.lock().clone()
+    }
+
+    #[inline]
+    pub fn layout(&self) -> Layout {
+        self.shared.lock().layout.clone()
+    }
+
+    pub fn storage(&self) -> Option<Storage> {
+        self.shared.lock().storage.clone()
+    }
+
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        self.shared.identity() == other.shared.identity()
+    }
+
+    /// A new tensor on the same storage.
+    #[inline]
+    pub fn derive(&self, reshape: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
+        let parts = self.shared.lock();
+        let layout = reshape(&parts.layout)?;
+        Ok(Self { dtype: self.dtype, shared: Shared::new(Parts { storage: parts.storage.clone(), layout }) })
+    }
+
+    #[inline]
+    pub fn view(&self) -> Result<View> {
+        let parts = self.shared.lock();
+        let Some(storage) = &parts.storage else { return Ok(View::empty(self.dtype)) };
+        let (buffer, len) = storage.snapshot();
+        if parts.layout.extent() > len {
+            return Err(dangling(&parts.layout, len));
+        }
+        Ok(View::new(self.dtype, buffer, parts.layout.clone()))
+    }
+
+    /// Whether `view` is this tensor as it is now.
+    #[inline]
+    pub fn shows(&self, view: &View) -> bool {
+        let parts = self.shared.lock();
+        let same_buffer =
+            |storage: &Storage| storage.at(0, |buffer| std::ptr::eq(buffer, &**view.buffer())) == Some(true);
+        self.dtype == view.dtype() && parts.layout == **view && parts.storage.as_ref().is_some_and(same_buffer)
+    }
+
+    /// Reaches one element without taking a view. `locate` gives its storage index, or `None` to give up.
+    #[inline]
+    fn element<R>(
+        &self,
+        locate: impl FnOnce(&Layout) -> Option<usize>,
+        access: impl FnOnce(&Buffer, usize) -> R,
+    ) -> Result<Option<R>> {
+        let parts = self.shared.lock();
+        let (Some(storage), Some(index)) = (&parts.storage, locate(&parts.layout)) else { return Ok(None) };
+        match storage.at(parts.layout.extent().saturating_sub(1), |buffer| access(buffer, index)) {
+            None => Err(dangling(&parts.layout, storage.size())),
+            found => Ok(found),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, locate: impl FnOnce(&Layout) -> Option<usize>) -> Result<Option<Scalar>> {
+        self.element(locate, |buffer, index| with_element!(self.dtype, T => buffer.get::<T>(index).scalar()))
+    }
+
+    /// Whether the element was found.
+    #[inline]
+    pub fn put(&self, locate: impl FnOnce(&Layout) -> Option<usize>, value: Scalar) -> Result<bool> {
+        let store = |buffer: &Buffer, index| with_element!(self.dtype, T => buffer.set(index, value.to::<T>()));
+        Ok(self.element(locate, store)?.is_some())
+    }
+
+    /// Takes the storage and layout that `other` has now.
+    pub fn set_to(&self, other: &Self) {
+        assert_eq!(self.dtype, other.dtype);
+        let parts = other.parts();
+        // Dropping a borrowed buffer can run the host's code, so the lock is released first.
+        let previous = std::mem::replace(&mut *self.shared.lock(), parts);
+        drop(previous);
+    }
+
+    /// Makes sure that resizing to `count` contiguous elements will succeed, without changing anything visible.
+    pub fn reserve(&self, count: usize) -> Result<()> {
+        let Parts { storage, layout } = self.parts();
+        storage.map_or(Ok(()), |storage| storage.reserve(layout.offset() + count))
+    }
+
+    /// Keeps the strides if the sizes are already these. The storage only ever grows.
+    pub fn resize(&self, sizes: &[usize]) -> Result<()> {
+        let current = self.layout();
+        self.relayout(if current.sizes() == sizes { current } else { Layout::contiguous(sizes, current.offset())? })
+    }
+
+    pub fn relayout(&self, layout: Layout) -> Result<()> {
+        let mut parts = self.shared.lock();
+        match &parts.storage {
+            Some(storage) => storage.grow_to(layout.extent())?,
+            None if layout.ndim() == 0 => {}
+            None => parts.storage = Some(Storage::zeroed(self.dtype, layout.extent())?),
+        }
+        parts.layout = layout;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_outlives_a_resize_and_the_tensor_then_refuses() {
+        let tensor =
+            Tensor::over(Storage::copy_of(&[1.0f64, 2.0, 3.0, 4.0]).unwrap(), Layout::contiguous(&[4], 0).unwrap());
+        let view = tensor.view().unwrap();
+        tensor.storage().unwrap().resize(1).unwrap();
+        assert_eq!(view.get(3), Scalar::Float(4.0));
+        assert!(tensor.view().is_err());
+        assert!(tensor.get(|_| Some(0)).is_err());
+    }
+}

@@ -1,0 +1,195 @@
+//! Sizes, strides and an offset, all in elements. Every way to make a layout keeps these invariants:
+//!
+//! - there are at most [`MAX_DIMS`] dimensions, and none only for the empty tensor;
+//! - every size is at least 1;
+//! - the element count, every stride and the [extent](Layout::extent) are at most [`MAX_ELEMENTS`], so sums of them
+//!   and their sizes in bytes cannot overflow.
+
+use crate::error::{Result, wrapped_position};
+use smallvec::SmallVec;
+use std::fmt;
+
+pub const MAX_DIMS: usize = 64;
+const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
+
+pub type Dims = SmallVec<[usize; 4]>;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub(super) sizes: Dims,
+    pub(super) strides: Dims,
+    pub(super) offset: usize,
+}
+
+impl Clone for Layout {
+    /// `SmallVec`'s own clone goes element by element, which shows in the cost of a small call.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { sizes: Dims::from_slice(&self.sizes), strides: Dims::from_slice(&self.strides), offset: self.offset }
+    }
+}
+
+/// Shows sizes as Torch7 does: `3x4`.
+pub struct Shape<'a>(pub &'a [usize]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, rest)) = self.0.split_first() else { return f.write_str("empty") };
+        write!(f, "{first}")?;
+        rest.iter().try_for_each(|size| write!(f, "x{size}"))
+    }
+}
+
+#[inline]
+pub fn element_count(sizes: &[usize]) -> Result<usize> {
+    ensure!(sizes.len() <= MAX_DIMS, Value, "a tensor has at most {MAX_DIMS} dimensions, not {}", sizes.len());
+    let count = sizes.iter().fold(usize::from(!sizes.is_empty()), |count, &size| count.saturating_mul(size));
+    ensure!(count <= MAX_ELEMENTS, Memory, "a tensor of size {} has too many elements", Shape(sizes));
+    Ok(count)
+}
+
+impl Layout {
+    /// Any size of 0 gives the empty layout.
+    pub fn new(sizes: &[usize], strides: &[usize], offset: usize) -> Result<Self> {
+        ensure!(sizes.len() == strides.len(), Value, "{} sizes do not go with {} strides", sizes.len(), strides.len());
+        if element_count(sizes)? == 0 {
+            return Ok(Self::default());
+        }
+        let reach =
+            |last: usize, (&size, &stride): (&usize, &usize)| last.saturating_add((size - 1).saturating_mul(stride));
+        let fits =
+            sizes.iter().zip(strides).fold(offset, reach) < MAX_ELEMENTS && strides.iter().all(|&s| s <= MAX_ELEMENTS);
+        ensure!(fits, Value, "size {} with strides {strides:?} at offset {offset} overflows", Shape(sizes));
+        Ok(Self { sizes: Dims::from_slice(sizes), strides: Dims::from_slice(strides), offset })
+    }
+
+    /// Row-major.
+    #[inline]
+    pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
+        let count = element_count(sizes)?;
+        if count == 0 {
+            return Ok(Self::default());
+        }
+        ensure!(offset <= MAX_ELEMENTS - count, Value, "offset {offset} overflows");
+        let mut strides = Dims::from_slice(sizes);
+        strides.iter_mut().rev().fold(1, |step, slot| step * std::mem::replace(slot, step));
+        Ok(Self { sizes: Dims::from_slice(sizes), strides, offset })
+    }
+
+    #[inline]
+    pub fn sizes(&self) -> &[usize] {
+        &self.sizes
+    }
+
+    #[inline]
+    pub fn strides(&self) -> &[usize] {
+        &self.strides
+    }
+
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    #[inline]
+    pub fn ndim(&self) -> usize {
+        self.sizes.len()
+    }
+
+    pub fn shape(&self) -> Shape<'_> {
+        Shape(&self.sizes)
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        if self.sizes.is_empty() { 0 } else { self.sizes.iter().product() }
+    }
+
+    /// Size and stride of each dimension.
+    #[inline]
+    pub fn dims(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
+        self.sizes.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    /// How many elements a storage needs to hold this layout.
+    #[inline]
+    pub fn extent(&self) -> usize {
+        if self.sizes.is_empty() {
+            0
+        } else {
+            self.dims().fold(self.offset + 1, |end, (size, stride)| end + (size - 1) * stride)
+        }
+    }
+
+    #[inline]
+    pub fn dim(&self, dim: i64) -> Result<usize> {
+        wrapped_position("dimension", dim, self.ndim())
+    }
+
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.dims()
+            .rev()
+            .try_fold(1, |step, (size, stride)| (size == 1 || stride == step).then_some(step * size))
+            .is_some()
+    }
+
+    /// Dimensions from the largest stride to the smallest.
+    pub fn memory_order(&self) -> Dims {
+        let mut order: Dims = (0..self.ndim()).collect();
+        order.sort_by_key(|&dim| std::cmp::Reverse(self.strides[dim]));
+        order
+    }
+
+    /// Whether two positions may share an element. Never wrongly false.
+    pub fn overlaps_itself(&self) -> bool {
+        let mut reach = 0;
+        self.memory_order().iter().rev().any(|&dim| {
+            let interleaves = self.sizes[dim] > 1 && self.strides[dim] <= reach;
+            reach += (self.sizes[dim] - 1) * self.strides[dim];
+            interleaves
+        })
+    }
+
+    /// The storage index of the element that comes `nth` in row-major order.
+    #[inline]
+    pub fn locate(&self, nth: usize) -> usize {
+        self.dims()
+            .rev()
+            .fold((self.offset, nth), |(at, left), (size, stride)| (at + left % size * stride, left / size))
+            .0
+    }
+
+    /// Element counts before, along and after `dim`.
+    pub fn around(&self, dim: usize) -> (usize, usize, usize) {
+        (self.sizes[..dim].iter().product(), self.sizes[dim], self.sizes[dim + 1..].iter().product())
+    }
+
+    pub fn sizes_with(&self, dim: usize, size: usize) -> Dims {
+        let mut sizes = Dims::from_slice(&self.sizes);
+        sizes[dim] = size;
+        sizes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overflowing_layouts_are_refused() {
+        assert!(Layout::contiguous(&[1 << 40, 1 << 40], 0).is_err());
+        assert!(Layout::new(&[3], &[usize::MAX / 2], 0).is_err());
+        assert!(Layout::new(&[1], &[1], usize::MAX).is_err());
+    }
+
+    #[test]
+    fn self_overlap_is_never_missed() {
+        for strides in (0..8usize).flat_map(|a| (0..8).map(move |b| [a, b])) {
+            let layout = Layout::new(&[3, 4], &strides, 0).unwrap();
+            let cells: std::collections::HashSet<_> = (0..12).map(|nth| layout.locate(nth)).collect();
+            assert!(cells.len() == 12 || layout.overlaps_itself(), "{strides:?}");
+        }
+        assert!(!Layout::new(&[3, 4], &[1, 3], 0).unwrap().overlaps_itself());
+    }
+}

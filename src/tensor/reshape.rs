@@ -1,0 +1,141 @@
+//! New layouts over the same elements.
+
+use super::{Dims, Layout, Shape};
+use crate::error::{Result, position};
+
+impl Layout {
+    pub fn narrow(&self, dim: usize, start: i64, len: i64) -> Result<Self> {
+        let size = self.sizes[dim];
+        let start = position("index", start, size)?;
+        ensure!(len >= 0, Value, "a length cannot be negative, but is {len}");
+        ensure!(len as usize <= size - start, Index, "length {len} runs past the end of a dimension of size {size}");
+        Ok(self.slice(dim, start, len as usize, 1))
+    }
+
+    /// `len` positions of `dim`, `step` apart, which the caller has clipped to its size.
+    #[inline]
+    pub fn slice(&self, dim: usize, start: usize, len: usize, step: usize) -> Self {
+        if len == 0 {
+            return Self::default();
+        }
+        assert!(start + (len - 1) * step < self.sizes[dim]);
+        let mut layout = self.clone();
+        layout.offset += start * self.strides[dim];
+        layout.sizes[dim] = len;
+        layout.strides[dim] *= if len > 1 { step } else { 1 };
+        layout
+    }
+
+    /// Drops `dim`, unless it is the only one.
+    #[inline]
+    pub fn select(&self, dim: usize, index: usize) -> Self {
+        let mut layout = self.slice(dim, index, 1, 1);
+        if layout.ndim() > 1 {
+            layout.sizes.remove(dim);
+            layout.strides.remove(dim);
+        }
+        layout
+    }
+
+    pub fn transpose(&self, a: usize, b: usize) -> Self {
+        let mut layout = self.clone();
+        layout.sizes.swap(a, b);
+        layout.strides.swap(a, b);
+        layout
+    }
+
+    /// `order` names each dimension once.
+    pub fn permute(&self, order: &[usize]) -> Self {
+        let pick = |from: &Dims| order.iter().map(|&dim| from[dim]).collect();
+        Self { sizes: pick(&self.sizes), strides: pick(&self.strides), offset: self.offset }
+    }
+
+    pub fn unfold(&self, dim: usize, size: usize, step: usize) -> Result<Self> {
+        let along = self.sizes[dim];
+        ensure!((1..=along).contains(&size), Value, "a window of {size} does not fit a dimension of size {along}");
+        ensure!(step > 0, Value, "the step must be positive");
+        let (mut sizes, mut strides) = (self.sizes_with(dim, (along - size) / step + 1), self.strides.clone());
+        sizes.push(size);
+        strides.push(strides[dim]);
+        strides[dim] = strides[dim].saturating_mul(step);
+        Self::new(&sizes, &strides, self.offset)
+    }
+
+    /// `sizes` with its -1, if any, worked out from this layout's element count.
+    pub fn infer_sizes(&self, sizes: &[i64]) -> Result<Dims> {
+        let free = sizes.iter().filter(|&&size| size == -1).count();
+        ensure!(free <= 1 && sizes.iter().all(|&size| size >= -1), Value, "{sizes:?} is no size: only one may be -1");
+        let known = sizes.iter().fold(1usize, |count, size| count.saturating_mul(size.unsigned_abs() as usize));
+        let missing = self.count().checked_div(known).unwrap_or(0);
+        let inferred: Dims = sizes.iter().map(|&size| if size < 0 { missing } else { size as usize }).collect();
+        let fits = super::element_count(&inferred).is_ok_and(|count| count == self.count());
+        ensure!(
+            fits,
+            Value,
+            "size {sizes:?} does not fit the {} elements of a tensor of size {}",
+            self.count(),
+            self.shape()
+        );
+        Ok(inferred)
+    }
+
+    pub fn view(&self, sizes: &[i64]) -> Result<Self> {
+        ensure!(self.is_contiguous(), Value, "view needs a contiguous tensor: call contiguous() first, or use reshape");
+        Self::contiguous(&self.infer_sizes(sizes)?, self.offset)
+    }
+
+    /// Repeats dimensions of size 1, and adds leading ones, as NumPy's broadcasting does.
+    pub fn broadcast(&self, sizes: &[usize]) -> Result<Self> {
+        let fits = self.ndim() <= sizes.len()
+            && (self.ndim() > 0 || sizes.is_empty())
+            && self.sizes.iter().rev().zip(sizes.iter().rev()).all(|(&from, &to)| from == to || from == 1);
+        ensure!(fits, Value, "cannot expand size {} to {}: only a size of 1 can grow", self.shape(), Shape(sizes));
+        let mut strides = Dims::from_elem(0, sizes.len() - self.ndim());
+        let kept = &sizes[strides.len()..];
+        strides.extend(self.dims().zip(kept).map(|((from, stride), &to)| if from == to { stride } else { 0 }));
+        Self::new(sizes, &strides, self.offset)
+    }
+
+    /// Torch7's `expand`, which keeps the number of dimensions.
+    pub fn expand(&self, sizes: &[usize]) -> Result<Self> {
+        ensure!(
+            sizes.len() == self.ndim(),
+            Value,
+            "cannot expand size {} to {}: the number of dimensions differs",
+            self.shape(),
+            Shape(sizes)
+        );
+        let mut layout = self.broadcast(sizes)?;
+        // Torch7 also zeroes the stride of a dimension that stays at size 1.
+        layout.strides.iter_mut().zip(&self.sizes).filter(|(_, size)| **size == 1).for_each(|(stride, _)| *stride = 0);
+        Ok(layout)
+    }
+
+    /// Drops `only`, or every dimension, if its size is 1. The last dimension left always stays.
+    pub fn squeeze(&self, only: Option<usize>) -> Self {
+        (0..self.ndim())
+            .rev()
+            .filter(|&dim| self.sizes[dim] == 1 && only.is_none_or(|only| only == dim))
+            .fold(self.clone(), |layout, dim| layout.select(dim, 0))
+    }
+
+    pub fn unsqueeze(&self, dim: usize) -> Result<Self> {
+        ensure!(self.ndim() > 0, Value, "an empty tensor has no dimensions to add to");
+        let (mut sizes, mut strides) = (self.sizes.clone(), self.strides.clone());
+        let stride = self.dims().nth(dim).map_or(1, |(size, stride)| size * stride);
+        sizes.insert(dim, 1);
+        strides.insert(dim, stride);
+        Self::new(&sizes, &strides, self.offset)
+    }
+
+    /// The `k`th diagonal of a matrix, counted upwards from the main one.
+    pub fn diagonal(&self, k: i64) -> Result<Self> {
+        let (row, column) = if k < 0 { (k.unsigned_abs() as usize, 0) } else { (0, k as usize) };
+        let len = self.sizes[0].saturating_sub(row).min(self.sizes[1].saturating_sub(column));
+        if len == 0 {
+            return Ok(Self::default());
+        }
+        let [down, across] = [self.strides[0], self.strides[1]];
+        Self::new(&[len], &[if len > 1 { down + across } else { 1 }], self.offset + row * down + column * across)
+    }
+}

@@ -1,0 +1,133 @@
+//! A tensor frozen for the length of a call. Whatever then happens to the tensor or its storage, the view's layout
+//! stays inside the buffer that it holds.
+
+use super::Layout;
+use crate::element::{DType, Element, Scalar};
+use crate::error::Result;
+use crate::memory::{Array, Buffer, Slice, Storage};
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct View {
+    dtype: DType,
+    buffer: Arc<Buffer>,
+    layout: Layout,
+}
+
+impl Deref for View {
+    type Target = Layout;
+
+    #[inline]
+    fn deref(&self) -> &Layout {
+        &self.layout
+    }
+}
+
+impl View {
+    #[inline]
+    pub fn new(dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Self {
+        assert!(layout.extent() * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
+        Self { dtype, buffer, layout }
+    }
+
+    pub fn empty(dtype: DType) -> Self {
+        Self::new(dtype, Buffer::empty(), Layout::default())
+    }
+
+    pub fn zeroed(dtype: DType, sizes: &[usize]) -> Result<Self> {
+        let layout = Layout::contiguous(sizes, 0)?;
+        Ok(Self::new(dtype, Buffer::zeroed(layout.count(), dtype.width())?, layout))
+    }
+
+    /// The caller writes every element.
+    #[inline]
+    pub fn unfilled(dtype: DType, sizes: &[usize]) -> Result<Self> {
+        let layout = Layout::contiguous(sizes, 0)?;
+        let bytes = Array::<u8>::unfilled(layout.count() * dtype.width())?;
+        Ok(Self { dtype, buffer: bytes.into_parts().0, layout })
+    }
+
+    #[inline]
+    pub fn of_array<T: Element>(array: Array<T>, sizes: &[usize]) -> Result<Self> {
+        let (buffer, offset) = array.into_parts();
+        Ok(Self::new(T::DTYPE, buffer, Layout::contiguous(sizes, offset)?))
+    }
+
+    pub fn of_storage(storage: &Storage) -> Result<Self> {
+        let (buffer, len) = storage.snapshot();
+        Ok(Self::new(storage.dtype, buffer, Layout::contiguous(&[len], 0)?))
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    #[inline]
+    pub fn buffer(&self) -> &Arc<Buffer> {
+        &self.buffer
+    }
+
+    #[inline]
+    pub fn into_parts(self) -> (Arc<Buffer>, Layout) {
+        (self.buffer, self.layout)
+    }
+
+    /// Another view of the same buffer.
+    #[inline]
+    pub fn with(&self, layout: Layout) -> Self {
+        Self::new(self.dtype, self.buffer.clone(), layout)
+    }
+
+    /// The address of the first element.
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.buffer.range(self.offset() * self.dtype.width(), 0)
+    }
+
+    #[inline]
+    pub fn is_aligned(&self) -> bool {
+        self.start().addr() & (self.dtype.width() - 1) == 0
+    }
+
+    #[inline]
+    fn addresses(&self) -> Range<usize> {
+        let start = self.start().addr();
+        start..start + (self.extent() - self.offset()) * self.dtype.width()
+    }
+
+    /// Judged by address, since two storages may wrap the same memory. Never wrongly false.
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (mine, theirs) = (self.addresses(), other.addresses());
+        mine.start < theirs.end && theirs.start < mine.end
+    }
+
+    /// Whether both walk the same elements in the same order.
+    #[inline]
+    pub fn coincides(&self, other: &Self) -> bool {
+        self.start() == other.start()
+            && self.dtype.width() == other.dtype.width()
+            && (self.dims().eq(other.dims())
+                || self.count() == other.count() && self.is_contiguous() && other.is_contiguous())
+    }
+
+    /// The elements where they are, if they are contiguous and aligned.
+    #[inline]
+    pub fn as_slice<T: Element>(&self) -> Option<Slice<T>> {
+        assert_eq!(T::DTYPE, self.dtype);
+        if self.is_contiguous() { Slice::new(self.buffer.clone(), self.offset(), self.count()) } else { None }
+    }
+
+    /// The element that comes `nth` in row-major order.
+    #[inline]
+    pub fn get(&self, nth: usize) -> Scalar {
+        with_element!(self.dtype, T => self.buffer.get::<T>(self.locate(nth)).scalar())
+    }
+
+    #[inline]
+    pub fn set(&self, nth: usize, value: Scalar) {
+        with_element!(self.dtype, T => self.buffer.set(self.locate(nth), value.to::<T>()));
+    }
+}
