@@ -69,9 +69,8 @@ def graph():
     return nn.gModule([x, state], [nn.CMulTable()([hidden, state]), nn.Sigmoid()(hidden)])
 
 
-def unpooling():
-    pooling = nn.SpatialMaxPooling(2, 2)
-    return filled(nn.Sequential(), pooling, nn.Tanh(), nn.SpatialMaxUnpooling(pooling))
+def unpooled(pooling, unpooling):
+    return filled(nn.Sequential(), pooling, nn.Tanh(), unpooling(pooling))
 
 
 def after_sigmoid(layer):
@@ -89,7 +88,7 @@ PAIR = [ROWS, ROWS]
 PLAIN = """Abs Contiguous Copy ELU Exp GatedLinearUnit HardShrink HardTanh Identity LeakyReLU LogSigmoid LogSoftMax Max
     Mean Min Mul PReLU RReLU ReLU ReLU6 Sigmoid SoftMax SoftMin SoftPlus SoftShrink SoftSign Square Sum Tanh TanhShrink
     Threshold Dropout"""
-PAIRED = "CAddTable CDivTable CMaxTable CMinTable CMulTable CSubTable CosineDistance DotProduct"
+PAIRED = "CAddTable CMaxTable CMinTable CMulTable CSubTable CosineDistance DotProduct"
 
 LAYERS = [
     *(case(name, (), ROWS) for name in PLAIN.split()),
@@ -148,6 +147,7 @@ LAYERS = [
     case("NarrowTable", (2, 2), [(1,), (2,), (3,), [(4,)]]),
     case("FlattenTable", (), [(1,), [(2,), [(3,)]]]),
     case("CAddTable", (True,), PAIR),
+    case("CDivTable", (), [ROWS, positive(12)]),
     case("MixtureTable", (), [(3, 2), PAIR]),
     case("MixtureTable", (3,), [(3, 2), (3, 4, 2)]),
     case("MixtureTable", (), [(3,), ROWS]),
@@ -185,7 +185,11 @@ LAYERS = [
     case("SpatialAdaptiveAveragePooling", (4, 2), IMAGES),
     case("SpatialLPPooling", (2, 2, 2, 2), IMAGES),
     case("SpatialLPPooling", (2, 3, 2, 2), positive(*IMAGE)),
-    Case("SpatialMaxUnpooling", unpooling, (2, 2, 4, 6)),
+    Case("SpatialMaxUnpooling", lambda: unpooled(nn.SpatialMaxPooling(2, 2), nn.SpatialMaxUnpooling), (2, 2, 4, 6)),
+    Case(
+        "VolumetricMaxUnpooling", lambda: unpooled(nn.VolumetricMaxPooling(2, 2, 2), nn.VolumetricMaxUnpooling), VOLUMES
+    ),
+    case("VolumetricDilatedMaxPooling", (2, 2, 2, 1, 1, 1, 0, 0, 0, 2, 1, 2), VOLUMES),
     case("TemporalMaxPooling", (3, 2), FRAMES),
     case("VolumetricMaxPooling", (2, 2, 2), VOLUMES),
     case("VolumetricAveragePooling", (2, 2, 3, 1, 2, 1), VOLUMES),
@@ -216,6 +220,8 @@ LAYERS = [
     Case("MapTable", lambda: nn.MapTable(filled(nn.Sequential(), nn.Linear(4, 2), nn.Tanh())), PAIR),
     Case("Bottle", lambda: nn.Bottle(nn.Linear(6, 2)), IMAGES),
     Case("DataParallelTable", lambda: filled(nn.DataParallelTable(1), nn.Linear(4, 2)), ROWS),
+    Case("Decorator", lambda: nn.Decorator(nn.Linear(4, 2)), ROWS),
+    Case("GPU", lambda: nn.GPU(nn.Linear(4, 2), 1), ROWS),
     Case("gModule", graph, [ROWS, (3, 3)]),
     case("Maxout", (4, 2, 3), ROWS),
 ]

@@ -37,7 +37,7 @@ class Threshold(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         threshold, value = self._levels()
-        return kernels.step(input, threshold, value, input, self._destination(input))
+        return kernels.step(input, threshold, value, input, out=self._destination(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.step(input, self._fields.get("threshold", 0), 0, gradOutput)
@@ -91,7 +91,7 @@ class LeakyReLU(InPlaceModule):
         self._set(negval=negval, inplace=bool(inplace) and negval >= 0)
 
     def _forward(self, input: Tensor) -> Tensor:
-        return kernels.step(input, 0, t7.mul(input, self._fields["negval"]), input, self._destination(input))
+        return kernels.step(input, 0, t7.mul(input, self._fields["negval"]), input, out=self._destination(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.step(input, 0, t7.mul(gradOutput, self._fields["negval"]), gradOutput)
@@ -177,7 +177,7 @@ class ELU(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         curve = t7.exp(input).add(-1).mul(self._fields["alpha"])
-        return kernels.step(input, 0, curve, input, self._destination(input))
+        return kernels.step(input, 0, curve, input, out=self._destination(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         output = left_by_forward(self._fields.get("output"), input.nElement())
