@@ -1,0 +1,165 @@
+"""One Lua state, and the conversion of the values that cross to and from it."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+from .. import _engine
+from .._engine import LuaReference
+from .._numpy import from_numpy
+from .._objects import BooleanKey, Object
+from ._proxies import Function, Table, Value
+
+_LIBRARY = os.path.join(os.path.dirname(__file__), "_lib")
+_VALUES_PER_CALL = 2000  # Lua's C stack holds 8000.
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_SHARED = (_engine.Tensor, _engine.Storage, LuaReference, str, bytes, int, float)
+_CONTAINERS = (list, tuple, dict)
+_PROXIES: dict[str, type[Value]] = {"table": Table, "function": Function}
+
+# The bridge whose bundled module is calling into Python.
+calling_bridge: ContextVar[Bridge] = ContextVar("calling_bridge")
+
+
+class Opaque:
+    """Sends a Python object to Lua as a userdata, even one that would be converted. It comes back as itself."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+def bundled_source(name: str) -> tuple[bytes, str] | None:
+    """The source and the chunk name of a bundled Lua module."""
+    parts = name.split(".")
+    if all(part.isidentifier() for part in parts):
+        stem = "/".join(parts)
+        for relative in (f"{stem}.lua", f"{stem}/init.lua"):
+            path = os.path.join(_LIBRARY, relative)
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    return file.read(), f"@[torch7rs]/{relative}"
+    return None
+
+
+def _exports(module_name: str) -> dict[str, Any]:
+    module = importlib.import_module(f"{__package__}.{module_name}")
+    return {name: getattr(module, name) for name in module.__all__}
+
+
+class Bridge:
+    """Python's collector cannot see into Lua, so what Lua holds refers to the bridge only weakly."""
+
+    def __init__(self) -> None:
+        self.state = _engine.LuaState()
+        self._proxies: weakref.WeakValueDictionary[int, Value] = weakref.WeakValueDictionary()
+        this = weakref.ref(self)
+
+        def invoke(function: Callable[..., object], *args: object) -> tuple[Any, ...]:
+            bridge = this()
+            return bridge._invoke(function, args) if bridge else ()
+
+        def attempt(function: Callable[..., object], *args: object) -> tuple[Any, ...]:
+            bridge = this()
+            return bridge._attempt(function, args) if bridge else (False, "the runtime is closed")
+
+        boot = bundled_source("torch._python")
+        assert boot is not None
+        named = self.state.load(*boot).call(self.state.engine(), invoke, attempt, bundled_source, _exports)
+        self.helpers: dict[str, LuaReference] = dict(zip(named[::2], named[1::2], strict=True))
+
+    def call(self, function: LuaReference, *args: object) -> Any:
+        """Call Lua with Python values. No result is None, and several are a tuple."""
+        results = function.call(*self.to_lua(args))
+        if len(results) == 1:
+            return self.to_python(results[0])
+        return tuple(map(self.to_python, results)) or None
+
+    def ask(self, helper: str, *args: object) -> Any:
+        """Call one of the helpers that `torch/_python.lua` returns."""
+        return self.call(self.helpers[helper], *args)
+
+    def unpack(self, array: LuaReference, count: int) -> list[Any]:
+        """The first `count` items of a Lua array."""
+        items: list[Any] = []
+        for start in range(0, count, _VALUES_PER_CALL):
+            items += self.helpers["unpack"].call(array, start + 1, min(count, start + _VALUES_PER_CALL))
+        return [self.to_python(item) for item in items]
+
+    def to_python(self, value: Any) -> Any:
+        if type(value) is not LuaReference:
+            return value
+        proxy = self._proxies.get(value.identity)
+        if proxy is None:
+            (original,) = self.helpers["original"].call(value)
+            if original is not None:
+                return original
+            proxy = self._proxies[value.identity] = _PROXIES.get(value.kind, Value)(self, value)
+        return proxy
+
+    def to_lua(self, values: Iterable[object]) -> list[Any]:
+        """Convert values that cross together. Containers become new tables, which keep their sharing and cycles."""
+        tables: dict[int, LuaReference] = {}
+        unfilled: list[Any] = []
+        converted = [value if type(value) in _SCALARS else self._convert(value, tables, unfilled) for value in values]
+        for container in unfilled:  # It grows as we go, so depth costs no recursion.
+            entries = container.items() if isinstance(container, dict) else enumerate(container, 1)
+            flat = [self._convert(part, tables, unfilled) for entry in entries for part in entry]
+            for start in range(0, len(flat), _VALUES_PER_CALL):
+                self.helpers["fill"].call(tables[id(container)], *flat[start : start + _VALUES_PER_CALL])
+        return converted
+
+    def _convert(self, value: Any, tables: dict[int, LuaReference], unfilled: list[Any]) -> Any:
+        if value is None or isinstance(value, _SHARED):
+            return value
+        if isinstance(value, Value):
+            return value._reference
+        if isinstance(value, _CONTAINERS):
+            if id(value) not in tables:
+                (tables[id(value)],) = self.helpers["new_table"].call()
+                unfilled.append(value)
+            return tables[id(value)]
+        if isinstance(value, Opaque):
+            return value.value
+        if isinstance(value, Object):
+            return self.helpers["from_object"].call(value, value._typename)[0]
+        if callable(value) and not isinstance(value, BaseException):
+            return self.helpers["as_function"].call(value, id(value))[0]
+        return _plain_value(value)
+
+    def _invoke(self, function: Callable[..., object], args: tuple[object, ...]) -> tuple[Any, ...]:
+        result = function(*map(self.to_python, args))
+        return tuple(self.to_lua(result if type(result) is tuple else (result,)))
+
+    def _attempt(self, function: Callable[..., object], args: tuple[object, ...]) -> tuple[Any, ...]:
+        """Call a part of the bundled library: scripts expect its failures to be strings."""
+        token = calling_bridge.set(self)
+        try:
+            return (True, *self._invoke(function, args))
+        except Exception as error:
+            return False, str(error) or type(error).__name__
+        finally:
+            calling_bridge.reset(token)
+
+
+def _plain_value(value: object) -> object:
+    """The number, string or tensor that a value stands for, or else the value itself."""
+    if isinstance(value, BooleanKey):
+        return bool(value)
+    if isinstance(value, bytearray):
+        return bytes(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if numpy := sys.modules.get("numpy"):
+        if isinstance(value, numpy.generic):
+            return value.item()
+        if isinstance(value, numpy.ndarray):
+            return from_numpy(value)
+    return value
