@@ -225,6 +225,8 @@ def test_printed_names():
         (lambda x: nn.Tanh().backward(x, x), ValueError, "forward pass"),
         (lambda x: nn.LookupTable(3, 2).forward(t7.zeros(2)), ValueError, "count from 1"),
         (lambda x: nn.LookupTable(3, 2).forward(t7.Tensor([4])), IndexError, "from 1 to 3, got 4"),
+        (lambda x: nn.JoinTable(1).backward([x[:1], x[:1]], x), ValueError, r"gradOutput of shape \(2, 4\)"),
+        (lambda x: nn.Padding(1, 1).backward(x[:1], x), ValueError, r"gradOutput of shape \(2, 4\)"),
         (lambda x: nn.Dropout(1), ValueError, "0 <= p < 1"),
         (lambda x: nn.Threshold(0, 1, True), ValueError, "in place"),
         (lambda x: nn.View(-1, -1), ValueError, "one may be -1"),

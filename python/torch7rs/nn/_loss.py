@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch7rs as t7
@@ -12,7 +13,8 @@ from torch7rs.nn._module import Criterion
 from torch7rs.nn._values import Value, describe, entries, is_table, items, map_nested, sum_nested, zeros_nested
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from numbers import Real
+from typing_extensions import Self
 
 Reduction = Literal["none", "mean", "sum"]
 
@@ -88,8 +90,8 @@ def _checked(reduction: Any) -> Reduction:
 def matching_target(input: Tensor, target: Value) -> Tensor:
     """`target`, which must have an element for each of `input`. For a single element it may be a number."""
     count = input.nElement()
-    if isinstance(target, int | float):
-        target = input.new([target])
+    if isinstance(target, Real):
+        target = input.new([float(target)])
     if not isinstance(target, Tensor):
         raise TypeError(f"expected a tensor as the target, got {describe(target)}")
     if target.nElement() != count:

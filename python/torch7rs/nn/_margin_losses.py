@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
@@ -15,8 +17,8 @@ from torch7rs.nn._values import Value
 
 def _signs(values: Tensor, target: Value) -> Tensor:
     """The target of each of `values`, in their type. One number serves for all."""
-    if isinstance(target, int | float):
-        return values.new(values.shape).fill(target)
+    if isinstance(target, Real):
+        return values.new(values.shape).fill(float(target))
     return matching_target(values, target).typeAs(values)
 
 

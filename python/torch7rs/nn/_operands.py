@@ -85,6 +85,12 @@ def positions(labels: Tensor, count: int, what: str = "class labels") -> Tensor:
     return t7.add(labels, -1)
 
 
+def check_gradient(gradOutput: Value, shape: Sequence[int]) -> None:
+    """Refuse a gradient that is not of the output's shape, where reading only a part of it would go unnoticed."""
+    if not isinstance(gradOutput, Tensor) or gradOutput.shape != tuple(shape):
+        raise wrong_shape(gradOutput, str(tuple(shape)), "a gradOutput")
+
+
 def left_by_forward(buffer: Tensor | None, count: int) -> Tensor:
     """A tensor of `count` elements that the forward pass should have stored."""
     if buffer is None or buffer.nElement() != count:

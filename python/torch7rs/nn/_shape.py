@@ -13,7 +13,7 @@ import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._objects import List, register_class
 from torch7rs.nn._module import Module
-from torch7rs.nn._operands import sizes_from
+from torch7rs.nn._operands import check_gradient, sizes_from
 from torch7rs.nn._values import axis, items, reshaped, wrong_shape
 
 if TYPE_CHECKING:
@@ -272,15 +272,19 @@ class Padding(Module):
         stretches = [(0, 0, before), (before, before + abs(pad), size - before)]
         return [(plain.narrow(dim, a, length), padded.narrow(dim, b, length)) for a, b, length in stretches if length]
 
-    def _forward(self, input: Tensor) -> Tensor:
+    def _padded_shape(self, input: Tensor) -> list[int]:
         shape = list(input.shape)
         shape[self._axis(input)] += abs(self._fields["pad"])
-        output = input.new(*shape).fill(self._get("value", 0))
+        return shape
+
+    def _forward(self, input: Tensor) -> Tensor:
+        output = input.new(*self._padded_shape(input)).fill(self._get("value", 0))
         for source, destination in self._matching_parts(input, output):
             destination.copy(source)
         return output
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        check_gradient(gradOutput, self._padded_shape(input))
         gradInput = t7.zeros_like(input)
         for destination, source in self._matching_parts(gradInput, gradOutput):
             destination.copy(source)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._objects import Table, register_class
 from torch7rs.nn._module import Module
-from torch7rs.nn._operands import tensors
+from torch7rs.nn._operands import check_gradient, tensors
 from torch7rs.nn._reductions import AlongDimension
 from torch7rs.nn._values import Value, describe, is_table, items, leaves, map_nested, zeros_nested
 
@@ -40,11 +41,11 @@ class JoinTable(AlongDimension):
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         parts = tensors(input)
-        dim, start, gradInput = self._axis(parts[0]), 0, []
-        for part in parts:
-            gradInput.append(gradOutput.narrow(dim, start, part.size(dim)).clone())
-            start += part.size(dim)
-        return gradInput
+        dim, shape = self._axis(parts[0]), parts[0].shape
+        sizes = [part.size(dim) if part.dim() else 0 for part in parts]
+        check_gradient(gradOutput, (*shape[:dim], sum(sizes), *shape[dim + 1 :]))
+        spans = zip(accumulate(sizes), sizes, strict=True)
+        return [gradOutput.narrow(dim, end - size, size).clone() if size else gradOutput.new() for end, size in spans]
 
 
 @register_class("nn.SplitTable")
