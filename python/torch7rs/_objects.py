@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     _Self = TypeVar("_Self")
 
 _MODEL_PACKAGES = ("nn.", "cudnn.", "nngraph.", "graph.")
+_MODEL_METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
 _ENGINE_CLASS_ENDINGS = ("Tensor", "Storage", "File", "Generator")
 _UTILITY_CLASSES = ("Timer", "Tester", "CmdLine")
 _ABSENT = object()
@@ -191,7 +192,12 @@ class Object(Node):
                 return self._fields[name]
             except KeyError:
                 pass
-        raise AttributeError(f"{class_label(self)} has no field {name!r}", name=name, obj=self)
+        message = f"{class_label(self)} has no field {name!r}"
+        if name in _MODEL_METHODS and type(self) is Object:
+            from .nn._module import _missing_message, missing_classes
+
+            message += f"; {_missing_message(missing_classes(self))}"
+        raise AttributeError(message, name=name, obj=self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._python_attributes:

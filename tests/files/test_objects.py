@@ -90,6 +90,12 @@ def test_a_class_can_read_and_write_its_own_body(mode):
     assert loaded.rest.owner is loaded and loaded.rest.shared is before
 
 
+def test_running_a_model_of_an_unknown_class_says_how_to_supply_it():
+    model = t7.Object("nn.Exotic", {"modules": [t7.Object("nn.Rare")]})
+    with pytest.raises(AttributeError, match=r"(?s)nn.Exotic.*nn.Rare at modules\[0\].*register_class"):
+        model.evaluate()
+
+
 def test_bad_registrations_are_refused():
     with pytest.raises(TypeError, match="class name is a string"):
         t7.register_class(Animal)
