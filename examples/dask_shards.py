@@ -6,6 +6,9 @@ Without `-scheduler` a local cluster is started; with it, the folder must have t
     python examples/dask_shards.py shards/ summary.t7 -workers 2
 """
 
+# Dask has no annotations for Client and bags.
+# mypy: allow-untyped-calls
+
 from pathlib import Path
 from typing import NamedTuple
 

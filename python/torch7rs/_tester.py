@@ -174,14 +174,13 @@ class Tester(_assertions.Assertions):
         if name in self._disabled:
             outcome.skipped = True
             return
-        set_up, tear_down = (self._tests.get(hook, lambda _: None) for hook in _HOOKS)
         self._name, self._outcome = name, outcome
         try:
-            set_up(name)
+            self._call_hook("_setUp", name)
             try:
                 self._tests[name]()
             finally:
-                tear_down(name)
+                self._call_hook("_tearDown", name)
         except Exception:
             if self._rethrow:
                 raise
@@ -189,6 +188,10 @@ class Tester(_assertions.Assertions):
             self.errors.append(f"{name}\n Function call failed\n{traceback.format_exc()}")
         finally:
             self._name, self._outcome = "", _Outcome()
+
+    def _call_hook(self, hook: str, name: str) -> None:
+        if hook in self._tests:
+            self._tests[hook](name)
 
     def _report(self, outcomes: list[_Outcome]) -> None:
         findings = [

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from numpy.testing import assert_array_equal
 
 import torch7rs as t7
@@ -43,10 +43,18 @@ UNSHAREABLE = {
 @pytest.mark.parametrize("export", EXPORTS)
 @given(x=tensors(ALL_TYPES))
 def test_every_export_is_a_view(export, x):
+    assume(export is not np.from_dlpack or x.numpy().flags.aligned)  # The next test has that case.
     array = export(x)
     assert array.shape == x.shape
     assert_array_equal(array, x.tolist())
     assert np.shares_memory(array, np.asarray(x.storage()))
+
+
+@given(tensors(t7.FloatTensor, layout="unaligned"))
+def test_dlpack_takes_unaligned_memory_only_as_a_copy(x):
+    with pytest.raises(BufferError, match="aligned"):
+        np.from_dlpack(x)
+    assert_array_equal(np.from_dlpack(x, copy=True), x.numpy())
 
 
 @pytest.mark.parametrize("share", IMPORTS)
