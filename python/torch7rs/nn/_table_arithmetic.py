@@ -238,7 +238,8 @@ class MV(PairModule):
         return _transposed(matrix, self._get("trans")), vector.unsqueeze(vector.dim())
 
     def _forward(self, input: Value) -> Tensor:
-        return _product(*self._factors(input)).select(-1, 0)
+        column = _product(*self._factors(input))
+        return column.view(column.shape[:-1])
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         matrix, column = self._factors(input)
