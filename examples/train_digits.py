@@ -56,7 +56,8 @@ def train_epoch(model: nn.Module, train: t7.Table, state: t7.Table, title: str) 
         return loss, gradients
 
     total = 0.0
-    for rows in track(t7.randperm(len(train.labels)).long().split(BATCH_SIZE), title, transient=True):
+    batches = t7.randperm(len(train.labels)).long().split(BATCH_SIZE)
+    for rows in track(batches, title, transient=True) if sys.stdout.isatty() else batches:
         images, labels = train.data[rows], train.labels[rows]
         _, (loss,) = optim.adam(feval, weights, state)
         total += loss * len(rows)

@@ -40,6 +40,8 @@ def test_arrays_take_the_type_of_the_model():
     assert_close(model(x), model.forward(t7.FloatTensor(x)))
     assert_close(model(x / 7), model.forward(t7.FloatTensor(x / 7)))
     assert [y.type() for y in siamese().float()([x, x])] == ["torch.FloatTensor"] * 2
+    assert nn.BatchNormalization(3, affine=False).float()(x).type() == "torch.FloatTensor"
+    assert nn.Tanh()(x.astype(np.float32)).type() == "torch.FloatTensor"
 
 
 def test_an_in_place_layer_leaves_the_callers_array_alone():
@@ -238,6 +240,11 @@ def test_the_tree_of_a_hostile_model_is_bounded_and_harmless():
 def test_a_wrong_input_names_the_layer(input, kind, message):
     with pytest.raises(kind, match=message):
         mlp().forward(input())
+
+
+def test_backward_needs_a_forward():
+    with pytest.raises(ValueError, match="forward must run before backward"):
+        mlp().backward(t7.ones(3), t7.ones(2))
 
 
 def test_positions_in_errors_are_whole_paths():

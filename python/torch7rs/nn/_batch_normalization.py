@@ -165,8 +165,8 @@ class SpatialBatchNormalization(BatchNormalization):
     _axes = "HW"
 
 
-@register_class("nn.VolumetricBatchNormalization", version=2)
-@register_class("cudnn.VolumetricBatchNormalization", version=2)
+@register_class("nn.VolumetricBatchNormalization")
+@register_class("cudnn.VolumetricBatchNormalization")
 class VolumetricBatchNormalization(BatchNormalization):
     """`BatchNormalization` for each plane of `N x nOutput x T x H x W` volumes."""
 

@@ -172,6 +172,11 @@ class Router(Container):
         self._propagate(input, gradOutput, step)
 
 
+def _has_no_output(module: Any) -> bool:
+    output = module._fields.get("output")
+    return output is None or (isinstance(output, Tensor) and not output.dim())
+
+
 @register_class("nn.Sequential")
 class Sequential(Router):
     """Feeds each module's output to the next."""
@@ -190,6 +195,8 @@ class Sequential(Router):
 
     def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:
         modules = self._children()
+        if len(modules) > 1 and _has_no_output(modules[0]):
+            raise ValueError("forward must run before backward")
         for index in range(len(modules) - 1, -1, -1):
             x = modules[index - 1]._fields.get("output") if index else input
             gradOutput = self._step(step, index, modules[index], x, gradOutput)

@@ -178,7 +178,15 @@ class Module(_Component):
         return self.forward(input)
 
     def _accept(self, value: Value) -> Value:
-        return from_arrays(value, lambda: next(iter(self.parameters()), None))
+        return from_arrays(value, self._typed_tensor)
+
+    def _typed_tensor(self) -> Tensor | None:
+        """A tensor of the type that inputs must have, or `None` if any will do."""
+        for module in self.listModules():
+            for name in ("weight", "bias", "running_mean", "kernel"):
+                if isinstance(held := module._fields.get(name), Tensor) and held.dim():
+                    return held
+        return next(iter(self.parameters()), None)
 
     def _explained(self, error: Exception, input: Value) -> Exception:
         if missing := missing_classes(self):
@@ -419,7 +427,7 @@ def _missing_message(missing: dict[str, list[str]]) -> str:
     return "\n".join(
         [
             "the model uses classes that torch7rs lacks:",
-            *(f"  {printable(name)} at {', '.join(positions)}" for name, positions in missing.items()),
+            *(f"  {printable(name)} at {', '.join(positions) or 'the top'}" for name, positions in missing.items()),
             "Supply each as a subclass of torch7rs.nn.Module that defines updateOutput, decorated with "
             f"@torch7rs.register_class({next(iter(missing))!r}), and load the file again.",
         ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from torch7rs._engine import LongTensor, Tensor, add
 from torch7rs._engine import nn as kernels
@@ -241,7 +241,7 @@ class VolumetricMaxUnpooling(_MaxUnpooling):
 
 
 class _AveragePooling(_Pooling):
-    def _divisor(self) -> str:
+    def _divisor(self) -> Literal["inside", "padded"]:
         excluded = not self._get("count_include_pad", True) or "EXCLUDE_PADDING" in str(self._get("mode"))
         return "inside" if excluded else "padded"
 
@@ -343,7 +343,7 @@ class _SubSampling(PlaneModule):
         planes: int = self._fields["weight"].nElement()
         return planes
 
-    def _window(self) -> tuple[list[int], list[int], list[int], bool, str]:
+    def _window(self) -> tuple[list[int], list[int], list[int], bool, Literal["none"]]:
         return self._sizes("k"), self._sizes("d", 1), [0] * len(self._axes), False, "none"
 
     def _compute(self, x: Tensor) -> Tensor:

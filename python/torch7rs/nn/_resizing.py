@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
@@ -12,7 +12,7 @@ from torch7rs.nn._planes import PlaneModule, extent, given
 
 
 class _Padding(PlaneModule):
-    _mode: ClassVar[str] = "zero"
+    _mode: ClassVar[Literal["zero", "reflect", "replicate"]] = "zero"
     # The fields for the amounts before and after each dimension, outermost first.
     _sides: ClassVar[tuple[tuple[str, ...], tuple[str, ...]]]
 
@@ -100,7 +100,7 @@ class ShaveImage(_Padding):
 
 
 class _UpSampling(PlaneModule):
-    _mode: ClassVar[str]
+    _mode: ClassVar[Literal["nearest", "linear"]]
 
     def __init__(self, scale: int | None) -> None:
         super().__init__()

@@ -5,21 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from torch7rs._objects import Object
 from torch7rs._repr import printable
 from torch7rs.nn._errors import first_position
 from torch7rs.nn._module import as_module
 
 _MAX_DEPTH = 32
 _MAX_LAYERS = 10_000
+_REPEAT_COST = 20  # A small file can only make a large tree by repeating its containers.
 
 
 @dataclass
 class _Budget:
     depth: int = _MAX_DEPTH
     layers: int = _MAX_LAYERS
+    shown: dict[int, Any] = field(default_factory=dict)
+
+    def charge(self, child: Any) -> None:
+        repeated = id(child) in self.shown and isinstance(child, Object) and "modules" in child
+        self.shown[id(child)] = child
+        self.layers -= _REPEAT_COST if repeated else 1
 
 
 _budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
@@ -40,12 +48,12 @@ def _one_level_down() -> Iterator[_Budget]:
 
 def texts_of(children: Sequence[Any]) -> list[str]:
     """What each child prints as, ending early with "..." if the tree is too large."""
-    texts = []
+    texts: list[str] = []
     with _one_level_down() as budget:
         for child in children:
             if budget.depth < 0 or budget.layers <= 0:
                 return [*texts, "..."]
-            budget.layers -= 1
+            budget.charge(child)
             texts.append(_text_of(child))
     return texts
 
