@@ -30,6 +30,7 @@ def maths() -> None:
     cores = t7.getnumthreads()
     for threads in sorted({1, cores}):
         t7.setnumthreads(threads)
+        t7.tanh(x)  # The first call also starts the threads and fetches the memory.
         start = time.perf_counter()
         total = t7.tanh(x).sum()
         print(f"sum of tanh over 4 million floats = {total:.6f}  ({threads} of {cores} threads, {since(start)})")

@@ -26,7 +26,7 @@ _MAX_ZIP_NAME = 65535
 def read_safetensors(path: str, notes: list[str]) -> Arrays:
     # The library's NumPy reader refuses bfloat16, which is common, so take the raw bytes.
     try:
-        stored = dict(safetensors.deserialize(Path(path).read_bytes()))
+        stored = dict(safetensors.deserialize(Path(path).read_bytes()))  # type: ignore[no-untyped-call, unused-ignore]
         with safetensors.safe_open(path, "numpy") as file:
             if metadata := file.metadata():
                 notes.append(f"left out the metadata: {', '.join(sorted(metadata))}")
