@@ -87,7 +87,8 @@ def signatures(overload: Record, role: str) -> Iterator[str]:
     out = [f"out: {results} | None = None"] if count else []
 
     if role == "layer":
-        yield f"({', '.join(['self', *(declare(each, with_default=False) for each in parameters)])}) -> {returns}"
+        required = [declare(each, with_default=False) for each in parameters]
+        yield f"({', '.join(['self', *required, '*', *out])}) -> {returns}"
     elif role == "in-place" and count:
         source = next(parameter for parameter in parameters if parameter["kind"] == "tensor")
         for remaining in ([each for each in parameters if each is not source], parameters):
