@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from torch7rs._engine import nn as kernels
 
 import torch7rs as t7
+from torch7rs._engine import nn as kernels
 
 dims = st.integers(1, 3)
 dtypes = st.sampled_from([np.float32, np.float64])
