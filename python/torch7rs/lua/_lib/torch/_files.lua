@@ -1,0 +1,46 @@
+-- torch.File and its three kinds.
+local classes = require 'torch._class'
+local python = require 'torch._python'
+
+local engine, torch = python.engine, package.loaded.torch
+local methods = engine.file_methods
+
+local File = torch.newmetatable('torch.File')
+for name, method in pairs(methods) do File[name] = method end
+File.storage = nil
+
+-- The path or command of each disk or pipe file.
+local names = setmetatable({}, {__mode = 'k'})
+
+local function opener(class_name)
+   local open = engine.constructors[class_name]
+   return function(name, ...)
+      local file = open(name, ...)
+      if not methods.isOpened(file) then return nil end -- It was opened quietly.
+      names[file] = name
+      return file
+   end
+end
+
+classes.builtin('torch.DiskFile', 'torch.File', opener('torch.DiskFile'))
+classes.builtin('torch.PipeFile', 'torch.DiskFile', opener('torch.PipeFile'))
+classes.builtin('torch.MemoryFile', 'torch.File', engine.constructors['torch.MemoryFile']).storage = methods.storage
+
+function File:__tostring__()
+   return ('%s%s [status: %s -- mode%s %s%s]'):format(
+      torch.type(self), names[self] and ' on <' .. names[self] .. '>' or '', self:isOpened() and 'open' or 'closed',
+      torch.type(self) == 'torch.DiskFile' and '' or ':', self:isReadable() and 'r' or ' ', self:isWritable() and 'w' or ' ')
+end
+
+local files = {}
+
+function files.flush_all()
+   for file in pairs(names) do
+      if methods.isOpened(file) and methods.isWritable(file) then
+         local flushed, message = pcall(methods.synchronize, file)
+         if not flushed then io.stderr:write(tostring(message), '\n') end
+      end
+   end
+end
+
+return files
