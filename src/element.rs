@@ -118,7 +118,7 @@ impl Scalar {
     }
 
     pub fn fitting(self, dtype: DType) -> crate::error::Result<Self> {
-        ensure!(self.fits(dtype), Value, "a {dtype} element cannot hold {self}");
+        ensure!(self.fits(dtype), Value, "an element of type {dtype} cannot hold {self}");
         Ok(self)
     }
 }

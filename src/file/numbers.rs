@@ -144,6 +144,8 @@ impl State {
             });
         }
         let width = self.stored_width(T::DTYPE);
+        let fits = width == size_of::<T>() || values.iter().all(|value| value.scalar().fits(DType::Int));
+        ensure!(fits, Value, "a value does not fit this file's longs of 4 bytes");
         let mut bytes = match width < size_of::<T>() {
             true => values.iter().flat_map(|value| value.cast::<i32>().to_ne_bytes()).collect(),
             false => cast_slice(values).to_vec(),

@@ -144,9 +144,11 @@ impl Imported {
 
     /// Sizes, and strides in bytes.
     fn dims(&self) -> PyResult<(Dims, Vec<isize>)> {
-        // SAFETY: an exporter's shape and strides, where present, have `ndim` entries.
         let listed = |numbers: *mut isize| {
-            (!numbers.is_null()).then(|| unsafe { std::slice::from_raw_parts(numbers, self.0.ndim as usize) })
+            (!numbers.is_null()).then(|| {
+                // SAFETY: an exporter's shape and strides, where present, have `ndim` entries.
+                unsafe { std::slice::from_raw_parts(numbers, self.0.ndim as usize) }
+            })
         };
         let sizes: Dims = listed(self.0.shape).unwrap_or_default().iter().map(|&size| size as usize).collect();
         let row_major =
@@ -156,9 +158,13 @@ impl Imported {
 
     /// NumPy's letter for the kind of element, and whether its bytes are in the other order.
     fn kind(&self) -> PyResult<(char, bool)> {
-        // SAFETY: an exporter's format, where present, is a C string.
-        let format =
-            if self.0.format.is_null() { c"B" } else { unsafe { CStr::from_ptr(self.0.format) } }.to_string_lossy();
+        let format = if self.0.format.is_null() {
+            c"B"
+        } else {
+            // SAFETY: an exporter's format, where present, is a C string.
+            unsafe { CStr::from_ptr(self.0.format) }
+        }
+        .to_string_lossy();
         let kind = match format.trim_start_matches(['@', '=', '<', '>', '!', '^']) {
             "b" | "h" | "i" | "l" | "q" | "n" => 'i',
             "B" | "H" | "I" | "L" | "Q" | "N" | "c" => 'u',

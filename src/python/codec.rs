@@ -214,11 +214,5 @@ pub fn write_object(file: &Bound<'_, PyFile>, value: &Bound<'_, PyAny>) -> PyRes
 /// The first value of a file in any encoding.
 #[pyfunction]
 pub fn load<'py>(file: &Bound<'py, PyFile>, mode: Option<&str>, referenced: bool, lists: bool) -> Answer<'py> {
-    ensure!(
-        matches!(mode, None | Some("ascii" | "binary")),
-        Value,
-        "the mode must be \"binary\" or \"ascii\", not {:?}",
-        mode.unwrap_or_default()
-    );
-    read(file, |host| codec::load(&file.get().0, host, mode.map(|mode| mode == "ascii"), referenced, lists))
+    read(file, |host| codec::load(&file.get().0, host, mode, referenced, lists))
 }

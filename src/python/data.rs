@@ -40,7 +40,7 @@ fn copy_exactly(to: &View, from: &View) -> Result<()> {
             &copy::reshaped(Default::default(), &copy::converted(to, common)?, from.sizes())?,
             &copy::converted(from, common)?,
         )?;
-        ensure!(kept, Value, "the data has values that a {}Tensor cannot hold", to.dtype());
+        ensure!(kept, Value, "the data has values that a torch.{}Tensor cannot hold", to.dtype());
     }
     Ok(())
 }

@@ -153,9 +153,7 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
             Style::StorageMethod => add_method(py.get_type::<PyStorage>()),
             Style::FileMethod => add_method(py.get_type::<PyFile>()),
             Style::GeneratorMethod => add_method(py.get_type::<PyGenerator>()),
-            Style::Constructor => module
-                .getattr(function.name)?
-                .setattr("__doc__", help(function).replace("class: dtype, ", "").replace("class: dtype", "")),
+            Style::Constructor => module.getattr(function.name)?.setattr("__doc__", help(function)),
         }?;
     }
     Ok(())

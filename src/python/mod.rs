@@ -44,6 +44,19 @@ fn is_storage(value: &Bound<'_, PyAny>) -> bool {
     value.is_instance_of::<storage::PyStorage>()
 }
 
+/// The elements of a tensor or storage as nested lists.
+#[pyfunction]
+#[pyo3(text_signature = "(value, /)")]
+fn totable<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    ensure!(
+        is_tensor(value) || is_storage(value),
+        Type,
+        "totable needs a tensor or a storage, not {}",
+        values::type_name(value)
+    );
+    value.call_method0("totable")
+}
+
 // The GIL is what keeps a tensor's wrapper unique.
 #[pymodule(gil_used = true)]
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -54,6 +67,7 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     functions::add_to(module)?;
     module.add_function(wrap_pyfunction!(is_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(is_storage, module)?)?;
+    module.add_function(wrap_pyfunction!(totable, module)?)?;
     module.add_function(wrap_pyfunction!(dlpack::from_dlpack, module)?)?;
 
     // Set directly, so that they stay out of `__all__`.

@@ -88,8 +88,8 @@ pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
 pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     let (py, class) = (object.py(), object.get_type());
     if class.hasattr(intern!(py, "__len__"))? {
-        let is_scalar_array =
-            object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
+        let is_scalar_array = class.hasattr(intern!(py, "item"))?
+            && object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
         return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
     }
     if class.hasattr(intern!(py, "__index__"))? && !type_name(object).starts_with("bool") {

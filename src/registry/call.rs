@@ -319,13 +319,15 @@ impl<'a> Call<'a> {
         self.deliver(0, view?)
     }
 
+    /// Fails now, before anything changes, if a result could not take these sizes.
+    pub fn reserve(&self, nth: usize, sizes: &[usize]) -> Result<()> {
+        let resized = self.result(nth).filter(|result| result.layout().sizes() != sizes);
+        resized.map_or(Ok(()), |result| result.reserve(crate::tensor::element_count(sizes)?))
+    }
+
     pub fn give_all<const N: usize>(&self, views: Result<[View; N]>) -> Result<Value> {
         let views = views?;
-        for (nth, view) in views.iter().enumerate() {
-            if let Some(result) = self.result(nth).filter(|result| result.layout().sizes() != view.sizes()) {
-                result.reserve(view.count())?;
-            }
-        }
+        views.iter().enumerate().try_for_each(|(nth, view)| self.reserve(nth, view.sizes()))?;
         views
             .into_iter()
             .enumerate()

@@ -122,9 +122,12 @@ impl Function {
 
     #[cold]
     pub fn mismatch(&self, arguments: &Arguments<'_>) -> Error {
+        let hidden =
+            usize::from(self.entry.style == Style::Constructor && matches!(arguments.positional, [Value::Type(_), ..]));
         let keywords = arguments.keywords.iter().map(|(name, value)| format!("{name}={}", value.type_name()));
         let out = arguments.out.iter().map(|value| format!("out={}", value.type_name()));
-        let given: Vec<_> = arguments.positional.iter().map(Value::type_name).chain(keywords).chain(out).collect();
+        let given: Vec<_> =
+            arguments.positional.iter().skip(hidden).map(Value::type_name).chain(keywords).chain(out).collect();
         let accepted: String = self.signatures().map(|signature| format!("\n    {signature}")).collect();
         let in_place = arguments.is_method && self.entry.style == Style::InPlace;
         let note = if in_place {

@@ -198,7 +198,10 @@ impl Signature {
         let results = self.results.iter().map(|_| "[result]".to_owned());
         format!(
             "{name}({})",
-            results.chain(self.parameters.iter().map(Parameter::describe)).collect::<Vec<_>>().join(", ")
+            results
+                .chain(self.parameters.iter().filter(|parameter| parameter.name != "class").map(Parameter::describe))
+                .collect::<Vec<_>>()
+                .join(", ")
         )
     }
 }

@@ -68,6 +68,13 @@ impl Layout {
         let known = sizes.iter().fold(1usize, |count, size| count.saturating_mul(size.unsigned_abs() as usize));
         let missing = self.count().checked_div(known).unwrap_or(0);
         let inferred: Dims = sizes.iter().map(|&size| if size < 0 { missing } else { size as usize }).collect();
+        ensure!(
+            sizes.len() <= super::MAX_DIMS,
+            Value,
+            "a tensor has at most {} dimensions, not {}",
+            super::MAX_DIMS,
+            sizes.len()
+        );
         let fits = super::element_count(&inferred).is_ok_and(|count| count == self.count());
         ensure!(
             fits,

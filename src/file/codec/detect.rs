@@ -84,15 +84,28 @@ fn check_rest(file: &File) -> Result<()> {
     let graph = std::mem::replace(&mut file.state()?.read, graph);
     let mut outcome = Ok(Value::Nil);
     while outcome.is_ok() && !file.state()?.reader()?.fill(1)?.is_empty() {
-        outcome = read_if(file, &mut Discard, &mut || Ok(()));
+        let is_nil = file.state()?.reader()?.fill(4)?.starts_with(&[0; 4]);
+        outcome = if is_nil {
+            Err(Error::Format("zeros follow".into()))
+        } else {
+            read_if(file, &mut Discard, &mut || Ok(()))
+        };
     }
     file.state()?.read = graph;
     file.state()?.reader()?.seek(end)?;
     outcome.map(drop)
 }
 
-/// The first value of a file in any encoding. `ascii`, if given, must agree with the file.
-pub fn load(file: &File, host: &mut dyn Host, ascii: Option<bool>, referenced: bool, lists: bool) -> Result<Value> {
+/// The first value of a file in any encoding. `mode`, if given, must agree with the file.
+pub fn load(file: &File, host: &mut dyn Host, mode: Option<&str>, referenced: bool, lists: bool) -> Result<Value> {
+    let (ascii, long_width) = match mode {
+        None => (None, None),
+        Some("ascii") => (Some(true), None),
+        Some("binary") => (Some(false), None),
+        Some("b32") => (Some(false), Some(4)),
+        Some("b64") => (Some(false), Some(8)),
+        Some(other) => fail!(Value, "the mode must be \"binary\", \"ascii\", \"b32\" or \"b64\", not {other:?}"),
+    };
     let is_text = detect(file, ascii)?;
     let mut attempt = |long_width, accept: &mut dyn FnMut() -> Result<()>| {
         file.with(|state| {
@@ -102,8 +115,8 @@ pub fn load(file: &File, host: &mut dyn Host, ascii: Option<bool>, referenced: b
         })?;
         read_if(file, host, accept)
     };
-    match attempt(8, &mut || Ok(())) {
-        Err(first @ Error::Format(_)) if !is_text => attempt(4, &mut || check_rest(file))
+    match attempt(long_width.unwrap_or(8), &mut || Ok(())) {
+        Err(first @ Error::Format(_)) if !is_text && long_width.is_none() => attempt(4, &mut || check_rest(file))
             .map_err(|second| if matches!(second, Error::Format(_)) { first } else { second }),
         outcome => outcome,
     }

@@ -179,6 +179,8 @@ impl Reader<'_> {
         self.numbers(&mut strides, "a tensor's strides")?;
         let offset = self.number::<i64>("a tensor's offset")?;
         let storage = self.tensor_storage(tensor.dtype)?;
+        // The high half of an 8-byte long looks like a size of 0 to a reader that expects 4.
+        ensure!(self.state().long_width == 8 || !sizes.contains(&0), Format, "a tensor has a size of 0");
         let len = storage.as_ref().map_or(0, Storage::size);
         let unsigned =
             |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();

@@ -102,7 +102,8 @@ impl<T: Real> Matrix<T> {
     }
 
     fn into_view(self) -> Result<View> {
-        self.into_transposed().map(|stored| stored.with(stored.transpose(0, 1)))
+        self.into_transposed()
+            .map(|stored| if stored.ndim() == 0 { stored } else { stored.with(stored.transpose(0, 1)) })
     }
 
     fn into_vector(self) -> Result<View> {

@@ -26,7 +26,9 @@ fn one(c: &Call<'_>, law: Law) -> Result<Value> {
 
 /// The argument `generator`, and sizes in argument `size`.
 fn new(c: &Call<'_>, dtype: DType, size: usize, law: Law) -> Result<Value> {
-    let out = c.dest().strided(dtype, &c.sizes(size)?)?;
+    let sizes = c.sizes(size)?;
+    c.reserve(0, &sizes)?;
+    let out = c.dest().strided(dtype, &sizes)?;
     c.give(sample::fill(&out, law, c.generator(0)).map(|()| out))
 }
 
@@ -211,6 +213,7 @@ pub static TABLE: &[Entry] = &[
         "The first n positions in random order.",
         &[("generator:generator?, n:count, dtype:dtype? -> new", |c| {
             between(c, c.dtype, 0, c.int(1).saturating_sub(1).max(0))?;
+            c.reserve(0, &[c.count(1)?])?;
             c.give(sample::permutation(c.dtype, c.count(1)?, c.base(), c.generator(0)))
         })],
     ),
@@ -219,7 +222,9 @@ pub static TABLE: &[Entry] = &[
         "multinomial",
         "Positions drawn from a vector of weights, or from each row of a matrix.",
         &[("generator:generator?, weights, num_samples:count, replacement:flag=false -> indices", |c| {
-            c.give(sample::multinomial(&c.view(1)?, c.count(2)?, c.flag(3), c.generator(0)))
+            let (weights, count) = (c.view(1)?, c.count(2)?);
+            c.reserve(0, &[weights.sizes().split_last().map_or(&[][..], |(_, rows)| rows), &[count]].concat())?;
+            c.give(sample::multinomial(&weights, count, c.flag(3), c.generator(0)))
         })],
     ),
     entry(

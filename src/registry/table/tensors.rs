@@ -403,8 +403,8 @@ pub static TABLE: &[Entry] = &[
         "A view without the dimensions of size 1, or without dim if it is one. A single element gives a number.",
         &[
             ("x -> tensor", |c| {
-                let squeezed = viewed(c, |layout| Ok(layout.squeeze(None)))?;
-                if c.tensor(0).layout().count() == 1 { item(c) } else { Ok(squeezed) }
+                let number = (c.tensor(0).layout().count() == 1).then(|| item(c)).transpose()?;
+                viewed(c, |layout| Ok(layout.squeeze(None))).map(|squeezed| number.unwrap_or(squeezed))
             }),
             ("x, dim:position -> tensor", |c| viewed(c, |layout| Ok(layout.squeeze(Some(c.dim(1, layout)?))))),
         ],

@@ -1,0 +1,236 @@
+//! The table `engine`, from which the bundled Lua builds the `torch` package.
+
+use super::stack::{Stack, c_function, of_call, protect};
+use super::state::Anchors;
+use super::values::{class_names, class_of};
+use super::{codec, python};
+use crate::element::DType;
+use crate::error::{Error, Result, position};
+use crate::registry::{self, Arguments, Language, Style};
+use crate::tensor::print::{self, to_text};
+use crate::tensor::{Tensor, View};
+use crate::value::Value;
+use mlua_sys as ffi;
+use smallvec::SmallVec;
+use std::ffi::c_int;
+
+/// Upvalues: the function's number, whether it is a method, and a constructor's element type or -1.
+fn call_registry(stack: Stack<'_>) -> Result<c_int> {
+    let [nth, is_method, dtype] = [2, 3, 4].map(|upvalue| stack.number(ffi::lua_upvalueindex(upvalue)) as i64);
+    let function = &registry::functions()[nth as usize];
+    let last = (1..=stack.top()).rfind(|&at| stack.kind(at) != ffi::LUA_TNIL).unwrap_or(0);
+    let attempt = |coerce: bool| {
+        let mut positional = SmallVec::<[Value; 6]>::new();
+        positional.extend(DType::ALL.get(dtype as usize).copied().map(Value::Type));
+        for at in 1..=last {
+            positional.push(stack.argument(at, coerce)?);
+        }
+        let arguments = Arguments {
+            language: Language::Lua,
+            positional: &positional,
+            keywords: &[],
+            out: &[],
+            is_method: is_method == 1,
+        };
+        function.try_call(&arguments).or_else(|| coerce.then(|| Err(function.mismatch(&arguments)))).transpose()
+    };
+    stack.results(attempt(false)?.map_or_else(|| attempt(true).map(Option::unwrap_or_default), Ok)?)
+}
+
+/// Lua's key as an index from 0, negative ones counting from the end.
+#[inline]
+fn index(stack: Stack<'_>) -> Result<i64> {
+    let key = stack.number(2) as i64;
+    ensure!(key != 0, Index, "index 0 is out of range: Lua counts from 1");
+    Ok(key - i64::from(key > 0))
+}
+
+/// `x[i]`, or with `value`, `x[i] = value`.
+#[inline]
+fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) -> Result<Value> {
+    let x = match target {
+        Value::Tensor(tensor) => tensor,
+        Value::Storage(storage) => {
+            let index = position("index", index, storage.size())?;
+            let access = |buffer: &crate::memory::Buffer| {
+                with_element!(storage.dtype, T => {
+                    value.inspect(|value| buffer.set(index, value.to::<T>()));
+                    crate::element::Element::scalar(buffer.get::<T>(index))
+                })
+            };
+            return storage.at(index, access).map(Value::Number).ok_or(Error::OutOfRange {
+                what: "index",
+                index: index as i64,
+                size: 0,
+            });
+        }
+        other => fail!(Type, "a {} has no elements", other.type_name()),
+    };
+    let Some(value) = value else { return registry::view_or_element(x, 0, index) };
+    let in_vector = |layout: &crate::tensor::Layout| match (layout.sizes(), layout.strides()) {
+        (&[size], &[stride]) if (index as usize) < size => Some(layout.offset() + index as usize * stride),
+        _ => None,
+    };
+    if !x.put(in_vector, value)? {
+        let whole = x.view()?;
+        let index = crate::error::wrapped_position("index", index, whole.sizes().first().copied().unwrap_or(0))?;
+        crate::ops::copy::fill(&whole.with(whole.select(0, index)), value)?;
+    }
+    Ok(Value::Nil)
+}
+
+#[inline(never)]
+fn numbered(stack: Stack<'_>, assigns: bool) -> c_int {
+    protect(stack, |stack| {
+        let value = assigns.then(|| super::values::number(stack.number(3)));
+        stack.push(element(&stack.value(1), index(stack)?, value)?).map(|()| 1)
+    })
+}
+
+/// `__index`, or with `ASSIGNS`, `__newindex`. Upvalue 2 is the Lua function for every other kind of key.
+unsafe extern "C-unwind" fn subscript<const ASSIGNS: bool>(raw: *mut ffi::lua_State) -> c_int {
+    // SAFETY: Lua is the caller, and `push_function` made the closure.
+    let stack = unsafe { of_call(raw) };
+    match stack.kind(2) {
+        ffi::LUA_TNUMBER if !ASSIGNS || stack.kind(3) == ffi::LUA_TNUMBER => return numbered(stack, ASSIGNS),
+        ffi::LUA_TSTRING if !ASSIGNS && stack.push_metatable(1) != 0 => {
+            stack.push_copy(2);
+            stack.get(-2);
+            if stack.kind(-1) != ffi::LUA_TNIL {
+                return 1;
+            }
+            stack.pop(2);
+        }
+        _ => {}
+    }
+    stack.push_copy(ffi::lua_upvalueindex(2));
+    stack.insert(1);
+    // SAFETY: the function and its arguments are on the stack, and this frame owns nothing that an error would skip.
+    unsafe { ffi::lua_call(raw, stack.top() - 1, 1) };
+    1
+}
+
+fn indexer<const ASSIGNS: bool>(stack: Stack<'_>) -> Result<c_int> {
+    stack.set_top(1);
+    stack.push_function(subscript::<ASSIGNS>, 1);
+    Ok(1)
+}
+
+/// The elements of the first argument, and whether it is a `Tensor` or a `Storage`.
+fn elements(stack: Stack<'_>) -> Result<(View, &'static str)> {
+    match stack.value(1) {
+        Value::Tensor(tensor) => Ok((tensor.view()?, "Tensor")),
+        Value::Storage(storage) => Ok((View::of_storage(&storage)?, "Storage")),
+        other => fail!(Type, "expected a tensor or a storage, not a {}", other.type_name()),
+    }
+}
+
+/// A private tensor over the same buffer, which no script can resize.
+fn pin(stack: Stack<'_>) -> Result<c_int> {
+    let (view, _) = elements(stack)?;
+    let start = view.start();
+    stack.push(Tensor::owning(view).into())?;
+    stack.push_pointer(start.cast());
+    Ok(2)
+}
+
+fn text(stack: Stack<'_>) -> Result<c_int> {
+    let (view, family) = elements(stack)?;
+    stack.results(to_text(&view, family, print::Style { base: 1, brief: false })?.into())
+}
+
+fn class(stack: Stack<'_>) -> Result<c_int> {
+    let class =
+        stack.handle(1, |value| (!matches!(value, Value::Nil | Value::Foreign(_))).then(|| class_of(value))).flatten();
+    let Some(class) = class else { return Ok(0) };
+    stack.get_item(ffi::lua_upvalueindex(2), class as c_int + 1);
+    Ok(1)
+}
+
+fn identity(stack: Stack<'_>) -> Result<c_int> {
+    stack.results(stack.handle(1, |value| value.identity()).flatten().unwrap_or(stack.pointer(1).addr()).into())
+}
+
+fn finalize(stack: Stack<'_>) -> Result<c_int> {
+    stack.calling_python(|| drop(stack.handle(1, std::mem::take)));
+    Ok(0)
+}
+
+fn add_functions(stack: Stack<'_>) {
+    let add = |name: &str, nth: usize, is_method: bool, dtype: Option<DType>| {
+        [nth as f64, f64::from(is_method), dtype.map_or(-1.0, |dtype| f64::from(dtype as u8))]
+            .into_iter()
+            .for_each(|number| stack.push_number(number));
+        stack.push_function(c_function!(call_registry), 3);
+        stack.set_field(name);
+    };
+    let groups: [(&str, &[Style]); 6] = [
+        ("functions", &[Style::Shared, Style::InPlace, Style::Function]),
+        ("tensor_methods", &[Style::Shared, Style::InPlace, Style::Method]),
+        ("storage_methods", &[Style::StorageMethod]),
+        ("file_methods", &[Style::FileMethod]),
+        ("generator_methods", &[Style::GeneratorMethod]),
+        ("constructors", &[Style::Constructor]),
+    ];
+    for (group, styles) in groups {
+        stack.push_table(0, 0);
+        for (nth, function) in
+            registry::functions().iter().enumerate().filter(|(_, function)| styles.contains(&function.entry.style))
+        {
+            match (function.entry.style, function.name) {
+                (Style::Constructor, family @ ("Tensor" | "Storage")) => {
+                    DType::ALL
+                        .into_iter()
+                        .for_each(|dtype| add(&format!("torch.{dtype}{family}"), nth, false, Some(dtype)));
+                }
+                (Style::Constructor, class) => add(&format!("torch.{class}"), nth, false, None),
+                (_, name) => add(name, nth, group != "functions", None),
+            }
+        }
+        stack.set_field(group);
+    }
+}
+
+pub fn install(stack: Stack<'_>) -> Result<()> {
+    let add = |name, function, upvalues| {
+        stack.push_function(function, upvalues);
+        stack.set_field(name);
+    };
+    stack.push_table(0, 0);
+    add_functions(stack);
+    add("indexer", c_function!(indexer::<false>), 0);
+    add("newindexer", c_function!(indexer::<true>), 0);
+    add("text", c_function!(text), 0);
+    add("identity", c_function!(identity), 0);
+    add("pin", c_function!(pin), 0);
+    add("read_object", c_function!(codec::read_object), 0);
+    add("write_object", c_function!(codec::write_object), 0);
+    add("load", c_function!(codec::load), 0);
+    stack.push(Value::List(class_names().map(Value::from).collect()))?;
+    add("class_of", c_function!(class), 1);
+
+    stack.push_table(0, 0);
+    let metatable = |class: String| {
+        stack.push_table(0, 0);
+        add("__gc", c_function!(finalize), 0);
+        if class == "python" {
+            add("__call", c_function!(python::call_object), 0);
+            add("__tostring", c_function!(python::describe_object), 0);
+        }
+        stack.push_copy(-1);
+        let slot = stack.anchor(ffi::LUA_REGISTRYINDEX);
+        stack.set_field(&class);
+        slot
+    };
+    let metatables = class_names().map(metatable).collect();
+    stack.set_field("metatables");
+    let engine = stack.anchor(ffi::LUA_REGISTRYINDEX);
+
+    stack.push_table(0, 0);
+    stack.push_table(0, 1);
+    stack.push_text(b"v");
+    stack.set_field("__mode");
+    stack.set_metatable(-2);
+    stack.state.anchors.get_or_init(|| Anchors { engine, handles: stack.anchor(ffi::LUA_REGISTRYINDEX), metatables });
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Lua's values as the engine's, and back.
+
+use super::stack::Stack;
+use super::state::Slot;
+use crate::element::{DType, Scalar};
+use crate::error::{Error, Result};
+use crate::python::values::Object;
+use crate::value::{Foreign, Value};
+use mlua_sys as ffi;
+use pyo3::{PyErr, Python};
+use std::any::Any;
+use std::ffi::c_int;
+use std::sync::Arc;
+
+const OTHER_CLASSES: [&str; 5] = ["torch.DiskFile", "torch.MemoryFile", "torch.PipeFile", "torch.Generator", "python"];
+
+/// The classes of our userdata, in the order of [`class_of`].
+pub fn class_names() -> impl Iterator<Item = String> {
+    let typed =
+        ["Tensor", "Storage"].into_iter().flat_map(|family| DType::ALL.map(|dtype| format!("torch.{dtype}{family}")));
+    typed.chain(OTHER_CLASSES.map(String::from))
+}
+
+#[inline]
+pub fn class_of(value: &Value) -> usize {
+    let others = 2 * DType::ALL.len();
+    match value {
+        Value::Tensor(tensor) => tensor.dtype as usize,
+        Value::Storage(storage) => DType::ALL.len() + storage.dtype as usize,
+        Value::File(file) => others + file.kind as usize % 3,
+        Value::Generator(_) => others + 3,
+        _ => others + 4,
+    }
+}
+
+pub fn as_slot(foreign: &Arc<dyn Foreign>) -> Option<&Slot> {
+    (&**foreign as &dyn Any).downcast_ref()
+}
+
+#[inline]
+pub fn number(number: f64) -> Scalar {
+    let is_int = number.abs() <= (1u64 << 53) as f64 && (number as i64 as f64).to_bits() == number.to_bits();
+    if is_int { Scalar::Int(number as i64) } else { Scalar::Float(number) }
+}
+
+/// An error value that is not a string, on its way through Rust.
+#[derive(thiserror::Error)]
+#[error("Lua raised a {}", self.0.type_name())]
+struct Raised(Value);
+
+impl std::fmt::Debug for Raised {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+impl Stack<'_> {
+    /// Tables and functions are held as they are.
+    #[inline]
+    pub fn value(self, at: c_int) -> Value {
+        match self.kind(at) {
+            ffi::LUA_TNUMBER => Value::Number(number(self.number(at))),
+            ffi::LUA_TNIL | ffi::LUA_TNONE => Value::Nil,
+            ffi::LUA_TBOOLEAN => Value::Bool(self.boolean(at) != 0),
+            ffi::LUA_TSTRING => self.text(at, |text| text.into()),
+            _ => self.handle(at, |value| value.clone()).unwrap_or_else(|| Value::Foreign(Arc::new(self.hold(at)))),
+        }
+    }
+
+    /// The first `len` items of the table at the absolute index `at`.
+    pub fn items(self, at: c_int, len: usize, read: impl Fn(Self, c_int) -> Value) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        ensure!(items.try_reserve_exact(len).is_ok(), Memory, "cannot copy a table of {len} items");
+        for nth in 1..=len {
+            self.get_item(at, nth as c_int);
+            items.push(read(self, -1));
+            self.pop(1);
+        }
+        Ok(items)
+    }
+
+    /// For the registry: a table is a list, and with `coerce`, a numeric string is a number.
+    #[inline]
+    pub fn argument(self, at: c_int, coerce: bool) -> Result<Value> {
+        let single = |stack: Self, at| {
+            if coerce && stack.is_numeric(at) != 0 { number(stack.number(at)).into() } else { stack.value(at) }
+        };
+        if self.kind(at) == ffi::LUA_TTABLE {
+            self.items(at, self.length(at), single).map(Value::List)
+        } else {
+            Ok(single(self, at))
+        }
+    }
+
+    /// The one userdata for an object, made if it has none.
+    fn push_object(self, value: Value, identity: usize) {
+        let anchors = self.state.anchors();
+        self.get_item(ffi::LUA_REGISTRYINDEX, anchors.handles);
+        self.push_number(identity as f64);
+        self.get(-2);
+        // A script can empty a userdata by calling its `__gc`.
+        if self.handle(-1, |known| known.identity()) != Some(Some(identity)) {
+            self.pop(1);
+            let metatable = anchors.metatables[class_of(&value)];
+            self.push_handle(value);
+            self.get_item(ffi::LUA_REGISTRYINDEX, metatable);
+            self.set_metatable(-2);
+            self.push_number(identity as f64);
+            self.push_copy(-2);
+            self.set(-4);
+        }
+        self.remove(-2);
+    }
+
+    #[inline]
+    pub fn push(self, value: Value) -> Result<()> {
+        match value {
+            Value::Nil => self.push_nil(),
+            Value::Bool(flag) => self.push_boolean(flag.into()),
+            Value::Number(number) => self.push_number(number.to()),
+            Value::Text(text) => self.push_text(&text),
+            Value::Type(dtype) => self.push_text(format!("torch.{dtype}Tensor").as_bytes()),
+            Value::List(items) | Value::Tuple(items) => self.push_list(items)?,
+            Value::Foreign(ref foreign) if as_slot(foreign).is_some() => {
+                self.push_held(as_slot(foreign).expect("checked"))?
+            }
+            object => {
+                let identity = object.identity().expect("every other kind is an object");
+                self.push_object(object, identity);
+            }
+        }
+        Ok(())
+    }
+
+    fn push_list(self, items: Vec<Value>) -> Result<()> {
+        self.push_table(items.len().min(1 << 20) as c_int, 0);
+        items.into_iter().zip(1..).try_for_each(|(item, nth)| self.push(item).map(|()| self.set_item(-2, nth)))
+    }
+
+    /// Pushes a call's results, and returns how many they are.
+    #[inline]
+    pub fn results(self, value: Value) -> Result<c_int> {
+        let count = match value {
+            Value::Tuple(values) => {
+                let count = values.len();
+                self.reserve(count)?;
+                values.into_iter().try_for_each(|value| self.push(value)).map(|()| count as c_int)
+            }
+            value => self.push(value).map(|()| 1),
+        };
+        self.relieve_pressure();
+        count
+    }
+
+    /// Pops the error of a failed call.
+    pub fn raised(self) -> Error {
+        let value = self.value(-1);
+        self.pop(1);
+        Error::Host(Box::new(Raised(value)))
+    }
+
+    #[cold]
+    pub fn push_error(self, error: Error) {
+        self.set_top(0);
+        let value = match error {
+            Error::Host(inner) if inner.is::<Raised>() => inner.downcast::<Raised>().expect("checked").0,
+            Error::Host(inner) if inner.is::<PyErr>() => {
+                let exception =
+                    Python::attach(|py| inner.downcast::<PyErr>().expect("checked").into_value(py).into_any());
+                Value::Foreign(Arc::new(Object(exception)))
+            }
+            error => {
+                self.push_position(1);
+                self.text(-1, |position| [position, error.message(1).as_bytes()].concat())[..].into()
+            }
+        };
+        if self.push(value).is_err() {
+            self.push_text(b"an error from another Lua runtime");
+        }
+    }
+}
