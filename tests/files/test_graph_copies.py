@@ -4,7 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import torch7rs as t7
 from support.t7_graphs import Cached, assert_same_graph, graphs, nested, sample
@@ -28,7 +28,6 @@ COPIERS = {
 each_copier = pytest.mark.parametrize("duplicate", COPIERS.values(), ids=COPIERS)
 
 
-@settings(max_examples=60)
 @given(graphs())
 def test_any_graph_is_copied_whole(graph):
     for duplicate in COPIERS.values():

@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import torch7rs as t7
 from support.t7_format import ENCODINGS, Writer, encode
@@ -19,7 +19,6 @@ def reloaded(value, mode="binary"):
     return t7.deserialize(t7.serialize(value, mode))
 
 
-@settings(max_examples=100)
 @given(graphs())
 def test_any_graph_loads_from_every_encoding_and_saves_to_the_same_bytes(graph):
     for encoding in ENCODINGS:
