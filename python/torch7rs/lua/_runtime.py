@@ -65,10 +65,6 @@ class Runtime:
         self.close()
 
     def _run(self, function: LuaReference, *args: object) -> Any:
-        # Python and C buffer standard output separately: flushing both keeps the lines in order.
-        if sys.stdout is not None:
+        if sys.stdout is not None:  # Lua prints through C's buffer, which would overtake Python's.
             sys.stdout.flush()
-        try:
-            return self._bridge.call(function, *args)
-        finally:
-            self._bridge.helpers["flush"].call()
+        return self._bridge.call(function, *args)

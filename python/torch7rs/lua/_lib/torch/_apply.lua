@@ -5,6 +5,7 @@ local python = require 'torch._python'
 
 local class_of, fail, methods = python.engine.class_of, python.fail, python.engine.tensor_methods
 local is_contiguous, element_count = methods.isContiguous, methods.nElement
+local ipairs, loadstring, min, tonumber, type = ipairs, loadstring, math.min, tonumber, type
 
 -- From this many elements, it pays to compile a loop for one callback alone.
 local OWN_LOOP_ELEMENTS = 10000
@@ -68,7 +69,7 @@ local function visit_strided(loop, callback, count, views, pointers)
    for n, view in ipairs(views) do cursors[n] = cursor_over(view, pointers[n], count) end
    local a, b, c = cursors[1], cursors[2] or cursors[1], cursors[3] or cursors[1]
    while count > 0 do
-      local run = math.min(a.left, b.left, c.left)
+      local run = min(a.left, b.left, c.left)
       loop(callback, run, a.pointer, b.pointer, c.pointer, a.step, b.step, c.step)
       for n = 1, #cursors do advance(cursors[n], run) end
       count = count - run

@@ -27,9 +27,11 @@ classes.builtin('torch.PipeFile', 'torch.DiskFile', opener('torch.PipeFile'))
 classes.builtin('torch.MemoryFile', 'torch.File', engine.constructors['torch.MemoryFile']).storage = methods.storage
 
 function File:__tostring__()
-   return ('%s%s [status: %s -- mode%s %s%s]'):format(
-      torch.type(self), names[self] and ' on <' .. names[self] .. '>' or '', self:isOpened() and 'open' or 'closed',
-      torch.type(self) == 'torch.DiskFile' and '' or ':', self:isReadable() and 'r' or ' ', self:isWritable() and 'w' or ' ')
+   local class = torch.type(self)
+   local place = names[self] and ' on <' .. names[self] .. '>' or ''
+   local label = class == 'torch.DiskFile' and 'mode' or 'mode:' -- As Torch7 prints them.
+   local mode = (self:isReadable() and 'r' or ' ') .. (self:isWritable() and 'w' or ' ')
+   return ('%s%s [status: %s -- %s %s]'):format(class, place, self:isOpened() and 'open' or 'closed', label, mode)
 end
 
 local files = {}

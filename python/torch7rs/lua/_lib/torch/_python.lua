@@ -2,7 +2,7 @@
 local engine, invoke, attempt, bundled_source, exports = ...
 
 local error, next, rawget, rawset, select, type = error, next, rawget, rawset, select, type
-local getinfo, stdout = debug.getinfo, io.stdout
+local getinfo = debug.getinfo
 
 local python = {engine = engine}
 package.loaded['torch._python'] = python
@@ -49,7 +49,6 @@ local helpers = {rawget = rawget, tostring = tostring, unpack = unpack}
 
 function helpers.globals() return _G end
 function helpers.require(name) return (require(name)) end
-function helpers.flush() stdout:flush() end
 function helpers.new_table() return {} end
 function helpers.get(t, key) return t[key] end
 function helpers.set(t, key, value) t[key] = value end

@@ -1,0 +1,196 @@
+import gc
+import runpy
+import threading
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import torch7rs as t7
+
+
+@pytest.fixture
+def lua():
+    with t7.lua.Runtime() as runtime:
+        yield runtime
+
+
+@pytest.mark.parametrize("value", [None, True, False, 0, -7, 2**53, 0.25, "", "caf\u00e9\0", "\udcff"])
+def test_plain_values_return_as_they_went(lua, value):
+    result = lua.eval("...", value)
+    assert (result, type(result)) == (value, type(value))
+
+
+def test_results_are_none_a_value_or_a_tuple(lua):
+    assert lua.execute("local x = 1") is None
+    assert lua.eval(b"1 + 1") == 2
+    assert lua.eval("1, nil, 'a'") == (1, None, "a")
+
+
+def test_a_tensor_is_the_same_on_both_sides(lua):
+    x = t7.zeros(2)
+    assert lua.eval("(...):resize(3, 2):fill(4)", x) is x
+    assert (x.shape, x.sum()) == ((3, 2), 24)
+    assert lua.execute("local a, b = ...; return rawequal(a, b)", x, x) is True
+
+
+def test_a_tensor_lives_while_either_side_holds_it(lua):
+    lua.globals.kept = t7.ones(1000)
+    gc.collect()
+    made = lua.eval("kept * 2")
+    lua.close()
+    assert made.sum() == 2000
+
+
+def test_numpy_values(lua):
+    array = np.zeros(3, np.float32)
+    assert lua.execute("local x, n = ...; x:fill(n); return x:type()", array, np.int64(2)) == "torch.FloatTensor"
+    assert array.tolist() == [2, 2, 2]
+
+
+def test_tables_are_live_and_keep_their_identity(lua):
+    table = lua.execute("t = {10, 20, name = 'n', [true] = 'yes'}; t.self = t; return t")
+    assert table is lua.globals.t is table.self
+    assert lua.eval("rawequal(t, ...)", table) is True
+    table[3], table.name = 30, "m"
+    del table[True]
+    assert lua.eval("#t, t.name, t[true]") == (3, "m", None)
+    assert list(table)[:3] == [1, 2, 3]
+    assert len(table) == 5
+    assert "missing" not in table
+    assert table.get("missing", 1) == 1
+    with pytest.raises(AttributeError, match="missing"):
+        _ = table.missing
+
+
+def test_a_field_hides_a_mapping_method(lua):
+    table = lua.eval("{update = function(n) return n + 1 end, keys = 5}")
+    assert table.update(1) == 2
+    assert dict(table)["keys"] == 5
+
+
+def test_containers_become_new_tables_with_their_sharing(lua):
+    shared = [1, None, 3]
+    data = {"a": shared, "b": shared, 2: (4, 5)}
+    data["self"] = data
+    check = "local t = ...; t.a[1] = 9; return t.b[1], t.a[2], t.a[3], t[2][2], t.self == t"
+    assert lua.execute(check, data) == (9, None, 3, 5, True)
+    assert shared[0] == 1
+    with pytest.raises(t7.LuaError, match="cannot be keys"):
+        lua.eval("...", {None: 1})
+
+
+def test_long_and_deep_containers(lua):
+    assert list(lua.eval("...", list(range(20_000))).values()) == list(range(20_000))
+    deep = []
+    for _ in range(5000):
+        deep = [deep]
+    assert lua.execute("local t, n = ..., 0; while t[1] do t, n = t[1], n + 1 end; return n", deep) == 5000
+
+
+def test_callables_are_real_functions(lua):
+    lua.globals.f = lua.globals.g = divmod
+    assert lua.eval("type(f), f == g, f(7, 2)") == ("function", True, 3, 1)
+    assert lua.globals.f is divmod
+    assert lua.eval("coroutine.wrap(...)(function(n) return n * 2 end)", lambda double: double(4)) == 8
+    assert lua.eval("(...)({x = 1})[1].y", lambda table: [{"y": table.x + 1}]) == 2
+
+
+def test_other_objects_come_back_as_themselves(lua):
+    token = object()
+    assert lua.eval("type(...), ...", token) == ("userdata", token)
+    assert lua.eval("coroutine.status(...)", lua.eval("coroutine.create(print)")) == "suspended"
+
+
+def test_lua_errors_have_a_line_and_a_traceback(lua):
+    with pytest.raises(t7.LuaError, match=r"(?s):2: boom.*traceback"):
+        lua.execute("local x = 1\nerror('boom')")
+    with pytest.raises(t7.LuaError, match="near"):
+        lua.execute("x = = 1")
+    assert lua.eval("1") == 1
+
+
+def test_a_python_exception_comes_back_as_itself(lua):
+    problem = KeyError("mine")
+
+    def fail(*_):
+        raise problem
+
+    with pytest.raises(KeyError) as caught:
+        lua.eval("torch.ones(2):apply(...)", fail)
+    assert caught.value is problem
+    assert lua.eval("pcall(...)", fail) == (False, problem)
+
+
+def test_exit_raises_system_exit(lua):
+    with pytest.raises(SystemExit) as caught:
+        lua.execute("os.exit(3)")
+    assert caught.value.code == 3
+
+
+def test_dofile_and_require(lua, tmp_path):
+    (tmp_path / "sum.lua").write_text("#!/usr/bin/env th\nlocal a, b = ...; return b and a + b or {name = a}")
+    assert lua.dofile(tmp_path / "sum.lua", 1, 2) == 3
+    lua.globals.package.path = f"{tmp_path}/?.lua"
+    assert lua.require("sum").name == "sum"
+    with pytest.raises(FileNotFoundError):
+        lua.dofile(tmp_path / "missing.lua")
+    with pytest.raises(t7.LuaError, match="'cutorch' is unavailable"):
+        lua.require("cutorch")
+
+
+def test_runtimes_are_independent(lua):
+    other = t7.lua.Runtime()
+    other.execute("x = 1; torch.setdefaulttensortype('torch.FloatTensor'); torch.DoubleTensor.sum = nil")
+    assert other.eval("torch.rand(1):type()") == "torch.FloatTensor"
+    assert lua.eval("x, torch.rand(1):type(), torch.ones(2):sum()") == (None, "torch.DoubleTensor", 2)
+    assert t7.getdefaulttensortype() == "torch.DoubleTensor"
+    with pytest.raises(ValueError, match="another runtime"):
+        lua.globals.x = other.eval("{}")
+
+
+def test_a_dropped_runtime_is_freed_and_a_proxy_keeps_it():
+    class Token:
+        pass
+
+    lua, token = t7.lua.Runtime(), Token()
+    lua.globals.token, lua.globals.double, watch = token, lambda n: 2 * n, weakref.ref(token)
+    function = lua.eval("function(n) return double(n) end")
+    del lua, token
+    gc.collect()
+    assert function(2) == 4
+    del function
+    gc.collect()
+    assert watch() is None
+
+
+def test_a_second_thread_is_refused_only_while_it_runs(lua):
+    outcomes = []
+
+    def enter():
+        try:
+            outcomes.append(lua.eval("1"))
+        except RuntimeError:
+            outcomes.append("refused")
+
+    def from_another_thread():
+        thread = threading.Thread(target=enter)
+        thread.start()
+        thread.join()
+
+    lua.eval("(...)()", from_another_thread)
+    from_another_thread()
+    assert outcomes == ["refused", 1]
+
+
+def test_a_closed_runtime_refuses(lua):
+    table = lua.eval("{1}")
+    lua.close()
+    with pytest.raises(RuntimeError, match="closed"):
+        table[1]
+
+
+def test_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "call_lua.py"), run_name="__main__")
+    assert capsys.readouterr().out.startswith("torch.LongStorage [2, 3]\na * b: the largest element is 14\n")
