@@ -105,10 +105,8 @@ impl<'a> Plan<'a> {
                 panels.push(panel);
             }
             if let Source::Constant(dtype, value) = *source {
-                with_element!(dtype, T => {
-                    // SAFETY: a tile is aligned and holds `tile_len` elements of any type.
-                    unsafe { std::slice::from_raw_parts_mut(tile.cast(), tile_len) }.fill(MaybeUninit::new(value.to::<T>()));
-                });
+                // SAFETY: a tile is aligned and holds `tile_len` elements of any type.
+                unsafe { repeated(*tile, tile_len, dtype, value) };
             }
         }
         let mut first = range.start;
@@ -165,9 +163,62 @@ fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    if count == 0 {
+    if count == 0 || count.saturating_mul(cost) <= 4 * TILE && run_directly(output, inputs, kernel) {
         return Ok(());
     }
+    planned(output, inputs, cost, kernel)
+}
+
+/// A small call on contiguous operands costs less than its plan would. Returns whether this was one.
+#[inline]
+fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
+    const SPARE: usize = 64;
+    let (count, is_plain) = (output.count(), |view: &View| view.is_contiguous() && view.is_aligned());
+    let mut spares = [[MaybeUninit::<u64>::uninit(); SPARE]; MAX_OPERANDS - 1];
+    let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
+    for ((input, spare), slice) in inputs.iter().zip(&mut spares).zip(&mut slices) {
+        let spare = spare.as_mut_ptr().cast::<u8>();
+        // SAFETY: a plain view is `count` aligned elements, and a spare is used only when they fit in it.
+        *slice = unsafe {
+            match *input {
+                Operand::View(view) if !is_plain(view) => return false,
+                Operand::View(view) if !view.overlaps(output) => {
+                    std::slice::from_raw_parts(view.start(), count * view.dtype().width())
+                }
+                _ if count > SPARE => return false,
+                Operand::View(view) => {
+                    spare.copy_from_nonoverlapping(view.start(), count * view.dtype().width());
+                    std::slice::from_raw_parts(spare, count * view.dtype().width())
+                }
+                Operand::Constant(dtype, value) => repeated(spare, count, dtype, value),
+            }
+        };
+    }
+    if is_plain(output) {
+        // SAFETY: the output is `count` aligned elements, which none of the slices overlaps.
+        kernel(
+            0,
+            unsafe { std::slice::from_raw_parts_mut(output.start(), count * output.dtype().width()) },
+            &slices[..inputs.len()],
+        );
+    }
+    is_plain(output)
+}
+
+/// # Safety
+/// `tile` must be aligned, and have room for `count` elements for as long as the result is used.
+#[inline]
+unsafe fn repeated<'a>(tile: *mut u8, count: usize, dtype: DType, value: Scalar) -> &'a [u8] {
+    // SAFETY: the caller vouches for the tile, which is filled before it is read.
+    unsafe {
+        with_element!(dtype, T => std::slice::from_raw_parts_mut(tile.cast(), count).fill(MaybeUninit::new(value.to::<T>())));
+        std::slice::from_raw_parts(tile, count * dtype.width())
+    }
+}
+
+#[inline(never)]
+fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+    let count = output.count();
     for (nth, input) in inputs.iter().enumerate() {
         if let Operand::View(view) = input
             && view.overlaps(output)
@@ -201,6 +252,15 @@ pub fn scan(inputs: &[Operand<'_>], range: Range<usize>, visit: &mut dyn FnMut(&
     let Operand::View(first) = inputs[0] else { unreachable!("a scan starts with a tensor") };
     check_counts(first.count(), inputs);
     assert!(range.end <= first.count());
+    if let [Operand::View(view)] = inputs
+        && view.is_contiguous()
+        && view.is_aligned()
+        && !range.is_empty()
+    {
+        let width = view.dtype().width();
+        visit(&[view.buffer().bytes((view.offset() + range.start) * width, range.len() * width)]);
+        return Ok(());
+    }
     Plan::new(None, inputs).walk(range, &mut |_, _, inputs| visit(inputs))
 }
 

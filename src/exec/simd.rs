@@ -47,10 +47,16 @@ pub fn has_fma() -> bool {
     !matches!(arch(), Arch::Scalar)
 }
 
+/// Asking for `FnOnce` matters: any other closure is called through a shim that need not be inlined.
+#[inline(always)]
+pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    arch().dispatch(body)
+}
+
 /// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
 macro_rules! vectorised {
     ($body:expr) => {
-        $crate::exec::simd::arch().dispatch(
+        $crate::exec::simd::dispatch(
             #[inline(always)]
             || $body,
         )

@@ -92,6 +92,21 @@ fn packed<T: Number>(
     Ok(())
 }
 
+/// More than the library takes for packing, on each thread's first product.
+pub const PACKING_BYTES: usize = 128 << 20;
+
+/// Makes the library allocate now, while that is known to work: it aborts when it cannot.
+pub fn reserve_packing() -> Result<()> {
+    thread_local!(static READY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    if !READY.get() {
+        crate::memory::probe(PACKING_BYTES * exec::cores_in_use().min(4))?;
+        let (factor, mut product) = (faer::Mat::<f32>::zeros(32, 32), faer::Mat::<f32>::zeros(32, 32));
+        faer::linalg::matmul::matmul(&mut product, Accum::Replace, factor.transpose(), &factor, 1.0, Par::Seq);
+        READY.set(true);
+    }
+    Ok(())
+}
+
 /// On this thread.
 #[inline]
 pub fn serial<T: Number>(
@@ -101,7 +116,23 @@ pub fn serial<T: Number>(
     b: MatRef<'_, T>,
     alpha: T,
 ) -> Result<()> {
-    let Some(library) = T::LIBRARY else { return packed(out, accumulate, a, b, alpha) };
+    let has_plain_rows = b.col_stride() == 1 && out.col_stride() == 1 && b.ncols().is_multiple_of(column_step::<T>());
+    if has_plain_rows
+        && (1..=PANEL_DEPTH).contains(&b.nrows())
+        && b.row_stride() as usize * b.nrows() * size_of::<T>() <= PANEL_BYTES
+    {
+        // Already a panel, so packing it would only cost time.
+        let starts: smallvec::SmallVec<[usize; PANEL_DEPTH]> =
+            (0..b.nrows()).map(|row| row * b.row_stride() as usize).collect();
+        // SAFETY: this is the span from the matrix's first element to its last, all in one buffer.
+        let source = unsafe { std::slice::from_raw_parts(b.as_ptr(), starts[b.nrows() - 1] + b.ncols()) };
+        Product { out, weights: a, source, starts: &starts, alpha, accumulate }.run();
+        return Ok(());
+    }
+    let is_tiny = a.nrows().max(a.ncols()).max(b.ncols()) <= 16;
+    let Some(library) = T::LIBRARY.filter(|_| is_tiny || reserve_packing().is_ok()) else {
+        return packed(out, accumulate, a, b, alpha);
+    };
     library(out, if accumulate { Accum::Add } else { Accum::Replace }, a, b, alpha);
     Ok(())
 }

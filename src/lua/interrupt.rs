@@ -14,7 +14,6 @@ mod unix {
     use crate::lua::stack::protect;
     use crate::lua::state::State;
     use mlua_sys as ffi;
-    use pyo3::Python;
     use std::ffi::c_int;
     use std::ptr::null_mut;
     use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
@@ -31,7 +30,7 @@ mod unix {
             Stack::new(raw, &*STATE.load(SeqCst))
         };
         protect(stack, |stack| {
-            stack.calling_python(|| Python::attach(|py| py.check_signals())).map(|()| 0).map_err(Into::into)
+            stack.calling_python(|| crate::python::attached(|py| py.check_signals())).map(|()| 0).map_err(Into::into)
         });
     }
 

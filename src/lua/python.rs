@@ -73,7 +73,7 @@ fn with_traceback(stack: Stack<'_>) -> Result<c_int> {
 /// The exception for the error on top of the stack.
 fn exception(stack: Stack<'_>) -> Error {
     let error = stack.value(-1);
-    Python::attach(|py| match values::object(py, error) {
+    crate::python::attached(|py| match values::object(py, error) {
         Ok(object) if object.is_instance_of::<PyBaseException>() => PyErr::from_value(object),
         Ok(message) => LuaError::new_err(message.unbind()),
         Err(error) => error,
@@ -100,7 +100,7 @@ fn with_object(stack: Stack<'_>, run: impl FnOnce(&Bound<'_, PyAny>) -> PyResult
     let Some(object) = (if let Value::Foreign(foreign) = &held { as_object(foreign) } else { None }) else {
         fail!(Type, "expected a Python object")
     };
-    stack.results(stack.calling_python(|| Python::attach(|py| run(object.bind(py))))?)
+    stack.results(stack.calling_python(|| crate::python::attached(|py| run(object.bind(py))))?)
 }
 
 pub fn call_object(stack: Stack<'_>) -> Result<c_int> {

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::python::values::Object;
 use crate::value::{Foreign, Value};
 use mlua_sys as ffi;
-use pyo3::{PyErr, Python};
+use pyo3::PyErr;
 use std::any::Any;
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -166,7 +166,7 @@ impl Stack<'_> {
             Error::Host(inner) if inner.is::<Raised>() => inner.downcast::<Raised>().expect("checked").0,
             Error::Host(inner) if inner.is::<PyErr>() => {
                 let exception =
-                    Python::attach(|py| inner.downcast::<PyErr>().expect("checked").into_value(py).into_any());
+                    crate::python::attached(|py| inner.downcast::<PyErr>().expect("checked").into_value(py).into_any());
                 Value::Foreign(Arc::new(Object(exception)))
             }
             error => {

@@ -137,8 +137,12 @@ pub fn live_bytes() -> usize {
     LIVE_BYTES.load(Relaxed)
 }
 
-/// Fails unless `bytes` could be allocated now: the check before a library that aborts when it cannot.
+/// Fails unless `bytes` could be allocated now: the check before code that aborts when it cannot.
+/// Small amounts are not worth two system calls.
 pub fn probe(bytes: usize) -> Result<()> {
+    if bytes < 1 << 18 {
+        return Ok(());
+    }
     match MmapMut::map_anon(bytes) {
         Ok(_) => Ok(()),
         Err(_) => fail!(Memory, "cannot allocate {bytes} bytes of working memory"),

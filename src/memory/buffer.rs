@@ -8,6 +8,7 @@ use crate::element::Element;
 use crate::error::{Error, Result};
 use memmap2::{MmapMut, MmapOptions};
 use std::any::Any;
+use std::cell::RefCell;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -18,7 +19,7 @@ pub struct Buffer {
     /// Why a storage may not move to a larger buffer, if something else relies on this one.
     anchor: Option<&'static str>,
     exports: AtomicUsize,
-    _owner: Owner,
+    owner: Owner,
 }
 
 #[expect(dead_code, reason = "held only to be dropped")]
@@ -36,7 +37,7 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     #[inline]
     fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Arc<Self> {
-        Arc::new(Self { start, len, anchor, exports: AtomicUsize::new(0), _owner: owner })
+        Arc::new(Self { start, len, anchor, exports: AtomicUsize::new(0), owner })
     }
 
     /// Unless `zeroed`, the caller overwrites every byte before anyone sees it.
@@ -123,6 +124,29 @@ impl Buffer {
         match self.anchor.or(exported.then_some("an array or memoryview still shares its memory")) {
             Some(reason) => Err(Error::Buffer(format!("this storage cannot grow, because {reason}"))),
             None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Buffer {
+    /// An owner may hold another buffer, and that one another, so owners are dropped in a loop instead of recursively.
+    #[inline]
+    fn drop(&mut self) {
+        thread_local!(static WAITING: RefCell<Option<Vec<Box<dyn Any + Send + Sync>>>> = const { RefCell::new(None) });
+        let Owner::Other(owner) = &mut self.owner else { return };
+        let mut next = Some(std::mem::replace(owner, Box::new(())));
+        let is_outermost = WAITING.try_with(|waiting| {
+            let mut waiting = waiting.borrow_mut();
+            let was_idle = waiting.is_none();
+            waiting.get_or_insert_default().extend(next.take_if(|_| !was_idle));
+            was_idle
+        });
+        if is_outermost == Ok(true) {
+            while let Some(owner) = next {
+                drop(owner);
+                next = WAITING.with_borrow_mut(|waiting| waiting.as_mut().and_then(Vec::pop));
+            }
+            WAITING.set(None);
         }
     }
 }

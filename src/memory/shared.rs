@@ -41,15 +41,15 @@ impl<T> Shared<T> {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// The host's object for this one, if it has made one, so that identity survives a trip through the engine.
+    /// Where the host notes its wrapper for this object, so that identity survives a trip through the engine.
     #[inline]
-    pub fn wrapper(&self) -> *mut () {
-        self.0.wrapper.load(Relaxed)
+    pub fn link(&self) -> *const AtomicPtr<()> {
+        &raw const self.0.wrapper
     }
 
     #[inline]
-    pub fn set_wrapper(&self, wrapper: *mut ()) {
-        self.0.wrapper.store(wrapper, Relaxed);
+    pub fn unlink(&self) {
+        self.0.wrapper.store(std::ptr::null_mut(), Relaxed);
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Dest(pub Option<View>);
 impl Dest {
     #[inline]
     fn fitting(self, dtype: DType, sizes: &[usize]) -> Option<View> {
-        self.0.filter(|view| view.dtype() == dtype && view.sizes() == sizes)
+        self.0.filter(|view| view.dtype() == dtype && view.sizes().iter().eq(sizes))
     }
 
     /// For the loop driver, which copes with any layout and overlap.

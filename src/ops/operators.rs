@@ -35,7 +35,7 @@ pub fn broadcast(x: &mut Term, y: &mut Term) -> Result<()> {
     if x.dtype() != y.dtype() {
         return Err(mixed_types(x.dtype(), y.dtype()));
     }
-    if x.sizes() != y.sizes() {
+    if x.sizes().iter().ne(y.sizes()) {
         let sizes = common_sizes(x.sizes(), y.sizes())?;
         (*x, *y) = (x.with(x.broadcast(&sizes)?), y.with(y.broadcast(&sizes)?));
     }

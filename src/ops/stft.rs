@@ -63,7 +63,7 @@ impl Stft {
             None => inside.fill(T::ONE),
         }
         let scale: T = crate::element::Element::cast(if self.normalized { (n_fft as f64).sqrt().recip() } else { 1.0 });
-        crate::memory::probe(n_fft.saturating_mul(128 * exec::threads()))?;
+        crate::memory::probe(n_fft.saturating_mul(512 + 256 * exec::threads()))?;
         let fft = RealFftPlanner::<T>::new().plan_fft_forward(n_fft);
         fresh(&[samples.len() / len, frames, bins, 2], |out: &mut [T]| {
             let (per_task, work) = (exec::items_per_task(out.len() / (2 * bins), n_fft * 16), out.len() * 16);

@@ -6,7 +6,7 @@ use super::tensor::PyTensor;
 use super::{codec, data, values};
 use crate::element::DType;
 use crate::file::{File, Kind};
-use crate::memory::{Shared, Storage};
+use crate::memory::Storage;
 use crate::random::Generator;
 use crate::registry::{self, Style};
 use crate::tensor::Tensor;
@@ -14,29 +14,31 @@ use crate::value::Value;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple, PyType};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-/// The wrapper that `shared` has, or else the one that `make` builds. Each wrapper's `Drop` clears the link.
+/// The wrapper that `link` leads to, or else the one that `make` builds. Each wrapper's `Drop` clears the link.
 #[inline]
-fn unique<'py, T>(
+fn unique<'py>(
     py: Python<'py>,
-    shared: Shared<T>,
+    link: *const AtomicPtr<()>,
     make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let existing = shared.wrapper().cast::<ffi::PyObject>();
     // SAFETY: under the GIL, the link is cleared before the wrapper is freed. A count of 0 means that it is about to be.
+    // The link's object is held by `make`, and then by the wrapper that it made.
     unsafe {
+        let existing = (*link).load(Relaxed).cast::<ffi::PyObject>();
         if !existing.is_null() && ffi::Py_REFCNT(existing) > 0 {
             return Ok(Bound::from_borrowed_ptr(py, existing));
         }
+        make().inspect(|wrapper| (*link).store(wrapper.as_ptr().cast(), Relaxed))
     }
-    make().inspect(|wrapper| shared.set_wrapper(wrapper.as_ptr().cast()))
 }
 
 macro_rules! unlink_on_drop {
     ($($class:ident $(.$field:ident)?),*) => {$(
         impl Drop for $class {
             fn drop(&mut self) {
-                self.0$(.$field)?.set_wrapper(std::ptr::null_mut());
+                self.0$(.$field)?.unlink();
             }
         }
     )*};
@@ -97,11 +99,11 @@ macro_rules! typed_classes {
 
         #[inline]
         pub fn wrap_tensor(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
-            unique(py, tensor.shared.clone(), || match tensor.dtype { $(DType::$dtype => instance!(py, PyTensor(tensor), $tensor),)* })
+            unique(py, tensor.shared.link(), || match tensor.dtype { $(DType::$dtype => instance!(py, PyTensor(tensor), $tensor),)* })
         }
 
         pub fn wrap_storage(py: Python<'_>, storage: Storage) -> PyResult<Bound<'_, PyAny>> {
-            unique(py, storage.shared.clone(), || match storage.dtype { $(DType::$dtype => instance!(py, PyStorage(storage), $storage),)* })
+            unique(py, storage.shared.link(), || match storage.dtype { $(DType::$dtype => instance!(py, PyStorage(storage), $storage),)* })
         }
 
         /// The element type of a tensor class; the default one for `Tensor` itself.
@@ -135,7 +137,7 @@ impl PyGenerator {
 }
 
 pub fn wrap_generator(py: Python<'_>, generator: Generator) -> PyResult<Bound<'_, PyAny>> {
-    unique(py, generator.clone(), || Bound::new(py, PyGenerator(generator)).map(Bound::into_any))
+    unique(py, generator.link(), || Bound::new(py, PyGenerator(generator)).map(Bound::into_any))
 }
 
 /// What DiskFile, MemoryFile and PipeFile have in common.
@@ -176,7 +178,7 @@ subclass!(MemoryFile(PyFile), |args, kwargs| construct("MemoryFile", None, args,
 subclass!(PipeFile(PyFile), |args, kwargs| construct("PipeFile", None, args, kwargs));
 
 pub fn wrap_file(py: Python<'_>, file: File) -> PyResult<Bound<'_, PyAny>> {
-    unique(py, file.shared.clone(), || match file.kind {
+    unique(py, file.shared.link(), || match file.kind {
         Kind::Disk => instance!(py, PyFile(file), DiskFile),
         Kind::Memory => instance!(py, PyFile(file), MemoryFile),
         Kind::Pipe => instance!(py, PyFile(file), PipeFile),

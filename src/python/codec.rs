@@ -9,7 +9,7 @@ use crate::file::codec::{self, Description, Head, Host};
 use crate::value::{Foreign, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::types::{PyDict, PyList};
 use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use std::collections::HashMap;
@@ -40,6 +40,7 @@ fn saved(object: &Bound<'_, PyAny>) -> Result<Value> {
 }
 
 fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Vec<Value>> {
+    crate::memory::probe(objects.size_hint().0 * 192)?;
     objects.map(|object| saved(&object)).collect()
 }
 
@@ -128,7 +129,7 @@ impl Host for PythonHost<'_> {
             Head::Object { class, version } => {
                 self.hooks.call_method1(intern!(py, "create_object"), (values::text(py, class)?, version))
             }
-            Head::Function { tag, code } => self.hooks.call_method1("create_function", (tag, PyBytes::new(py, code))),
+            Head::Function { tag, code } => self.hooks.call_method1("create_function", (tag, values::bytes(py, code)?)),
         }?))
     }
 
@@ -175,6 +176,7 @@ impl Host for PythonHost<'_> {
             fail!(Type, "a {} cannot be saved", value.type_name())
         };
         if let Ok(table) = object.cast::<PyDict>() {
+            crate::memory::probe(table.len() * 64)?;
             // A copy, since saving an item can run code that changes the dict.
             let entries: Vec<_> = table.iter().flat_map(|(key, item)| [key, item]).collect();
             return Ok(Description::Composite(Head::Table, Some(all_saved(entries.into_iter())?)));

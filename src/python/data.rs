@@ -129,8 +129,6 @@ pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {
             }
         }
     }
-    if x.count() > 1 << 16 {
-        crate::memory::probe(x.count().saturating_mul(48))?;
-    }
+    crate::memory::probe(x.count().saturating_mul(48))?;
     nested(py, x, x.sizes(), 0)
 }

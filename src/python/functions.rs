@@ -56,7 +56,7 @@ unsafe fn dispatch(
     count: isize,
     names: *mut PyObject,
 ) -> *mut PyObject {
-    Python::attach(|py| {
+    let run = |py: Python<'_>| {
         // SAFETY: CPython keeps the receiver, the names and `count + len(names)` arguments alive during the call.
         let borrow = |object| unsafe { Borrowed::from_ptr(py, object) };
         // SAFETY: as above; `at` stays below that number.
@@ -82,7 +82,8 @@ unsafe fn dispatch(
         catch_unwind(AssertUnwindSafe(call))
             .unwrap_or_else(panicked)
             .map_or_else(|error| (error.restore(py), std::ptr::null_mut()).1, Bound::into_ptr)
-    })
+    };
+    super::attached(run)
 }
 
 type Entry = ffi::PyCFunctionFastWithKeywords;

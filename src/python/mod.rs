@@ -25,9 +25,15 @@ fn holds_gil() -> bool {
     unsafe { pyo3::ffi::PyGILState_Check() == 1 }
 }
 
+/// Like `Python::attach`, and also works in a `__del__` while the interpreter shuts down.
+pub(crate) fn attached<R>(run: impl for<'py> FnOnce(Python<'py>) -> R) -> R {
+    // SAFETY: the engine only runs inside calls from Python, so the interpreter exists.
+    unsafe { Python::attach_unchecked(run) }
+}
+
 const HOST: host::Host = host::Host {
-    detach: |work| if holds_gil() { Python::attach(|py| py.detach(work)) } else { work() },
-    check_interrupt: || if holds_gil() { Ok(Python::attach(|py| py.check_signals())?) } else { Ok(()) },
+    detach: |work| if holds_gil() { attached(|py| py.detach(work)) } else { work() },
+    check_interrupt: || if holds_gil() { Ok(attached(|py| py.check_signals())?) } else { Ok(()) },
 };
 
 #[pyfunction(name = "isTensor")]

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::file::device::{BLOCK, Bytes, Device, Disk};
 use crate::file::{Access, File, Kind};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::PyString;
 use std::path::PathBuf;
 
 /// The most that one call asks of a stream, which copies it.
@@ -20,7 +20,7 @@ struct Stream {
 
 impl Device for Stream {
     fn read_at(&mut self, _: u64, out: &mut [u8]) -> Result<usize> {
-        Python::attach(|py| {
+        crate::python::attached(|py| {
             let given = self.object.bind(py).call_method1(pyo3::intern!(py, "read"), (out.len().min(PIECE),))?;
             ensure!(!given.is_instance_of::<PyString>(), Type, "the stream gives text: open it in binary mode");
             let bytes = given.extract::<std::borrow::Cow<'_, [u8]>>()?;
@@ -33,14 +33,14 @@ impl Device for Stream {
     }
 
     fn write_at(&mut self, _: u64, mut bytes: &[u8]) -> Result<()> {
-        Python::attach(|py| {
+        crate::python::attached(|py| {
             while !bytes.is_empty() {
                 let piece = &bytes[..bytes.len().min(PIECE)];
                 // A raw stream may take only part, and a hand-written one may not say.
                 let taken = self
                     .object
                     .bind(py)
-                    .call_method1("write", (PyBytes::new(py, piece),))?
+                    .call_method1("write", (super::values::bytes(py, piece)?,))?
                     .extract()
                     .unwrap_or(piece.len());
                 ensure!(
@@ -65,7 +65,7 @@ impl Device for Stream {
 
     fn close(&mut self, unread: usize) -> Result<()> {
         if self.seekable && unread > 0 {
-            Python::attach(|py| self.object.call_method1(py, "seek", (-(unread as i64), 1)))?;
+            crate::python::attached(|py| self.object.call_method1(py, "seek", (-(unread as i64), 1)))?;
         }
         Ok(())
     }

@@ -17,10 +17,7 @@ use smallvec::SmallVec;
 /// An int's value, saturated.
 #[inline]
 fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
-    // SAFETY: the object is an int, and without an exception class this clamps instead of failing.
-    object
-        .is_exact_instance_of::<PyInt>()
-        .then(|| unsafe { ffi::PyNumber_AsSsize_t(object.as_ptr(), std::ptr::null_mut()) } as i64)
+    object.is_exact_instance_of::<PyInt>().then(|| values::int(object).to())
 }
 
 #[inline]

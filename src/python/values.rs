@@ -4,6 +4,7 @@ use super::classes::{self, PyFile, PyGenerator};
 use super::storage::PyStorage;
 use super::tensor::PyTensor;
 use crate::element::Scalar;
+use crate::memory::probe;
 use crate::value::{Foreign, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
@@ -19,7 +20,7 @@ impl Foreign for Object {
     }
 
     fn type_name(&self) -> String {
-        Python::attach(|py| type_name(self.0.bind(py)))
+        crate::python::attached(|py| type_name(self.0.bind(py)))
     }
 }
 
@@ -37,22 +38,22 @@ pub fn as_object(foreign: &Arc<dyn Foreign>) -> Option<&Py<PyAny>> {
 
 /// An int beyond 64 bits becomes the nearest float.
 #[inline]
-fn int(object: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+pub fn int(object: &Bound<'_, PyAny>) -> Scalar {
     let mut overflow = 0;
     // SAFETY: the object is an int, for which this cannot fail.
     let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
-    Ok(if overflow == 0 {
+    if overflow == 0 {
         Scalar::Int(value)
     } else {
         Scalar::Float(object.extract().unwrap_or(f64::MAX * f64::from(overflow)))
-    })
+    }
 }
 
 /// Python's own numbers and strings, and the engine's objects. Runs none of the program's code.
 #[inline]
 pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     Ok(Some(if object.is_exact_instance_of::<PyInt>() {
-        int(object)?.into()
+        int(object).into()
     } else if let Ok(float) = object.cast_exact::<PyFloat>() {
         float.value().into()
     } else if let Ok(tensor) = object.cast::<PyTensor>() {
@@ -63,7 +64,7 @@ pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
         flag.is_true().into()
     } else if let Ok(text) = object.cast::<PyString>() {
         match text.to_str() {
-            Ok(text) => text.as_bytes().into(),
+            Ok(text) => copied_text(text.as_bytes())?,
             Err(_) => text
                 .py()
                 .get_type::<PyString>()
@@ -74,7 +75,7 @@ pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     } else if let Ok(storage) = object.cast::<PyStorage>() {
         storage.get().0.clone().into()
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
-        bytes.as_bytes().into()
+        copied_text(bytes.as_bytes())?
     } else if let Ok(generator) = object.cast::<PyGenerator>() {
         Value::Generator(generator.get().0.clone())
     } else if let Ok(file) = object.cast::<PyFile>() {
@@ -93,7 +94,7 @@ pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
         return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
     }
     if class.hasattr(intern!(py, "__index__"))? && !type_name(object).starts_with("bool") {
-        return int(&py.import("operator")?.call_method1("index", (object,))?).map(|number| Some(number.into()));
+        return Ok(Some(int(&py.import("operator")?.call_method1("index", (object,))?).into()));
     }
     if !class.hasattr(intern!(py, "__float__"))? || type_name(object).starts_with("complex") {
         return Ok(None);
@@ -132,6 +133,7 @@ pub fn argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
 
 fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     if let Some(items) = sequence(object) {
+        probe(items.len() * 256)?;
         return items
             .iter()
             .map(|item| Ok(single(&item)?.unwrap_or_else(|| foreign(&item))))
@@ -169,6 +171,18 @@ pub fn number(py: Python<'_>, number: Scalar) -> Bound<'_, PyAny> {
         Scalar::Int(value) => PyInt::new(py, value).into_any(),
         Scalar::Float(value) => PyFloat::new(py, value).into_any(),
     }
+}
+
+pub fn bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |copy| {
+        copy.copy_from_slice(bytes);
+        Ok(())
+    })
+}
+
+fn copied_text(bytes: &[u8]) -> PyResult<Value> {
+    probe(2 * bytes.len())?;
+    Ok(bytes.into())
 }
 
 pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {

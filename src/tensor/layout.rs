@@ -21,11 +21,30 @@ pub struct Layout {
     pub(super) offset: usize,
 }
 
+/// What nearly every call asks of a layout, from one pass over it.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    pub count: usize,
+    pub extent: usize,
+    pub is_contiguous: bool,
+}
+
+/// Padded to a fixed length where they fit, which saves a small call two trips to `memcpy`.
+#[inline(always)]
+fn dims(from: &[usize]) -> Dims {
+    match *from {
+        [a] => Dims::from_buf_and_len([a, 0, 0, 0], 1),
+        [a, b] => Dims::from_buf_and_len([a, b, 0, 0], 2),
+        [a, b, c] => Dims::from_buf_and_len([a, b, c, 0], 3),
+        [a, b, c, d] => Dims::from_buf([a, b, c, d]),
+        _ => Dims::from_slice(from),
+    }
+}
+
 impl Clone for Layout {
-    /// `SmallVec`'s own clone goes element by element, which shows in the cost of a small call.
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
-        Self { sizes: Dims::from_slice(&self.sizes), strides: Dims::from_slice(&self.strides), offset: self.offset }
+        Self { sizes: dims(&self.sizes), strides: dims(&self.strides), offset: self.offset }
     }
 }
 
@@ -60,7 +79,7 @@ impl Layout {
         let fits =
             sizes.iter().zip(strides).fold(offset, reach) < MAX_ELEMENTS && strides.iter().all(|&s| s <= MAX_ELEMENTS);
         ensure!(fits, Value, "size {} with strides {strides:?} at offset {offset} overflows", Shape(sizes));
-        Ok(Self { sizes: Dims::from_slice(sizes), strides: Dims::from_slice(strides), offset })
+        Ok(Self { sizes: dims(sizes), strides: dims(strides), offset })
     }
 
     /// Row-major.
@@ -71,9 +90,9 @@ impl Layout {
             return Ok(Self::default());
         }
         ensure!(offset <= MAX_ELEMENTS - count, Value, "offset {offset} overflows");
-        let mut strides = Dims::from_slice(sizes);
+        let mut strides = dims(sizes);
         strides.iter_mut().rev().fold(1, |step, slot| step * std::mem::replace(slot, step));
-        Ok(Self { sizes: Dims::from_slice(sizes), strides, offset })
+        Ok(Self { sizes: dims(sizes), strides, offset })
     }
 
     #[inline]
@@ -102,7 +121,7 @@ impl Layout {
 
     #[inline]
     pub fn count(&self) -> usize {
-        if self.sizes.is_empty() { 0 } else { self.sizes.iter().product() }
+        self.summary().count
     }
 
     /// Size and stride of each dimension.
@@ -114,10 +133,20 @@ impl Layout {
     /// How many elements a storage needs to hold this layout.
     #[inline]
     pub fn extent(&self) -> usize {
+        self.summary().extent
+    }
+
+    #[inline(always)]
+    pub(super) fn summary(&self) -> Summary {
+        let (mut count, mut extent, mut is_contiguous) = (1, self.offset + 1, true);
+        for (size, stride) in self.dims().rev() {
+            is_contiguous &= size == 1 || stride == count;
+            (count, extent) = (count * size, extent + (size - 1) * stride);
+        }
         if self.sizes.is_empty() {
-            0
+            Summary { count: 0, extent: 0, is_contiguous }
         } else {
-            self.dims().fold(self.offset + 1, |end, (size, stride)| end + (size - 1) * stride)
+            Summary { count, extent, is_contiguous }
         }
     }
 
@@ -128,10 +157,7 @@ impl Layout {
 
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.dims()
-            .rev()
-            .try_fold(1, |step, (size, stride)| (size == 1 || stride == step).then_some(step * size))
-            .is_some()
+        self.summary().is_contiguous
     }
 
     /// Dimensions from the largest stride to the smallest.
@@ -166,7 +192,7 @@ impl Layout {
     }
 
     pub fn sizes_with(&self, dim: usize, size: usize) -> Dims {
-        let mut sizes = Dims::from_slice(&self.sizes);
+        let mut sizes = dims(&self.sizes);
         sizes[dim] = size;
         sizes
     }

@@ -2,6 +2,7 @@
 //! stays inside the buffer that it holds.
 
 use super::Layout;
+use super::layout::Summary;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::memory::{Array, Buffer, Slice, Storage};
@@ -13,6 +14,7 @@ pub struct View {
     dtype: DType,
     buffer: Arc<Buffer>,
     layout: Layout,
+    summary: Summary,
 }
 
 impl Deref for View {
@@ -27,8 +29,36 @@ impl Deref for View {
 impl View {
     #[inline]
     pub fn new(dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Self {
-        assert!(layout.extent() * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
-        Self { dtype, buffer, layout }
+        let summary = layout.summary();
+        assert!(summary.extent * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
+        Self { dtype, buffer, layout, summary }
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.summary.count
+    }
+
+    #[inline]
+    pub fn extent(&self) -> usize {
+        self.summary.extent
+    }
+
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.summary.is_contiguous
+    }
+
+    /// `None` if the layout needs more than the first `len` elements of the buffer.
+    #[inline(always)]
+    pub(super) fn within(dtype: DType, buffer: Arc<Buffer>, len: usize, layout: &Layout) -> Option<Self> {
+        let summary = layout.summary();
+        (summary.extent <= len && len * dtype.width() <= buffer.byte_len()).then(|| Self {
+            dtype,
+            buffer,
+            layout: layout.clone(),
+            summary,
+        })
     }
 
     pub fn empty(dtype: DType) -> Self {
@@ -44,8 +74,9 @@ impl View {
     #[inline]
     pub fn unfilled(dtype: DType, sizes: &[usize]) -> Result<Self> {
         let layout = Layout::contiguous(sizes, 0)?;
-        let bytes = Array::<u8>::unfilled(layout.count() * dtype.width())?;
-        Ok(Self { dtype, buffer: bytes.into_parts().0, layout })
+        let count = layout.count();
+        let buffer = Array::<u8>::unfilled(count * dtype.width())?.into_parts().0;
+        Ok(Self { dtype, buffer, layout, summary: Summary { count, extent: count, is_contiguous: true } })
     }
 
     #[inline]
@@ -120,14 +151,19 @@ impl View {
         if self.is_contiguous() { Slice::new(self.buffer.clone(), self.offset(), self.count()) } else { None }
     }
 
+    #[inline]
+    fn index_of(&self, nth: usize) -> usize {
+        if self.is_contiguous() { self.offset() + nth } else { self.locate(nth) }
+    }
+
     /// The element that comes `nth` in row-major order.
     #[inline]
     pub fn get(&self, nth: usize) -> Scalar {
-        with_element!(self.dtype, T => self.buffer.get::<T>(self.locate(nth)).scalar())
+        with_element!(self.dtype, T => self.buffer.get::<T>(self.index_of(nth)).scalar())
     }
 
     #[inline]
     pub fn set(&self, nth: usize, value: Scalar) {
-        with_element!(self.dtype, T => self.buffer.set(self.locate(nth), value.to::<T>()));
+        with_element!(self.dtype, T => self.buffer.set(self.index_of(nth), value.to::<T>()));
     }
 }

@@ -97,9 +97,7 @@ impl Reader<'_> {
     fn text(&mut self) -> Result<Arc<[u8]>> {
         const SHORT: usize = 64;
         let len = self.count::<i32>("the length of a string", DType::Char)?;
-        if len > 1 << 20 {
-            crate::memory::probe(3 * len)?;
-        }
+        crate::memory::probe(3 * len)?;
         let mut bytes = SmallVec::<[u8; SHORT]>::from_elem(0, len);
         self.numbers(&mut bytes, "a string")?;
         if len > SHORT {

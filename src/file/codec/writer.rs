@@ -20,6 +20,8 @@ pub struct Written {
     indices: FxHashMap<usize, (i32, i32, Value)>,
     /// What the host's values were saved as, so that one met twice is still one object.
     replacements: FxHashMap<usize, (Value, Value)>,
+    /// The size of each storage when it was written.
+    storage_sizes: FxHashMap<usize, usize>,
     last_index: i32,
     /// What is being written now, when nothing is referenced.
     open: FxHashSet<usize>,
@@ -102,19 +104,26 @@ impl Writer<'_> {
 
     fn storage(&mut self, storage: &Storage) -> Result<()> {
         let (buffer, len) = storage.snapshot();
+        if self.state().referenced {
+            self.state().written.storage_sizes.insert(storage.shared.identity(), len);
+        }
         self.class(&[b"torch.", storage.dtype.name().as_bytes(), b"Storage"].concat(), 1)?;
         self.number(len as i64)?;
         self.state().write_elements(storage.dtype, &buffer, len)
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
-        let view = tensor.view()?;
+        let (view, storage, state) = (tensor.view()?, tensor.storage(), self.state());
+        let saved_size =
+            storage.as_ref().and_then(|storage| state.written.storage_sizes.get(&storage.shared.identity()));
+        let fits = !state.referenced || saved_size.is_none_or(|&size| view.extent() <= size);
+        ensure!(fits, Value, "a tensor's storage has been resized since it was written to this file");
         self.class(&[b"torch.", tensor.dtype.name().as_bytes(), b"Tensor"].concat(), 1)?;
         self.number(view.ndim() as i32)?;
         for numbers in [view.sizes(), view.strides(), &[view.offset() + 1]] {
             self.state().write_run(&numbers.iter().map(|&number| number as i64).collect::<SmallVec<[_; 4]>>())?;
         }
-        self.value(&tensor.storage().map_or(Value::Nil, Value::Storage))
+        self.value(&storage.map_or(Value::Nil, Value::Storage))
     }
 
     fn custom_body(&mut self, object: &Value) -> Result<()> {

@@ -7,7 +7,7 @@ pub mod spectral;
 use super::copy::copy;
 use crate::error::{Error, Result};
 use crate::exec;
-use crate::kernels::Real;
+use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
@@ -132,15 +132,13 @@ fn scratch(request: StackReq) -> Result<MemBuffer> {
 
 /// Runs faer on a problem of about `size³` operations, in our pool when that pays.
 fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -> Result<R> {
+    gemm::reserve_packing()?;
+    let has_room = || crate::memory::probe(gemm::PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
     match size {
         ..64 => work(Par::Seq),
-        _ => {
-            // Its products allocate packing space of their own, and abort if they cannot.
-            crate::memory::probe(64 << 20)?;
-            exec::host::detached(|| match size {
-                ..256 => work(Par::Seq),
-                _ => exec::with_rayon(|threads| work(if threads > 1 { Par::rayon(threads) } else { Par::Seq })),
-            })
-        }
+        256.. if has_room() => exec::host::detached(|| {
+            exec::with_rayon(|threads| work(if threads > 1 { Par::rayon(threads) } else { Par::Seq }))
+        }),
+        _ => exec::host::detached(|| work(Par::Seq)),
     }
 }
