@@ -1,6 +1,7 @@
 """Runs hostile calls in forked workers, so that a crash or a hang costs one call and names it."""
 
 import collections
+import ctypes
 import json
 import mmap
 import os
@@ -16,7 +17,8 @@ from soundness.limits import memory_cap
 
 DOCUMENTED = (TypeError, ValueError, IndexError, ZeroDivisionError, MemoryError, BufferError, EOFError, OSError)
 # With these, glibc fills fresh memory with Z, so a result that holds a run of them was never written.
-POISONED_MALLOC = {"MALLOC_PERTURB_": str(0xFF ^ ord("Z")), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+POISON = 0xFF ^ ord("Z")
+POISONED_MALLOC = {"MALLOC_PERTURB_": str(POISON), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 SMALL = 1 << 20
 
 
@@ -55,13 +57,24 @@ def judge(setup, call):
     return "returned unwritten memory" if is_unwritten(names.get("result")) else "returned"
 
 
+def confirmed(setup, call):
+    """Like `judge`, but a run of Zs counts only if it goes away with another poison: bytes can add up to Z."""
+    verdict = judge(setup, call)
+    if verdict == "returned unwritten memory":
+        mallopt, perturb = ctypes.CDLL(None).mallopt, -6
+        mallopt(perturb, 1)
+        verdict = "returned" if judge(setup, call) == verdict else verdict
+        mallopt(perturb, POISON)
+    return verdict
+
+
 def work(seeds, vast, progress, log):
     with memory_cap(400 << 20):
         for seed in seeds:
             progress[:] = struct.pack("q", seed)
             _, setup, call = hostile.program(seed, vast)
             signal.setitimer(signal.ITIMER_PROF, 0.1 if vast else 10)
-            os.write(log, f"\n@{seed} {judge(setup, call)}\n".encode())
+            os.write(log, f"\n@{seed} {confirmed(setup, call)}\n".encode())
 
 
 def outcomes(seeds, vast):

@@ -17,7 +17,7 @@ __all__ = ["_engine", "inf", "memory_file", "nan", "nn", "np", "t7", "tensor"]
 
 TYPES = dict(Byte="u1", Char="i1", Short="i2", Int="i4", Long="i8", Float="f4", Double="f8", Half="f2")
 LAYOUTS = ["plain"] * 9 + ["transposed", "strided", "offset", "expanded", "overlapping", "unaligned", "foreign"]
-VALUES = ["positive"] * 3 + ["signed", "zeros", "bits", "extreme"]
+VALUES = ["positive"] * 3 + ["signed", "zeros", "bits", "extreme", "dominant"]
 EDGES = [-1, -2, -5, 0, 63, 64, 65, 256, 2**31 - 1, 2**31, 2**32, 2**40, 2**60, 2**61, 2**62, 2**63 - 1]
 EDGES += [-(2**31), -(2**62), -(2**63), 2**63, 2**64, -(10**30), 10**400]
 REALS = ["nan", "inf", "-inf", "0.5", "-0.5", "-0.0", "1e308", "-1e308", "5e-324", "1e30", "2.5", "1.0", "True"]
@@ -27,11 +27,16 @@ OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>", "@"
 PROTOCOLS = ["-{}", "+{}", "~{}", "abs({})", "bool({})", "int({})", "float({})", "len({})", "repr({})", "str({})"]
 PROTOCOLS += ["{}.tolist()", "memoryview({}).tobytes()", "{}.shape", "t7.from_dlpack({})", "t7.serialize({})"]
 PROTOCOLS += ["{}.apply(abs)", "t7.tensor({})", "np.array({})"]
+# Numbers of dimensions that products and layers want, so that more calls get as far as a kernel.
+USUAL_DIMS = dict(tau=1, bias=1, mean=1, scale=1, shift=1, index=1, packed=2, a=2, b=2)
+PRODUCT_DIMS = [dict(m=m, x=x, y=y) for m, x, y in [(2, 2, 2), (1, 2, 1), (2, 1, 1), (2, 3, 3), (3, 3, 3)]]
 # These open paths or run a shell. The last would start up to 1,024 threads under the memory cap.
 SKIPPED = {"DiskFile", "PipeFile", "setnumthreads"}
 
 
 def _values(kind, count, dtype):
+    if kind == "dominant":  # As a square matrix, it is positive definite.
+        return (1 + 9 * (np.arange(count) % (math.isqrt(count) + 1) == 0)).astype(dtype)
     if kind == "extreme":
         limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
         pool = [limits.max, limits.min, 0, 1] + ([nan, inf, -inf, limits.tiny] if dtype.kind == "f" else [])
@@ -83,7 +88,10 @@ class Program:
         self.most_elements = 80_000 if self.chance(0.04) else 3000
         sides = [1, 2, 2, 3, 3, 4, 5, 9, 17] if self.most_elements < 5000 else [2, 16, 33, 67, 270]
         self.sides = [self.pick(sides) for _ in range(2)]
+        # With one side throughout, only the numbers of dimensions have to fit.
+        self.is_cubic = self.chance(0.4)
         self.shape = self.sizes(self.pick([1, 1, 2, 2, 2, 2, 3, 3, 4]))
+        self.usual_dims = USUAL_DIMS | (self.pick(PRODUCT_DIMS) if self.is_cubic and self.chance(0.7) else {})
         self.list_length = None
 
     def chance(self, probability):
@@ -93,7 +101,7 @@ class Program:
         return self.chance(self.wildness)
 
     def sizes(self, dims):
-        sizes = [self.pick([*self.sides, *self.sides, 1]) for _ in range(dims)]
+        sizes = [self.sides[0] if self.is_cubic else self.pick([*self.sides, *self.sides, 1]) for _ in range(dims)]
         while math.prod(sizes) > self.most_elements:
             sizes[sizes.index(max(sizes))] = 3
         return sizes
@@ -102,12 +110,14 @@ class Program:
         self.lines.append(f"v{len(self.lines)} = {source}")
         return f"v{len(self.lines) - 1}"
 
-    def tensor(self, type_name=None, values=None):
+    def tensor(self, type_name=None, values=None, name=""):
         type_name = self.pick(list(TYPES)) if self.chance(self.wildness / 5) else type_name or self.type
         earlier = [name for name, its_type in self.tensors if its_type == type_name]
         if earlier and self.chance(0.2):
             return self.pick(earlier)
         sizes = self.pick([self.shape] * 4 + [self.sizes(len(self.shape)), self.sizes(1), self.sizes(2)])
+        if name in self.usual_dims and not self.wild():
+            sizes = self.sizes(self.usual_dims[name])
         layout = self.pick(LAYOUTS)
         if self.wild():
             sizes = self.pick([[], [], [1], [1] * 64, self.sizes(3), self.sizes(4), self.sizes(5), [300, 40], sizes])
@@ -116,9 +126,9 @@ class Program:
             sizes, layout = [*sizes[:5]], "vast"
             sizes[self.vast % len(sizes)] = 2**40
         values = values if values and not self.wild() else self.pick(VALUES)
-        name = self.named(f"tensor({type_name!r}, {sizes}, {layout!r}, {values!r})")
-        self.tensors.append((name, type_name))
-        return name
+        variable = self.named(f"tensor({type_name!r}, {sizes}, {layout!r}, {values!r})")
+        self.tensors.append((variable, type_name))
+        return variable
 
     def storage(self, type_name):
         if self.tensors and self.chance(0.3):
@@ -130,11 +140,14 @@ class Program:
         return str(self.pick(EDGES) if self.wild() else self.pick([*usual, *usual, *self.sides]))
 
     def number(self):
-        return self.pick(REALS) if self.chance(0.3) else self.int()
+        return self.pick([self.pick(REALS), self.pick(REALS), "0.5", *[self.int()] * 4])
 
     def ints(self, name=""):
         usual = {"stride": (1, 1, 2), "dilation": (1, 1, 1, 2), "pad": (0, 0, 0, 1)}.get(name, (1, 2, 3))
         length = self.list_length or len(self.shape)
+        if self.is_cubic and not self.wild() and self.chance(0.8):
+            fitting = self.pick([self.sides[0], 2 * self.sides[0] - 1])
+            return [str({"size": fitting, "pad": 0, "before": 0, "after": 0}.get(name, 1))] * length
         if self.wild():
             length = self.pick([0, 1, 2, 3, 4, 65])
         return [self.int(usual) if self.wild() or len(usual) == 3 else str(self.pick(usual)) for _ in range(length)]
@@ -150,13 +163,15 @@ class Program:
             return self.pick(JUNK)
         match kind:
             case "tensor" | "new":
-                return self.tensor()
+                return self.tensor(name=name)
             case "any":
                 return self.tensor(self.pick([self.type, *TYPES]))
             case "mask":
                 return self.tensor("Byte", "bits")
             case "indices" | "longs" | "pivots":
-                return self.tensor("Int" if kind == "pivots" else "Long", self.pick(["bits", "zeros"]))
+                return self.tensor(
+                    "Int" if kind == "pivots" else "Long", self.pick(["bits", "zeros"]), name * self.chance(0.5)
+                )
             case "tensors":
                 return f"[{', '.join(self.tensor() for _ in range(self.pick([0, 1, 2, 2, 3])))}]"
             case "pair":
@@ -175,6 +190,8 @@ class Program:
                 return self.int() if self.wild() else str(self.random.randrange(-1, len(self.shape)))
             case "sizes" | "positions":
                 items = self.ints() if self.chance(0.7) else [str(size) for size in self.shape]
+                if kind == "positions" and self.chance(0.5):
+                    items = [str(dim) for dim in self.random.sample(range(len(self.shape)), len(self.shape))]
                 return ", ".join(items) if items and self.chance(0.5) else self.listed(items)
             case "ints":
                 return self.listed(self.ints(name))
@@ -198,7 +215,7 @@ class Program:
         name, style, overload = function["name"], function["style"], self.pick(function["overloads"])
         if style == "Layer":
             self.list_length = self.pick([1, 2, 2, 3])
-            self.shape = self.sizes(2 + self.list_length)
+            self.shape, self.usual_dims = self.sizes(2 + self.list_length), USUAL_DIMS
         positional, keywords = [], []
         for parameter in overload["parameters"]:
             if parameter["name"] in ("class", "filename") or (parameter["optional"] and self.chance(0.4)):
