@@ -6,10 +6,10 @@ pub mod device;
 mod numbers;
 
 use crate::error::{Error, Result};
+use crate::memory::Guard;
 use crate::memory::{Shared, Storage};
 use channel::Channel;
 use device::Device;
-use std::sync::MutexGuard;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -83,7 +83,7 @@ impl File {
     }
 
     /// Never waits: the holder may be this very thread, further up, or one that needs the host's lock.
-    pub fn state(&self) -> Result<MutexGuard<'_, State>> {
+    pub fn state(&self) -> Result<Guard<'_, State>> {
         self.shared.try_lock().ok_or_else(|| Error::Value("the file is in use by another call".into()))
     }
 

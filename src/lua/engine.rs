@@ -1,6 +1,6 @@
 //! The table `engine`, from which the bundled Lua builds the `torch` package.
 
-use super::stack::{Stack, c_function, of_call, protect};
+use super::stack::{Count, Stack, c_function, of_call, protect};
 use super::state::Anchors;
 use super::values::{class_names, class_of};
 use super::{codec, python};
@@ -34,7 +34,10 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
         };
         function.try_call(&arguments).or_else(|| coerce.then(|| Err(function.mismatch(&arguments)))).transpose()
     };
-    stack.results(attempt(false)?.map_or_else(|| attempt(true).map(Option::unwrap_or_default), Ok)?)
+    match attempt(false)?.map_or_else(|| attempt(true).map(Option::unwrap_or_default), Ok)? {
+        Value::Nil if function.overloads[0].0.returns != "Storage" => Ok(0),
+        value => stack.results(value),
+    }
 }
 
 /// Lua's key as an index from 0, negative ones counting from the end.
@@ -80,7 +83,7 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
 }
 
 #[inline(never)]
-fn numbered(stack: Stack<'_>, assigns: bool) -> c_int {
+fn numbered(stack: Stack<'_>, assigns: bool) -> Count {
     protect(stack, |stack| {
         let value = assigns.then(|| super::values::number(stack.number(3)));
         stack.push(element(&stack.value(1), index(stack)?, value)?).map(|()| 1)
@@ -88,7 +91,7 @@ fn numbered(stack: Stack<'_>, assigns: bool) -> c_int {
 }
 
 /// `__index`, or with `ASSIGNS`, `__newindex`. Upvalue 2 is the Lua function for every other kind of key.
-unsafe extern "C-unwind" fn subscript<const ASSIGNS: bool>(raw: *mut ffi::lua_State) -> c_int {
+unsafe extern "C-unwind" fn subscript<const ASSIGNS: bool>(raw: *mut ffi::lua_State) -> Count {
     // SAFETY: Lua is the caller, and `push_function` made the closure.
     let stack = unsafe { of_call(raw) };
     match stack.kind(2) {

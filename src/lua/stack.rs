@@ -21,6 +21,11 @@ struct Handle {
     value: Value,
 }
 
+/// A C function's number of results. C's type is `int`, but LuaJIT on x86-64 reads the whole register, whose upper half
+/// Rust need not clear.
+pub type Count = usize;
+pub type CFunction = unsafe extern "C-unwind" fn(*mut ffi::lua_State) -> Count;
+
 const MARK: u64 = u64::from_be_bytes(*b"torch7rs");
 
 macro_rules! raw_calls {
@@ -106,11 +111,13 @@ impl<'a> Stack<'a> {
     }
 
     /// Pops `extra` values as upvalues 2 and up. The first is the state.
-    pub fn push_function(self, function: ffi::lua_CFunction, extra: c_int) {
+    pub fn push_function(self, function: CFunction, extra: c_int) {
         self.push_pointer(std::ptr::from_ref(self.state).cast_mut().cast());
         self.insert(-extra - 1);
-        // SAFETY: the upvalues are on the stack.
-        unsafe { ffi::lua_pushcclosure(self.raw, function, extra + 1) }
+        // SAFETY: the upvalues are on the stack, and the function differs only in filling the whole result register.
+        unsafe {
+            ffi::lua_pushcclosure(self.raw, std::mem::transmute::<CFunction, ffi::lua_CFunction>(function), extra + 1)
+        }
     }
 
     /// Pops a value into the table below it.
@@ -151,11 +158,11 @@ pub unsafe fn of_call<'a>(raw: *mut ffi::lua_State) -> Stack<'a> {
 
 /// Runs the body of a C function, and raises its error or panic once nothing is left to drop.
 #[inline]
-pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) -> c_int {
+pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) -> Count {
     match catch_unwind(AssertUnwindSafe(|| body(stack)))
         .unwrap_or_else(|_| Err(Error::Value("a bug in torch7rs: the engine panicked".into())))
     {
-        Ok(results) => return results,
+        Ok(results) => return results as u32 as Count,
         Err(error) => stack.push_error(error),
     }
     // SAFETY: the error is on the stack, and no frame between here and Lua owns anything.
@@ -165,11 +172,11 @@ pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) 
 /// A C function from a body that takes a [`Stack`] and returns its number of results.
 macro_rules! c_function {
     ($body:expr) => {{
-        unsafe extern "C-unwind" fn call(raw: *mut mlua_sys::lua_State) -> std::ffi::c_int {
+        unsafe extern "C-unwind" fn call(raw: *mut mlua_sys::lua_State) -> $crate::lua::stack::Count {
             // SAFETY: Lua is the caller, and `push_function` the only way that this gets to it.
             $crate::lua::stack::protect(unsafe { $crate::lua::stack::of_call(raw) }, $body)
         }
-        call as mlua_sys::lua_CFunction
+        call as $crate::lua::stack::CFunction
     }};
 }
 pub(super) use c_function;

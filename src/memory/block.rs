@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+/// A smaller block costs no more than the object that holds it, which a collector does see.
+const SMALLEST_COUNTED: usize = 256;
 const SMALLEST_CACHED: usize = 64 << 10;
 const CACHE_BYTES: usize = 256 << 20;
 const CACHE_BLOCKS: usize = 128;
@@ -69,6 +71,7 @@ pub(super) struct Block(Option<Memory>);
 
 impl Block {
     /// The block and its first byte, aligned to a cache line.
+    #[inline]
     pub fn new(bytes: usize, zeroed: bool) -> Result<(Self, *mut u8)> {
         let refused = || Error::Memory(format!("cannot allocate {bytes} bytes"));
         if bytes > isize::MAX as usize / 2 {
@@ -90,7 +93,9 @@ impl Block {
                 })
                 .ok_or_else(refused)?,
         };
-        LIVE_BYTES.fetch_add(capacity, Relaxed);
+        if capacity >= SMALLEST_COUNTED {
+            LIVE_BYTES.fetch_add(capacity, Relaxed);
+        }
         let start = memory.start();
         Ok((Self(Some(memory)), start))
     }
@@ -98,7 +103,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let Some(memory) = self.0.take() else { return };
+        let Some(memory) = self.0.take_if(|memory| memory.capacity() >= SMALLEST_COUNTED) else { return };
         LIVE_BYTES.fetch_sub(memory.capacity(), Relaxed);
         if (SMALLEST_CACHED..=CACHE_BYTES).contains(&memory.capacity())
             && let Ok(mut cache) = CACHE.try_lock()

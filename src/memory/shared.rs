@@ -1,7 +1,9 @@
 //! The handle behind every mutable object that programs can hold: tensors, storages, generators and files.
 
+use spin::relax::Yield;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use triomphe::Arc;
 
 /// Locks without regard to poisoning: the guarded values are valid between any two statements.
 #[inline]
@@ -9,31 +11,32 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub type Guard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Yield>;
+
 struct Cell<T> {
-    state: Mutex<T>,
+    state: spin::mutex::SpinMutex<T, Yield>,
     wrapper: AtomicPtr<()>,
 }
 
 /// A clone is the same object.
+///
+/// Atomic operations are most of a small call's cost. These locks are almost never contended, so a spin lock and a count
+/// without weak references do the job with half as many.
 pub struct Shared<T>(Arc<Cell<T>>);
 
 impl<T> Shared<T> {
-    #[inline]
+    #[inline(always)]
     pub fn new(state: T) -> Self {
-        Self(Arc::new(Cell { state: Mutex::new(state), wrapper: AtomicPtr::default() }))
+        Self(Arc::new(Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }))
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, T> {
-        lock(&self.0.state)
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.0.state.lock()
     }
 
-    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        match self.0.state.try_lock() {
-            Ok(state) => Some(state),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        self.0.state.try_lock()
     }
 
     #[inline]

@@ -86,7 +86,7 @@ fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn binary(dest: Dest, op: Binary, x: &Term, y: &Term) -> Result<View> {
     let shape = leading(x, y)?;
     if matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo) {
@@ -98,12 +98,16 @@ pub fn binary(dest: Dest, op: Binary, x: &Term, y: &Term) -> Result<View> {
 }
 
 /// The result for an element-wise function of `x` and `others`.
+#[inline(always)]
 pub(super) fn result_like(dest: Dest, x: &View, others: &[&View]) -> Result<View> {
-    others.iter().try_for_each(|other| same_count(x, other))?;
+    for other in others {
+        same_count(x, other)?;
+    }
     dest.strided(x.dtype(), x.sizes())
 }
 
 /// `x + alpha * y`, or `x - alpha * y`.
+#[inline]
 pub fn add_scaled(dest: Dest, x: &View, alpha: Scalar, y: &View, subtract: bool) -> Result<View> {
     let out = result_like(dest, x, &[y])?;
     if alpha == Scalar::Int(1) {

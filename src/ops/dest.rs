@@ -10,16 +10,19 @@ use crate::tensor::{View, element_count};
 #[derive(Default)]
 pub struct Dest(pub Option<View>);
 
-impl Dest {
-    #[inline]
-    fn fitting(self, dtype: DType, sizes: &[usize]) -> Option<View> {
-        self.0.filter(|view| view.dtype() == dtype && view.sizes().iter().eq(sizes))
-    }
+#[inline]
+fn fits(view: &View, dtype: DType, sizes: &[usize]) -> bool {
+    view.dtype() == dtype && view.sizes().iter().eq(sizes)
+}
 
+impl Dest {
     /// For the loop driver, which copes with any layout and overlap.
-    #[inline]
+    #[inline(always)]
     pub fn strided(self, dtype: DType, sizes: &[usize]) -> Result<View> {
-        self.fitting(dtype, sizes).map_or_else(|| View::unfilled(dtype, sizes), Ok)
+        match self.0 {
+            Some(view) if fits(&view, dtype, sizes) => Ok(view),
+            _ => View::unfilled(dtype, sizes),
+        }
     }
 
     /// Contiguous, aligned, and apart from all `inputs`.
@@ -27,7 +30,10 @@ impl Dest {
     pub fn apart(self, dtype: DType, sizes: &[usize], inputs: &[&View]) -> Result<View> {
         let usable =
             |view: &View| view.is_contiguous() && view.is_aligned() && !inputs.iter().any(|input| input.overlaps(view));
-        self.fitting(dtype, sizes).filter(usable).map_or_else(|| View::unfilled(dtype, sizes), Ok)
+        match self.0 {
+            Some(view) if fits(&view, dtype, sizes) && usable(&view) => Ok(view),
+            _ => View::unfilled(dtype, sizes),
+        }
     }
 
     /// Lets `fill` write every element of the result as a slice.

@@ -29,7 +29,7 @@ pub fn common_sizes(x: &[usize], y: &[usize]) -> Result<Dims> {
 }
 
 /// Gives two tensors the same sizes.
-#[inline]
+#[inline(always)]
 pub fn broadcast(x: &mut Term, y: &mut Term) -> Result<()> {
     let (Term::Tensor(x), Term::Tensor(y)) = (x, y) else { return Ok(()) };
     if x.dtype() != y.dtype() {
@@ -43,7 +43,7 @@ pub fn broadcast(x: &mut Term, y: &mut Term) -> Result<()> {
 }
 
 /// `x op y`, or with `in_place`, `x op= y`.
-#[inline]
+#[inline(always)]
 pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Result<View> {
     let dest = Dest(if in_place { x.view().cloned() } else { None });
     broadcast(&mut x, &mut y)?;

@@ -40,7 +40,8 @@ impl Key {
 #[inline]
 pub fn clipped(start: i64, stop: i64, step: usize, size: usize) -> (usize, usize) {
     let clip = |bound: i64| if bound < 0 { (bound + size as i64).max(0) as usize } else { size.min(bound as usize) };
-    (clip(start), clip(stop).saturating_sub(clip(start)).div_ceil(step))
+    let span = clip(stop).saturating_sub(clip(start));
+    (clip(start), if step == 1 { span } else { span.div_ceil(step) })
 }
 
 /// What the plain keys leave.

@@ -12,7 +12,7 @@ use pyo3::pyclass::CompareOp;
 
 pub type Answer<'py> = PyResult<Bound<'py, PyAny>>;
 
-#[inline]
+#[inline(always)]
 pub fn fresh(py: Python<'_>, view: crate::error::Result<View>) -> Answer<'_> {
     super::classes::wrap_tensor(py, Tensor::owning(view?))
 }
@@ -21,7 +21,7 @@ fn declined(py: Python<'_>) -> Answer<'_> {
     Ok(py.NotImplemented().into_bound(py))
 }
 
-#[inline]
+#[inline(always)]
 pub fn term(operand: &Bound<'_, PyAny>) -> PyResult<Option<Term>> {
     match operand.cast::<PyTensor>() {
         Ok(tensor) => Ok(Some(Term::Tensor(tensor.get().0.view()?))),

@@ -105,6 +105,17 @@ fn element(parts: &[Bound<'_, PyAny>], layout: &Layout) -> Option<usize> {
 #[inline]
 pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
+    if let Ok(tuple) = subscript.cast_exact::<PyTuple>()
+        && let Some(number) = x.get(|layout| element(tuple.as_slice(), layout))?
+    {
+        return Ok(values::number(py, number));
+    }
+    get_view(x, subscript)
+}
+
+#[inline(never)]
+fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
+    let py = subscript.py();
     if let Ok(slice) = subscript.cast_exact::<PySlice>() {
         let (start, stop, step) = slice_bounds(slice)?;
         let rows = x.derive(|layout| {
@@ -116,12 +127,10 @@ pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     if let Some(index) = plain_index(subscript) {
         return values::object(py, view_or_element(x, 0, index)?);
     }
-    match x.get(|layout| element(parts(subscript), layout))? {
-        Some(number) => Ok(values::number(py, number)),
-        None => get_general(x, subscript),
-    }
+    get_general(x, subscript)
 }
 
+#[inline(never)]
 fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let (py, keys) = (subscript.py(), parts(subscript).iter().map(key).collect::<PyResult<SmallVec<[_; 4]>>>()?);
     if keys.iter().any(Key::picks) {

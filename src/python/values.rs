@@ -50,7 +50,6 @@ pub fn int(object: &Bound<'_, PyAny>) -> Scalar {
 }
 
 /// Python's own numbers and strings, and the engine's objects. Runs none of the program's code.
-#[inline]
 pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     Ok(Some(if object.is_exact_instance_of::<PyInt>() {
         int(object).into()
@@ -126,8 +125,12 @@ pub fn sequence<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyTuple>> 
 }
 
 /// An argument for the registry.
-#[inline]
+#[inline(always)]
 pub fn argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    // Nearly every argument is a tensor.
+    if let Ok(tensor) = object.cast::<PyTensor>() {
+        return Ok(tensor.get().0.clone().into());
+    }
     plain(object)?.map_or_else(|| rare_argument(object), Ok)
 }
 

@@ -137,7 +137,7 @@ impl<'a> Call<'a> {
 
     accessors! { tensor: Tensor -> Tensor; storage: Storage -> Storage; file: File -> File; bytes: Text -> [u8]; list: List -> [Value]; }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, nth: usize) -> Result<View> {
         self.tensor(nth).view()
     }
@@ -204,7 +204,7 @@ impl<'a> Call<'a> {
         self.as_element(self.get(nth), self.dtype)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn term(&self, nth: usize) -> Result<Term> {
         match self.get(nth) {
             Value::Tensor(tensor) => tensor.view().map(Term::Tensor),
@@ -286,7 +286,7 @@ impl<'a> Call<'a> {
         if let Some(Value::Tensor(tensor)) = self.results.get(nth) { Some(tensor) } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn dest(&self) -> Dest {
         Dest(self.result(0).and_then(|result| result.view().ok()))
     }
@@ -296,7 +296,7 @@ impl<'a> Call<'a> {
         outcome.map(|()| self.get(0).clone())
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, nth: usize, mut view: View) -> Result<Value> {
         if matches!(self.signature.results.get(nth), Some(Kind::Indices | Kind::Pivots)) {
             view = self.rebased(view, Binary::Add)?;
@@ -314,7 +314,7 @@ impl<'a> Call<'a> {
     }
 
     /// Hands a computed view to the caller's result, or to a new tensor.
-    #[inline]
+    #[inline(always)]
     pub fn give(&self, view: Result<View>) -> Result<Value> {
         self.deliver(0, view?)
     }

@@ -30,13 +30,13 @@ impl Tensor {
     }
 
     /// A layout that reaches past the storage is refused when the tensor is used.
-    #[inline]
+    #[inline(always)]
     pub fn over(storage: Storage, layout: Layout) -> Self {
         Self { dtype: storage.dtype, shared: Shared::new(Parts { storage: Some(storage), layout }) }
     }
 
     /// Gives a freshly computed view a storage of its own.
-    #[inline]
+    #[inline(always)]
     pub fn owning(view: View) -> Self {
         let dtype = view.dtype();
         let (buffer, layout) = view.into_parts();
@@ -63,7 +63,7 @@ impl Tensor {
     }
 
     /// A new tensor on the same storage.
-    #[inline]
+    #[inline(always)]
     pub fn derive(&self, reshape: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         let parts = self.shared.lock();
         let layout = reshape(&parts.layout)?;

@@ -83,7 +83,7 @@ impl Layout {
     }
 
     /// Row-major.
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
         let count = element_count(sizes)?;
         if count == 0 {

@@ -3,6 +3,17 @@
 use super::{Dims, Layout, Shape};
 use crate::error::{Result, position};
 
+/// Built in one go where it fits: patching a copy makes the next move of it wait for the store.
+#[inline(always)]
+fn replaced(from: &[usize], dim: usize, value: usize) -> Dims {
+    let pick = |nth: usize| if nth == dim { value } else { from.get(nth).copied().unwrap_or(0) };
+    if from.len() <= 4 {
+        Dims::from_buf_and_len([pick(0), pick(1), pick(2), pick(3)], from.len())
+    } else {
+        (0..from.len()).map(pick).collect()
+    }
+}
+
 impl Layout {
     pub fn narrow(&self, dim: usize, start: i64, len: i64) -> Result<Self> {
         let size = self.sizes[dim];
@@ -13,17 +24,18 @@ impl Layout {
     }
 
     /// `len` positions of `dim`, `step` apart, which the caller has clipped to its size.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, dim: usize, start: usize, len: usize, step: usize) -> Self {
         if len == 0 {
             return Self::default();
         }
         assert!(start + (len - 1) * step < self.sizes[dim]);
-        let mut layout = self.clone();
-        layout.offset += start * self.strides[dim];
-        layout.sizes[dim] = len;
-        layout.strides[dim] *= if len > 1 { step } else { 1 };
-        layout
+        let stride = self.strides[dim] * if len > 1 { step } else { 1 };
+        Self {
+            sizes: replaced(&self.sizes, dim, len),
+            strides: replaced(&self.strides, dim, stride),
+            offset: self.offset + start * self.strides[dim],
+        }
     }
 
     /// Drops `dim`, unless it is the only one.

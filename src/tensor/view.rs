@@ -71,7 +71,7 @@ impl View {
     }
 
     /// The caller writes every element.
-    #[inline]
+    #[inline(always)]
     pub fn unfilled(dtype: DType, sizes: &[usize]) -> Result<Self> {
         let layout = Layout::contiguous(sizes, 0)?;
         let count = layout.count();
@@ -100,7 +100,7 @@ impl View {
         &self.buffer
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_parts(self) -> (Arc<Buffer>, Layout) {
         (self.buffer, self.layout)
     }

@@ -62,11 +62,21 @@ pub trait Host {
     fn create(&mut self, head: &Head) -> Result<Value>;
     /// Objects and functions are filled after all tables.
     fn fill(&mut self, target: &Value, head: &Head, contents: Vec<Value>) -> Result<()>;
-    fn has_reader(&mut self, class: &[u8]) -> Result<bool>;
-    /// Called with the file unlocked, as is `write_body`.
-    fn read_body(&mut self, object: &Value, version: i64) -> Result<()>;
     fn describe(&mut self, value: &Arc<dyn Foreign>) -> Result<Description>;
-    fn write_body(&mut self, object: &Value) -> Result<()>;
+
+    fn has_reader(&mut self, _class: &[u8]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// For a class that has a reader. Called with the file unlocked, as is `write_body`.
+    fn read_body(&mut self, _object: &Value, _version: i64) -> Result<()> {
+        fail!(Type, "no class reads its own body")
+    }
+
+    /// For an object that was described without contents.
+    fn write_body(&mut self, _object: &Value) -> Result<()> {
+        fail!(Type, "no class writes its own body")
+    }
 }
 
 /// The layout of an object's body.
@@ -115,7 +125,7 @@ fn path_text(steps: impl DoubleEndedIterator<Item = String>) -> String {
 }
 
 /// Makes nothing, for reading a file only to check it.
-pub struct Discard;
+struct Discard;
 
 impl Host for Discard {
     fn create(&mut self, _: &Head) -> Result<Value> {
@@ -126,19 +136,7 @@ impl Host for Discard {
         Ok(())
     }
 
-    fn has_reader(&mut self, _: &[u8]) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn read_body(&mut self, _: &Value, _: i64) -> Result<()> {
-        Ok(())
-    }
-
     fn describe(&mut self, _: &Arc<dyn Foreign>) -> Result<Description> {
         Ok(Description::Replaced(Value::Nil))
-    }
-
-    fn write_body(&mut self, _: &Value) -> Result<()> {
-        Ok(())
     }
 }

@@ -5,13 +5,14 @@ use super::{Body, GENERATOR_CLASS, Head, Host, path_step, path_text, quoted, tag
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
+use crate::memory::Guard;
 use crate::memory::{Shared, Storage};
 use crate::random::{STATE_BYTES, Twister};
 use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
 use crate::value::Value;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 /// A class's own `read` does recurse.
 const DEEPEST_CUSTOM_READ: usize = 200;
@@ -32,7 +33,7 @@ enum Step {
 struct Reader<'a> {
     file: &'a File,
     /// Released while a class reads its own body.
-    guard: Option<MutexGuard<'a, State>>,
+    guard: Option<Guard<'a, State>>,
     host: &'a mut dyn Host,
     frames: Vec<Frame>,
     /// Recent short strings by hash, so that a key which repeats is one allocation.

@@ -4,12 +4,12 @@ use super::{Body, Description, GENERATOR_CLASS, Head, Host, path_step, path_text
 use crate::element::{Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
+use crate::memory::Guard;
 use crate::memory::Storage;
 use crate::tensor::Tensor;
 use crate::value::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use std::sync::MutexGuard;
 
 const DEEPEST_CUSTOM_WRITE: usize = 200;
 
@@ -38,7 +38,7 @@ struct Frame {
 struct Writer<'a> {
     file: &'a File,
     /// Released while a class writes its own body.
-    guard: Option<MutexGuard<'a, State>>,
+    guard: Option<Guard<'a, State>>,
     host: &'a mut dyn Host,
     frames: Vec<Frame>,
 }

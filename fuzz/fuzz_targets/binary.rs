@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| torch7rs_fuzz::round_trip(data, "binary"));
