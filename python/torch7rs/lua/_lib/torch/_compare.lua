@@ -1,4 +1,4 @@
--- Deep comparison for torch.Tester. Each function returns nil for equal values, or else a text that says how they differ.
+-- Deep comparison for torch.Tester. Each function returns nil for equal values, or else says how they differ.
 local compare = {}
 
 local function flat(x)
@@ -66,7 +66,8 @@ function compare.values(first, second, tolerance)
       end
       for key, value in pairs(b) do
          if a[key] == nil then
-            return ('Entry %s missing in first table (is %s in second)'):format(prefix .. tostring(key), tostring(value))
+            local place = prefix .. tostring(key)
+            return ('Entry %s missing in first table (is %s in second)'):format(place, tostring(value))
          end
       end
    end

@@ -60,7 +60,8 @@ function CmdLine:help(words)
    for _, entry in ipairs(self.helplines) do
       local line = entry
       if type(entry) == 'table' then
-         line = '  ' .. label_of(entry) .. (' '):rep(width - #label_of(entry)) .. (entry.help and ' ' .. entry.help or '')
+         line = '  ' .. label_of(entry) .. (' '):rep(width - #label_of(entry))
+         if entry.help then line = line .. ' ' .. entry.help end
          if entry.default ~= nil then line = line .. ' [' .. tostring(entry.default) .. ']' end
       end
       io.write(line .. '\n')
@@ -136,7 +137,8 @@ end
 
 function CmdLine:addTime(name, format)
    if format ~= nil and type(format) ~= 'string' then fail('the format of the time must be a string') end
-   self.dateformat = (format or '%Y-%m-%d %H:%M:%S') .. (name and '[' .. tostring(name):gsub('%%', '%%%%') .. ']: ' or '')
+   local label = name and '[' .. tostring(name):gsub('%%', '%%%%') .. ']: ' or ''
+   self.dateformat = (format or '%Y-%m-%d %H:%M:%S') .. label
 end
 
 local plain_print -- A second log replaces the first, and does not feed it.
@@ -144,7 +146,7 @@ local plain_print -- A second log replaces the first, and does not feed it.
 -- From now on, `print` also writes to `file`: a name or an open file.
 function CmdLine:log(file, params)
    if io.type(file) ~= 'file' then
-      if type(file) ~= 'string' then fail('the log must be a name or an open file, not %s', io.type(file) or type(file)) end
+      if type(file) ~= 'string' then fail('a log is a name or an open file, not %s', io.type(file) or type(file)) end
       local opened, problem = io.open(file, 'w')
       file = opened or fail('cannot write the log: %s', problem)
    end

@@ -1,0 +1,27 @@
+-- The few parts of xlua that optim and training scripts use. A real xlua on LUA_PATH is loaded instead.
+local real = package.searchpath('xlua', package.path)
+if real then return dofile(real) end
+
+local BAR_WIDTH = 40
+
+xlua = {}
+
+function xlua.error(message, domain)
+   error(domain and ('<%s> %s'):format(domain, message) or message, 2)
+end
+
+-- The package, or false if it cannot be loaded.
+function xlua.require(name)
+   local ok, loaded = pcall(require, name)
+   return ok and loaded
+end
+
+-- Redraws a bar in place, and ends the line at the goal.
+function xlua.progress(current, goal)
+   local done = math.floor(BAR_WIDTH * math.max(0, math.min(current / goal, 1)))
+   io.write(('\r [%s%s] %d/%d'):format(('='):rep(done), ('.'):rep(BAR_WIDTH - done), current, goal))
+   if current >= goal then io.write('\n') end
+   io.flush()
+end
+
+return xlua

@@ -1,0 +1,254 @@
+"""Lua's `require 'nn'`: plain tables whose methods are the Python layers."""
+
+import gc
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import torch7rs as t7
+from torch7rs import nn
+from torch7rs.testing import assert_close
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+SCALE = """
+    local Scale, parent = torch.class('nn.Scale', 'nn.Module')
+    function Scale:__init(factor)
+       parent.__init(self)
+       self.factor, self.gradFactor = torch.Tensor{factor}, torch.zeros(1)
+    end
+    function Scale:updateOutput(input) return self.output:mul(input, self.factor[1]) end
+    function Scale:updateGradInput(_, gradOutput) return self.gradInput:mul(gradOutput, self.factor[1]) end
+    function Scale:accGradParameters(input, gradOutput, scale) self.gradFactor:add(scale * input:dot(gradOutput)) end
+    function Scale:parameters() return {self.factor}, {self.gradFactor} end
+    function Scale:__tostring__() return 'times ' .. self.factor[1] end
+    function Scale:type(name, cache) self.converted = name; return parent.type(self, name, cache) end
+    function Scale:write(file) parent.write(self, file); file:writeInt(7) end
+    function Scale:read(file) parent.read(self, file); self.extra = file:readInt() end
+"""
+
+
+@pytest.fixture
+def lua(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    t7.manualSeed(1)
+    with t7.lua.Runtime() as runtime:
+        runtime.require("nn")
+        yield runtime
+
+
+def convnet():
+    branches = nn.ConcatTable().add(nn.SpatialConvolution(2, 2, 3, 3, 1, 1, 1, 1)).add(nn.Identity())
+    model = nn.Sequential().add(branches).add(nn.CAddTable()).add(nn.SpatialBatchNormalization(2)).add(nn.ReLU())
+    return model.add(nn.SpatialMaxPooling(2, 2)).add(nn.View(8)).add(nn.GPU(nn.Linear(8, 3), 1))
+
+
+def test_every_class_is_there(lua):
+    classes = [name for name in nn.__all__ if isinstance(getattr(nn, name), type) and name != "Node"]
+    assert [name for name in classes if name not in lua.globals.nn] == []
+    assert lua.eval("cudnn, nngraph, graph") == (None, None, None)
+
+
+def test_a_module_is_a_plain_table(lua):
+    lua.execute("m = nn.Linear(3, 2)")
+    assert set(lua.globals.m) == {"weight", "bias", "gradWeight", "gradBias", "output", "gradInput", "_type"}
+    assert lua.eval("type(m), torch.type(m), torch.isTypeOf(m, 'nn.Module')") == ("table", "nn.Linear", True)
+    lua.execute("m.weight = torch.ones(2, 3); m.bias = nil")
+    assert lua.eval("m:forward(torch.ones(3))").tolist() == [3, 3]
+
+
+def test_a_saved_model_runs_and_trains_alike_in_both_languages(lua):
+    model, x, gradient = convnet(), t7.randn(5, 2, 4, 4), t7.randn(5, 3)
+    t7.save("model.t7", model)
+    lua.execute("m = torch.load('model.t7')")
+    assert_close(lua.eval("m:forward(...)", x), model.forward(x))
+    assert_close(lua.eval("m:backward(...)", x, gradient), model.backward(x, gradient))
+    lua.execute("m:updateParameters(0.1); torch.save('back.t7', m:clone():clearState())")
+    model.updateParameters(0.1)
+    assert_close(t7.load("back.t7").evaluate().forward(x), model.evaluate().forward(x))
+
+
+def test_a_python_model_arrives_with_the_same_tensors(lua):
+    model, x = convnet().evaluate(), t7.randn(5, 2, 4, 4)
+    lua.globals.m = model
+    lua.execute("m:get(1):get(1).weight:fill(0.5)")
+    assert model.get(0).get(0).weight.min() == 0.5
+    assert_close(lua.eval("m:forward(...)", x), model.forward(x))
+
+
+def test_positions_count_from_one(lua):
+    lua.execute("m = nn.Sequential():add(nn.Tanh()):add(nn.ReLU()):insert(nn.Linear(2, 2), 1); m:remove(2)")
+    assert lua.eval("m:size(), m:get(1) == m.modules[1], m:get(0), m:get(3)") == (2, True, None, None)
+    assert lua.eval("tostring(m)") == (
+        "nn.Sequential {\n  [input -> (1) -> (2) -> output]\n  (1): nn.Linear(2 -> 2)\n  (2): nn.ReLU\n}"
+    )
+    assert lua.eval("m:findModules('nn.ReLU')[1] == m:get(2), #m:listModules()") == (True, 3)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("nn.Sequential():add(nn.Tanh()):add(nn.Linear(3, 2)):forward(torch.ones(4))", "nn.Linear at modules[2]"),
+        ("nn.Sequential():insert(nn.Tanh(), 0)", "position 0 is out of range"),
+        ("nn.Sequential():add(3)", "a container holds modules"),
+        ("nn.Linear(3)", "argument 2 (outputSize) is missing"),
+        ("nn.Tanh().forward(torch.ones(2))", "call it with ':'"),
+        ("nn.Tanh():cuda()", "CUDA is not available"),
+    ],
+)
+def test_errors_are_strings_at_the_scripts_line(lua, statement, message):
+    ok, error = lua.eval(f"pcall(function()\n{statement} end)")
+    assert ok is False
+    assert error.startswith("(lua):2: ")
+    assert message in error
+
+
+def test_a_python_exception_comes_back_as_itself(lua):
+    def refuse(*_):
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        lua.execute("local m = nn.Tanh(); m.updateOutput = ...; nn.Sequential():add(m):forward(torch.ones(1))", refuse)
+
+
+def test_nil_takes_the_default(lua):
+    lua.execute("criterion = nn.ClassNLLCriterion(nil, false)")
+    assert lua.eval("criterion:forward(torch.Tensor{{-1, -2}, {-3, -4}}, torch.Tensor{2, 1})") == 5
+    assert lua.eval("nn.Sum(1, nil, true):forward(torch.Tensor{1, 3})[1]") == 2
+
+
+def test_tables_go_in_and_out(lua):
+    lua.execute("m = nn.ParallelTable():add(nn.Identity()):add(nn.SplitTable(1)); y = m:forward{{a = 1}, torch.eye(2)}")
+    assert lua.eval("y == m.output, y[1].a, #y[2], y[2][2][2]") == (True, 1, 2, 1)
+    assert lua.eval("#nn.MapTable(nn.Linear(1, 1)):forward{torch.ones(1), torch.ones(1), torch.ones(1)}") == 3
+
+
+def test_the_default_tensor_type_is_the_runtimes(lua):
+    lua.execute("torch.setdefaulttensortype('torch.FloatTensor')")
+    assert lua.eval("nn.Linear(2, 2).weight:type()") == "torch.FloatTensor"
+    assert t7.getdefaulttensortype() == "torch.DoubleTensor"
+
+
+def test_a_scripts_layer_works_inside_containers(lua):
+    lua.execute(SCALE + "m = nn.Sequential():add(nn.Scale(3)):add(nn.Square()); w, dw = m:getParameters()")
+    x = t7.Tensor([1, 2])
+    assert lua.eval("m:forward(...)", x).tolist() == [9, 36]
+    assert lua.eval("m:backward(..., torch.ones(2))", x).tolist() == [18, 36]
+    assert (lua.globals.w.tolist(), lua.globals.dw.tolist()) == ([3], [30])
+    assert "(1): times 3" in lua.eval("tostring(m)")
+    assert lua.eval("m:clone():get(1).extra") == 7
+    assert lua.eval("m:float():get(1).converted, m:get(1).factor:type()") == ("torch.FloatTensor",) * 2
+
+
+def test_a_subclass_of_a_layer_calls_its_parent(lua):
+    lua.execute("""
+        local Doubled, parent = torch.class('nn.Doubled', 'nn.Linear')
+        function Doubled:reset() self.weight:fill(1); self.bias:zero() end
+        function Doubled:updateOutput(input) return parent.updateOutput(self, input):mul(2) end
+    """)
+    assert lua.eval("nn.Sequential():add(nn.Doubled(3, 1)):forward(torch.ones(3))[1]") == 6
+
+
+def test_a_method_replaced_in_one_instance_freezes_it(lua):
+    lua.execute("""
+        m = nn.Sequential():add(nn.Linear(2, 2)):add(nn.Linear(2, 1))
+        m:get(1).accGradParameters = function() end
+        m:zeroGradParameters()
+        m:backward(torch.ones(2), m:forward(torch.ones(2)):clone():fill(1))
+    """)
+    assert lua.eval("m:get(1).gradBias:norm(), m:get(2).gradBias:norm()") == (0, 1)
+
+
+def test_a_script_may_define_one_of_our_classes(lua):
+    lua.execute("torch.class('nn.ShaveImage', 'nn.Module').updateOutput = function() return 'mine' end")
+    assert lua.eval("nn.Sequential():add(nn.ShaveImage()):forward(torch.ones(1))") == "mine"
+
+
+def test_sharing_survives_clone_conversion_and_flattening(lua):
+    lua.execute("""
+        a = nn.Linear(2, 2)
+        b = a:clone('weight', 'bias', 'gradWeight', 'gradBias')
+        local cache = {}
+        a:float(cache); b:float(cache)
+        w = nn.Sequential():add(a):add(b):getParameters():fill(4)
+    """)
+    assert lua.eval("w:nElement(), b.weight[1][1], select('#', nn.Tanh():parameters())") == (6, 4, 0)
+
+
+def test_an_old_batch_normalisation_is_saved_in_todays_form(lua):
+    fields = {"running_mean": t7.zeros(1), "running_std": t7.Tensor([0.5]), "eps": 0, "train": False}
+    t7.save("old.t7", t7.Object("cudnn.SpatialBatchNormalization", fields, 1))
+    lua.execute("m = torch.load('old.t7')")
+    assert lua.eval("m.running_var[1], m.running_std, m:forward(torch.ones(1, 1, 1, 1)):sum()") == (4, None, 0.5)
+
+
+def test_a_graph_built_in_lua_runs_in_both_languages(lua):
+    lua.execute("""
+        require 'nngraph'
+        local x, y = nn.Identity()(), - nn.Linear(2, 2) - nn.Tanh()
+        local first, second = nn.SplitTable(1)(x):annotate{name = 'rows'}:split(2)
+        local product = {first, y} - nn.CMulTable()
+        g = nn.gModule({x, y.children[1]}, {nn.CAddTable(){product, second}, y})
+        torch.save('graph.t7', g)
+    """)
+    inputs, gradients = [t7.randn(2, 2), t7.randn(2)], [t7.randn(2), t7.randn(2)]
+    graph = t7.load("graph.t7")
+    hidden = graph.findModules("nn.Linear")[0][0].forward(inputs[1]).clone().tanh()
+    expected = [inputs[0][0] * hidden + inputs[0][1], hidden]
+    assert_close(list(lua.eval("unpack(g:forward(...))", inputs)), expected)
+    assert_close(graph.forward(inputs), expected)
+    assert_close(list(lua.eval("unpack(g:backward(...))", inputs, gradients)), list(graph.backward(inputs, gradients)))
+
+
+def test_stochastic_gradient_fits_a_line(lua):
+    lua.execute("""
+        print = function() end
+        local data = {size = function(self) return #self end}
+        for x = -2, 2 do data[#data + 1] = {torch.Tensor{x}, torch.Tensor{3 * x + 1}} end
+        m = nn.Linear(1, 1)
+        local trainer = nn.StochasticGradient(m, nn.MSECriterion())
+        trainer.learningRate = 0.05
+        trainer:train(data)
+    """)
+    assert lua.eval("m.weight[1][1], m.bias[1]") == pytest.approx((3, 1), abs=1e-3)
+
+
+def test_utils(lua):
+    lua.execute("x = {torch.ones(2), {torch.ones(1)}}; y = nn.utils.recursiveResizeAs({1, {}, 3}, x)")
+    lua.execute("nn.utils.recursiveAdd(nn.utils.recursiveFill(y, 1), 2, x)")
+    assert lua.eval("#y, y[2][1][1], nn.utils.recursiveCopy(nil, y)[1][2]") == (2, 3, 3)
+    assert lua.eval("nn.utils.recursiveType(x, 'torch.FloatTensor')[2][1]:type()") == "torch.FloatTensor"
+    assert lua.eval("nn.utils.addSingletonDimension(torch.ones(2), 2)").shape == (2, 1)
+    assert lua.eval("nn.utils.contiguousView(nil, torch.ones(2, 3):t(), 6)").shape == (6,)
+    assert lua.eval("nn.utils.clear({a = torch.ones(2)}, 'a').a:dim()") == 0
+
+
+def test_python_keeps_no_model_alive(lua):
+    gc.disable()
+    try:
+        lua.execute("""
+            models = setmetatable({nn.Sequential():add(nn.Linear(2, 2))}, {__mode = 'v'})
+            models[1]:forward(torch.ones(2))
+        """)
+        lua.execute("collectgarbage(); collectgarbage()")
+    finally:
+        gc.enable()
+    assert lua.eval("#models") == 0
+
+
+def test_the_digits_examples_continue_each_other(tmp_path):
+    def run(*words):
+        return subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True, cwd=tmp_path).stdout
+
+    in_python = (EXAMPLES / "train_digits.py", "--epochs")
+    in_lua = ("-m", "torch7rs", "run", EXAMPLES / "train_digits.lua", "-epochs")
+    run(*in_python, "0")
+    assert "epoch 2: loss" in run(*in_lua, "2")
+    assert "continuing after epoch 2" in run(*in_python, "3")
+    assert "continuing after epoch 3" in run(*in_lua, "6")
+    checkpoint = t7.load(tmp_path / "digits/checkpoint.t7")
+    assert checkpoint["accuracy"] >= 0.97
+    assert checkpoint["state"]["t"] == 6 * 45
+    assert (tmp_path / "digits/log.txt").read_text().count("held-out accuracy") == 5

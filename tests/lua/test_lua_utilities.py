@@ -1,0 +1,170 @@
+"""Lua's paths, sys, Timer, Tester and CmdLine."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import torch7rs as t7
+
+
+@pytest.fixture
+def lua(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with t7.lua.Runtime() as runtime:
+        runtime.execute("written = {}; io.write = function(text) written[#written + 1] = text end")
+        yield runtime
+
+
+def written(lua):
+    return lua.eval("table.concat(written)")
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("basename('a/b/c.txt')", "c.txt"),
+        ("basename('a/c.txt', 'txt')", "c"),
+        ("basename('a/c.txt', '.t7')", "c.txt"),
+        ("basename('a/b//')", "b"),
+        ("dirname('a//b/')", "a"),
+        ("dirname('/a')", "/"),
+        ("dirname('/')", "/"),
+        ("dirname('a')", "."),
+        ("extname('a.tar.gz')", "gz"),
+        ("extname('a.d/b')", None),
+        ("concat('/a', 'b', '..', 7)", "/a/7"),
+        ("filep(0)", False),
+    ],
+)
+def test_path_names(lua, call, expected):
+    assert lua.eval(f"paths.{call}") == expected
+
+
+def test_a_missing_part_of_a_path_is_named(lua):
+    with pytest.raises(t7.LuaError, match="a path must be a string, not nil"):
+        lua.eval("paths.concat('a', nil, 'b')")
+
+
+def test_directories(lua, tmp_path):
+    assert lua.eval("paths.mkdir('top/$(odd) name')") is True
+    (tmp_path / "top/b.txt").touch()
+    lua.execute("function all(...) local t = {} for name in ... do t[#t + 1] = name end return unpack(t) end")
+    assert lua.eval("all(paths.files('top'))") == (".", "..", "$(odd) name", "b.txt")
+    assert lua.eval("all(paths.iterfiles('top'))") == "b.txt"
+    assert lua.eval("all(paths.iterdirs('top'))") == "$(odd) name"
+    made, problem = lua.eval("paths.mkdir('top/b.txt/below')")
+    assert made is None
+    assert "b.txt" in problem
+
+
+def test_rmall_needs_a_yes_and_follows_no_link(lua, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept/file").touch()
+    (tmp_path / "top").mkdir()
+    (tmp_path / "top/link").symlink_to(tmp_path / "kept")
+    (tmp_path / "link").symlink_to(tmp_path / "kept")
+    assert lua.eval("paths.rmall('top')")[0] is None
+    assert lua.eval("paths.rmall('top', 'yes'), paths.rmall('link/', 'yes')") == (True, True)
+    assert os.listdir(tmp_path) == ["kept"]
+    assert (tmp_path / "kept/file").exists()
+
+
+def test_dofile_is_relative_to_the_calling_file_even_in_a_tail_call(lua, tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    (tmp_path / "a/one.lua").write_text("return paths.dofile('b/two.lua')")
+    (tmp_path / "a/b/two.lua").write_text("return paths.dofile('three.lua')")
+    (tmp_path / "a/b/three.lua").write_text("return paths.thisfile(), nil, 3")
+    assert lua.eval("paths.dofile('a/one.lua')") == (str(tmp_path / "a/b/three.lua"), None, 3)
+
+
+def test_sys(lua):
+    assert lua.eval("""sys.execute('echo "  two  words "')""") == "two  words"
+    assert lua.eval("sys.execute('true')") == ""
+    assert lua.eval("unpack(sys.split(',a,,b,', ','))") == ("a", "", "b")
+    assert lua.eval("sys.COLORS.Red, sys.COLORS._white") == ("\x1b[1;31m", "\x1b[47m")
+    with pytest.raises(t7.LuaError, match="matches an empty string"):
+        lua.eval("sys.split('abc', ' *')")
+
+
+def test_timer(lua):
+    lua.execute("timer = torch.Timer(); sys.sleep(0.01); stopped = timer:stop():time().real")
+    assert lua.globals.stopped >= 0.009
+    assert lua.eval("timer:time().real == stopped, tostring(timer)") == (True, "torch.Timer [status: stopped]")
+    assert lua.eval("timer:resume():time().real") > lua.globals.stopped
+    assert lua.eval("timer:stop():reset():time().real") == 0
+    assert lua.eval("torch.toc(torch.tic() - 5)") >= 5
+
+
+def test_tester_reports_each_outcome(lua):
+    ok = lua.execute("""
+        local tester, suite = torch.Tester(), torch.TestSuite()
+        function suite.passes() tester:eq({x = torch.ones(2)}, {x = torch.ones(2) + 0.01}, 0.1) end
+        function suite.fails() tester:eq({x = {torch.ones(2)}}, {x = {torch.zeros(2)}}, '100% wrong') end
+        function suite.raises() error({}) end
+        function suite.skipped() end
+        return (pcall(tester.run, tester:add(suite):disable('skipped')))
+    """)
+    assert ok is False
+    report = written(lua)
+    assert "Completed 2 asserts in 4 tests with 1 failure and 1 error and 1 disabled" in report
+    assert "100% wrong\nAt table location x.1: TensorEQ(==) violation: max diff=1" in report
+    assert "at (lua):4" in report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "equal"),
+    [
+        ("torch.ByteTensor{0}, torch.ByteTensor{255}, 1", False),
+        ("torch.Tensor{0 / 0, 1}, torch.Tensor{0, 1}", False),
+        ("torch.ones(2), torch.ones(1, 2)", False),
+        ("torch.LongStorage(), torch.LongStorage()", True),
+        ("{1}, {1, 2}", False),
+        ("cycle(1), cycle(1)", True),
+        ("cycle(1), cycle(2)", False),
+    ],
+)
+def test_tester_equality(lua, arguments, equal):
+    lua.execute("tester = torch.Tester(); function cycle(n) local t = {n}; t.next = t; return t end")
+    assert lua.eval(f"tester:eq({arguments}), tester:ne({arguments})") == (equal, not equal)
+
+
+OPTIONS = """
+    cmd = torch.CmdLine()
+    cmd:argument('input', 'the data')
+    cmd:option('-rate', 0.1, 'step size')
+    cmd:option('--quiet', false)
+"""
+
+
+def test_cmdline_parses_and_names_a_run(lua):
+    lua.execute(OPTIONS + "opt = cmd:parse{'-rate', '-2', 'x.t7', '--quiet'}")
+    assert dict(lua.globals.opt) == {"rate": -2, "input": "x.t7", "quiet": True}
+    assert lua.eval("cmd:string('run', opt, {input = true})") == "run,quiet=t,rate=-2"
+
+
+@pytest.mark.parametrize("log", ["'run.log'", "io.open('run.log', 'w')"])
+def test_cmdline_logs_what_is_printed(lua, tmp_path, log):
+    lua.execute(OPTIONS + f"cmd:silent(); cmd:addTime('5%d', 'now'); cmd:log({log}, {{rate = 3}}); print(1, nil, 'x')")
+    lines = (tmp_path / "run.log").read_text().splitlines()
+    assert "now[5%d]:  rate 3 " in lines
+    assert lines[-1] == "now[5%d]:  1 nil x "
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "complaint"),
+    [
+        (["-help"], 0, ""),
+        ([], 1, "not enough"),
+        (["a", "-rate", "fast"], 1, "should be number"),
+        (["a", "b"], 1, ": b"),
+    ],
+)
+def test_cmdline_ends_the_script_with_its_usage(tmp_path, words, status, complaint):
+    script = tmp_path / "script.lua"
+    script.write_text(OPTIONS + "cmd:parse(arg); print('not reached')")
+    done = subprocess.run([sys.executable, "-m", "torch7rs", "run", script, *words], capture_output=True, text=True)
+    assert done.returncode == status
+    assert complaint in done.stderr
+    assert done.stdout.endswith("<input>\n  <input> the data\n  -rate   step size [0.1]\n  --quiet [false]\n")
