@@ -119,6 +119,21 @@ def test_nil_takes_the_default(lua):
     assert lua.eval("nn.Sum(1, nil, true):forward(torch.Tensor{1, 3})[1]") == 2
 
 
+def test_a_numeric_string_is_a_number_where_one_is_expected(lua):
+    assert lua.eval("nn.Linear('3', '2').weight").shape == (2, 3)
+    assert lua.eval("nn.Dropout('0.25').p, nn.SelectTable('1').index") == (0.25, "1")
+
+
+def test_a_scripts_container(lua):
+    lua.execute("""
+        local Residual = torch.class('nn.Residual', 'nn.Container')
+        function Residual:updateOutput(x) return x + self:rethrowErrors(self:get(1), 1, 'updateOutput', x) end
+        m = nn.Residual():add(nn.Linear(2, 2))
+        nn.Module.flatten((m:parameters())):fill(1)
+    """)
+    assert lua.eval("m:forward(torch.ones(2))").tolist() == [4, 4]
+
+
 def test_tables_go_in_and_out(lua):
     lua.execute("m = nn.ParallelTable():add(nn.Identity()):add(nn.SplitTable(1)); y = m:forward{{a = 1}, torch.eye(2)}")
     assert lua.eval("y == m.output, y[1].a, #y[2], y[2][2][2]") == (True, 1, 2, 1)
@@ -223,6 +238,12 @@ def test_utils(lua):
     assert lua.eval("nn.utils.addSingletonDimension(torch.ones(2), 2)").shape == (2, 1)
     assert lua.eval("nn.utils.contiguousView(nil, torch.ones(2, 3):t(), 6)").shape == (6,)
     assert lua.eval("nn.utils.clear({a = torch.ones(2)}, 'a').a:dim()") == 0
+
+
+def test_xlua_gives_way_to_a_real_one(lua, tmp_path):
+    assert lua.eval("require('xlua').require('no_such_package')") is False
+    (tmp_path / "xlua.lua").write_text("return 'real'")
+    assert lua.execute("package.loaded.xlua = nil; return (require 'xlua')") == "real"
 
 
 def test_python_keeps_no_model_alive(lua):

@@ -9,14 +9,15 @@ from functools import cache
 from typing import Any
 
 from .. import nn
-from .._engine import LuaReference, getdefaulttensortype, setdefaulttensortype
+from .._engine import LuaReference, Tensor, getdefaulttensortype, setdefaulttensortype
 from .._objects import _MODEL_PACKAGES, List, Object, _registry, class_for
 from ..nn._errors import first_position
+from ..nn._storage import FlatLayout
 from ..nn._values import describe, items
 from ._bridge import Opaque
 from ._nn_views import CONVERTED, Call, Fields, view_of
 
-__all__ = ["classes", "raw_functions", "tables"]
+__all__ = ["classes", "flatten", "raw_functions", "tables"]
 
 tables = {name: getattr(nn.tables, name) for name in nn.tables.__all__}
 
@@ -24,7 +25,12 @@ _LUA_NAMES = {"__init__": "__init", "__str__": "__tostring__"}
 _NOT_IN_LUA = frozenset({"gradParameters", "read", "write"})
 # A class that changes the helper has its own version of the method, as far as a script can tell.
 _HELPERS = {"updateOutput": "_forward", "updateGradInput": "_backward", "parameters": "_parameter_names"}
+_NUMERIC = frozenset({"int", "float", "int | None", "float | None"})
 _TAKE_LISTS = frozenset({"__init__", "add", "resetSize"})
+
+
+def flatten(tensors: Any = None) -> Tensor:
+    return FlatLayout(items(tensors)).gather()
 
 
 def _parent_of(name: str, cls: type[Object]) -> str | None:
@@ -62,15 +68,25 @@ def _parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return list(inspect.signature(function).parameters.values())[1:]
 
 
+def _number_or_text(text: str) -> float | str:
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return int(number) if number.is_integer() else number
+
+
 def _call_as_lua(function: Callable[..., Any], module: Any, args: Sequence[Any]) -> Any:
-    """A nil takes the default, and spare arguments are dropped. Keyword-only ones follow the others."""
+    """A nil takes the default, "3" is a number, and spare arguments are dropped. Keyword-only ones come last."""
     positional, named = [], {}
     for index, parameter in enumerate(_parameters_of(function)):
         value = args[index] if index < len(args) else None
         if parameter.kind is parameter.VAR_POSITIONAL:
             positional += [item for item in args[index:] if item is not None]
             break
-        if value is None and parameter.default is not parameter.empty:
+        if isinstance(value, str) and parameter.annotation in _NUMERIC:
+            value = _number_or_text(value)
+        elif value is None and parameter.default is not parameter.empty:
             value = parameter.default
         elif value is None and function.__name__ == "__init__":
             raise TypeError(f"{module._typename}: argument {index + 1} ({parameter.name}) is missing")

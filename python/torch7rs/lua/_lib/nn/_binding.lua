@@ -3,7 +3,7 @@ local python = require 'torch._python'
 local layers = python.import('_nn')
 local run_method, copy_model = layers.raw_functions()
 
-local binding = {tables = layers.tables, packages = {nn = {}, cudnn = {}, nngraph = {}}}
+local binding = {layers = layers, packages = {nn = {}, cudnn = {}, nngraph = {}}}
 
 -- The functions that only call Python, as opposed to those that a script wrote.
 local is_bound = {}

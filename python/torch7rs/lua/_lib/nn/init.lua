@@ -3,7 +3,7 @@ local binding = require 'nn._binding'
 local fail = require('torch._python').fail
 
 nn = binding.packages.nn
-nn.tables = binding.tables
+nn.tables = binding.layers.tables
 nn.utils = require 'nn.utils'
 require 'nn._saving'
 require 'nn.StochasticGradient'
@@ -33,6 +33,7 @@ for _, class in ipairs{Module, Criterion} do
    function class:cuda() fail('CUDA is not available: models run on the CPU, as float() or double()') end
 end
 
+Module.flatten = binding.layers.flatten
 Criterion.clone = deep_copy
 
 function Module:clone(...)
@@ -58,6 +59,11 @@ function Module:sharedAccUpdateGradParameters(input, gradOutput, lr)
    self:zeroGradParameters()
    self:accGradParameters(input, gradOutput, 1)
    self:updateParameters(lr)
+end
+
+-- How scripts' containers call their children. The traceback of an error already says where it happened.
+function nn.Container:rethrowErrors(module, _, method, ...)
+   return (module[method](module, ...))
 end
 
 return nn
