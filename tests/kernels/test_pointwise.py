@@ -37,6 +37,11 @@ def divide(a, b):
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
+def convert(a, dtype):
+    """Torch7 reaches Half through Float, so a Double is rounded twice. NumPy rounds it once."""
+    return (a.astype(np.float32) if dtype == "float16" else a).astype(dtype)
+
+
 def shift_left(a, n):
     return a * 2**n if a.dtype.kind == "f" else a << n
 
@@ -185,9 +190,9 @@ def test_conversion(target, x, data):
         a = np.where((a > np.iinfo(target).min - 1.0) & (a.astype(np.float64) < np.iinfo(target).max), a, 1)
         x = data.draw(holding(a))
     converted = getattr(x, CONVERSIONS[target])()
-    assert_same(converted, a.astype(target))
+    assert_same(converted, convert(a, target))
     assert (converted is x) == (a.dtype == target)
-    assert_same(data.draw(writable(target, x.shape)).copy(x), a.astype(target))
+    assert_same(data.draw(writable(target, x.shape)).copy(x), convert(a, target))
 
 
 def test_every_half_converts_and_ties_round_to_even():
@@ -197,7 +202,7 @@ def test_every_half_converts_and_ties_round_to_even():
     for dtype in FLOATS:
         ties = ((finite[1:] + finite[:-1]) / 2).astype(dtype)
         near = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
-        assert_same(lay_out(near).half(), near.astype(np.float16))
+        assert_same(lay_out(near).half(), convert(near, "float16"))
 
 
 @given(x=writable(), number=st.integers(0, 100))
