@@ -104,3 +104,20 @@ def test_calls_and_refusals_leak_neither_memory_nor_descriptors(tmp_path):
     assert counts == [0, 0, 0]
     assert objects < 1000
     assert resident < 256 << 10
+
+
+def test_starting_the_pool_with_barely_enough_memory():
+    source = """
+        import os
+        import torch7rs as t7
+        from soundness.limits import memory_cap
+        t7.setnumthreads(1)
+        x = t7.ones(200_000)
+        t7.setnumthreads(2)
+        for kilobytes in [*range(4000, 4300, 4), *range(4300, 20_000, 400)]:
+            if (child := os.fork()) == 0:
+                with memory_cap(kilobytes << 10):
+                    os._exit(x.mul(2).sum() != 400_000)
+            if status := os.waitpid(child, 0)[1]: print(kilobytes, "KB to spare: status", status)
+    """
+    assert run_python(source) == ""
