@@ -14,6 +14,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 const MAX_THREADS: usize = 1024;
+const THREAD_BYTES: usize = 3 << 20;
 const LINGER: Duration = Duration::from_micros(150);
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -77,8 +78,12 @@ fn pool() -> Option<Arc<Pool>> {
     }
     if current.as_ref().is_none_or(|pool| pool.workers.current_num_threads() != size) {
         watch_for_forks();
-        let workers = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}")).build();
-        *current = workers.ok().map(|workers| Arc::new(Pool { workers, slot: Arc::default() }));
+        // A thread that gets its stack but not its thread-local data aborts, so all start now, while there is room.
+        let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}"));
+        let workers = crate::memory::probe((size + 2) * THREAD_BYTES).ok().and_then(|()| builder.build().ok());
+        *current = workers
+            .inspect(|workers| drop(workers.broadcast(|_| ())))
+            .map(|workers| Arc::new(Pool { workers, slot: Arc::default() }));
     }
     current.clone()
 }

@@ -4,7 +4,7 @@ use super::device::{BLOCK, Device};
 use crate::error::Result;
 use crate::exec::host::check_interrupt;
 use crate::memory::Buffer;
-use std::sync::Arc;
+use triomphe::Arc;
 
 /// The most that moves between two looks for Ctrl-C.
 const STRETCH: usize = 64 << 20;
@@ -154,7 +154,7 @@ impl Channel {
     pub fn window(&mut self, len: usize) -> Result<Option<Arc<Buffer>>> {
         let at = self.position() as usize;
         let mapping = self.device.mapping().filter(|mapping| len > 0 && mapping.byte_len().saturating_sub(at) >= len);
-        let Some(window) = mapping.map(|mapping| mapping.window(at, len, None)) else { return Ok(None) };
+        let Some(window) = mapping.map(|mapping| Buffer::window(mapping, at, len, None)) else { return Ok(None) };
         self.seek((at + len) as u64)?;
         Ok(Some(window))
     }

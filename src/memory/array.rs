@@ -4,7 +4,7 @@ use super::Buffer;
 use crate::error::Result;
 use bytemuck::Pod;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use triomphe::Arc;
 
 /// Aligned elements to read.
 pub struct Slice<T> {

@@ -10,8 +10,9 @@ use memmap2::{MmapMut, MmapOptions};
 use std::any::Any;
 use std::cell::RefCell;
 use std::fs::File;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use triomphe::Arc;
 
 pub struct Buffer {
     start: *mut u8,
@@ -76,8 +77,8 @@ impl Buffer {
         Self::over(start, len, Some("its memory belongs to another library"), Owner::Other(owner))
     }
 
-    pub fn window(self: &Arc<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Arc<Self> {
-        Self::over(self.range(offset, len), len, anchor, Owner::Other(Box::new(self.clone())))
+    pub fn window(whole: &Arc<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Arc<Self> {
+        Self::over(whole.range(offset, len), len, anchor, Owner::Other(Box::new(whole.clone())))
     }
 
     #[inline]

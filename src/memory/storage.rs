@@ -5,7 +5,7 @@ use crate::element::{DType, Element};
 use crate::error::{Error, Result, position};
 use std::fs::OpenOptions;
 use std::path::Path;
-use std::sync::Arc;
+use triomphe::Arc;
 
 pub struct Contents {
     buffer: Arc<Buffer>,
@@ -57,7 +57,7 @@ impl Storage {
         ensure!(len as u64 <= (size - offset) as u64, Index, "{len} elements do not fit in the {} left", size - offset);
         let width = self.dtype.width();
         let anchor = Some("it is a view of another storage");
-        Ok(Self::over(self.dtype, buffer.window(offset * width, len as usize * width, anchor)))
+        Ok(Self::over(self.dtype, Buffer::window(&buffer, offset * width, len as usize * width, anchor)))
     }
 
     /// The buffer and the number of elements, as they are now.

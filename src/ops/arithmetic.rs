@@ -92,7 +92,7 @@ pub fn binary(dest: Dest, op: Binary, x: &Term, y: &Term) -> Result<View> {
     if matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo) {
         check_divisor(y, shape)?;
     }
-    let out = dest.strided(shape.dtype(), shape.sizes())?;
+    let out = dest.like(shape.dtype(), shape)?;
     run(op, &out, [x.operand(out.dtype()), y.operand(out.dtype())])?;
     Ok(out)
 }
@@ -103,7 +103,7 @@ pub(super) fn result_like(dest: Dest, x: &View, others: &[&View]) -> Result<View
     for other in others {
         same_count(x, other)?;
     }
-    dest.strided(x.dtype(), x.sizes())
+    dest.like(x.dtype(), x)
 }
 
 /// `x + alpha * y`, or `x - alpha * y`.

@@ -47,7 +47,7 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
         };
         return compare(dest, op, &widen(x)?, &widen(y)?);
     }
-    let out = dest.strided(DType::Byte, shape.sizes())?;
+    let out = dest.like(DType::Byte, shape)?;
     let (x, y, cost) = (x.operand(dtype), y.operand(dtype), dtype.width().div_ceil(4));
     let inputs = if matches!(op, Comparison::Greater | Comparison::GreaterEqual) { [y, x] } else { [x, y] };
     with_number!(dtype, T => match op {

@@ -30,7 +30,7 @@ pub fn fill(x: &View, value: Scalar) -> Result<()> {
 
 /// A contiguous copy.
 pub fn converted(x: &View, dtype: DType) -> Result<View> {
-    let out = View::unfilled(dtype, x.sizes())?;
+    let out = View::unfilled_like(dtype, x)?;
     copy(&out, x)?;
     Ok(out)
 }

@@ -25,6 +25,15 @@ impl Dest {
         }
     }
 
+    /// [`Self::strided`] with the sizes of `x`.
+    #[inline(always)]
+    pub fn like(self, dtype: DType, x: &View) -> Result<View> {
+        match self.0 {
+            Some(view) if fits(&view, dtype, x.sizes()) => Ok(view),
+            _ => View::unfilled_like(dtype, x),
+        }
+    }
+
     /// Contiguous, aligned, and apart from all `inputs`.
     #[inline]
     pub fn apart(self, dtype: DType, sizes: &[usize], inputs: &[&View]) -> Result<View> {

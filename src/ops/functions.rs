@@ -36,7 +36,7 @@ pub enum Unary {
 }
 
 pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
-    let out = dest.strided(x.dtype(), x.sizes())?;
+    let out = dest.like(x.dtype(), x)?;
     macro_rules! vector {
         ($function:ident) => {
             with_real!(x.dtype(), T => slices1(&out, x, 6, elementary::$function::<T>))

@@ -113,7 +113,13 @@ macro_rules! typed_classes {
         }
 
         fn add_typed(module: &Bound<'_, PyModule>) -> PyResult<()> {
-            $(module.add_class::<$tensor>()?; module.add_class::<$storage>()?;)*
+            $(
+                module.add_class::<$tensor>()?;
+                module.add_class::<$storage>()?;
+                let class = module.py().get_type::<$tensor>();
+                // SAFETY: a heap type owns its slot tables, and this slot does what the inherited `__getitem__` does.
+                unsafe { (*(*class.as_type_ptr()).tp_as_mapping).mp_subscript = Some(super::subscript::get_slot) };
+            )*
             Ok(())
         }
     };

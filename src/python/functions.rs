@@ -47,6 +47,22 @@ impl Keywords {
     }
 }
 
+/// Nearly every argument is a tensor, which is built in its place instead of being moved there.
+#[inline(always)]
+fn push_argument(arguments: &mut SmallVec<[Value; 6]>, given: &Bound<'_, PyAny>) -> PyResult<()> {
+    match given.cast::<PyTensor>() {
+        Ok(tensor) => {
+            arguments.push(Value::Nil);
+            std::mem::forget(std::mem::replace(
+                arguments.last_mut().expect("just pushed"),
+                tensor.get().0.clone().into(),
+            ));
+        }
+        Err(_) => arguments.push(values::argument(given)?),
+    }
+    Ok(())
+}
+
 /// # Safety
 /// The arguments must be those that CPython gave a `METH_FASTCALL | METH_KEYWORDS` function; `receiver` is null for a function.
 unsafe fn dispatch(
@@ -64,10 +80,10 @@ unsafe fn dispatch(
         let call = || {
             let (mut positional, mut keywords) = (SmallVec::<[Value; 6]>::new(), Keywords::default());
             if !receiver.is_null() {
-                positional.push(values::argument(&borrow(receiver))?);
+                push_argument(&mut positional, &borrow(receiver))?;
             }
             for at in 0..count {
-                positional.push(values::argument(&given(at))?);
+                push_argument(&mut positional, &given(at))?;
             }
             if !names.is_null() {
                 for (name, at) in borrow(names).cast::<PyTuple>()?.iter().zip(count..) {
@@ -76,14 +92,19 @@ unsafe fn dispatch(
             }
             values::object(py, keywords.call(&registry::functions()[nth], &positional, !receiver.is_null())?)
         };
-        let panicked = |_| {
-            Err(PanicException::new_err(format!("a bug in torch7rs: {} panicked", registry::functions()[nth].name)))
-        };
-        catch_unwind(AssertUnwindSafe(call))
-            .unwrap_or_else(panicked)
-            .map_or_else(|error| (error.restore(py), std::ptr::null_mut()).1, Bound::into_ptr)
+        guarded(py, registry::functions()[nth].name, call)
     };
     super::attached(run)
+}
+
+/// Turns a result, an error or a panic into what CPython expects of a C function.
+#[inline(always)]
+pub fn guarded<'py>(py: Python<'py>, name: &str, call: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> *mut PyObject {
+    let finish = |outcome: PyResult<Bound<'py, PyAny>>| {
+        outcome.map_or_else(|error| (error.restore(py), std::ptr::null_mut()).1, Bound::into_ptr)
+    };
+    catch_unwind(AssertUnwindSafe(|| finish(call())))
+        .unwrap_or_else(|_| finish(Err(PanicException::new_err(format!("a bug in torch7rs: {name} panicked")))))
 }
 
 type Entry = ffi::PyCFunctionFastWithKeywords;

@@ -102,7 +102,17 @@ fn element(parts: &[Bound<'_, PyAny>], layout: &Layout) -> Option<usize> {
     })
 }
 
-#[inline]
+/// `x[key]` as a bare slot: for an element or a slice, pyo3's wrapper costs as much as the work.
+pub unsafe extern "C" fn get_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
+    // SAFETY: CPython calls the slot with the GIL held, a tensor, and a key that both outlive the call.
+    let (x, key) = unsafe {
+        let py = Python::assume_attached();
+        (Borrowed::from_ptr(py, x).cast_unchecked::<PyTensor>(), Borrowed::from_ptr(py, key))
+    };
+    super::functions::guarded(key.py(), "a subscript", || get(&x.get().0, &key))
+}
+
+#[inline(always)]
 pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     if let Ok(tuple) = subscript.cast_exact::<PyTuple>()
@@ -113,7 +123,7 @@ pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     get_view(x, subscript)
 }
 
-#[inline(never)]
+#[inline(always)]
 fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     if let Ok(slice) = subscript.cast_exact::<PySlice>() {
@@ -127,7 +137,7 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     if let Some(index) = plain_index(subscript) {
         return values::object(py, view_or_element(x, 0, index)?);
     }
-    get_general(x, subscript)
+    super::attached(|_| get_general(x, subscript))
 }
 
 #[inline(never)]

@@ -127,10 +127,6 @@ pub fn sequence<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyTuple>> 
 /// An argument for the registry.
 #[inline(always)]
 pub fn argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    // Nearly every argument is a tensor.
-    if let Ok(tensor) = object.cast::<PyTensor>() {
-        return Ok(tensor.get().0.clone().into());
-    }
     plain(object)?.map_or_else(|| rare_argument(object), Ok)
 }
 

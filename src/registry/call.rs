@@ -288,7 +288,10 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub fn dest(&self) -> Dest {
-        Dest(self.result(0).and_then(|result| result.view().ok()))
+        match self.result(0) {
+            Some(result) => Dest(result.view().ok()),
+            None => Dest(None),
+        }
     }
 
     /// Returns the first argument, as a function that changes it does.

@@ -75,7 +75,10 @@ impl Tensor {
         let parts = self.shared.lock();
         let Some(storage) = &parts.storage else { return Ok(View::empty(self.dtype)) };
         let (buffer, len) = storage.snapshot();
-        View::within(self.dtype, buffer, len, &parts.layout).ok_or_else(|| dangling(&parts.layout, len))
+        if parts.layout.extent() > len {
+            return Err(dangling(&parts.layout, len));
+        }
+        Ok(View::new(self.dtype, buffer, parts.layout.clone()))
     }
 
     /// Whether `view` is this tensor as it is now.
@@ -84,10 +87,7 @@ impl Tensor {
         let parts = self.shared.lock();
         let same_buffer =
             |storage: &Storage| storage.at(0, |buffer| std::ptr::eq(buffer, &**view.buffer())) == Some(true);
-        self.dtype == view.dtype()
-            && parts.layout.offset() == view.offset()
-            && parts.layout.dims().eq(view.dims())
-            && parts.storage.as_ref().is_some_and(same_buffer)
+        self.dtype == view.dtype() && parts.layout.is(view) && parts.storage.as_ref().is_some_and(same_buffer)
     }
 
     /// Reaches one element without taking a view. `locate` gives its storage index, or `None` to give up.

@@ -8,43 +8,42 @@
 use crate::error::{Result, wrapped_position};
 use smallvec::SmallVec;
 use std::fmt;
+use std::ops::Deref;
+use std::sync::LazyLock;
+use triomphe::{Arc, UniqueArc};
 
 pub const MAX_DIMS: usize = 64;
 const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
 pub type Dims = SmallVec<[usize; 4]>;
 
+/// Immutable and shared, so that tensors and views move and copy as a pointer or two. That is most of a small call's cost.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout(Arc<Fields>);
+
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Layout {
+pub struct Fields {
     pub(super) sizes: Dims,
     pub(super) strides: Dims,
     pub(super) offset: usize,
+    count: usize,
+    extent: usize,
+    has_gaps: bool,
 }
 
-/// What nearly every call asks of a layout, from one pass over it.
-#[derive(Clone, Copy)]
-pub(super) struct Summary {
-    pub count: usize,
-    pub extent: usize,
-    pub is_contiguous: bool,
-}
+impl Deref for Layout {
+    type Target = Fields;
 
-/// Padded to a fixed length where they fit, which saves a small call two trips to `memcpy`.
-#[inline(always)]
-fn dims(from: &[usize]) -> Dims {
-    match *from {
-        [a] => Dims::from_buf_and_len([a, 0, 0, 0], 1),
-        [a, b] => Dims::from_buf_and_len([a, b, 0, 0], 2),
-        [a, b, c] => Dims::from_buf_and_len([a, b, c, 0], 3),
-        [a, b, c, d] => Dims::from_buf([a, b, c, d]),
-        _ => Dims::from_slice(from),
+    #[inline]
+    fn deref(&self) -> &Fields {
+        &self.0
     }
 }
 
-impl Clone for Layout {
-    #[inline(always)]
-    fn clone(&self) -> Self {
-        Self { sizes: dims(&self.sizes), strides: dims(&self.strides), offset: self.offset }
+impl Default for Layout {
+    fn default() -> Self {
+        static EMPTY: LazyLock<Layout> = LazyLock::new(|| Layout(Arc::default()));
+        EMPTY.clone()
     }
 }
 
@@ -68,6 +67,36 @@ pub fn element_count(sizes: &[usize]) -> Result<usize> {
 }
 
 impl Layout {
+    /// From sizes and strides that are known to keep the invariants.
+    #[inline(always)]
+    pub(super) fn of(dims: impl Iterator<Item = (usize, usize)>, offset: usize) -> Self {
+        let mut fields = UniqueArc::new(Fields { offset, ..Fields::default() });
+        for (size, stride) in dims {
+            fields.sizes.push(size);
+            fields.strides.push(stride);
+        }
+        let (mut count, mut extent, mut has_gaps) = (1, offset + 1, false);
+        for (&size, &stride) in fields.sizes.iter().zip(&fields.strides).rev() {
+            has_gaps |= size > 1 && stride != count;
+            (count, extent) = (count * size, extent + (size - 1) * stride);
+        }
+        (fields.count, fields.extent, fields.has_gaps) = (count, extent, has_gaps);
+        if fields.sizes.is_empty() { Self::default() } else { Self(fields.shareable()) }
+    }
+
+    /// The row-major layout of these sizes from offset 0, which is usually this one.
+    #[inline]
+    pub fn fresh(&self) -> Result<Self> {
+        let is_fresh = self.offset == 0
+            && self.dims().rev().try_fold(1, |step, (size, stride)| (stride == step).then_some(step * size)).is_some();
+        if is_fresh { Ok(self.clone()) } else { Self::contiguous(&self.sizes, 0) }
+    }
+
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Any size of 0 gives the empty layout.
     pub fn new(sizes: &[usize], strides: &[usize], offset: usize) -> Result<Self> {
         ensure!(sizes.len() == strides.len(), Value, "{} sizes do not go with {} strides", sizes.len(), strides.len());
@@ -79,20 +108,17 @@ impl Layout {
         let fits =
             sizes.iter().zip(strides).fold(offset, reach) < MAX_ELEMENTS && strides.iter().all(|&s| s <= MAX_ELEMENTS);
         ensure!(fits, Value, "size {} with strides {strides:?} at offset {offset} overflows", Shape(sizes));
-        Ok(Self { sizes: dims(sizes), strides: dims(strides), offset })
+        Ok(Self::of(sizes.iter().copied().zip(strides.iter().copied()), offset))
     }
 
     /// Row-major.
-    #[inline(always)]
     pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
         let count = element_count(sizes)?;
         if count == 0 {
             return Ok(Self::default());
         }
         ensure!(offset <= MAX_ELEMENTS - count, Value, "offset {offset} overflows");
-        let mut strides = dims(sizes);
-        strides.iter_mut().rev().fold(1, |step, slot| step * std::mem::replace(slot, step));
-        Ok(Self { sizes: dims(sizes), strides, offset })
+        Ok(Self::of((0..sizes.len()).map(|dim| (sizes[dim], sizes[dim + 1..].iter().product())), offset))
     }
 
     #[inline]
@@ -121,7 +147,7 @@ impl Layout {
 
     #[inline]
     pub fn count(&self) -> usize {
-        self.summary().count
+        self.count
     }
 
     /// Size and stride of each dimension.
@@ -133,21 +159,7 @@ impl Layout {
     /// How many elements a storage needs to hold this layout.
     #[inline]
     pub fn extent(&self) -> usize {
-        self.summary().extent
-    }
-
-    #[inline(always)]
-    pub(super) fn summary(&self) -> Summary {
-        let (mut count, mut extent, mut is_contiguous) = (1, self.offset + 1, true);
-        for (size, stride) in self.dims().rev() {
-            is_contiguous &= size == 1 || stride == count;
-            (count, extent) = (count * size, extent + (size - 1) * stride);
-        }
-        if self.sizes.is_empty() {
-            Summary { count: 0, extent: 0, is_contiguous }
-        } else {
-            Summary { count, extent, is_contiguous }
-        }
+        self.extent
     }
 
     #[inline]
@@ -157,7 +169,7 @@ impl Layout {
 
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.summary().is_contiguous
+        !self.has_gaps
     }
 
     /// Dimensions from the largest stride to the smallest.
@@ -192,7 +204,7 @@ impl Layout {
     }
 
     pub fn sizes_with(&self, dim: usize, size: usize) -> Dims {
-        let mut sizes = dims(&self.sizes);
+        let mut sizes = Dims::from_slice(&self.sizes);
         sizes[dim] = size;
         sizes
     }

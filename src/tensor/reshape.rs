@@ -3,17 +3,6 @@
 use super::{Dims, Layout, Shape};
 use crate::error::{Result, position};
 
-/// Built in one go where it fits: patching a copy makes the next move of it wait for the store.
-#[inline(always)]
-fn replaced(from: &[usize], dim: usize, value: usize) -> Dims {
-    let pick = |nth: usize| if nth == dim { value } else { from.get(nth).copied().unwrap_or(0) };
-    if from.len() <= 4 {
-        Dims::from_buf_and_len([pick(0), pick(1), pick(2), pick(3)], from.len())
-    } else {
-        (0..from.len()).map(pick).collect()
-    }
-}
-
 impl Layout {
     pub fn narrow(&self, dim: usize, start: i64, len: i64) -> Result<Self> {
         let size = self.sizes[dim];
@@ -30,36 +19,45 @@ impl Layout {
             return Self::default();
         }
         assert!(start + (len - 1) * step < self.sizes[dim]);
-        let stride = self.strides[dim] * if len > 1 { step } else { 1 };
-        Self {
-            sizes: replaced(&self.sizes, dim, len),
-            strides: replaced(&self.strides, dim, stride),
-            offset: self.offset + start * self.strides[dim],
-        }
+        let sliced = (len, self.strides[dim] * if len > 1 { step } else { 1 });
+        Self::of(
+            self.dims().enumerate().map(|(nth, own)| if nth == dim { sliced } else { own }),
+            self.offset + start * self.strides[dim],
+        )
     }
 
     /// Drops `dim`, unless it is the only one.
     #[inline]
     pub fn select(&self, dim: usize, index: usize) -> Self {
-        let mut layout = self.slice(dim, index, 1, 1);
-        if layout.ndim() > 1 {
-            layout.sizes.remove(dim);
-            layout.strides.remove(dim);
+        if self.ndim() == 1 {
+            return self.slice(dim, index, 1, 1);
         }
-        layout
+        assert!(index < self.sizes[dim]);
+        Self::of(
+            self.dims().enumerate().filter(|&(nth, _)| nth != dim).map(|(_, own)| own),
+            self.offset + index * self.strides[dim],
+        )
+    }
+
+    fn reordered(&self, order: impl Iterator<Item = usize>) -> Self {
+        Self::of(order.map(|dim| (self.sizes[dim], self.strides[dim])), self.offset)
     }
 
     pub fn transpose(&self, a: usize, b: usize) -> Self {
-        let mut layout = self.clone();
-        layout.sizes.swap(a, b);
-        layout.strides.swap(a, b);
-        layout
+        self.reordered((0..self.ndim()).map(|dim| {
+            if dim == a {
+                b
+            } else if dim == b {
+                a
+            } else {
+                dim
+            }
+        }))
     }
 
     /// `order` names each dimension once.
     pub fn permute(&self, order: &[usize]) -> Self {
-        let pick = |from: &Dims| order.iter().map(|&dim| from[dim]).collect();
-        Self { sizes: pick(&self.sizes), strides: pick(&self.strides), offset: self.offset }
+        self.reordered(order.iter().copied())
     }
 
     pub fn unfold(&self, dim: usize, size: usize, step: usize) -> Result<Self> {
@@ -124,10 +122,12 @@ impl Layout {
             self.shape(),
             Shape(sizes)
         );
-        let mut layout = self.broadcast(sizes)?;
+        let layout = self.broadcast(sizes)?;
         // Torch7 also zeroes the stride of a dimension that stays at size 1.
-        layout.strides.iter_mut().zip(&self.sizes).filter(|(_, size)| **size == 1).for_each(|(stride, _)| *stride = 0);
-        Ok(layout)
+        Ok(Self::of(
+            layout.dims().zip(&self.sizes).map(|((size, stride), &from)| (size, if from == 1 { 0 } else { stride })),
+            self.offset,
+        ))
     }
 
     /// Drops `only`, or every dimension, if its size is 1. The last dimension left always stays.

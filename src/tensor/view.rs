@@ -2,19 +2,17 @@
 //! stays inside the buffer that it holds.
 
 use super::Layout;
-use super::layout::Summary;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::memory::{Array, Buffer, Slice, Storage};
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use triomphe::Arc;
 
 #[derive(Clone)]
 pub struct View {
     dtype: DType,
     buffer: Arc<Buffer>,
     layout: Layout,
-    summary: Summary,
 }
 
 impl Deref for View {
@@ -29,36 +27,8 @@ impl Deref for View {
 impl View {
     #[inline]
     pub fn new(dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Self {
-        let summary = layout.summary();
-        assert!(summary.extent * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
-        Self { dtype, buffer, layout, summary }
-    }
-
-    #[inline]
-    pub fn count(&self) -> usize {
-        self.summary.count
-    }
-
-    #[inline]
-    pub fn extent(&self) -> usize {
-        self.summary.extent
-    }
-
-    #[inline]
-    pub fn is_contiguous(&self) -> bool {
-        self.summary.is_contiguous
-    }
-
-    /// `None` if the layout needs more than the first `len` elements of the buffer.
-    #[inline(always)]
-    pub(super) fn within(dtype: DType, buffer: Arc<Buffer>, len: usize, layout: &Layout) -> Option<Self> {
-        let summary = layout.summary();
-        (summary.extent <= len && len * dtype.width() <= buffer.byte_len()).then(|| Self {
-            dtype,
-            buffer,
-            layout: layout.clone(),
-            summary,
-        })
+        assert!(layout.extent() * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
+        Self { dtype, buffer, layout }
     }
 
     pub fn empty(dtype: DType) -> Self {
@@ -73,10 +43,17 @@ impl View {
     /// The caller writes every element.
     #[inline(always)]
     pub fn unfilled(dtype: DType, sizes: &[usize]) -> Result<Self> {
-        let layout = Layout::contiguous(sizes, 0)?;
-        let count = layout.count();
-        let buffer = Array::<u8>::unfilled(count * dtype.width())?.into_parts().0;
-        Ok(Self { dtype, buffer, layout, summary: Summary { count, extent: count, is_contiguous: true } })
+        Self::allocated(dtype, Layout::contiguous(sizes, 0)?)
+    }
+
+    #[inline(always)]
+    pub fn unfilled_like(dtype: DType, other: &Layout) -> Result<Self> {
+        Self::allocated(dtype, other.fresh()?)
+    }
+
+    #[inline(always)]
+    fn allocated(dtype: DType, layout: Layout) -> Result<Self> {
+        Ok(Self { dtype, buffer: Array::<u8>::unfilled(layout.count() * dtype.width())?.into_parts().0, layout })
     }
 
     #[inline]
