@@ -13,8 +13,7 @@ from torch7rs.nn._module import Criterion
 from torch7rs.nn._values import Value, describe, entries, is_table, items, map_nested, sum_nested, zeros_nested
 
 if TYPE_CHECKING:
-    from numbers import Real
-from typing_extensions import Self
+    from typing_extensions import Self
 
 Reduction = Literal["none", "mean", "sum"]
 
