@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 import pytest
-from scipy import ndimage, signal
+from scipy import ndimage, signal, special
 
 import torch7rs as t7
 from torch7rs import nn
@@ -151,6 +151,31 @@ def test_average_pooling_without_divide_sums_unless_it_is_cudnns():
     layer, x = nn.SpatialAveragePooling(2, 2), t7.ones(1, 2, 2)
     assert saved_as(layer, divide=None).forward(x).item() == 4
     assert saved_as(layer, "cudnn.SpatialAveragePooling", divide=None).forward(x).item() == 1
+
+
+@pytest.mark.parametrize("shape", [(7, 3), (2, 7, 3)])
+def test_cudnns_temporal_convolution_keeps_time_in_its_height(shape):
+    layer, x = nn.TemporalConvolution(3, 4, 2, 3), t7.randn(*shape)
+    as_image = {"nInputPlane": 1, "nOutputPlane": 4, "kW": 3, "kH": 2, "dW": 1, "dH": 3, "padW": 0, "padH": 1}
+    twin = saved_as(layer, "cudnn.TemporalConvolution", groups=1, **as_image)
+    padded = nn.Sequential().add(nn.Padding(1, -1, 2)).add(nn.Padding(1, 1, 2)).add(layer)
+    assert_close(twin.forward(x), padded.forward(x))
+    assert_close(twin.backward(x, twin.output), padded.backward(x, padded.output))
+    assert_close(twin.gradParameters(), padded.gradParameters())
+
+
+def test_cudnns_clipped_relu_stops_at_its_ceiling():
+    layer, x = saved_as(nn.Identity(), "cudnn.ClippedReLU", ceiling=20, inplace=False), t7.Tensor([-1, 7, 25])
+    assert layer.forward(x).tolist() == [0, 7, 20]
+    assert layer.backward(x, t7.ones(3)).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 2, 4), (2, 3, 2, 2, 4)])
+def test_cudnns_volumetric_softmaxes_normalise_the_planes(shape):
+    x = t7.randn(*shape)
+    for name, reference in ("SoftMax", special.softmax), ("LogSoftMax", special.log_softmax):
+        layer = saved_as(nn.Identity(), f"cudnn.Volumetric{name}")
+        assert_close(layer.forward(x), reference(np.asarray(x), axis=-4))
 
 
 def test_an_old_batch_normalization_trains_in_its_own_layout():

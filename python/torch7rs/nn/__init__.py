@@ -1,6 +1,6 @@
 """Torch7's `nn`: layers, containers and criterions that keep their state in the fields Torch7 saves."""
 
-from torch7rs.nn import init, tables
+from torch7rs.nn import _cudnn, init, tables  # noqa: F401 (_cudnn registers its classes)
 from torch7rs.nn._activations import (
     GatedLinearUnit,
     LogSigmoid,

@@ -133,7 +133,9 @@ class GatedLinearUnit(Module):
         return t7.cat([passed, gates.neg().add(1).cmul(values).cmul(passed)], dim)
 
 
-class _SoftMaxFamily(Module):
+class SoftMaxFamily(Module):
+    """A layer that normalises along the dimension of classes."""
+
     _log: ClassVar[bool] = False
 
     def _classes(self, input: Tensor) -> int:
@@ -152,19 +154,19 @@ class _SoftMaxFamily(Module):
 
 @register_class("nn.SoftMax")
 @register_class("cudnn.SoftMax")
-class SoftMax(_SoftMaxFamily):
+class SoftMax(SoftMaxFamily):
     """Probabilities from scores, along the first dimension of a sample of 1 or 3 dimensions."""
 
 
 @register_class("nn.SpatialSoftMax")
 @register_class("cudnn.SpatialSoftMax")
-class SpatialSoftMax(_SoftMaxFamily):
+class SpatialSoftMax(SoftMaxFamily):
     """`SoftMax` over the planes of an image, at each position."""
 
 
 @register_class("nn.LogSoftMax")
 @register_class("cudnn.LogSoftMax")
-class LogSoftMax(_SoftMaxFamily):
+class LogSoftMax(SoftMaxFamily):
     """The logarithm of `SoftMax`."""
 
     _log = True
@@ -172,14 +174,14 @@ class LogSoftMax(_SoftMaxFamily):
 
 @register_class("nn.SpatialLogSoftMax")
 @register_class("cudnn.SpatialLogSoftMax")
-class SpatialLogSoftMax(_SoftMaxFamily):
+class SpatialLogSoftMax(SoftMaxFamily):
     """The logarithm of `SpatialSoftMax`."""
 
     _log = True
 
 
 @register_class("nn.SoftMin")
-class SoftMin(_SoftMaxFamily):
+class SoftMin(SoftMaxFamily):
     """`SoftMax` of `-x`."""
 
     _buffers = ("mininput",)
