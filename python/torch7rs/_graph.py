@@ -4,47 +4,57 @@ from __future__ import annotations
 
 import copy
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from types import MemberDescriptorType
 from typing import Any, TypeVar
 
-from ._objects import Node, Object, Table
+from ._objects import List, Node, Object, Table
 
 _T = TypeVar("_T")
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_PLAIN: frozenset[type] = frozenset({Table, List, dict, list})
 
 
 def is_node(value: object, protocol_method: str) -> bool:
     """Whether `value` is ours to take apart: a subclass that overrides the method has its own way."""
     cls = type(value)
-    if isinstance(value, Node):
-        return getattr(cls, protocol_method) is getattr(Node, protocol_method)
-    return cls is list or cls is dict
+    return cls in _PLAIN or (
+        isinstance(value, Node) and getattr(cls, protocol_method) is getattr(Node, protocol_method)
+    )
 
 
 def blank(cls: type[_T]) -> _T:
     """An empty instance, made without running any of a subclass's code."""
+    if cls in _PLAIN:
+        return cls()
     base: Any = next(base for base in (list, dict, Object, object) if issubclass(cls, base))
     node: _T = base.__new__(cls)
     return node
 
 
+@lru_cache(maxsize=256)
+def _slots(cls: type) -> list[tuple[str, Any]]:
+    members = (member for base in cls.__mro__[:-1] for member in vars(base).items())
+    return [(name, member) for name, member in members if type(member) is MemberDescriptorType]
+
+
 def _attributes(node: Any) -> dict[str, Any]:
-    attributes = dict(getattr(node, "__dict__", ()))
-    for base in type(node).__mro__[:-1]:
-        for name, member in vars(base).items():
-            if type(member) is MemberDescriptorType:
-                with suppress(AttributeError):  # A slot that was never set.
-                    attributes[name] = member.__get__(node)
+    cls: type = type(node)
+    attributes = dict(node.__dict__) if cls.__dictoffset__ else {}
+    for name, slot in _slots(cls):
+        with suppress(AttributeError):  # A slot that was never set.
+            attributes[name] = slot.__get__(node)
     return attributes
 
 
 def take_apart(node: Any) -> tuple[tuple[str, ...], list[Any]]:
     """The names of a node's Python attributes, and their values followed by its items, or its keys and values."""
-    attributes = {} if type(node) is Table or type(node) is list else _attributes(node)
+    attributes = {} if type(node) in _PLAIN else _attributes(node)
     parts = list(attributes.values())
     if isinstance(node, dict):
-        parts += [part for entry in node.items() for part in entry]
+        parts += chain.from_iterable(node.items())
     elif isinstance(node, list):
         parts += node
     return tuple(attributes), parts
@@ -52,11 +62,12 @@ def take_apart(node: Any) -> tuple[tuple[str, ...], list[Any]]:
 
 def put_together(node: Any, names: tuple[str, ...], parts: list[Any]) -> None:
     """The reverse of `take_apart`."""
-    for name, value in zip(names, parts, strict=False):
-        object.__setattr__(node, name, value)
-    items = parts[len(names) :]
+    items = iter(parts)
+    for name in names:
+        object.__setattr__(node, name, next(items))
     if isinstance(node, dict):
-        node.update(zip(items[::2], items[1::2], strict=True))
+        for key in items:
+            node[key] = next(items)
     elif isinstance(node, list):
         node[:] = items
 

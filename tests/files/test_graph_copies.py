@@ -1,4 +1,5 @@
 import copy
+import io
 import pickle
 from pathlib import Path
 from types import SimpleNamespace
@@ -66,6 +67,40 @@ def test_a_subclass_keeps_its_slots(duplicate):
     assert not hasattr(twin, "unset")
 
 
+def test_a_pickler_in_use_does_not_affect_another():
+    root, stream = sample(), io.BytesIO()
+    alone = pickle.dumps(root.animals)
+    pickler = pickle.Pickler(stream)
+    pickler.dump(root)
+    assert pickle.dumps(root.animals) == alone
+    root.animals[0].name = "changed"
+    assert pickle.loads(pickle.dumps(root.animals))[0].name == "changed"
+    pickler.dump(root.animals[0])
+    unpickler = pickle.Unpickler(io.BytesIO(stream.getvalue()))
+    assert unpickler.load().animals[0] is unpickler.load()
+
+
+def test_picklers_that_take_turns_each_write_whole_graphs():
+    streams, root = [io.BytesIO(), io.BytesIO()], sample()
+    picklers, values = [pickle.Pickler(stream) for stream in streams], [root.hook, root["keys"], root]
+    for value in values:
+        for pickler in picklers:
+            pickler.dump(value)
+    for stream in streams:
+        unpickler = pickle.Unpickler(io.BytesIO(stream.getvalue()))
+        for value in values:
+            assert_same_graph(unpickler.load(), value)
+
+
+def test_many_roots_in_one_graph_do_not_multiply_the_work():
+    nodes = [t7.Table(number=number) for number in range(2000)]
+    for node in nodes:
+        node.all = nodes
+    data = pickle.dumps(tuple(nodes))
+    assert len(data) < 100 * len(nodes)
+    assert all(twin.all[twin.number] is twin for twin in pickle.loads(data))
+
+
 def test_a_shallow_copy_has_its_own_fields():
     original = t7.Object("zoo.Animal", {"weight": t7.ones(1)}, 3)
     twin = copy.copy(original)
@@ -89,7 +124,7 @@ def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
         pickle.loads(data)
 
 
-@pytest.mark.parametrize("name", ["sample.t7", "sample.ascii.t7", "sample.pickle"])
+@pytest.mark.parametrize("name", ["sample.t7", "sample.ascii.t7", "sample.pickle", "sample.layout2.pickle"])
 def test_what_the_first_release_wrote_still_opens(name):
     data = (FIXTURES / "0.1" / name).read_bytes()
     assert_same_graph(pickle.loads(data) if name.endswith("pickle") else t7.deserialize(data), sample())
