@@ -1,6 +1,9 @@
 import json
 import os
 import struct
+import threading
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 import torch7rs as t7
-from support.t7_format import ENCODINGS, encode
+from support.t7_format import ENCODINGS, Writer, encode
 from support.t7_graphs import KINDS, sample
 from torch7rs._cli import progress
 
@@ -44,7 +47,7 @@ def test_tensors_go_there_and_back(cli, target):
 
 @each_format
 def test_what_the_target_cannot_hold_is_said(cli, target):
-    Path("in.t7").write_bytes(t7.serialize(sample()) + t7.serialize(2))
+    Path("in.t7").write_bytes(t7.serialize(sample()) + b"twelve bytes")
     err = cli("convert", "in.t7", target).err
     for loss in "epoch", "string", "1 function (hook)", "ByteStorage (pixels)", "zoo.Animal", "sharing", "12 bytes":
         assert loss in err
@@ -66,6 +69,72 @@ def test_any_encoding_becomes_native(cli, encoding):
     assert Path("in.t7").read_bytes() == t7.serialize(sample())
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_value_of_a_file_is_converted(cli, encoding):
+    x, writer = t7.LongTensor([1, 2]), Writer(**ENCODINGS[encoding])
+    Path("in.t7").write_bytes(bytes(writer.value("no longs yet").value({"x": x}).value([x])))
+    converted = cli("convert", "in.t7", "out.t7")
+    assert "3 values" in converted.out and not converted.err
+    with t7.DiskFile("out.t7").binary() as file:
+        title, table, array = (file.readObject() for _ in range(3))
+    assert title == "no longs yet" and table.x is array[0] and table.x.tolist() == [1, 2]
+    assert "3 values" in cli("convert", "in.t7", "out.npz").err
+    assert described(arrays_in("out.npz")) == described({"1.x": x, "2.0": x})
+
+
+def test_further_values_without_tensors_do_not_change_the_names(cli):
+    Path("in.t7").write_bytes(t7.serialize({"x": t7.ones(1)}) + t7.serialize(2))
+    assert "left out 1 value" in cli("convert", "in.t7", "out.npz").err
+    assert list(arrays_in("out.npz")) == ["x"]
+
+
+@pytest.mark.parametrize("rest", [b"junk", b" " * 100 + b"x", t7.serialize(2) + b"\1"])
+@pytest.mark.parametrize("piped", [False, True])
+def test_bytes_that_are_not_values_are_said_to_be_left_out(cli, rest, piped):
+    feeder = threading.Thread(target=Path("in.t7").write_bytes, args=[t7.serialize(1) + rest], daemon=True)
+    if piped:
+        os.mkfifo("in.t7")
+    feeder.start() if piped else feeder.run()
+    assert f"left out {len(rest)} bytes" in cli("convert", "in.t7", "out.t7").err
+    assert t7.load("out.t7") == 1
+
+
+def _save_bfloat16(path, array):
+    header = json.dumps({"w": {"dtype": "BF16", "shape": array.shape, "data_offsets": [0, 2 * array.size]}}).encode()
+    Path(path).write_bytes(struct.pack("<Q", len(header)) + header + (array.view("u4") >> 16).astype("<u2").tobytes())
+
+
+@pytest.mark.parametrize(
+    ("source", "save"),
+    [
+        ("in.safetensors", lambda path, array: safetensors.numpy.save_file({"w": array}, path)),
+        ("in.safetensors", _save_bfloat16),
+        ("in.npz", lambda path, array: np.savez(path, w=array)),
+        ("in.npz", lambda path, array: np.savez_compressed(path, w=array)),
+    ],
+    ids=["safetensors", "bfloat16", "npz", "compressed"],
+)
+def test_arrays_are_not_read_into_memory(cli, source, save):
+    array = np.tile(np.arange(256, dtype="f4"), (20_000, 1))
+    save(source, array)
+    tracemalloc.start()
+    try:
+        cli("convert", source, "out.t7")
+        assert tracemalloc.get_traced_memory()[1] < array.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(t7.load("out.t7").w, array) and sorted(os.listdir()) == [source, "out.t7"]
+
+
+@pytest.mark.parametrize("target", ["out.t7", "out.safetensors", "out.npz"])
+def test_the_layout_of_an_array_does_not_matter(cli, target):
+    arrays = {"odd": np.ones(3, "u1"), "fortran": np.arange(6.0).reshape(2, 3).T, "swapped": np.array([1, 2], ">i2")}
+    np.savez("in.npz", **arrays)
+    cli("convert", "in.npz", target)
+    converted = t7.load(target) if target == "out.t7" else arrays_in(target)
+    assert {name: x.tolist() for name, x in converted.items()} == {name: x.tolist() for name, x in arrays.items()}
+
+
 def test_arrays_that_torch7_lacks_are_widened_or_left_out(cli):
     np.savez("in.npz", mask=[True], scalar=2.5, text=["a"], swapped=np.array([1, 2], ">i4"))
     err = cli("convert", "in.npz", "out.t7").err
@@ -78,8 +147,7 @@ def test_arrays_that_torch7_lacks_are_widened_or_left_out(cli):
 
 
 def test_bfloat16_is_widened(cli):
-    header = json.dumps({"w": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}}).encode()
-    Path("in.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + struct.pack("<2H", 0x3FC0, 0xC000))
+    _save_bfloat16("in.safetensors", np.array([1.5, -2], "f4"))
     assert "bfloat16" in cli("convert", "in.safetensors", "out.t7").err
     assert t7.load("out.t7").w.tolist() == [1.5, -2]
 
@@ -107,12 +175,15 @@ def test_nothing_is_overwritten_without_force_or_by_a_failure(cli):
         ("junk.npz out.t7", "junk.npz"),
         ("junk.safetensors out.t7", "junk.safetensors"),
         ("pickled.npz out.t7", "pickle"),
+        ("short.npz out.t7", "do not match its shape"),
     ],
 )
 def test_refusals_name_the_cause_and_write_nothing(cli, arguments, words):
     t7.save("words.t7", ["a"])
     t7.save("huge.t7", t7.ones(1).expand(2**40))
     np.savez("pickled.npz", code=np.array([{}]))
+    with zipfile.ZipFile("short.npz", "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (2**40,)})
     for name in "junk.npz", "junk.safetensors":
         Path(name).write_text("something else entirely")
     before = sorted(os.listdir())

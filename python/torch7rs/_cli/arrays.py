@@ -1,16 +1,23 @@
-"""Reading and writing the formats that hold only named arrays: safetensors and npz."""
+"""Reading and writing the formats that hold only named arrays: safetensors and npz.
+
+Arrays that are read are views of mapped files, so their size does not matter.
+"""
 
 from __future__ import annotations
 
+import json
+import math
+import tempfile
 import zipfile
 import zlib
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from torch7rs._engine import ByteStorage
 from torch7rs._repr import quoted
 
 Arrays = dict[str, Any]
@@ -21,46 +28,93 @@ _SAFETENSORS_TYPES = {
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
 _MAX_ZIP_NAME = 65535
+_CHUNK = 1 << 18
 
 
-def read_safetensors(path: str, notes: list[str]) -> Arrays:
-    # The library's NumPy reader refuses bfloat16, which is common, so take the raw bytes.
+class _Scratch:
+    """A temporary file for elements that have to be decoded before they can be mapped."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._layouts: dict[str, dict[str, Any]] = {}
+
+    def add(self, name: str, chunks: Iterable[Any], dtype: Any, shape: Any, fortran_order: bool = False) -> None:
+        offset = self._file.tell()
+        self._file.writelines(chunks)
+        if min(shape, default=0) < 0 or self._file.tell() - offset != math.prod(shape) * np.dtype(dtype).itemsize:
+            raise ValueError(f"the bytes of {quoted(name)} do not match its shape, {shape}")
+        self._file.write(bytes(8 - self._file.tell() % 8))  # Aligns the next, and an empty file cannot be mapped.
+        self._layouts[name] = {"shape": shape, "dtype": dtype, "offset": offset, "order": "CF"[fortran_order]}
+
+    def arrays(self) -> Arrays:
+        self._file.flush()
+        whole = np.memmap(self._file, mode="r+") if self._layouts else None
+        return {name: np.ndarray(buffer=whole, **layout) for name, layout in self._layouts.items()}
+
+
+def _widened(bfloats: Any) -> Iterator[Any]:
+    """A bfloat16 is the upper half of a float32."""
+    for start in range(0, len(bfloats), _CHUNK):
+        yield bfloats[start : start + _CHUNK].astype(np.uint32) << 16
+
+
+def read_safetensors(path: str, notes: list[str], scratch_folder: str | None) -> Arrays:
+    # The library checks the file. Its NumPy reader would copy each array, and refuses bfloat16, which is common.
     try:
-        stored = dict(safetensors.deserialize(Path(path).read_bytes()))  # type: ignore[no-untyped-call, unused-ignore]
         with safetensors.safe_open(path, "numpy") as file:
+            names = sorted(file.keys())
             if metadata := file.metadata():
                 notes.append(f"left out the metadata: {', '.join(sorted(metadata))}")
-    except safetensors.SafetensorError as error:
-        raise ValueError(f"{path} is not a valid safetensors file: {error}") from None
+    except (safetensors.SafetensorError, OSError) as error:
+        raise ValueError(f"{path} is not a readable safetensors file: {error}") from None
+    whole = np.asarray(ByteStorage(path, False))
+    start = 8 + int.from_bytes(whole[:8].tobytes(), "little")
+    header = json.loads(whole[8:start].tobytes())
     arrays = {}
-    for name, entry in sorted(stored.items()):
-        if entry["dtype"] == "BF16":  # The upper half of a float32.
-            notes.append(f"widened {quoted(name)} from bfloat16 to float32")
-            flat = (np.frombuffer(entry["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-        elif entry["dtype"] in _SAFETENSORS_TYPES:
-            flat = np.frombuffer(entry["data"], _SAFETENSORS_TYPES[entry["dtype"]])
-        else:
-            notes.append(f"left out {quoted(name)}: its element type, {entry['dtype']}, has no counterpart")
-            continue
-        arrays[name] = flat.reshape(entry["shape"])
-    return arrays
+    with tempfile.TemporaryFile(dir=scratch_folder) as scratch_file:
+        scratch = _Scratch(scratch_file)
+        for name in names:
+            kind, shape, (first, end) = (header[name][key] for key in ("dtype", "shape", "data_offsets"))
+            raw = whole[start + first : start + end]
+            if kind == "BF16":
+                notes.append(f"widened {quoted(name)} from bfloat16 to float32")
+                scratch.add(name, _widened(raw.view("<u2")), np.float32, shape)
+            elif kind in _SAFETENSORS_TYPES:
+                arrays[name] = raw.view(_SAFETENSORS_TYPES[kind]).reshape(shape)
+            else:
+                notes.append(f"left out {quoted(name)}: its element type, {kind}, has no counterpart")
+        return dict(sorted((arrays | scratch.arrays()).items()))
 
 
-def read_npz(path: str, notes: list[str]) -> Arrays:
-    arrays = {}
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK), b"")
+
+
+def _npy_header(file: IO[bytes]) -> tuple[Any, bool, Any]:
+    """The shape, whether the order is Fortran's, and the element type."""
+    npy: Any = np.lib.format
+    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    header: tuple[Any, bool, Any] = read(file)
+    return header
+
+
+def read_npz(path: str, notes: list[str], scratch_folder: str | None) -> Arrays:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryFile(dir=scratch_folder) as scratch_file:
+            scratch = _Scratch(scratch_file)
             for member in archive.namelist():
-                with archive.open(member) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
                 name = member.removesuffix(".npy")
-                if array.dtype.kind in "biuf" and array.dtype.itemsize <= 8:
-                    arrays[name] = array
-                else:
-                    notes.append(f"left out {quoted(name)}: its element type, {array.dtype}, has no counterpart")
+                with archive.open(member) as file:
+                    shape, fortran_order, dtype = _npy_header(file)
+                    if dtype.hasobject:
+                        raise ValueError(f"{quoted(name)} holds pickled objects, and reading those can run code")
+                    if dtype.kind in "biuf" and dtype.itemsize <= 8:
+                        scratch.add(name, _chunks(file), dtype, shape, fortran_order)
+                    else:
+                        notes.append(f"left out {quoted(name)}: its element type, {dtype}, has no counterpart")
+            return scratch.arrays()
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
         raise ValueError(f"{path} is not a readable .npz file: {error}") from None
-    return arrays
 
 
 def write_safetensors(path: str, arrays: Arrays) -> None:

@@ -14,7 +14,7 @@ from torch7rs._engine import DiskFile, Tensor
 from torch7rs._named_tensors import Homes, entries, named_tensors, unused_name
 from torch7rs._objects import LuaFunction, Object
 from torch7rs._repr import printable, quoted, size_text
-from torch7rs._serialization import atomic_path, write_value
+from torch7rs._serialization import atomic_path
 
 if TYPE_CHECKING:
     from torch7rs._cli.arrays import Arrays
@@ -50,42 +50,63 @@ def convert(source: str, target: str, target_format: str | None, ascii: bool, fo
     notes: list[str] = []
     with atomic_path(target) as temporary:
         with progress(f"reading {source}", size):
-            value = _read(source, target_format, notes)
+            # Scratch files go beside the target: there must be room there anyway, and /tmp may be in memory.
+            scratch_folder = os.path.dirname(temporary) if os.path.isfile(temporary) else None
+            contents = _read(source, target_format, notes, scratch_folder)
         if target_format == "t7":
             with progress(f"writing {target}", size, None if ascii else temporary):
-                write_value(DiskFile(temporary, "w"), value, "ascii" if ascii else "binary", True)
+                _write_t7(temporary, contents, ascii)
         else:
             from torch7rs._cli.arrays import write_npz, write_safetensors
 
-            if not value:
+            if not contents:
                 raise ValueError(f"{source} holds no tensors, and {target_format} can hold nothing else")
-            with progress(f"writing {target}", sum(array.nbytes for array in value.values()), temporary):
-                (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(value, notes))
+            with progress(f"writing {target}", sum(array.nbytes for array in contents.values()), temporary):
+                (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(contents, notes))
 
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"and {len(notes) - _MAX_NOTES:,} more like these"]
     for note in notes:
         print(f"note: {printable(note, 1000)}", file=sys.stderr)
     if os.path.isfile(target):  # Else it may be standard output itself.
-        tensors = "" if target_format == "t7" else f"{counted(len(value), 'tensor')}, "
-        print(f"wrote {printable(target, 1000)}: {tensors}{counted(os.path.getsize(target), 'byte')}")
+        count = counted(len(contents), "value" if target_format == "t7" else "tensor")
+        print(f"wrote {printable(target, 1000)}: {count}, {counted(os.path.getsize(target), 'byte')}")
 
 
-def _read(source: str, target_format: str, notes: list[str]) -> Any:
-    """What to write: any value for a .t7 file, named arrays for the others."""
+def _write_t7(path: str, values: list[Any], ascii: bool) -> None:
+    with DiskFile(path, "w") as file:
+        file.ascii() if ascii else file.binary()
+        for value in values:
+            file.writeObject(value)
+
+
+def _read(source: str, target_format: str, notes: list[str], scratch_folder: str | None) -> Any:
+    """What to write: a list of values for a .t7 file, named arrays for the others."""
     source_format = _format_of(source) or "t7"
     if source_format == "t7":
-        value, unread_bytes = open_t7(source, lists=target_format != "t7")
+        values, unread_bytes = open_t7(source, lists=target_format != "t7", further_values=True)
         if unread_bytes:
             notes.append(
-                f"left out {counted(unread_bytes, 'byte')} after the first value; a DiskFile reads further ones"
+                f"left out {counted(unread_bytes, 'byte')} after the first value: they are not further values, "
+                "but a DiskFile can read them"
             )
-        return value if target_format == "t7" else _flattened(value, target_format, notes)
+        return values if target_format == "t7" else _flattened(_one_value(values, notes), target_format, notes)
 
     from torch7rs._cli.arrays import read_npz, read_safetensors
 
-    arrays = (read_npz if source_format == "npz" else read_safetensors)(source, notes)
-    return _as_tensors(arrays, notes) if target_format == "t7" else arrays
+    arrays = (read_npz if source_format == "npz" else read_safetensors)(source, notes, scratch_folder)
+    return [_as_tensors(arrays, notes)] if target_format == "t7" else arrays
+
+
+def _one_value(values: list[Any], notes: list[str]) -> Any:
+    """The value whose tensors to name: the first, unless the others hold tensors too."""
+    if len(values) == 1:
+        return values[0]
+    if named_tensors(values[1:]):
+        notes.append(f"the file holds {len(values):,} values: each name starts with its value's position, from 0")
+        return values
+    notes.append(f"left out {counted(len(values) - 1, 'value')} after the first, without tensors")
+    return values[0]
 
 
 def _as_tensors(arrays: Arrays, notes: list[str]) -> dict[str, Any]:

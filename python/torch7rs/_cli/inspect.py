@@ -18,7 +18,7 @@ _MAX_POSITIONS = 5
 
 def inspect(path: str, limits: Limits, as_json: bool) -> None:
     source = open_t7(path)
-    outliner = Outliner(source.value, limits)
+    outliner = Outliner(source.values[0], limits)
     root, totals = outliner.outline(), outliner.totals()
     if as_json:
         report = {"file": path, "totals": totals, "unread_bytes": source.unread_bytes, "value": root}
