@@ -99,6 +99,16 @@ def test_bytes_that_are_not_values_are_said_to_be_left_out(cli, rest, piped):
     assert t7.load("out.t7") == 1
 
 
+@each_format
+def test_a_pipe_is_written_to_and_not_replaced(cli, target):
+    t7.save("in.t7", t7.ones(2))
+    os.mkfifo(target)
+    with open(os.open(target, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        cli("convert", "in.t7", target, "--force")
+        Path(f"piped-{target}").write_bytes(pipe.read())
+    assert Path(target).is_fifo() and arrays_in(f"piped-{target}")["tensor"].tolist() == [1, 1]
+
+
 def _save_bfloat16(path, array):
     header = json.dumps({"w": {"dtype": "BF16", "shape": array.shape, "data_offsets": [0, 2 * array.size]}}).encode()
     Path(path).write_bytes(struct.pack("<Q", len(header)) + header + (array.view("u4") >> 16).astype("<u2").tobytes())
@@ -129,6 +139,8 @@ def test_arrays_are_not_read_into_memory(cli, source, save):
 @pytest.mark.parametrize("target", ["out.t7", "out.safetensors", "out.npz"])
 def test_the_layout_of_an_array_does_not_matter(cli, target):
     arrays = {"odd": np.ones(3, "u1"), "fortran": np.arange(6.0).reshape(2, 3).T, "swapped": np.array([1, 2], ">i2")}
+    if target != "out.t7":
+        arrays |= {"scalar": np.array(2.5), "mask": np.array([True]), "none": np.ones((2, 0)), "é": np.ones(1, "u8")}
     np.savez("in.npz", **arrays)
     cli("convert", "in.npz", target)
     converted = t7.load(target) if target == "out.t7" else arrays_in(target)

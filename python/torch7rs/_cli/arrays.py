@@ -15,7 +15,6 @@ from typing import IO, Any
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from torch7rs._engine import ByteStorage
 from torch7rs._repr import quoted
@@ -27,6 +26,7 @@ _SAFETENSORS_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
+_MAX_SAFETENSORS_HEADER = 100_000_000
 _MAX_ZIP_NAME = 65535
 _CHUNK = 1 << 18
 
@@ -118,10 +118,23 @@ def read_npz(path: str, notes: list[str], scratch_folder: str | None) -> Arrays:
 
 
 def write_safetensors(path: str, arrays: Arrays) -> None:
-    try:
-        safetensors.numpy.save_file({name: np.require(array, None, "C") for name, array in arrays.items()}, path)
-    except safetensors.SafetensorError as error:
-        raise OSError(f"could not write the safetensors file: {error}") from None
+    # Not the library's writer, which needs every view copied at once, and would put a file in the place of a pipe.
+    kinds = {np.dtype(dtype): kind for kind, dtype in _SAFETENSORS_TYPES.items()}
+    widest_first = sorted(arrays.items(), key=lambda entry: -entry[1].itemsize)  # So that all are aligned.
+    header, end = {}, 0
+    for name, array in widest_first:
+        offsets = [end, end := end + array.nbytes]
+        header[name] = {"dtype": kinds[array.dtype.newbyteorder("<")], "shape": array.shape, "data_offsets": offsets}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _MAX_SAFETENSORS_HEADER:
+        raise ValueError(f"{len(arrays):,} names need more than the 100 MB that safetensors allows; .npz has room")
+    with open(path, "wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for _, array in widest_first:
+            flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+            chunks: Any = np.nditer(array, flags, order="C", buffersize=_CHUNK)
+            file.writelines(np.ascontiguousarray(chunk, array.dtype.newbyteorder("<")).data for chunk in chunks)
 
 
 def write_npz(path: str, arrays: Arrays) -> None:
