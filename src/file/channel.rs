@@ -159,23 +159,28 @@ impl Channel {
         Ok(Some(window))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         if !self.writing || self.buffer.len() + bytes.len() > self.write_limit {
-            self.settle()?;
-            check_interrupt()?;
-            if bytes.len() > self.write_limit {
-                return bytes.chunks(STRETCH).try_for_each(|part| {
-                    self.device.write_at(self.start, part)?;
-                    self.start += part.len() as u64;
-                    check_interrupt()
-                });
-            }
-            self.writing = true;
+            return self.write_afresh(bytes);
         }
         self.buffer.extend_from_slice(bytes);
         self.cursor = self.buffer.len();
         Ok(())
+    }
+
+    fn write_afresh(&mut self, bytes: &[u8]) -> Result<()> {
+        self.settle()?;
+        check_interrupt()?;
+        if bytes.len() <= self.write_limit {
+            self.writing = true;
+            return self.write(bytes);
+        }
+        bytes.chunks(STRETCH).try_for_each(|part| {
+            self.device.write_at(self.start, part)?;
+            self.start += part.len() as u64;
+            check_interrupt()
+        })
     }
 
     pub fn close(&mut self) -> Result<()> {

@@ -138,6 +138,7 @@ impl State {
         Ok(())
     }
 
+    #[inline]
     pub fn position(&mut self) -> Result<u64> {
         Ok(self.channel()?.position())
     }
@@ -164,6 +165,7 @@ impl State {
         self.channel()?.write_through()
     }
 
+    #[inline(always)]
     pub fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         self.writer()?.write(bytes)
     }

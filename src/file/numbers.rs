@@ -82,8 +82,20 @@ impl State {
     }
 
     /// Reads one run into `out`, and returns how much of it the file had.
-    #[inline]
+    #[inline(always)]
     pub fn read_run<T: Element>(&mut self, out: &mut [T]) -> Result<usize> {
+        if self.is_native(T::DTYPE)
+            && let Ok(channel) = self.reader()
+            && let Some(bytes) = channel.buffered().get(..size_of_val(out))
+        {
+            cast_slice_mut(out).copy_from_slice(bytes);
+            channel.consume(size_of_val(out));
+            return Ok(out.len());
+        }
+        self.decode_run(out)
+    }
+
+    fn decode_run<T: Element>(&mut self, out: &mut [T]) -> Result<usize> {
         let (wanted, mut count) = (out.len(), 0);
         if self.is_text(T::DTYPE) {
             let channel = self.reader()?;
@@ -110,7 +122,7 @@ impl State {
     #[inline]
     pub fn room_for(&mut self, dtype: DType, wanted: usize) -> Result<usize> {
         let width = self.stored_width(dtype);
-        Ok(self.reader()?.available(wanted.saturating_mul(width))? / width)
+        Ok(self.reader()?.available(wanted.saturating_mul(width))? >> width.trailing_zeros())
     }
 
     /// Up to `wanted` values. Nothing is allocated for values that the file cannot hold.
@@ -160,7 +172,7 @@ impl State {
         self.write_bytes(if self.ascii && self.auto_spacing && len > 0 { b"\n" } else { b"" })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_run<T: Element>(&mut self, values: &[T]) -> Result<()> {
         if self.is_native(T::DTYPE) {
             return self.write_bytes(cast_slice(values));

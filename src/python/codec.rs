@@ -18,6 +18,8 @@ use std::sync::Arc;
 struct PythonHost<'py> {
     file: Bound<'py, PyFile>,
     hooks: Bound<'py, PyModule>,
+    list_class: Bound<'py, PyAny>,
+    table_class: Bound<'py, PyAny>,
     /// By address: the reader gives a key that repeats as one allocation. Holding it keeps the address from being reused.
     keys: FxHashMap<usize, (Arc<[u8]>, Bound<'py, PyAny>)>,
     readers: HashMap<Vec<u8>, bool>,
@@ -46,9 +48,12 @@ fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Ve
 
 impl<'py> PythonHost<'py> {
     fn new(file: &Bound<'py, PyFile>) -> PyResult<Self> {
+        let hooks = file.py().import("torch7rs._codec")?;
         Ok(Self {
             file: file.clone(),
-            hooks: file.py().import("torch7rs._codec")?,
+            list_class: hooks.getattr("List")?,
+            table_class: hooks.getattr("Table")?,
+            hooks,
             keys: Default::default(),
             readers: Default::default(),
         })
@@ -124,8 +129,8 @@ impl Host for PythonHost<'_> {
     fn create(&mut self, head: &Head) -> Result<Value> {
         let py = self.file.py();
         Ok(foreign(&match head {
-            Head::List => self.hooks.call_method0(intern!(py, "List")),
-            Head::Table => self.hooks.call_method0(intern!(py, "Table")),
+            Head::List => self.list_class.call0(),
+            Head::Table => self.table_class.call0(),
             Head::Object { class, version } => {
                 self.hooks.call_method1(intern!(py, "create_object"), (values::text(py, class)?, version))
             }

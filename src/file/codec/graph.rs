@@ -67,6 +67,8 @@ impl Graph {
     pub fn remember(&mut self, index: i32, item: Item) {
         if index as usize == self.in_order.len() + 1 {
             self.in_order.push(item);
+        } else if let Some(reserved) = self.in_order.get_mut((index as usize).wrapping_sub(1)) {
+            *reserved = item;
         } else {
             self.others.insert(index, item);
         }
@@ -94,14 +96,16 @@ impl Graph {
         }
     }
 
-    pub fn add(&mut self, head: Head) -> Result<usize> {
+    /// `expected` comes from the file, so it only sizes small nodes.
+    pub fn add(&mut self, head: Head, expected: usize) -> Result<usize> {
         ensure!(
             self.nodes.try_reserve(1).is_ok(),
             Memory,
             "cannot hold more than {} tables and objects",
             self.nodes.len()
         );
-        self.nodes.push(Node { head, items: Vec::new(), stage: Stage::Reading, is_fields: false, made: None });
+        let items = Vec::with_capacity(expected.min(16));
+        self.nodes.push(Node { head, items, stage: Stage::Reading, is_fields: false, made: None });
         Ok(self.nodes.len() - 1)
     }
 

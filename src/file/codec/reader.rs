@@ -10,12 +10,12 @@ use crate::memory::{Shared, Storage};
 use crate::random::{STATE_BYTES, Twister};
 use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
 use crate::value::Value;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// A class's own `read` does recurse.
 const DEEPEST_CUSTOM_READ: usize = 200;
+const RECENT_TEXTS: usize = 256;
 
 /// A node whose contents are being read.
 struct Frame {
@@ -37,20 +37,22 @@ struct Reader<'a> {
     host: &'a mut dyn Host,
     frames: Vec<Frame>,
     /// Recent short strings by hash, so that a key which repeats is one allocation.
-    texts: FxHashMap<u16, Arc<[u8]>>,
+    texts: Vec<Option<Arc<[u8]>>>,
+    /// Neighbouring tensors often have one layout, which they then share.
+    last_layout: Layout,
     /// Where the value being read starts.
     start: u64,
 }
 
 /// The element type and whether it is a tensor's, for the name of a tensor or storage class, on the host or a GPU.
 fn array_class(class: &[u8]) -> Option<(DType, bool)> {
-    let name = std::str::from_utf8(class).ok()?.strip_prefix("torch.")?;
+    let name = class.strip_prefix(b"torch.")?;
     let (name, is_tensor) = name
-        .strip_suffix("Tensor")
+        .strip_suffix(b"Tensor")
         .map(|name| (name, true))
-        .or_else(|| Some((name.strip_suffix("Storage")?, false)))?;
-    let name = if name == "Cuda" { "Float" } else { name.strip_prefix("Cuda").unwrap_or(name) };
-    Some((DType::ALL.into_iter().find(|dtype| dtype.name() == name)?, is_tensor))
+        .or_else(|| Some((name.strip_suffix(b"Storage")?, false)))?;
+    let name = if name == b"Cuda" { b"Float" } else { name.strip_prefix(b"Cuda").unwrap_or(name) };
+    Some((DType::ALL.into_iter().find(|dtype| dtype.name().as_bytes() == name)?, is_tensor))
 }
 
 impl Reader<'_> {
@@ -70,12 +72,12 @@ impl Reader<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn numbers<T: Element>(&mut self, out: &mut [T], what: &str) -> Result<()> {
         if self.state().read_run(out)? == out.len() { Ok(()) } else { Err(self.shortage(what)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn number<T: Element>(&mut self, what: &str) -> Result<T> {
         let mut value = [T::default()];
         self.numbers(&mut value, what).map(|()| value[0])
@@ -99,17 +101,16 @@ impl Reader<'_> {
         const SHORT: usize = 64;
         let len = self.count::<i32>("the length of a string", DType::Char)?;
         crate::memory::probe(3 * len)?;
-        let mut bytes = SmallVec::<[u8; SHORT]>::from_elem(0, len);
-        self.numbers(&mut bytes, "a string")?;
         if len > SHORT {
-            return Ok(bytes[..].into());
+            let mut bytes = vec![0; len];
+            return self.numbers(&mut bytes, "a string").map(|()| bytes.into());
         }
-        let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &bytes[..]) as u16 % 1024;
-        let known = self.texts.entry(hash).or_default();
-        if **known != *bytes {
-            *known = bytes[..].into();
-        }
-        Ok(known.clone())
+        let bytes = &mut [0; SHORT][..len];
+        self.numbers(bytes, "a string")?;
+        let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &*bytes);
+        let known = &mut self.texts[hash as usize % RECENT_TEXTS];
+        known.take_if(|known| **known != *bytes);
+        Ok(known.get_or_insert_with(|| Arc::from(&*bytes)).clone())
     }
 
     /// An index, and what it stands for if it has been read before.
@@ -127,7 +128,7 @@ impl Reader<'_> {
     }
 
     fn open(&mut self, index: Option<i32>, head: Head, remaining: usize, wants_tables: bool) -> Result<Frame> {
-        let node = self.state().read.add(head)?;
+        let node = self.state().read.add(head, remaining)?;
         self.remember(index, Item::Node(node));
         Ok(Frame { node, remaining, wants_tables })
     }
@@ -166,7 +167,7 @@ impl Reader<'_> {
         }
     }
 
-    fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
+    fn tensor(&mut self, dtype: DType) -> Result<Tensor> {
         let ndim = self.number::<i32>("a tensor's number of dimensions")?;
         ensure!(
             (0..=MAX_DIMS as i32).contains(&ndim),
@@ -177,25 +178,25 @@ impl Reader<'_> {
         self.numbers(&mut sizes, "a tensor's sizes")?;
         self.numbers(&mut strides, "a tensor's strides")?;
         let offset = self.number::<i64>("a tensor's offset")?;
-        let storage = self.tensor_storage(tensor.dtype)?;
+        let storage = self.tensor_storage(dtype)?;
         // The high half of an 8-byte long looks like a size of 0 to a reader that expects 4.
         ensure!(self.state().long_width == 8 || !sizes.contains(&0), Format, "a tensor has a size of 0");
         let len = storage.as_ref().map_or(0, Storage::size);
         let unsigned =
             |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();
-        let layout = unsigned(&sizes)
-            .zip(unsigned(&strides))
-            .map(|(sizes, strides)| Layout::new(&sizes, &strides, (offset as usize).wrapping_sub(1)));
+        let (last, start) = (&self.last_layout, (offset as usize).wrapping_sub(1));
+        let layout = unsigned(&sizes).zip(unsigned(&strides)).map(|(sizes, strides)| {
+            let repeats = (last.sizes(), last.strides(), last.offset()) == (&sizes, &strides, start);
+            if repeats { Ok(last.clone()) } else { Layout::new(&sizes, &strides, start) }
+        });
         let Some(layout) = layout.and_then(Result::ok).filter(|layout| layout.extent() <= len) else {
             fail!(
                 Format,
                 "a tensor of size {sizes:?} with strides {strides:?} and offset {offset} lies outside its storage of {len} elements"
             )
         };
-        if let Some(storage) = storage {
-            tensor.set_to(&Tensor::over(storage, layout));
-        }
-        Ok(())
+        self.last_layout = layout.clone();
+        Ok(storage.map_or_else(|| Tensor::empty(dtype), |storage| Tensor::over(storage, layout)))
     }
 
     fn custom_body(&mut self, node: usize, version: i64) -> Result<()> {
@@ -219,9 +220,9 @@ impl Reader<'_> {
         let (class, version) = self.class()?;
         let ready: Value = match array_class(&class) {
             Some((dtype, true)) => {
-                let tensor = Tensor::empty(dtype);
-                let item = self.remember(Some(index), Item::Ready(tensor.clone().into()));
-                return self.tensor(&tensor).map(|()| Step::Done(item));
+                // Its index comes before its storage's.
+                self.remember(Some(index), Item::Ready(Value::Nil));
+                self.tensor(dtype)?.into()
             }
             Some((dtype, false)) => self.storage(dtype)?.into(),
             None if *class == *GENERATOR_CLASS.as_bytes() => {
@@ -369,7 +370,15 @@ pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut()
     let mut guard = file.state()?;
     let spacing = std::mem::replace(&mut guard.auto_spacing, true);
     guard.read.depth += 1;
-    let mut reader = Reader { file, guard: Some(guard), host, frames: Vec::new(), texts: Default::default(), start: 0 };
+    let mut reader = Reader {
+        file,
+        guard: Some(guard),
+        host,
+        frames: Vec::new(),
+        texts: vec![None; RECENT_TEXTS],
+        last_layout: Layout::default(),
+        start: 0,
+    };
     let root = reader.parse().map_err(|error| reader.located(error));
     reader.guard = None;
     let root = root.and_then(|root| accept().map(|()| root));

@@ -1,7 +1,7 @@
 //! From the host's values to bytes.
 
 use super::{Body, Description, GENERATOR_CLASS, Head, Host, path_step, path_text, tag};
-use crate::element::{Element, Scalar};
+use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
 use crate::memory::Guard;
@@ -16,12 +16,12 @@ const DEEPEST_CUSTOM_WRITE: usize = 200;
 /// What one file has been given.
 #[derive(Default)]
 pub struct Written {
-    /// The tag and index for each identity. The value is kept so that its identity cannot be reused.
-    indices: FxHashMap<usize, (i32, i32, Value)>,
+    /// For each identity: the tag, the index and the place in `values`.
+    indices: FxHashMap<usize, (i32, i32, usize)>,
+    /// Each value, so that its identity cannot be reused, and for a storage the size that was written.
+    values: Vec<(Value, usize)>,
     /// What the host's values were saved as, so that one met twice is still one object.
     replacements: FxHashMap<usize, (Value, Value)>,
-    /// The size of each storage when it was written.
-    storage_sizes: FxHashMap<usize, usize>,
     last_index: i32,
     /// What is being written now, when nothing is referenced.
     open: FxHashSet<usize>,
@@ -65,7 +65,7 @@ impl Writer<'_> {
         self.guard.as_mut().expect("locked except in a custom write")
     }
 
-    #[inline]
+    #[inline(always)]
     fn number<T: Element>(&mut self, value: T) -> Result<()> {
         self.state().write_run(&[value])
     }
@@ -85,6 +85,12 @@ impl Writer<'_> {
         self.text(class)
     }
 
+    fn array_class(&mut self, dtype: DType, family: &str) -> Result<()> {
+        let mut class = SmallVec::<[u8; 24]>::new();
+        ["torch.", dtype.name(), family].iter().for_each(|part| class.extend_from_slice(part.as_bytes()));
+        self.class(&class, 1)
+    }
+
     /// Writes the tag and a new index.
     fn introduce(&mut self, tag: i32, value: &Value) -> Result<()> {
         self.number(tag)?;
@@ -97,7 +103,8 @@ impl Writer<'_> {
         };
         state.written.last_index = index;
         if let Some(identity) = value.identity().filter(|_| state.referenced) {
-            state.written.indices.insert(identity, (tag, index, value.clone()));
+            state.written.indices.insert(identity, (tag, index, state.written.values.len()));
+            state.written.values.push((value.clone(), 0));
         }
         self.number(index)
     }
@@ -105,20 +112,19 @@ impl Writer<'_> {
     fn storage(&mut self, storage: &Storage) -> Result<()> {
         let (buffer, len) = storage.snapshot();
         if self.state().referenced {
-            self.state().written.storage_sizes.insert(storage.shared.identity(), len);
+            self.state().written.values.last_mut().expect("just introduced").1 = len;
         }
-        self.class(&[b"torch.", storage.dtype.name().as_bytes(), b"Storage"].concat(), 1)?;
+        self.array_class(storage.dtype, "Storage")?;
         self.number(len as i64)?;
         self.state().write_elements(storage.dtype, &buffer, len)
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
         let (view, storage, state) = (tensor.view()?, tensor.storage(), self.state());
-        let saved_size =
-            storage.as_ref().and_then(|storage| state.written.storage_sizes.get(&storage.shared.identity()));
-        let fits = !state.referenced || saved_size.is_none_or(|&size| view.extent() <= size);
+        let saved = storage.as_ref().and_then(|storage| state.written.indices.get(&storage.shared.identity()));
+        let fits = !state.referenced || saved.is_none_or(|&(.., place)| view.extent() <= state.written.values[place].1);
         ensure!(fits, Value, "a tensor's storage has been resized since it was written to this file");
-        self.class(&[b"torch.", tensor.dtype.name().as_bytes(), b"Tensor"].concat(), 1)?;
+        self.array_class(tensor.dtype, "Tensor")?;
         self.number(view.ndim() as i32)?;
         for numbers in [view.sizes(), view.strides(), &[view.offset() + 1]] {
             self.state().write_run(&numbers.iter().map(|&number| number as i64).collect::<SmallVec<[_; 4]>>())?;
