@@ -17,6 +17,7 @@ from ._objects import (
     blank_object,
     class_for,
     class_label,
+    is_built_in,
     typename,
 )
 
@@ -100,14 +101,20 @@ def describe(value: Any) -> tuple[Any, ...]:
     """How to save a value that the engine does not know."""
     if isinstance(value, Object):
         if not value._typename:
-            raise TypeError(f"cannot save a {class_label(value)}: name its Torch7 class with torch7rs.register_class")
+            raise TypeError(f"cannot save this {class_label(value)}: name its Torch7 class with register_class")
+        if is_built_in(value._typename):
+            raise ValueError(f"cannot save an Object as {value._typename}, which is built in and has no fields")
         return "object", value._typename, value._version, _body(value)
     if isinstance(value, LuaFunction):
+        if not isinstance(value.upvalues, (list, tuple, dict)):
+            raise TypeError(f"the upvalues of a function must be a list or a dict, not {type(value.upvalues).__name__}")
         return "function", value._tag, value.bytecode, value.upvalues
     if isinstance(value, BooleanKey):
         return "value", bool(value)
     if isinstance(value, bytearray):
         return "value", bytes(value)
+    if isinstance(value, int):  # A subclass, such as an IntEnum.
+        return "value", int(value)
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
         from ._saved_arrays import savable

@@ -40,8 +40,8 @@ __all__ = ['ByteStorage', 'ByteTensor', 'CharStorage', 'CharTensor', 'DiskFile',
     'randint', 'randn', 'random', 'randperm', 'range', 'remainder', 'renorm', 'repeatTensor', 'reshape', 'round',
     'rshift', 'rsqrt', 'scatter', 'seed', 'setRNGState', 'setdefaulttensortype', 'setnumthreads', 'sigmoid', 'sign',
     'simd_level', 'sin', 'sinh', 'sort', 'split', 'sqrt', 'squeeze', 'stack', 'std', 'stdall', 'stft', 'sum', 'sumall',
-    'svd', 'symeig', 'tan', 'tanh', 'topk', 'trace', 'tril', 'triu', 'trtrs', 'trunc', 'uniform', 'unsqueeze', 'var',
-    'varall', 'view', 'viewAs', 'xcorr2', 'xcorr3', 'zero', 'zeros', 'zeros_like']
+    'svd', 'symeig', 'tan', 'tanh', 'topk', 'totable', 'trace', 'tril', 'triu', 'trtrs', 'trunc', 'uniform',
+    'unsqueeze', 'var', 'varall', 'view', 'viewAs', 'xcorr2', 'xcorr3', 'zero', 'zeros', 'zeros_like']
 __version__: str
 
 class LinAlgError(ValueError): ...
@@ -1143,7 +1143,8 @@ class PipeFile(File):
 
 def isTensor(value: object, /) -> bool: """Whether a value is a tensor of any type."""
 def isStorage(value: object, /) -> bool: """Whether a value is a storage of any type."""
-def from_dlpack(source: object, /) -> Tensor: """A tensor that shares the memory of any DLPack producer on the CPU."""
+def totable(value: Tensor | Storage, /) -> list[Any]: """The elements of a tensor or storage as nested lists."""
+def from_dlpack(array: object) -> Tensor: """A tensor that shares the memory of any DLPack producer on the CPU."""
 def fill(x: Tensor, value: _Number) -> Tensor: """Sets every element."""
 def zero(x: Tensor) -> Tensor: """Sets every element to 0."""
 def nElement(x: Tensor) -> _int: """The number of elements."""
@@ -2109,6 +2110,7 @@ def setRNGState(generator: Generator, state: Tensor) -> ByteTensor: ...
 
 def from_buffer(source: object, /) -> Tensor: ...
 def overload_table() -> list[dict[str, Any]]: ...
+def override_default_type(name: str | None) -> str | None: ...
 def open_source(source: object, mmap: bool) -> File: ...
 def open_sink(stream: object) -> File: ...
 def load(file: File, mode: str | None, referenced: bool, lists: bool) -> Any: ...

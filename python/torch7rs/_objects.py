@@ -68,6 +68,10 @@ class Table(Node, dict["Any", "Any"]):  # type: ignore[misc]
     __module__ = "torch7rs"
     __slots__ = ()
 
+    def copy(self) -> Table:
+        """A shallow copy, whose keys are attributes too."""
+        return self.__copy__()
+
     def __getattr__(self, name: str) -> Any:
         if name in self and not _is_special(name):
             return self[name]
@@ -256,6 +260,15 @@ def _checked_version(number: object) -> int:
     return number
 
 
+def is_built_in(name: str) -> bool:
+    """Whether the engine reads and writes the class `name` itself."""
+    return (
+        name.startswith("torch.")
+        and name.endswith(("Tensor", "Storage", "Generator"))
+        and hasattr(sys.modules.get("torch7rs._engine"), name.removeprefix("torch.").replace("Cuda", ""))
+    )
+
+
 def _import_models() -> None:
     __import__("torch7rs.nn")
 
@@ -267,8 +280,7 @@ def register_class(name: str, version: int = 1) -> Callable[[_Class], _Class]:
     own. It may be registered under several names; new instances take the one that is written first.
     """
     registration = _checked_name(name), _checked_version(version)
-    package, _, short_name = name.partition(".")
-    if package == "torch" and hasattr(sys.modules.get("torch7rs._engine"), short_name.replace("Cuda", "")):
+    if is_built_in(name):
         raise ValueError(f"{name} is built in and cannot be registered")
     rank = next(_ranks)  # Stacked decorators are made from the top down, but applied from the bottom up.
 

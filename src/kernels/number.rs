@@ -132,7 +132,8 @@ macro_rules! real {
                     return (self / other, rest);
                 }
                 let rounded_up = rest != 0.0 && (rest < 0.0) != (other < 0.0);
-                let quotient = ((self - rest) / other - if rounded_up { 1.0 } else { 0.0 }).round_ties_even();
+                let nearly_whole = (self - rest) / other - if rounded_up { 1.0 } else { 0.0 };
+                let quotient = if nearly_whole - nearly_whole.floor() > 0.5 { nearly_whole.ceil() } else { nearly_whole.floor() };
                 let quotient = if quotient == 0.0 { quotient.copysign(self / other) } else { quotient };
                 (quotient, if rounded_up { rest + other } else { rest.copysign(other) })
             }

@@ -151,7 +151,7 @@ pub fn alias_tables(x: &View) -> Result<[View; 2]> {
     Ok([View::of_array(aliases, &[len])?, converted(&View::of_array(kept, &[len])?, x.dtype())?])
 }
 
-/// Fills `out` with outcomes counted from `first`.
+/// Fills `out` with outcomes counted from `first`, as the aliases are.
 pub fn alias_draw(out: &View, aliases: &View, kept: &View, first: i64, generator: &Generator) -> Result<()> {
     same_count(aliases, kept)?;
     ensure!(kept.count() > 0, Value, "the alias tables are empty");
@@ -160,7 +160,7 @@ pub fn alias_draw(out: &View, aliases: &View, kept: &View, first: i64, generator
         let mut twister = generator.lock();
         out.fill_with(|| {
             let nth = (twister.uniform() * kept.len() as f64) as usize;
-            if twister.uniform() <= kept[nth] { nth as i64 } else { aliases[nth] }.wrapping_add(first)
+            if twister.uniform() <= kept[nth] { nth as i64 + first } else { aliases[nth] }
         });
         Ok(())
     })?;

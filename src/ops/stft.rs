@@ -9,6 +9,7 @@ use crate::kernels::Real;
 use crate::memory::Array;
 use crate::tensor::View;
 use realfft::RealFftPlanner;
+use realfft::num_complex::Complex;
 
 pub struct Stft {
     pub n_fft: usize,
@@ -63,13 +64,14 @@ impl Stft {
             None => inside.fill(T::ONE),
         }
         let scale: T = crate::element::Element::cast(if self.normalized { (n_fft as f64).sqrt().recip() } else { 1.0 });
-        crate::memory::probe(n_fft.saturating_mul(512 + 256 * exec::threads()))?;
+        crate::memory::probe(n_fft.saturating_mul(768))?;
         let fft = RealFftPlanner::<T>::new().plan_fft_forward(n_fft);
         fresh(&[samples.len() / len, frames, bins, 2], |out: &mut [T]| {
             let (per_task, work) = (exec::items_per_task(out.len() / (2 * bins), n_fft * 16), out.len() * 16);
             exec::each(out.chunks_mut(per_task * 2 * bins).enumerate(), work, |(task, out)| {
-                let (mut frame, mut spectrum, mut scratch) =
-                    (fft.make_input_vec(), fft.make_output_vec(), fft.make_scratch_vec());
+                let mut frame = Array::<T>::unfilled(n_fft)?;
+                let mut spectrum = Array::<Complex<T>>::zeroed(fft.complex_len())?;
+                let mut scratch = Array::<Complex<T>>::zeroed(fft.get_scratch_len())?;
                 for (out, nth) in out.chunks_exact_mut(2 * bins).zip(task * per_task..) {
                     let start = nth / frames * len + nth % frames * self.hop_length;
                     crate::kernels::lanes::map2(&mut frame, &samples[start..], &window, |sample, weight| {

@@ -63,6 +63,13 @@ fn totable<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     value.call_method0("totable")
 }
 
+/// Sets this thread's own default type, or with None removes it. Returns the one before.
+#[pyfunction]
+fn override_default_type(name: Option<&str>) -> Option<String> {
+    crate::registry::override_default_type(name.and_then(|name| crate::element::DType::of_class(name, "Tensor")))
+        .map(|dtype| format!("torch.{dtype}Tensor"))
+}
+
 // The GIL is what keeps a tensor's wrapper unique.
 #[pymodule(gil_used = true)]
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -81,6 +88,7 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     private.set_item("__version__", env!("CARGO_PKG_VERSION"))?;
     private.set_item("from_buffer", wrap_pyfunction!(buffer::from_buffer, module)?)?;
     private.set_item("overload_table", wrap_pyfunction!(functions::overload_table, module)?)?;
+    private.set_item("override_default_type", wrap_pyfunction!(override_default_type, module)?)?;
     private.set_item("open_source", wrap_pyfunction!(stream::open_source, module)?)?;
     private.set_item("open_sink", wrap_pyfunction!(stream::open_sink, module)?)?;
     private.set_item("load", wrap_pyfunction!(codec::load, module)?)?;

@@ -13,14 +13,25 @@ use crate::random::{Generator, default_generator};
 use crate::tensor::{Dims, MAX_DIMS, Tensor, View};
 use crate::value::Value;
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(super) const MAX_PARAMETERS: usize = 10;
 
 static DEFAULT_TYPE: AtomicUsize = AtomicUsize::new(DType::Double as usize);
 
+thread_local! {
+    /// While Python code works for a Lua state, which has a default type of its own.
+    static OVERRIDE: Cell<Option<DType>> = const { Cell::new(None) };
+}
+
 pub fn default_type() -> DType {
-    DType::ALL[DEFAULT_TYPE.load(Relaxed)]
+    OVERRIDE.get().unwrap_or_else(|| DType::ALL[DEFAULT_TYPE.load(Relaxed)])
+}
+
+/// For this thread alone. Returns the override that was in force.
+pub fn override_default_type(dtype: Option<DType>) -> Option<DType> {
+    OVERRIDE.replace(dtype)
 }
 
 pub(super) fn set_default_type(dtype: DType) {

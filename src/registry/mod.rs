@@ -6,7 +6,7 @@ mod matcher;
 pub mod signature;
 mod table;
 
-pub use call::{Call, default_type};
+pub use call::{Call, default_type, override_default_type};
 pub use matcher::Arguments;
 pub use table::tensors::{new_view, view_or_element};
 

@@ -84,6 +84,11 @@ def test_float_division_and_power_of_any_values(x, data):
     assert_same(x**y, power, rtol=5 * epsilon(x), atol=np.finfo(a.dtype).tiny)
 
 
+def test_floor_division_where_the_rounded_quotient_ends_in_a_half():
+    a = np.random.default_rng(0).uniform(-(2**23), 2**23, 1000).astype(np.float32) * np.float32(0.7)
+    assert_same(t7.from_numpy(a) // 0.7, a // np.float32(0.7))
+
+
 @given(x=operands(INTEGERS), number=st.floats(-100, 100))
 def test_a_float_operand_makes_integers_double(x, number):
     a = values(x).astype(np.float64)

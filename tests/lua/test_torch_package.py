@@ -147,7 +147,8 @@ def test_classes_inherit_methods_operators_and_subscripts(lua):
 
 def test_closures_and_instances_round_trip(lua):
     source = """
-        function torch.class('Box'):get() return self.value end
+        local class = torch.class('Box')
+        function class:get() return self.value end
         local count, box = 0, Box()
         box.value, box.self, box.unwritable = v, box, print
         torch.save('a.t7', {box = box, add = function() count = count + 1 end, get = function() return count end})

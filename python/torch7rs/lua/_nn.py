@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from .. import nn
-from .._engine import LuaReference, Tensor, getdefaulttensortype, setdefaulttensortype
+from .._engine import LuaReference, Tensor, override_default_type
 from .._objects import _MODEL_PACKAGES, List, Object, _registry, class_for
 from ..nn._errors import first_position
 from ..nn._storage import FlatLayout
@@ -140,12 +140,11 @@ _ADAPTERS: dict[str, tuple[Any, Callable[..., Any]]] = {
 @contextmanager
 def _default_type(name: str) -> Iterator[None]:
     """Constructors make tensors of Python's default type, and each Lua state has its own."""
-    previous = getdefaulttensortype()
-    setdefaulttensortype(name)
+    previous = override_default_type(name)
     try:
         yield
     finally:
-        setdefaulttensortype(previous)
+        override_default_type(previous)
 
 
 def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, *given: Any) -> Any:

@@ -1,9 +1,10 @@
-"""What Lua's `sys`, `paths` and `torch.Timer` ask of the operating system."""
+"""What Lua's `sys`, `paths`, `lfs` and `torch.Timer` ask of the operating system."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,13 +16,16 @@ from .._timer import Timer
 
 __all__ = [
     "absolute",
+    "attributes",
     "call_timer",
+    "change_directory",
     "clock",
     "is_directory",
     "is_file",
     "is_running",
     "list_directory",
     "make_directories",
+    "make_directory",
     "new_timer",
     "prefix",
     "remove_all",
@@ -37,7 +41,18 @@ new_timer = Timer
 is_file, is_directory = os.path.isfile, os.path.isdir
 which = shutil.which
 
-Outcome = bool | tuple[None, str]
+Failure = tuple[None, str]
+Outcome = bool | Failure
+
+_FILE_KINDS = {
+    stat.S_IFREG: "file",
+    stat.S_IFDIR: "directory",
+    stat.S_IFLNK: "link",
+    stat.S_IFSOCK: "socket",
+    stat.S_IFIFO: "named pipe",
+    stat.S_IFCHR: "char device",
+    stat.S_IFBLK: "block device",
+}
 
 
 def call_timer(timer: Timer, method: str) -> object:
@@ -71,6 +86,25 @@ def temporary_file() -> str:
     return path
 
 
+def _failure(error: OSError, path: str) -> Failure:
+    return None, f"{error.filename or path}: {error.strerror or error}"
+
+
+def attributes(path: str, follow_links: bool) -> dict[str, int | str] | Failure:
+    try:
+        found = os.stat(path, follow_symlinks=follow_links)
+    except OSError as error:
+        return _failure(error, path)
+    return {
+        **{name: getattr(found, f"st_{name}") for name in ("dev", "gid", "ino", "nlink", "size", "uid")},
+        "mode": _FILE_KINDS.get(stat.S_IFMT(found.st_mode), "other"),
+        "permissions": stat.filemode(found.st_mode)[1:],
+        "access": int(found.st_atime),
+        "modification": int(found.st_mtime),
+        "change": int(found.st_ctime),
+    }
+
+
 def _reporting(action: Callable[[str], None]) -> Callable[[str], Outcome]:
     """Answer as Lua's file functions do: true, or nil and a message."""
 
@@ -79,12 +113,14 @@ def _reporting(action: Callable[[str], None]) -> Callable[[str], Outcome]:
         try:
             action(path)
         except OSError as error:
-            return None, f"{error.filename or path}: {error.strerror or error}"
+            return _failure(error, path)
         return True
 
     return attempt
 
 
+change_directory = _reporting(os.chdir)
+make_directory = _reporting(os.mkdir)
 remove_directory = _reporting(os.rmdir)
 
 

@@ -231,7 +231,7 @@ pub static TABLE: &[Entry] = &[
         Function,
         "multinomialAliasSetup",
         "The two tables with which multinomialAlias draws in constant time.",
-        &[("weights -> longs, tensor", |c| c.give_all(sample::alias_tables(&c.view(0)?)))],
+        &[("weights -> indices, tensor", |c| c.give_all(sample::alias_tables(&c.view(0)?)))],
     ),
     entry(
         Function,

@@ -104,6 +104,12 @@ pub fn view_or_element(x: &Tensor, dim: i64, index: i64) -> Result<Value> {
     )
 }
 
+fn select(c: &Call<'_>) -> Result<Value> {
+    // Torch7 never looks at the dimension of a vector, and scripts rely on that.
+    let is_ignored = c.language == crate::registry::Language::Lua && c.tensor(0).layout().ndim() == 1;
+    view_or_element(c.tensor(0), if is_ignored { 0 } else { c.position(1)? }, c.position(2)?)
+}
+
 fn listed(c: &Call<'_>, numbers: fn(&Layout) -> &[usize]) -> Result<Value> {
     let layout = c.tensor(0).layout();
     if c.has(1) {
@@ -325,7 +331,7 @@ pub static TABLE: &[Entry] = &[
         Method,
         "select",
         "A view of one slice along dim. Of a vector, the element.",
-        &[("x, dim:position, index:position => Any", |c| view_or_element(c.tensor(0), c.position(1)?, c.position(2)?))],
+        &[("x, dim:position, index:position => Any", select)],
     ),
     entry(
         Method,

@@ -14,6 +14,7 @@ local function text(path)
    end
    return tostring(path)
 end
+paths._text = text
 
 local function split(path)
    local folder, name = text(path):gsub(SEPARATOR .. '+$', ''):match('^(.-)(' .. NAME .. '*)$')

@@ -66,7 +66,35 @@ local function fields_of(object, class_name)
    return fields
 end
 
-local function describe(value, record)
+local function is_engines(value)
+   local kind = type(value)
+   return kind == 'nil' or kind == 'boolean' or kind == 'number' or kind == 'string' or class_of(value)
+end
+
+-- The keys and upvalue names that lead from `root` to `wanted`. It is worked out only for an error.
+local function path_to(wanted, root, root_name)
+   if is_engines(root) then return root_name end -- A hook put `wanted` in its place.
+   local queue, places = {root}, {[root] = root_name}
+   local function reach(value, holder, name)
+      if is_engines(value) or places[value] then return end
+      local is_name = type(name) == 'string' or type(name) == 'number'
+      queue[#queue + 1], places[value] = value, places[holder] .. '.' .. (is_name and name or '<?>')
+   end
+   for _, holder in ipairs(queue) do
+      if places[wanted] then break end
+      if type(holder) == 'table' then
+         for key, value in next, holder do reach(value, holder, key) end
+      elseif type(holder) == 'function' and can_dump(holder) then
+         for index = 1, debug.getinfo(holder, 'u').nups do
+            local name, value = debug.getupvalue(holder, index)
+            reach(value, holder, name)
+         end
+      end
+   end
+   return places[wanted] or root_name
+end
+
+local function describe(value, record, place_of)
    local tag = codec.tag_of(value)
    if tag == TAGS.table then return 'table', value end
    if tag == TAGS['function'] then
@@ -74,17 +102,12 @@ local function describe(value, record)
       if foreign then return 'function', foreign.tag, foreign.bytecode, foreign.upvalues end
       return 'function', tag, string.dump(value), upvalues_of(value, record)
    end
-   if tag ~= TAGS.object then error(('Unwritable object <%s>'):format(torch.type(value)), 0) end
+   if tag ~= TAGS.object then fail('Unwritable object <%s> at %s', torch.type(value), place_of(value)) end
    local name = torch.typename(value)
    local version = torch.version(value) or 0
    if method_of(name, 'write') then return 'object', name, version end
-   if type(value) ~= 'table' then error(('<%s> is a non-serializable Torch object'):format(name), 0) end
+   if type(value) ~= 'table' then fail('<%s> is a non-serializable Torch object at %s', name, place_of(value)) end
    return 'object', name, version, {fields_of(value, name)}
-end
-
-local function is_engines(value)
-   local kind = type(value)
-   return kind == 'nil' or kind == 'boolean' or kind == 'number' or kind == 'string' or class_of(value)
 end
 
 local function write_own_body(object, file)
@@ -92,11 +115,11 @@ local function write_own_body(object, file)
 end
 
 -- The hooks for writing `root`, and the value to write. `replace` may swap every value for another first.
-function codec.writer(file, root, replace)
+function codec.writer(file, root, root_name, replace)
    local record = record_of(file)
-   if not replace then
-      return {describe = function(value) return describe(value, record) end, write_object = write_own_body}, root
-   end
+   local function place_of(value) return path_to(value, root, tostring(root_name or '<?>')) end
+   local function describe_here(value) return describe(value, record, place_of) end
+   if not replace then return {describe = describe_here, write_object = write_own_body}, root end
 
    local replacements = record.replacements
    local function replaced_once(value)
@@ -113,7 +136,7 @@ function codec.writer(file, root, replace)
    function hooks.describe(original)
       local value = replaced_once(original)
       if is_engines(value) then return 'value', value end
-      if codec.tag_of(value) ~= TAGS.table then return describe(value, record) end
+      if codec.tag_of(value) ~= TAGS.table then return describe_here(value) end
       local copy = {}
       for key, item in pairs(value) do copy[swapped(key)] = swapped(item) end
       return 'table', copy

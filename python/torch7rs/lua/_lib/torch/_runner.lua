@@ -1,5 +1,6 @@
 -- Lua's half of `torch7rs run`.
 local exit = require 'torch._exit'
+require 'trepl'
 
 local print, stdin = print, io.stdin
 local runner = {}

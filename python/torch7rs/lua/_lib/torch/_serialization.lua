@@ -10,7 +10,7 @@ local READ_MODES = {binary = true, ascii = true, b32 = true, b64 = true}
 
 function File:isWritableObject(value) return codec.tag_of(value) end
 
-function File:writeObject(value, _, replace) engine.write_object(self, codec.writer(self, value, replace)) end
+function File:writeObject(value, name, replace) engine.write_object(self, codec.writer(self, value, name, replace)) end
 
 function File:readObject() return (engine.read_object(self, codec.reader(self))) end
 

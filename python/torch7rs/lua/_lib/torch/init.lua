@@ -10,6 +10,7 @@ table.unpack = table.unpack or unpack
 require 'torch._introspection'
 require 'torch._tensors'
 require 'torch._maths'
+require 'torch._linalg'
 require 'torch._files'
 require 'torch._serialization'
 require 'torch._packages'
