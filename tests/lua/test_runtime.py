@@ -10,12 +10,6 @@ import pytest
 import torch7rs as t7
 
 
-@pytest.fixture
-def lua():
-    with t7.lua.Runtime() as runtime:
-        yield runtime
-
-
 @pytest.mark.parametrize("value", [None, True, False, 0, -7, 2**53, 0.25, "", "caf\u00e9\0", "\udcff"])
 def test_plain_values_return_as_they_went(lua, value):
     result = lua.eval("...", value)

@@ -7,11 +7,9 @@ TYPES = ["Byte", "Char", "Short", "Int", "Long", "Float", "Double", "Half"]
 
 
 @pytest.fixture
-def lua(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with t7.lua.Runtime() as runtime:
-        runtime.execute("x = torch.range(1, 24):view(2, 3, 4); m = x[1]; v = m[1]")
-        yield runtime
+def lua(lua):
+    lua.execute("x = torch.range(1, 24):view(2, 3, 4); m = x[1]; v = m[1]")
+    return lua
 
 
 X = np.arange(1.0, 25).reshape(2, 3, 4)
@@ -40,6 +38,8 @@ M, V = X[0], X[0, 0]
         ("torch.split({1, 2, 3, 4}, v, 3)[2]", [4]),
         ("#v.chunk({1, 2, 3, 4}, v, 2)", 2),
         ("torch.multinomialAlias(torch.LongTensor(2), torch.multinomialAliasSetup(torch.Tensor{0, 1}))", [2, 2]),
+        ("torch.multinomialAliasSetup(torch.Tensor{0.1, 0.9})[1][1]", 2),
+        ("v:select(2, 3)", 3),
         ("x[2]:data()[1]", 14),
         ("tonumber(x:cdata().size[1]) + x:cdata().storage.data[3]", 7),
     ],
@@ -76,6 +76,10 @@ def test_assignments(lua):
         ("torch.newmetatable('A'); torch.newmetatable('A', 'A')", "inherit from itself"),
         ("torch.setdefaulttensortype('torch.File')", "not the name of a tensor type"),
         ("torch.save('missing/a.t7', 1)", "missing/a.t7"),
+        ("torch.load('missing.t7')", "1: missing.t7"),
+        ("torch.inverse(torch.zeros(2, 2))", "1: inverse: the matrix is singular"),
+        ("torch.multinomialAliasSetup(3)", "1: no form of multinomialAliasSetup"),
+        ("torch.split({}, v, 0)", "1: split: "),
     ],
 )
 def test_mistakes_are_strings_at_the_scripts_line(lua, statement, words):
@@ -194,3 +198,32 @@ def test_a_tensor_writes_and_reads_its_own_body(lua):
         return copy:equal(m:t()), storage[3]
     """
     assert lua.execute(source) == (True, 4)
+
+
+SQUARE = "a = torch.Tensor{{4, 1, 2}, {1, 5, 3}, {2, 3, 6}}; b = torch.Tensor{{1, 2}, {3, 4}, {5, 7}}"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "strides"),
+    [
+        ("inverse", "a", [(1, 3)]),
+        ("potrf", "a", [(1, 3)]),
+        ("gesv", "b, a", [(1, 3), (1, 3)]),
+        ("qr", "b", [(1, 3), (2, 1)]),
+        ("svd", "b", [(1, 3), (1,), (2, 1)]),
+        ("symeig", "a, 'V'", [(1,), (1, 3)]),
+    ],
+)
+def test_linear_algebra_has_torch7s_strides_and_pythons_values(lua, name, arguments, strides):
+    lua.execute(SQUARE)
+    results = lua.eval(f"{{torch.{name}({arguments})}}").values()
+    expected = getattr(t7, name)(*lua.eval(f"{{{arguments}}}").values())
+    assert [tuple(x.stride()) for x in results] == strides
+    t7.testing.assert_close(list(results), list(expected) if len(strides) > 1 else [expected])
+
+
+def test_a_result_that_is_an_input_or_part_of_a_tensor_keeps_its_strides(lua):
+    lua.execute("a = torch.Tensor{{1, 2}, {0, 1}}; both = torch.zeros(2, 2, 2)")
+    lua.execute("torch.inverse(both[2], a); torch.inverse(a, a)")
+    assert lua.globals.both.tolist() == [[[0, 0], [0, 0]], [[1, -2], [0, 1]]]
+    assert lua.eval("a:view(4)").tolist() == [1, -2, 0, 1]

@@ -2,6 +2,7 @@
 local python = require 'torch._python'
 local layers = python.import('_nn')
 local run_method, copy_model = layers.raw_functions()
+local results = python.results
 
 local binding = {layers = layers, packages = {nn = {}, cudnn = {}, nngraph = {}}}
 
@@ -27,11 +28,6 @@ end
 
 local function access(operation, ...)
    return operations[operation](...)
-end
-
-local function results(ok, ...)
-   if not ok then python.fail((...)) end
-   return ...
 end
 
 -- A function that calls the method `name` of a Python class.

@@ -1,7 +1,8 @@
 -- The strides of Torch7's linear algebra, on which scripts rely when they view a result or read its storage.
-local engine = require('torch._python').engine
+local python = require 'torch._python'
 
-local methods, torch = engine.tensor_methods, package.loaded.torch
+local engine, torch = python.engine, package.loaded.torch
+local methods = engine.tensor_methods
 
 -- A letter for each result: by Columns as LAPACK left it, by Rows, or no matrix.
 local ORDERS = {
@@ -29,7 +30,7 @@ end
 for name, orders in pairs(ORDERS) do
    local compute = engine.functions[name]
    torch[name] = function(...)
-      local results = {compute(...)}
+      local results = {python.call(compute, ...)}
       for nth, x in ipairs(results) do
          local order = orders:sub(nth, nth)
          -- A result that is also an input keeps its strides.
