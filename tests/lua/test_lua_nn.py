@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -31,12 +32,10 @@ SCALE = """
 
 
 @pytest.fixture
-def lua(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def lua(lua):
     t7.manualSeed(1)
-    with t7.lua.Runtime() as runtime:
-        runtime.require("nn")
-        yield runtime
+    lua.require("nn")
+    return lua
 
 
 def convnet():
@@ -143,7 +142,24 @@ def test_tables_go_in_and_out(lua):
 def test_the_default_tensor_type_is_the_runtimes(lua):
     lua.execute("torch.setdefaulttensortype('torch.FloatTensor')")
     assert lua.eval("nn.Linear(2, 2).weight:type()") == "torch.FloatTensor"
+    assert lua.eval("nn.tables.full(2, 2):type()") == "torch.FloatTensor"
     assert t7.getdefaulttensortype() == "torch.DoubleTensor"
+
+
+def test_other_threads_keep_their_default_type_during_a_constructor(lua):
+    seen = []
+
+    def reset(*_):
+        with ThreadPoolExecutor(1) as other:
+            seen.extend([t7.Tensor().type(), other.submit(t7.Tensor).result().type()])
+
+    lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); nn.Linear.reset = ...; nn.Linear(2, 2)", reset)
+    assert seen == ["torch.FloatTensor", "torch.DoubleTensor"]
+
+
+def test_a_failed_constructor_leaves_pythons_default_type(lua):
+    assert lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); return (pcall(nn.Linear, 2))") is False
+    assert t7.Tensor().type() == "torch.DoubleTensor"
 
 
 def test_a_scripts_layer_works_inside_containers(lua):

@@ -3,7 +3,10 @@ local binding = require 'nn._binding'
 local fail = require('torch._python').fail
 
 nn = binding.packages.nn
-nn.tables = binding.layers.tables
+nn.tables = {}
+for name, connect in pairs(binding.layers.tables) do
+   nn.tables[name] = function(...) return connect(...):real() end
+end
 nn.utils = require 'nn.utils'
 require 'nn._saving'
 require 'nn.StochasticGradient'
