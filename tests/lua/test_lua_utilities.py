@@ -1,4 +1,4 @@
-"""Lua's paths, sys, Timer, Tester and CmdLine."""
+"""Lua's paths, lfs, sys, xlua, Timer, Tester and CmdLine."""
 
 import os
 import subprocess
@@ -10,11 +10,9 @@ import torch7rs as t7
 
 
 @pytest.fixture
-def lua(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with t7.lua.Runtime() as runtime:
-        runtime.execute("written = {}; io.write = function(text) written[#written + 1] = text end")
-        yield runtime
+def lua(lua):
+    lua.execute("written = {}; io.write = function(text) written[#written + 1] = text end")
+    return lua
 
 
 def written(lua):
@@ -77,6 +75,37 @@ def test_dofile_is_relative_to_the_calling_file_even_in_a_tail_call(lua, tmp_pat
     (tmp_path / "a/b/two.lua").write_text("return paths.dofile('three.lua')")
     (tmp_path / "a/b/three.lua").write_text("return paths.thisfile(), nil, 3")
     assert lua.eval("paths.dofile('a/one.lua')") == (str(tmp_path / "a/b/three.lua"), None, 3)
+
+
+def test_lfs_makes_enters_and_lists_folders(lua, tmp_path):
+    lua.require("lfs")
+    assert lua.eval("lfs.mkdir('top'), lfs.mkdir('top/in'), lfs.chdir('top')") == (True, True, True)
+    assert lua.eval("lfs.currentdir()") == str(tmp_path / "top")
+    assert lua.execute("local s = '' for name in lfs.dir('.') do s = s .. name .. ' ' end return s") == ". .. in "
+    assert lua.eval("lfs.mkdir('in')") == (None, "in: File exists")
+    assert lua.eval("lfs.rmdir('in'), lfs.chdir('in')") == (True, None, "in: No such file or directory")
+    with pytest.raises(t7.LuaError, match="cannot open in"):
+        lua.eval("lfs.dir('in')")
+
+
+def test_lfs_attributes(lua, tmp_path):
+    (tmp_path / "file").write_text("12345")
+    (tmp_path / "file").chmod(0o640)
+    os.utime(tmp_path / "file", (10, 20))
+    (tmp_path / "link").symlink_to("file")
+    lua.require("lfs")
+    found = lua.eval("lfs.attributes('link', {own = 1})")
+    assert (found.mode, found.size, found.permissions, found.own) == ("file", 5, "rw-r-----", 1)
+    assert (found.access, found.modification) == (10, 20)
+    assert lua.eval("lfs.symlinkattributes('link').mode, lfs.attributes('.', 'mode')") == ("link", "directory")
+    assert lua.eval("lfs.attributes('no')") == (None, "no: No such file or directory")
+    with pytest.raises(t7.LuaError, match='invalid attribute name "colour"'):
+        lua.eval("lfs.attributes('file', 'colour')")
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(3905.2, "1h5m"), (90000, "1D1h"), (1.25, "1s250ms"), (-1, "0ms")])
+def test_xlua_formats_a_duration(lua, seconds, text):
+    assert lua.require("xlua").formatTime(seconds) == text
 
 
 def test_sys(lua):

@@ -54,6 +54,54 @@ def test_open_files_are_flushed_however_it_ends(run, tmp_path, ending, status):
     assert (t7.load(tmp_path / "a.t7"), (tmp_path / "b").read_text()) == (7, "b")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_script_as_any_editor_saves_it(run, tmp_path, encoding, newline):
+    script = "#!/usr/bin/env th\n-- caf\u00e9\nprint(#[[a\nb]], debug.getinfo(1).currentline)"
+    (tmp_path / "main.lua").write_text(script, encoding, newline=newline)
+    assert run("main.lua").stdout == "3\t4\n"
+
+
+def test_a_utf16_script_is_refused_with_the_cause(run, tmp_path):
+    (tmp_path / "main.lua").write_text("print(1)", "utf-16")
+    result = run("main.lua")
+    assert result.returncode == 1
+    assert "main.lua is UTF-16 text" in result.stderr
+
+
+def test_print_opens_tables(run):
+    result = run("-e", "print({'a', x = torch.ones(2, 3), t = {{}}}, nil, setmetatable({}, {__tostring = type}))")
+    assert result.stdout == '{\n  1 : "a"\n  t : {\n    1 : {}\n  }\n  x : DoubleTensor - size: 2x3\n}\tnil\ttable\n'
+    assert run("-e", "t = {}; t.t = t; print(t)").stdout.count("t : {") == 5
+
+
+def test_require_finds_files_beside_the_caller_and_in_the_working_folder(run, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/init.lua").write_text("return {require './count', require './count'}")
+    (tmp_path / "lib/count.lua").write_text("n = (n or 0) + 1; return n")
+    (tmp_path / "pl.lua").write_text("error('this is not Penlight')")
+    assert run(script="print(require 'lib/count.lua', unpack(require 'lib'))").stdout == "1\t2\t3\n"
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("path.join('a', '/b', 'c'), path.abspath('../x', '/a/b')", ("/b/c", "/a/x")),
+        ("path.dirname('a/b/c'), path.basename('a/b.t7'), path.dirname('c')", ("a/b", "b.t7", "")),
+        ("path.extension('a.d/b'), path.splitext('a.tar.gz')", ("", "a.tar", ".gz")),
+        ("path.exists('d'), path.mkdir('d'), path.exists('d'), path.isfile('d')", (False, True, "d", False)),
+        ("xrequire('missing'), unpack(('a b'):split(' '))", (False, "a", "b")),
+    ],
+)
+def test_the_globals_of_th(lua, expression, expected):
+    lua.require("trepl")
+    assert lua.eval(expression) == expected
+
+
+def test_colours_stay_out_of_a_pipe(run):
+    assert run("-e", "print(require('trepl.colorize').red('a'))").stdout == "a\n"
+
+
 def test_the_prompt(run):
     result = run(stdin="x = 2\nx + 1\nerror('oops')\nfor i = 1, 2 do\nprint(i)\nend\n=x, 'y'\n(x +\n5)\n")
     assert (result.returncode, result.stdout) == (0, "3\n1\n2\n2\ty\n7\n")

@@ -19,7 +19,7 @@ local function attributes_reader(follow_links)
       local found, problem = system.attributes(paths._text(path), follow_links)
       if not found then return nil, problem end
       if type(wanted) == 'string' then return found[wanted] or python.fail('invalid attribute name %q', wanted) end
-      wanted = wanted or {}
+      if type(wanted) ~= 'table' then wanted = {} end
       for name, value in pairs(found) do wanted[name] = value end
       return wanted
    end

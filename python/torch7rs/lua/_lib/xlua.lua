@@ -23,7 +23,7 @@ local UNITS = {{'D', 86400000}, {'h', 3600000}, {'m', 60000}, {'s', 1000}, {'ms'
 
 -- A duration in its two largest units, such as 1h5m.
 function xlua.formatTime(seconds)
-   local left, parts = math.floor(seconds * 1000), {}
+   local left, parts = math.floor(math.max(seconds, 0) * 1000), {}
    for _, unit in ipairs(UNITS) do
       if left >= unit[2] and #parts < 2 then parts[#parts + 1] = math.floor(left / unit[2]) .. unit[1] end
       left = left % unit[2]

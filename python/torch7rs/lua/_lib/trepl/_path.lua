@@ -3,22 +3,22 @@ local paths = require 'paths'
 
 local path = {
    sep = package.config:sub(1, 1),
-   abspath = paths.concat,
    currentdir = paths.cwd,
    isdir = paths.dirp,
    isfile = paths.filep,
 }
 
+function path.abspath(name, start) return paths.concat(start or '.', name) end
 function path.exists(name) return require('lfs').attributes(name, 'mode') ~= nil and name end
 function path.mkdir(name) return require('lfs').mkdir(name) end
 
 function path.splitpath(name)
-   local folder, file = name:match('^(.*)' .. path.sep .. '(.*)$')
+   local folder, file = paths._text(name):match('^(.*)' .. path.sep .. '(.*)$')
    return folder or '', file or name
 end
 
 function path.splitext(name)
-   local stem, extension = name:match('^(.*)(%.[^.' .. path.sep .. ']*)$')
+   local stem, extension = paths._text(name):match('^(.*)(%.[^.' .. path.sep .. ']*)$')
    return stem or name, extension or ''
 end
 

@@ -4,7 +4,7 @@ local paths = require 'paths'
 require 'xlua'
 print = require 'trepl._print'
 
-if package.searchpath('pl', package.path) then
+if package.searchpath('pl.text', package.path) then
    require 'pl'
    require('pl.text').format_operator()
 else
