@@ -185,3 +185,11 @@ def test_named_tensors_refuses_names_that_grow_quadratically():
         value = {"x": x, "k" * 100: value}
     with pytest.raises(ValueError, match="32 MiB"):
         t7.named_tensors(value)
+
+
+def test_a_tables_copy_is_a_shallow_table():
+    table = t7.Table(sizes=[1, 2])
+    twin = table.copy()
+    twin.rate = 0.5
+    assert twin.sizes is table.sizes
+    assert (type(twin), list(twin), list(table)) == (t7.Table, ["sizes", "rate"], ["sizes"])

@@ -1,6 +1,7 @@
 """Functions that build a tensor, against NumPy."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,3 +85,10 @@ def test_cat_and_stack(x, extra, data):
 def test_repeat(x, data):
     counts = data.draw(st.lists(st.integers(1, 9), min_size=x.dim(), max_size=4))
     check_forms(data, "repeatTensor", [x, *counts], np.tile(values(x), counts), receiver=False)
+
+
+def test_totable_as_a_function():
+    assert t7.totable(t7.range(1, 4).view(2, 2).t()) == [[1, 3], [2, 4]]
+    assert (t7.totable(t7.LongStorage([5, 6])), t7.totable(t7.Tensor())) == ([5, 6], [])
+    with pytest.raises(TypeError, match="a tensor or a storage, not list"):
+        t7.totable([1])
