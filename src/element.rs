@@ -4,6 +4,8 @@ pub use half::f16;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, because copying a struct around a one-byte field stalls the processor's store forwarding.
+#[repr(usize)]
 pub enum DType {
     Byte,
     Char,

@@ -15,6 +15,8 @@ pub trait Foreign: Any + Send + Sync {
 }
 
 #[derive(Clone, Default)]
+// A whole word for the tag, as in `DType`.
+#[repr(usize)]
 pub enum Value {
     #[default]
     Nil,

@@ -119,7 +119,7 @@ impl State {
     }
 
     /// The most values of a type that the rest of the file could hold, up to `wanted`.
-    #[inline]
+    #[inline(always)]
     pub fn room_for(&mut self, dtype: DType, wanted: usize) -> Result<usize> {
         let width = self.stored_width(dtype);
         Ok(self.reader()?.available(wanted.saturating_mul(width))? >> width.trailing_zeros())

@@ -16,14 +16,18 @@ use std::ffi::c_int;
 
 /// Upvalues: the function's number, whether it is a method, and a constructor's element type or -1.
 fn call_registry(stack: Stack<'_>) -> Result<c_int> {
-    let [nth, is_method, dtype] = [2, 3, 4].map(|upvalue| stack.number(ffi::lua_upvalueindex(upvalue)) as i64);
-    let function = &registry::functions()[nth as usize];
+    let [nth, is_method, dtype] = [2, 3, 4].map(|upvalue| stack.integer(ffi::lua_upvalueindex(upvalue)) as usize);
+    let function = &registry::functions()[nth];
     let last = (1..=stack.top()).rfind(|&at| stack.kind(at) != ffi::LUA_TNIL).unwrap_or(0);
-    let attempt = |coerce: bool| {
+    let mut coerce = false;
+    loop {
         let mut positional = SmallVec::<[Value; 6]>::new();
-        positional.extend(DType::ALL.get(dtype as usize).copied().map(Value::Type));
+        if let Some(&dtype) = DType::ALL.get(dtype) {
+            positional.push(Value::Type(dtype));
+        }
         for at in 1..=last {
-            positional.push(stack.argument(at, coerce)?);
+            positional.push(Value::Nil);
+            stack.read_argument(at, coerce, positional.last_mut().expect("just pushed"))?;
         }
         let arguments = Arguments {
             language: Language::Lua,
@@ -32,11 +36,16 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
             out: &[],
             is_method: is_method == 1,
         };
-        function.try_call(&arguments).or_else(|| coerce.then(|| Err(function.mismatch(&arguments)))).transpose()
-    };
-    match attempt(false)?.map_or_else(|| attempt(true).map(Option::unwrap_or_default), Ok)? {
-        Value::Nil if function.overloads[0].0.returns != "Storage" => Ok(0),
-        value => stack.results(value),
+        return match function.try_call(&arguments) {
+            Some(Ok(Value::Nil)) if function.overloads[0].0.returns != "Storage" => Ok(0),
+            Some(Ok(value)) => stack.results(value),
+            Some(Err(error)) => Err(error),
+            None if coerce => Err(function.mismatch(&arguments)),
+            None => {
+                coerce = true;
+                continue;
+            }
+        };
     }
 }
 
@@ -86,7 +95,7 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
 fn numbered(stack: Stack<'_>, assigns: bool) -> Count {
     protect(stack, |stack| {
         let value = assigns.then(|| super::values::number(stack.number(3)));
-        stack.push(element(&stack.value(1), index(stack)?, value)?).map(|()| 1)
+        stack.push(element(&stack.passing(1), index(stack)?, value)?).map(|()| 1)
     })
 }
 
@@ -121,7 +130,7 @@ fn indexer<const ASSIGNS: bool>(stack: Stack<'_>) -> Result<c_int> {
 
 /// The elements of the first argument, and whether it is a `Tensor` or a `Storage`.
 fn elements(stack: Stack<'_>) -> Result<(View, &'static str)> {
-    match stack.value(1) {
+    match stack.passing(1) {
         Value::Tensor(tensor) => Ok((tensor.view()?, "Tensor")),
         Value::Storage(storage) => Ok((View::of_storage(&storage)?, "Storage")),
         other => fail!(Type, "expected a tensor or a storage, not a {}", other.type_name()),

@@ -56,6 +56,7 @@ impl<'a> Stack<'a> {
         pop = lua_pop(count: c_int);
         kind = lua_type(at: c_int) -> c_int;
         number = lua_tonumber(at: c_int) -> f64;
+        integer = lua_tointeger_(at: c_int) -> ffi::lua_Integer;
         is_numeric = lua_isnumber(at: c_int) -> c_int;
         boolean = lua_toboolean(at: c_int) -> c_int;
         pointer = lua_topointer(at: c_int) -> *const c_void;

@@ -18,7 +18,7 @@ const SLACK: usize = 32 << 20;
 /// Slots in Lua's registry.
 pub struct Anchors {
     pub engine: c_int,
-    /// Our userdata by identity, held weakly.
+    /// Our userdata by identity, held weakly. A tensor that has never left Lua is not among them.
     pub handles: c_int,
     pub metatables: Vec<c_int>,
 }

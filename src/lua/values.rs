@@ -55,9 +55,20 @@ impl std::fmt::Debug for Raised {
 }
 
 impl Stack<'_> {
-    /// Tables and functions are held as they are.
-    #[inline]
+    /// A value that Rust may keep and hand back later.
     pub fn value(self, at: c_int) -> Value {
+        let value = self.passing(at);
+        if let Value::Tensor(tensor) = &value {
+            self.push_copy(at);
+            self.register(tensor.shared.identity());
+            self.pop(1);
+        }
+        value
+    }
+
+    /// A value that is dropped before the call ends. Tables and functions are held as they are.
+    #[inline(always)]
+    pub fn passing(self, at: c_int) -> Value {
         match self.kind(at) {
             ffi::LUA_TNUMBER => Value::Number(number(self.number(at))),
             ffi::LUA_TNIL | ffi::LUA_TNONE => Value::Nil,
@@ -80,36 +91,65 @@ impl Stack<'_> {
     }
 
     /// For the registry: a table is a list, and with `coerce`, a numeric string is a number.
-    #[inline]
-    pub fn argument(self, at: c_int, coerce: bool) -> Result<Value> {
-        let single = |stack: Self, at| {
-            if coerce && stack.is_numeric(at) != 0 { number(stack.number(at)).into() } else { stack.value(at) }
-        };
-        if self.kind(at) == ffi::LUA_TTABLE {
-            self.items(at, self.length(at), single).map(Value::List)
-        } else {
-            Ok(single(self, at))
+    #[inline(always)]
+    pub fn read_argument(self, at: c_int, coerce: bool, argument: &mut Value) -> Result<()> {
+        let numeric = |at| (coerce && self.is_numeric(at) != 0).then(|| number(self.number(at)).into());
+        match self.kind(at) {
+            ffi::LUA_TNUMBER => *argument = number(self.number(at)).into(),
+            ffi::LUA_TUSERDATA if self.handle(at, |value| argument.clone_from(value)).is_some() => {}
+            ffi::LUA_TTABLE => {
+                *argument =
+                    Value::List(self.items(at, self.length(at), |_, at| numeric(at).unwrap_or_else(|| self.value(at)))?)
+            }
+            _ => *argument = numeric(at).unwrap_or_else(|| self.value(at)),
         }
+        Ok(())
+    }
+
+    /// Notes the userdata on top as the one for its object.
+    fn register(self, identity: usize) {
+        self.get_item(ffi::LUA_REGISTRYINDEX, self.state.anchors().handles);
+        self.push_number(identity as f64);
+        self.push_copy(-3);
+        self.set(-3);
+        self.pop(1);
+    }
+
+    fn push_userdata(self, value: Value) {
+        let metatable = self.state.anchors().metatables[class_of(&value)];
+        self.push_handle(value);
+        self.get_item(ffi::LUA_REGISTRYINDEX, metatable);
+        self.set_metatable(-2);
+    }
+
+    /// A script can empty a userdata by calling its `__gc`, so the object is always checked.
+    #[inline]
+    fn holds(self, at: c_int, identity: usize) -> bool {
+        self.handle(at, |known| known.identity()) == Some(Some(identity))
     }
 
     /// The one userdata for an object, made if it has none.
+    ///
+    /// Most tensors never leave Lua, so a new one is registered only when [`Self::value`] lets it go. Until then it can
+    /// come back only from a call that has it on the stack.
     fn push_object(self, value: Value, identity: usize) {
-        let anchors = self.state.anchors();
-        self.get_item(ffi::LUA_REGISTRYINDEX, anchors.handles);
+        if let Value::Tensor(tensor) = &value {
+            if tensor.shared.is_unique() {
+                return self.push_userdata(value);
+            }
+            if let Some(at) = (1..=self.top().min(ffi::LUA_MINSTACK)).find(|&at| self.holds(at, identity)) {
+                return self.push_copy(at);
+            }
+        }
+        self.get_item(ffi::LUA_REGISTRYINDEX, self.state.anchors().handles);
         self.push_number(identity as f64);
         self.get(-2);
-        // A script can empty a userdata by calling its `__gc`.
-        if self.handle(-1, |known| known.identity()) != Some(Some(identity)) {
-            self.pop(1);
-            let metatable = anchors.metatables[class_of(&value)];
-            self.push_handle(value);
-            self.get_item(ffi::LUA_REGISTRYINDEX, metatable);
-            self.set_metatable(-2);
-            self.push_number(identity as f64);
-            self.push_copy(-2);
-            self.set(-4);
-        }
         self.remove(-2);
+        if !self.holds(-1, identity) {
+            self.pop(1);
+            self.push_userdata(value);
+            self.register(identity);
+        }
     }
 
     #[inline]

@@ -8,13 +8,16 @@ use crate::element::Element;
 use crate::error::{Error, Result};
 use memmap2::{MmapMut, MmapOptions};
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::fs::File;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use triomphe::Arc;
 
+const INLINE_WORDS: usize = 8;
+
 pub struct Buffer {
+    /// Unused when the bytes are inline.
     start: *mut u8,
     len: usize,
     /// Why a storage may not move to a larger buffer, if something else relies on this one.
@@ -25,6 +28,8 @@ pub struct Buffer {
 
 #[expect(dead_code, reason = "held only to be dropped")]
 enum Owner {
+    /// A tiny tensor's elements, which are not worth an allocation of their own.
+    Inline(UnsafeCell<[u64; INLINE_WORDS]>),
     Block(Block),
     Mapping(MmapMut),
     Other(Box<dyn Any + Send + Sync>),
@@ -44,6 +49,9 @@ impl Buffer {
     /// Unless `zeroed`, the caller overwrites every byte before anyone sees it.
     pub(super) fn allocate(count: usize, width: usize, zeroed: bool) -> Result<Arc<Self>> {
         let Some(len) = count.checked_mul(width) else { fail!(Memory, "cannot allocate {count} elements") };
+        if len <= 8 * INLINE_WORDS {
+            return Ok(Self::over(std::ptr::null_mut(), len, None, Owner::Inline(UnsafeCell::default())));
+        }
         let (block, start) = Block::new(len, zeroed)?;
         Ok(Self::over(start, len, None, Owner::Block(block)))
     }
@@ -90,7 +98,8 @@ impl Buffer {
     #[inline]
     pub fn range(&self, offset: usize, len: usize) -> *mut u8 {
         assert!(len <= self.len && offset <= self.len - len, "access outside a buffer");
-        self.start.wrapping_add(offset)
+        let start = if let Owner::Inline(words) = &self.owner { words.get().cast() } else { self.start };
+        start.wrapping_add(offset)
     }
 
     #[inline]

@@ -44,6 +44,12 @@ impl<T> Shared<T> {
         Arc::as_ptr(&self.0).addr()
     }
 
+    /// Whether nothing else holds this object.
+    #[inline]
+    pub fn is_unique(&self) -> bool {
+        self.0.is_unique()
+    }
+
     /// Where the host notes its wrapper for this object, so that identity survives a trip through the engine.
     #[inline]
     pub fn link(&self) -> *const AtomicPtr<()> {

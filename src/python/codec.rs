@@ -43,7 +43,11 @@ fn saved(object: &Bound<'_, PyAny>) -> Result<Value> {
 
 fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Vec<Value>> {
     crate::memory::probe(objects.size_hint().0 * 192)?;
-    objects.map(|object| saved(&object)).collect()
+    let mut values = Vec::with_capacity(objects.size_hint().0);
+    for object in objects {
+        values.push(saved(&object)?);
+    }
+    Ok(values)
 }
 
 impl<'py> PythonHost<'py> {
@@ -183,7 +187,8 @@ impl Host for PythonHost<'_> {
         if let Ok(table) = object.cast::<PyDict>() {
             crate::memory::probe(table.len() * 64)?;
             // A copy, since saving an item can run code that changes the dict.
-            let entries: Vec<_> = table.iter().flat_map(|(key, item)| [key, item]).collect();
+            let mut entries = smallvec::SmallVec::<[_; 16]>::with_capacity(2 * table.len());
+            table.iter().for_each(|(key, item)| entries.extend([key, item]));
             return Ok(Description::Composite(Head::Table, Some(all_saved(entries.into_iter())?)));
         }
         match values::sequence(object) {

@@ -16,8 +16,6 @@ use smallvec::SmallVec;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(super) const MAX_PARAMETERS: usize = 10;
-
 static DEFAULT_TYPE: AtomicUsize = AtomicUsize::new(DType::Double as usize);
 
 thread_local! {
@@ -40,7 +38,8 @@ pub(super) fn set_default_type(dtype: DType) {
 
 pub struct Call<'a> {
     signature: &'a Signature,
-    slots: &'a [&'a [Value]; MAX_PARAMETERS],
+    /// One for each parameter.
+    slots: &'a [&'a [Value]],
     results: &'a [Value],
     pub language: Language,
     /// The call's one element type.
@@ -77,14 +76,15 @@ macro_rules! accessors {
 }
 
 impl<'a> Call<'a> {
-    /// Checks that the element types agree.
-    #[inline]
-    pub(super) fn new(
+    /// Checks that the element types agree, and runs the overload.
+    #[inline(always)]
+    pub(super) fn run(
         signature: &'a Signature,
-        slots: &'a [&'a [Value]; MAX_PARAMETERS],
+        slots: &'a [&'a [Value]],
         results: &'a [Value],
         language: Language,
-    ) -> Result<Self> {
+        overload: super::Run,
+    ) -> Result<Value> {
         let mut common = None;
         let mut meet = |dtype| match *common.get_or_insert(dtype) {
             first if first == dtype => Ok(()),
@@ -118,7 +118,7 @@ impl<'a> Call<'a> {
                 _ => meet(dtype)?,
             }
         }
-        Ok(Self { signature, slots, results, language, dtype: common.unwrap_or_else(default_type) })
+        overload(&Self { signature, slots, results, language, dtype: common.unwrap_or_else(default_type) })
     }
 
     /// What the first position is called.
@@ -129,7 +129,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn has(&self, nth: usize) -> bool {
-        !self.slots[nth].is_empty()
+        self.slots.get(nth).is_some_and(|slot| !slot.is_empty())
     }
 
     #[inline]

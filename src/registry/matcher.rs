@@ -1,10 +1,12 @@
 //! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
 
-use super::call::{Call, MAX_PARAMETERS};
+use super::call::Call;
 use super::signature::{Kind, Signature};
 use super::{Function, Language, Style};
 use crate::error::{Error, Result};
 use crate::value::Value;
+
+const MAX_PARAMETERS: usize = 10;
 
 pub struct Arguments<'a> {
     pub language: Language,
@@ -91,12 +93,18 @@ impl Function {
     #[inline]
     pub fn try_call(&self, arguments: &Arguments<'_>) -> Option<Result<Value>> {
         let in_place = arguments.is_method && self.entry.style == Style::InPlace;
-        self.overloads.iter().find_map(|(signature, run)| {
-            let mut binder = Binder { arguments, signature, slots: [&[]; MAX_PARAMETERS], implied: None };
-            let results = binder.fit(in_place)?;
-            let call = Call::new(signature, &binder.slots, results, arguments.language);
-            Some(call.and_then(|call| run(&call)).map_err(|error| self.named(error)))
-        })
+        let signature = &self.overloads.first()?.0;
+        let mut binder = Binder { arguments, signature, slots: [&[]; MAX_PARAMETERS], implied: None };
+        let (results, run) = self.overloads.iter().find_map(|(signature, run)| {
+            (binder.signature, binder.implied) = (signature, None);
+            Some((binder.fit(in_place)?, run))
+        })?;
+        let slots = &binder.slots[..binder.signature.parameters.len()];
+let mut outcome = Call::run(binder.signature, slots, results, arguments.language, *run);
+        if let Err(error) = &mut outcome {
+            self.name_in(error);
+        }
+        Some(outcome)
     }
 
     #[inline]
@@ -105,14 +113,9 @@ impl Function {
     }
 
     #[cold]
-    fn named(&self, error: Error) -> Error {
-        let named = |text| format!("{}: {text}", self.name);
-        match error {
-            Error::Type(text) => Error::Type(named(text)),
-            Error::Value(text) => Error::Value(named(text)),
-            Error::Index(text) => Error::Index(named(text)),
-            Error::LinAlg(text) => Error::LinAlg(named(text)),
-            other => other,
+    fn name_in(&self, error: &mut Error) {
+        if let Error::Type(text) | Error::Value(text) | Error::Index(text) | Error::LinAlg(text) = error {
+            *text = format!("{}: {text}", self.name);
         }
     }
 

@@ -135,8 +135,14 @@ impl Graph {
         let value = self.value(root, host, &mut unfilled)?;
         while let Some(nth) = unfilled.pop() {
             let items = std::mem::take(&mut self.nodes[nth].items);
-            let contents =
-                items.into_iter().map(|item| self.value(item, host, &mut unfilled)).collect::<Result<_>>()?;
+            crate::memory::probe(size_of_val(&items[..]))?;
+            let mut contents = Vec::with_capacity(items.len());
+            for item in items {
+                match item {
+                    Item::Ready(value) => contents.push(value),
+                    node => contents.push(self.value(node, host, &mut unfilled)?),
+                }
+            }
             match self.nodes[nth].head {
                 Head::List | Head::Table => self.fill(nth, contents, host)?,
                 _ => objects.push((nth, contents)),

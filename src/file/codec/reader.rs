@@ -84,7 +84,7 @@ impl Reader<'_> {
     }
 
     /// A count of things that each take at least one value of type `unit`.
-    #[inline]
+    #[inline(always)]
     fn count<T: Element>(&mut self, what: &str, unit: DType) -> Result<usize> {
         let count = self.number::<T>(what)?.to_i64();
         ensure!(count >= 0, Format, "{what} is negative: {count}");

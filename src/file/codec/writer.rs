@@ -60,7 +60,7 @@ fn entries(mut contents: Vec<Value>) -> Result<Vec<Value>> {
 }
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     fn state(&mut self) -> &mut State {
         self.guard.as_mut().expect("locked except in a custom write")
     }
@@ -242,11 +242,14 @@ impl Writer<'_> {
 
     fn all(&mut self, root: &Value) -> Result<()> {
         self.value(root)?;
-        while let Some(frame) = self.frames.last_mut() {
-            let Some(next) = frame.contents.get(frame.next).cloned() else {
+        while let Some(depth) = self.frames.len().checked_sub(1) {
+            let frame = &mut self.frames[depth];
+            let Some(next) = frame.contents.get_mut(frame.next).map(std::mem::take) else {
                 let identity = frame.identity;
                 self.frames.pop();
-                self.state().written.open.remove(&identity);
+                if !self.state().referenced {
+                    self.state().written.open.remove(&identity);
+                }
                 continue;
             };
             frame.next += 1;
@@ -256,6 +259,11 @@ impl Writer<'_> {
                 _ => {}
             }
             self.value(&next)?;
+            // A key is put back, for the path of an error in its value.
+            let frame = &mut self.frames[depth];
+            if frame.next % 2 == 1 {
+                frame.contents[frame.next - 1] = next;
+            }
         }
         Ok(())
     }
