@@ -3,6 +3,7 @@
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
+use super::tasks::PARALLEL_WORK;
 use super::track::Track;
 use super::{each, items_per_task};
 use crate::element::{DType, Scalar};
@@ -163,7 +164,7 @@ fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    if count == 0 || count.saturating_mul(cost) <= 4 * TILE && run_directly(output, inputs, kernel) {
+    if count == 0 || count.saturating_mul(cost) < PARALLEL_WORK / 2 && run_directly(output, inputs, kernel) {
         return Ok(());
     }
     planned(output, inputs, cost, kernel)

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::memory::{Array, lock};
 use std::sync::Mutex;
 
-const PARALLEL_WORK: usize = 1 << 16;
+pub(super) const PARALLEL_WORK: usize = 1 << 16;
 const DETACHED_WORK: usize = 1 << 19;
 const SMALLEST_TASK: usize = 1 << 15;
 const LARGEST_TASK: usize = 1 << 20;

@@ -1,5 +1,6 @@
 //! One operand as the driver sees it: merged dimensions in bytes, and copies between them and a contiguous tile.
 
+use crate::kernels::lanes::every;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
@@ -119,7 +120,13 @@ impl Block {
                 let (element, slot) = (self.at::<W>(row, column), tile.add(row * columns + column));
                 if GATHER { slot.write(element.read_unaligned()) } else { element.write_unaligned(slot.read()) }
             };
-            if columns < 8 {
+            if (2..=4).contains(&columns) && self.columns.stride == width {
+                match columns {
+                    2 => self.transfer_rows::<[W; 2], GATHER>(tile.cast()),
+                    3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
+                    _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
+                }
+            } else if columns < 8 {
                 (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
             } else if self.columns.stride == width {
                 for row in 0..rows {
@@ -134,8 +141,27 @@ impl Block {
                 }
             } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
                 vectorised!(self.gather_transposed(tile));
+            } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
+                let step = self.columns.stride / width;
+                for row in 0..rows {
+                    let slots =
+                        std::slice::from_raw_parts_mut(tile.add(row * columns).cast::<MaybeUninit<W>>(), columns);
+                    every(slots, std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1), step);
+                }
             } else {
                 (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));
+            }
+        }
+    }
+
+    /// Moves each row as one value of type `R`.
+    #[inline(always)]
+    unsafe fn transfer_rows<R, const GATHER: bool>(self, tile: *mut R) {
+        for row in 0..self.rows.size {
+            // SAFETY: a row is one `R`, in the block and in the tile.
+            unsafe {
+                let (elements, slot) = (self.at::<R>(row, 0), tile.add(row));
+                if GATHER { slot.write(elements.read_unaligned()) } else { elements.write_unaligned(slot.read()) }
             }
         }
     }

@@ -92,6 +92,31 @@ fn packed<T: Number>(
     Ok(())
 }
 
+const SHORTEST_SCALED_ROW: usize = 128;
+
+/// One row by a matrix whose rows are adjacent elements. Several are read at once, to keep the memory busy.
+fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
+    #[inline(always)]
+    fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
+        let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
+        for (at, total) in out.iter_mut().enumerate() {
+            *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
+        }
+    }
+    const GROUP: usize = 8;
+    if !accumulate {
+        out.fill(T::ZERO);
+    }
+    let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
+    for first in (0..b.nrows() / GROUP).map(|group| group * GROUP) {
+        let terms = std::array::from_fn(|nth| term(first + nth));
+        vectorised!(add::<T, GROUP>(out, terms));
+    }
+    for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {
+        vectorised!(add(out, terms));
+    }
+}
+
 /// More than the library takes for packing, on each thread's first product.
 pub const PACKING_BYTES: usize = 128 << 20;
 
@@ -116,6 +141,19 @@ pub fn serial<T: Number>(
     b: MatRef<'_, T>,
     alpha: T,
 ) -> Result<()> {
+    if out.ncols() == 1 && a.row_stride() == 1 && out.row_stride() == 1 && out.nrows() >= SHORTEST_SCALED_ROW {
+        return serial(out.transpose_mut(), accumulate, b.transpose(), a.transpose(), alpha);
+    }
+    if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() >= SHORTEST_SCALED_ROW {
+        sum_of_scaled_rows(
+            out.row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut(),
+            accumulate,
+            a,
+            b,
+            alpha,
+        );
+        return Ok(());
+    }
     let has_plain_rows = b.col_stride() == 1 && out.col_stride() == 1 && b.ncols().is_multiple_of(column_step::<T>());
     if has_plain_rows
         && (1..=PANEL_DEPTH).contains(&b.nrows())

@@ -71,3 +71,19 @@ pub fn map_guarded<A: Copy, U>(
         }
     }
 }
+
+/// `out[i] = a[i * step]`. Small steps, as in pairs and pixels, are compiled to shuffles.
+pub fn every<T: Copy>(out: &mut [T], a: &[T], step: usize) {
+    #[inline(always)]
+    fn run<T: Copy>(out: &mut [T], a: &[T], step: usize) {
+        let Some((last, others)) = out.split_last_mut() else { return };
+        *last = a[others.len() * step];
+        others.iter_mut().zip(a.chunks_exact(step)).for_each(|(out, group)| *out = group[0]);
+    }
+    match step {
+        2 => vectorised!(run(out, a, 2)),
+        3 => vectorised!(run(out, a, 3)),
+        4 => vectorised!(run(out, a, 4)),
+        _ => run(out, a, step),
+    }
+}

@@ -3,10 +3,14 @@
 use super::Number;
 use super::fold::{find, fold2};
 use crate::error::Result;
-use crate::memory::Array;
+use crate::exec;
+use crate::memory::{Array, Scatter};
+use smallvec::SmallVec;
 
 /// Below this, a comparison sort beats counting.
 const RADIX_FROM: usize = 192;
+/// Below this, a row stays in one core's cache, which is worth more than a second core.
+const SHARED_FROM: usize = 1 << 16;
 
 #[inline(always)]
 fn key<T: Number>(value: T, descending: bool) -> u64 {
@@ -17,40 +21,55 @@ fn key<T: Number>(value: T, descending: bool) -> u64 {
 pub struct Sorter {
     words: Array<u64>,
     spare: Array<u64>,
+    /// A long row is shared between the cores, in one part of this length for each.
+    part: usize,
 }
 
 impl Sorter {
     pub fn new(len: usize) -> Result<Self> {
-        Ok(Self { words: Array::unfilled(len)?, spare: Array::unfilled(len)? })
+        let part = if len < SHARED_FROM { len } else { len.div_ceil(exec::cores_in_use()) };
+        Ok(Self { words: Array::unfilled(len)?, spare: Array::unfilled(len)?, part })
     }
 
     /// The positions of `row`'s elements in sorted order.
     ///
     /// The top bits of each key and its position are packed in one word and sorted by radix. Where 64-bit keys agree
     /// in those bits, the run is sorted again by the rest.
-    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> &[u64] {
-        let (low, high) = vectorised!({
-            self.words.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
-            let keys = &*self.words;
-            (
-                fold2(keys, keys, u64::MAX, |low, key, _| low.min(key), u64::min),
-                fold2(keys, keys, 0, |high, key, _| high.max(key), u64::max),
-            )
-        });
+    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
+        let part = self.part;
+        let (mut ranges, work) =
+            (SmallVec::<[_; 4]>::from_elem((0, 0, false), row.len().div_ceil(part)), 4 * row.len());
+        exec::each(
+            self.words.chunks_mut(part).zip(row.chunks(part)).zip(&mut ranges),
+            work,
+            |((keys, row), range)| {
+                *range = vectorised!({
+                    keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
+                    (
+                        fold2(keys, keys, u64::MAX, |low, key, _| low.min(key), u64::min),
+                        fold2(keys, keys, 0, |high, key, _| high.max(key), u64::max),
+                        keys.is_sorted(),
+                    )
+                });
+                Ok(())
+            },
+        )?;
+        let (low, high, in_order) = ranges
+            .into_iter()
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2 && b.2 && a.1 <= b.0))
+            .expect("a row is not empty");
+        if in_order {
+            return self.rewrite(|_, place| place);
+        }
         let place_bits = row.len().next_power_of_two().ilog2();
         let spread_bits = u64::BITS - (high - low).leading_zeros();
         let key_bits = spread_bits.min(33).min(u64::BITS - place_bits);
         let (dropped, places) = (spread_bits - key_bits, (1 << place_bits) - 1);
-        vectorised!(
-            self.words
-                .iter_mut()
-                .zip(0..)
-                .for_each(|(word, place)| *word = (*word - low) >> dropped << place_bits | place)
-        );
+        self.rewrite(|key, place| (key - low) >> dropped << place_bits | place)?;
         if row.len() < RADIX_FROM {
             self.words.sort_unstable();
         } else {
-            self.radix_sort(place_bits, key_bits);
+            self.radix_sort(place_bits, key_bits)?;
         }
         if dropped > 0 {
             for run in self.words.chunk_by_mut(|a, b| (a ^ b) <= places).filter(|run| run.len() > 1) {
@@ -62,28 +81,57 @@ impl Sorter {
                 sort_run(run, rest, places);
             }
         }
-        vectorised!(self.words.iter_mut().for_each(|word| *word &= places));
-        &self.words
+        self.rewrite(|word, _| word & places)
     }
 
-    fn radix_sort(&mut self, low_bit: u32, bits: u32) {
+    /// Replaces each word by a function of it and its position.
+    #[inline]
+    fn rewrite(&mut self, change: impl Fn(u64, u64) -> u64 + Copy + Sync) -> Result<&[u64]> {
+        let (part, work) = (self.part, 2 * self.words.len());
+        exec::each(self.words.chunks_mut(part).enumerate(), work, |(nth, words)| {
+            let places = (nth * part) as u64..;
+            vectorised!(words.iter_mut().zip(places).for_each(|(word, place)| *word = change(*word, place)));
+            Ok(())
+        })?;
+        Ok(&self.words)
+    }
+
+    fn radix_sort(&mut self, low_bit: u32, bits: u32) -> Result<()> {
         const WIDEST: u32 = 11;
-        let passes = bits.div_ceil(if self.words.len() < 1 << WIDEST { 9 } else { WIDEST });
+        let (len, work) = (self.words.len(), 8 * self.words.len());
+        let passes = bits.div_ceil(if len < 1 << WIDEST { 9 } else { WIDEST });
         let width = bits.div_ceil(passes.max(1));
-        let mut starts = vec![0usize; 1 << width];
+        // For each part, where its next word with each digit goes.
+        let (digits, parts) = (1 << width, len.div_ceil(self.part));
+        let mut starts = Array::<usize>::unfilled(parts * digits)?;
         for shift in (0..passes).map(|pass| low_bit + pass * width) {
-            let digit = |word: u64| (word >> shift) as usize & ((1 << width) - 1);
-            starts.fill(0);
-            self.words.iter().for_each(|&word| starts[digit(word)] += 1);
-            starts.iter_mut().fold(0, |total, start| total + std::mem::replace(start, total));
-            let spare = &mut *self.spare;
-            for &word in self.words.iter() {
-                let start = &mut starts[digit(word)];
-                spare[*start] = word;
-                *start += 1;
+            let digit = move |word: u64| (word >> shift) as usize & (digits - 1);
+            exec::each(self.words.chunks(self.part).zip(starts.chunks_mut(digits)), work, |(words, counts)| {
+                counts.fill(0);
+                words.iter().for_each(|&word| counts[digit(word)] += 1);
+                Ok(())
+            })?;
+            let (table, mut total) = (&mut *starts, 0);
+            if parts == 1 {
+                table.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+            } else {
+                for at in (0..digits).flat_map(|digit| (digit..parts * digits).step_by(digits)) {
+                    total += std::mem::replace(&mut table[at], total);
+                }
             }
+            let sorted = Scatter::new(&mut self.spare);
+            exec::each(self.words.chunks(self.part).zip(table.chunks_mut(digits)), work, |(words, starts)| {
+                let (sorted, digit) = (sorted.clone(), digit);
+                for &word in words {
+                    let start = &mut starts[digit(word)];
+                    let at = std::mem::replace(start, *start + 1);
+                    sorted.write(at, &[word]);
+                }
+                Ok(())
+            })?;
             std::mem::swap(&mut self.words, &mut self.spare);
         }
+        Ok(())
     }
 }
 
@@ -155,7 +203,7 @@ mod tests {
         row.extend([-1e300, f64::NAN, 0.0, -0.0]);
         let mut expected: Vec<u64> = (0..row.len() as u64).collect();
         expected.sort_by_key(|&place| row[place as usize].sort_key());
-        assert_eq!(Sorter::new(row.len()).unwrap().order(&row, false), expected);
+        assert_eq!(Sorter::new(row.len()).unwrap().order(&row, false).unwrap(), expected);
         assert_eq!(Selector::new(40, row.len()).unwrap().first(&row, false)[39][1], expected[39]);
     }
 }

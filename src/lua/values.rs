@@ -199,6 +199,19 @@ impl Stack<'_> {
         Error::Host(Box::new(Raised(value)))
     }
 
+    /// The caller's file and line, or if that is a bundled module, those of the script that called it.
+    fn push_script_position(self) {
+        const DEEPEST: c_int = 64;
+        for level in 1..DEEPEST {
+            self.push_position(level);
+            if !self.text(-1, |position| position.starts_with(b"[torch7rs]") || position.is_empty() && level > 1) {
+                return;
+            }
+            self.pop(1);
+        }
+        self.push_text(b"");
+    }
+
     #[cold]
     pub fn push_error(self, error: Error) {
         self.set_top(0);
@@ -210,7 +223,7 @@ impl Stack<'_> {
                 Value::Foreign(Arc::new(Object(exception)))
             }
             error => {
-                self.push_position(1);
+                self.push_script_position();
                 self.text(-1, |position| [position, error.message(1).as_bytes()].concat())[..].into()
             }
         };

@@ -100,6 +100,7 @@ impl<T: Pod> DerefMut for Array<T> {
 }
 
 /// Lets tasks write to interleaved parts of one array, which cannot be split into slices.
+#[derive(Clone)]
 pub struct Scatter<'a, T> {
     elements: *mut [T],
     _borrow: std::marker::PhantomData<&'a mut [T]>,

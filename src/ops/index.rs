@@ -20,9 +20,18 @@ impl Positions {
     /// Positions among `size` things.
     pub fn new(index: &View, size: usize) -> Result<Self> {
         let mut values = Array::<usize>::unfilled(index.count())?;
-        for (slot, &value) in values.iter_mut().zip(dense::<i64>(index)?.iter()) {
-            *slot = position("index", value, size)?;
-        }
+        let (given, per_task) = (dense::<i64>(index)?, exec::items_per_task(index.count(), 2));
+        exec::each(values.chunks_mut(per_task).zip(given.chunks(per_task)), 2 * given.len(), |(values, given)| {
+            let all_fit = vectorised!(values.iter_mut().zip(given).fold(true, |all_fit, (slot, &value)| {
+                *slot = value as usize;
+                all_fit & ((value as usize) < size)
+            }));
+            if all_fit {
+                Ok(())
+            } else {
+                values.iter().try_for_each(|&at| position("index", at as i64, size).map(drop))
+            }
+        })?;
         Ok(Self { values, sizes: Dims::from_slice(index.sizes()) })
     }
 

@@ -9,12 +9,15 @@ use crate::kernels::sort::{Selector, Sorter};
 use crate::memory::Array;
 use crate::tensor::View;
 
+/// Elements in a task, where one long lane is shared between threads.
+const PART: usize = 1 << 15;
+
 /// Lets `choose` write `kept` positions for each lane along `dim`. Each task makes its own `workspace`.
 fn choose_in_lanes<T: Number, W>(
     x: &View,
     (dim, kept, cost): (usize, usize, usize),
     workspace: impl Fn() -> Result<W> + Sync,
-    choose: impl Fn(&mut W, &[T], &mut [i64]) + Sync,
+    choose: impl Fn(&mut W, &[T], &mut [i64]) -> Result<()> + Sync,
 ) -> Result<[View; 2]> {
     let (len, last) = (x.sizes()[dim], x.ndim() - 1);
     let lanes = x.with(x.transpose(dim, last));
@@ -26,8 +29,11 @@ fn choose_in_lanes<T: Number, W>(
     exec::each(tasks, elements.len() * cost, |((elements, values), places)| {
         let mut workspace = workspace()?;
         for ((lane, values), places) in elements.chunks(len).zip(values.chunks_mut(kept)).zip(places.chunks_mut(kept)) {
-            choose(&mut workspace, lane, places);
-            values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
+            choose(&mut workspace, lane, places)?;
+            exec::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, |(values, places)| {
+                values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
+                Ok(())
+            })?;
         }
         Ok(())
     })?;
@@ -41,7 +47,10 @@ fn choose_in_lanes<T: Number, W>(
 pub fn sort(x: &View, dim: usize, descending: bool) -> Result<[View; 2]> {
     let len = x.sizes()[dim];
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, len, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
-        places.copy_from_slice(bytemuck::cast_slice(sorter.order(lane, descending)));
+        exec::each(places.chunks_mut(PART).zip(sorter.order(lane, descending)?.chunks(PART)), len, |(places, order)| {
+            places.copy_from_slice(bytemuck::cast_slice(order));
+            Ok(())
+        })
     }))
 }
 
@@ -57,6 +66,7 @@ pub fn topk(x: &View, k: i64, dim: usize, largest: bool) -> Result<[View; 2]> {
         let first = selector.first(lane, largest);
         first.sort_unstable_by_key(Selector::rank);
         places.iter_mut().zip(first).for_each(|(place, [_, found])| *place = *found as i64);
+        Ok(())
     }))
 }
 
@@ -64,6 +74,7 @@ pub fn kthvalue(x: &View, k: i64, dim: usize) -> Result<[View; 2]> {
     let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 32), || Selector::new(k, len), |selector, lane: &[T], places| {
         places[0] = selector.first(lane, false)[k - 1][1] as i64;
+        Ok(())
     }))
 }
 
@@ -76,9 +87,10 @@ pub fn median(x: &View, dim: usize) -> Result<[View; 2]> {
 pub fn mode(x: &View, dim: usize) -> Result<[View; 2]> {
     let len = x.sizes()[dim];
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
-        let runs = sorter.order(lane, false).chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
+        let runs = sorter.order(lane, false)?.chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
         let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best }).expect("a lane is not empty");
         places[0] = longest[longest.len() - 1] as i64;
+        Ok(())
     }))
 }
 

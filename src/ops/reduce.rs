@@ -8,6 +8,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec::{self, Operand};
 use crate::kernels::fold::{Fold, Reducer, Rows};
+use crate::kernels::lanes::every;
 use crate::memory::{Array, Scatter};
 use crate::tensor::{Dims, View};
 use bytemuck::{Pod, cast_slice};
@@ -96,10 +97,10 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                     let rows = Rows { count: found.len(), width: count, stride: len, ..rows };
                     (self.rows)(&mut found, rows, top);
                 } else if inner < NARROW && count >= NARROW {
-                    columns.clear();
-                    (0..width).for_each(|column| {
-                        columns.extend(rows.elements[..count * inner].chunks_exact(inner).map(|row| row[column]))
-                    });
+                    columns.resize(count * width, T::default());
+                    for (column, copy) in columns.chunks_exact_mut(count).enumerate() {
+                        every(copy, &rows.elements[column..], inner);
+                    }
                     (self.rows)(
                         &mut found,
                         Rows { elements: &columns, count: width, width: count, stride: count },

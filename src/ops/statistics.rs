@@ -208,14 +208,17 @@ fn running<T: Number>(
             let per_task = exec::items_per_task(outer, len * inner * 6) * len * inner;
             return exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), work, |(out, elements)| {
                 for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
+                    let advance = |total, (out, &value): (&mut T, &T)| {
+                        let total: T::Wide = step(total, value);
+                        *out = total.cast();
+                        total
+                    };
+                    if inner == 1 {
+                        out.iter_mut().zip(block).fold(start, advance);
+                        continue;
+                    }
                     for column in 0..inner {
-                        let mut total = start;
-                        for (out, &value) in
-                            out[column..].iter_mut().step_by(inner).zip(block[column..].iter().step_by(inner))
-                        {
-                            total = step(total, value);
-                            *out = total.cast();
-                        }
+                        out[column..].iter_mut().zip(&block[column..]).step_by(inner).fold(start, advance);
                     }
                 }
                 Ok(())

@@ -100,7 +100,7 @@ impl Function {
             Some((binder.fit(in_place)?, run))
         })?;
         let slots = &binder.slots[..binder.signature.parameters.len()];
-let mut outcome = Call::run(binder.signature, slots, results, arguments.language, *run);
+        let mut outcome = Call::run(binder.signature, slots, results, arguments.language, *run);
         if let Err(error) = &mut outcome {
             self.name_in(error);
         }

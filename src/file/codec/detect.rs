@@ -51,9 +51,9 @@ fn detect(file: &File, ascii: Option<bool>) -> Result<bool> {
     let (little, big) = (is_tag(i32::from_le_bytes), is_tag(i32::from_be_bytes));
     if !(is_text || little || big) {
         match start {
-            [b'0'..=b'8', b'\r', b'\n', ..] => fail!(
+            [b'0'..=b'8', b'\r', ..] => fail!(
                 Format,
-                "this ASCII file's line ends were turned into CRLF (at byte 1), which also changes its strings: \
+                "this ASCII file's line ends were turned into CRLF or CR (at byte 1), which also changes its strings: \
                 check it out as binary, or undo it with dos2unix"
             ),
             [b'0'..=b'8'] | [0..=8] | [0..=8, 0] | [0..=8, 0, 0] => {

@@ -97,16 +97,31 @@ impl Reader<'_> {
         Ok(count as usize)
     }
 
+    #[inline(always)]
+    fn text_bytes(&mut self, bytes: &mut [u8]) -> Result<()> {
+        let end = self.state().position()? + bytes.len() as u64;
+        self.numbers(bytes, "a string")?;
+        let state = self.state();
+        if state.ascii && !bytes.is_empty() && state.position()? == end {
+            ensure!(
+                !bytes.ends_with(b"\n") && state.room_for(DType::Byte, 1)? == 0,
+                Format,
+                "a string does not end where its length says: the file is corrupt, or an editor changed its encoding"
+            );
+        }
+        Ok(())
+    }
+
     fn text(&mut self) -> Result<Arc<[u8]>> {
         const SHORT: usize = 64;
         let len = self.count::<i32>("the length of a string", DType::Char)?;
         crate::memory::probe(3 * len)?;
         if len > SHORT {
             let mut bytes = vec![0; len];
-            return self.numbers(&mut bytes, "a string").map(|()| bytes.into());
+            return self.text_bytes(&mut bytes).map(|()| bytes.into());
         }
         let bytes = &mut [0; SHORT][..len];
-        self.numbers(bytes, "a string")?;
+        self.text_bytes(bytes)?;
         let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &*bytes);
         let known = &mut self.texts[hash as usize % RECENT_TEXTS];
         known.take_if(|known| **known != *bytes);

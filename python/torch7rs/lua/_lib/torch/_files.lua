@@ -15,7 +15,7 @@ local names = setmetatable({}, {__mode = 'k'})
 local function opener(class_name)
    local open = engine.constructors[class_name]
    return function(name, ...)
-      local file = python.call(open, name, ...)
+      local file = open(name, ...)
       if not methods.isOpened(file) then return nil end -- It was opened quietly.
       names[file] = name
       return file

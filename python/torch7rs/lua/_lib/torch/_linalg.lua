@@ -30,7 +30,7 @@ end
 for name, orders in pairs(ORDERS) do
    local compute = engine.functions[name]
    torch[name] = function(...)
-      local results = {python.call(compute, ...)}
+      local results = {compute(...)}
       for nth, x in ipairs(results) do
          local order = orders:sub(nth, nth)
          -- A result that is also an input keeps its strides.

@@ -41,7 +41,7 @@ end
 
 function torch.multinomialAliasSetup(probabilities, state)
    state = type(state) == 'table' and state or {}
-   state[1], state[2] = python.call(functions.multinomialAliasSetup, probabilities)
+   state[1], state[2] = functions.multinomialAliasSetup(probabilities)
    return state
 end
 

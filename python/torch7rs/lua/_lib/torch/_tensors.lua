@@ -33,7 +33,7 @@ for _, name in ipairs{'split', 'chunk'} do
    local cut = methods[name]
    tensor[name] = function(result, ...)
       if type(result) ~= 'table' then return cut(result, ...) end
-      local pieces = python.call(cut, ...)
+      local pieces = cut(...)
       for key in pairs(result) do result[key] = nil end
       for i, piece in ipairs(pieces) do result[i] = piece end
       return result
