@@ -7,6 +7,7 @@ use crate::exec;
 use crate::memory::{Array, Scatter};
 use smallvec::SmallVec;
 
+const RANKED_UP_TO: usize = 12;
 /// Below this, a comparison sort beats counting.
 const RADIX_FROM: usize = 192;
 /// Below this, a row stays in one core's cache, which is worth more than a second core.
@@ -32,10 +33,30 @@ impl Sorter {
     }
 
     /// The positions of `row`'s elements in sorted order.
-    ///
+    #[inline]
+    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
+        if row.len() <= RANKED_UP_TO {
+            Ok(self.order_by_rank(row, descending))
+        } else {
+            self.order_by_words(row, descending)
+        }
+    }
+
+    /// Counts how many come before each element, without a branch.
+    #[inline]
+    fn order_by_rank<T: Number>(&mut self, row: &[T], descending: bool) -> &[u64] {
+        let keys = &mut *self.spare;
+        keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
+        for (place, &mine) in keys.iter().enumerate() {
+            let comes_before = |&(nth, &other): &(usize, &u64)| (other < mine) | (other == mine) & (nth < place);
+            self.words[keys.iter().enumerate().filter(comes_before).count()] = place as u64;
+        }
+        &self.words
+    }
+
     /// The top bits of each key and its position are packed in one word and sorted by radix. Where 64-bit keys agree
     /// in those bits, the run is sorted again by the rest.
-    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
+    fn order_by_words<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
         let part = self.part;
         let (mut ranges, work) =
             (SmallVec::<[_; 4]>::from_elem((0, 0, false), row.len().div_ceil(part)), 4 * row.len());

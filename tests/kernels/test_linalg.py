@@ -197,3 +197,14 @@ def test_non_finite_input_is_refused(name, poison, order):
     right_side = [t7.ones(order, 1)] if name in ("gesv", "gels") else []
     with pytest.raises(t7.LinAlgError):
         getattr(t7, name)(*right_side, lay_out(a))
+
+
+@pytest.mark.parametrize("order", [159, 160, 203, 417])
+def test_lu_in_panels_pivots_as_lapack_does(order):
+    a, b = (np.random.default_rng(order).standard_normal((order, columns)) for columns in (order, 70))
+    solution, factors = t7.gesv(t7.from_numpy(b), t7.from_numpy(a))
+    np.testing.assert_allclose(factors, scipy.linalg.lu_factor(a)[0], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(solution, np.linalg.solve(a, b), rtol=0, atol=1e-7)
+    a[:, order // 2] = 0
+    with pytest.raises(t7.LinAlgError, match="singular"):
+        t7.inverse(t7.from_numpy(a))

@@ -120,3 +120,16 @@ def test_large_convolution(name, image, kernel, mode):
     for dtype in (*FLOATS, "int32"):
         got = getattr(t7, name)(lay_out(a.astype(dtype)), lay_out(k.astype(dtype), "transposed"), mode)
         assert_same(got, wrapped(expected, dtype), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 21, 131), (131, 21, 1), (37, 2, 2), (30001, 3, 3), (19, 4, 4), (1, 300, 700)]
+)
+@pytest.mark.parametrize("order", "CF")
+def test_thin_products(dtype, m, k, n, order):
+    rng = np.random.default_rng(0)
+    base, x, y = (rng.integers(0, 4, shape).astype(dtype, order) for shape in [(m, n), (m, k), (k, n)])
+    tensors = [t7.from_numpy(a) for a in (base, x, y)]
+    assert_same(t7.mm(*tensors[1:]), x @ y)
+    assert_same(t7.addmm(2, tensors[0], 3, *tensors[1:]), 2 * base + 3 * (x @ y))

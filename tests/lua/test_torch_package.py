@@ -80,6 +80,7 @@ def test_assignments(lua):
         ("torch.inverse(torch.zeros(2, 2))", "1: inverse: the matrix is singular"),
         ("torch.multinomialAliasSetup(3)", "1: no form of multinomialAliasSetup"),
         ("torch.split({}, v, 0)", "1: split: "),
+        ("torch.deserialize('not a saved value')", "1: this is not a Torch7 file"),
     ],
 )
 def test_mistakes_are_strings_at_the_scripts_line(lua, statement, words):

@@ -1,5 +1,6 @@
 //! Linear algebra on faer. Every function works on its own column-major copy, and refuses input that is not finite.
 
+mod lu;
 pub mod qr;
 pub mod solve;
 pub mod spectral;
@@ -39,9 +40,11 @@ impl<T: Real> Matrix<T> {
     }
 
     fn finite(self) -> Result<Self> {
-        let elements = &*self.elements;
-        let found = vectorised!(crate::kernels::fold::find(elements, |value| !num_traits::Float::is_finite(value)));
-        ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
+        exec::each(self.elements.chunks(1 << 16), self.elements.len(), |part| {
+            let found = vectorised!(crate::kernels::fold::find(part, |value| !num_traits::Float::is_finite(value)));
+            ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
+            Ok(())
+        })?;
         Ok(self)
     }
 

@@ -8,30 +8,16 @@ use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt::factor as llt;
-use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
     solve_upper_triangular_in_place,
 };
 use num_traits::Float;
 
-/// Replaces `a` by its LU factors and returns the solution for `b`.
-fn lu_solve<T: Real>(a: &mut Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
-    let size = a.rows;
-    let (mut order, mut inverse_order) = (Array::<usize>::zeroed(size)?, Array::<usize>::zeroed(size)?);
-    let mut x = Matrix::zeroed(size, b.columns)?;
-    with_faer(size, |par| {
-        let mut memory = scratch(lu::lu_in_place_scratch::<usize, T>(size, size, par, Default::default()))?;
-        let (_, order) = lu::lu_in_place(
-            a.edit(),
-            &mut order,
-            &mut inverse_order,
-            par,
-            MemStack::new(&mut memory),
-            Default::default(),
-        );
-        a.check_diagonal()?;
-        faer::perm::permute_rows(x.edit(), b.get(), order);
+/// Replaces `a` by its LU factors and returns the solution for the right-hand side `x`.
+fn lu_solve<T: Real>(a: &mut Matrix<T>, mut x: Matrix<T>) -> Result<Matrix<T>> {
+    super::lu::factor(a, &mut x)?;
+    with_faer(a.rows.min(8 * x.columns), |par| {
         solve_unit_lower_triangular_in_place(a.get(), x.edit(), par);
         solve_upper_triangular_in_place(a.get(), x.edit(), par);
         Ok(())
@@ -44,7 +30,7 @@ pub fn gesv(b: &View, a: &View) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let mut a = Matrix::<T>::square(a)?;
         let b = Matrix::right_side(b, a.rows)?;
-        Ok([lu_solve(&mut a, &b)?.into_view()?, a.into_view()?])
+        Ok([lu_solve(&mut a, b)?.into_view()?, a.into_view()?])
     })
 }
 
@@ -52,7 +38,7 @@ pub fn inverse(a: &View) -> Result<View> {
     with_real!(a.dtype(), T => {
         let mut a = Matrix::<T>::square(a)?;
         let identity = Matrix::identity(a.rows, a.rows)?;
-        lu_solve(&mut a, &identity)?.into_view()
+        lu_solve(&mut a, identity)?.into_view()
     })
 }
 
