@@ -53,6 +53,18 @@ pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     arch().dispatch(body)
 }
 
+/// Runs `body` with 256-bit registers and fused multiply-add, if the level has them.
+/// Not inlined, since it would then take its caller's wider registers.
+#[inline(never)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn at_256_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
+    match arch() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) | Arch::V4(_) => pulp::x86::V3::try_new().map(|level| level.vectorize(body)),
+        _ => None,
+    }
+}
+
 /// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
 macro_rules! vectorised {
     ($body:expr) => {

@@ -2,7 +2,7 @@
 
 use super::lanes::update;
 use super::{Number, Real};
-use crate::element::Element;
+use crate::element::{DType, Element};
 use bytemuck::Pod;
 
 const LANES: usize = 32;
@@ -123,6 +123,51 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     fn merge(&self, earlier: A, later: A) -> A {
         (self.merge)(earlier, later)
+    }
+}
+
+/// Adds in the wide type.
+pub struct Sum;
+
+impl Sum {
+    #[inline(always)]
+    fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
+        Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
+    }
+
+    /// Widening bounds a sum of floats. On AMD's cores it is fastest at 256 bits, and shares its ports with additions
+    /// but not with multiply-adds. Multiplying by 1 changes no bit.
+    #[inline(always)]
+    fn of_floats(xs: &[f32]) -> Option<f64> {
+        let one = std::hint::black_box(1.0);
+        crate::exec::simd::at_256_bits(
+            #[inline(always)]
+            move || fold2(xs, xs, 0.0, |total, x, _| f64::from(x).mul_add(one, total), f64::plus),
+        )
+    }
+}
+
+impl<T: Number> Reducer<T> for Sum {
+    type Partial = T::Wide;
+
+    #[inline(always)]
+    fn row(&self, xs: &[T], first: usize) -> T::Wide {
+        if T::DTYPE == DType::Float
+            && xs.len() >= 8 * LANES
+            && let Some(total) = Self::of_floats(bytemuck::cast_slice(xs))
+        {
+            return total.cast();
+        }
+        Self::plain().row(xs, first)
+    }
+
+    #[inline(always)]
+    fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
+        Self::plain().columns(out, rows, first);
+    }
+
+    fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {
+        earlier.plus(later)
     }
 }
 

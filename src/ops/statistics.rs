@@ -8,27 +8,23 @@ use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::fold::{Extreme, Fold, Moments, Reducer, fold2, sum_by};
+use crate::kernels::fold::{Extreme, Fold, Moments, Reducer, Sum, fold2, sum_by};
 use crate::kernels::lanes::{map1, update};
 use crate::kernels::{Number, Real};
 use crate::memory::{Array, Scatter};
 use crate::tensor::View;
 use bytemuck::cast_slice;
 
-pub(super) fn adder<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
-    Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
-}
-
 fn multiplier<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
     Fold { start: T::Wide::ONE, term: T::cast::<T::Wide>, merge: T::Wide::times }
 }
 
 pub fn sum(x: &View) -> Result<Scalar> {
-    with_number!(x.dtype(), T => Ok(whole(x, &adder::<T>())?.unwrap_or_default().scalar()))
+    with_number!(x.dtype(), T => Ok(whole::<T, _>(x, &Sum)?.unwrap_or_default().scalar()))
 }
 
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along(x, dim, &adder::<T>())?.finish(dest, Element::cast::<T>))
+    with_number!(x.dtype(), T => along::<T, _>(x, dim, &Sum)?.finish(dest, Element::cast::<T>))
 }
 
 pub fn prod(x: &View) -> Result<Scalar> {
@@ -45,12 +41,12 @@ fn of_some<V>(value: Option<V>) -> Result<V> {
 }
 
 pub fn mean(x: &View) -> Result<f64> {
-    with_real!(x.dtype(), T => Ok(of_some(whole(x, &adder::<T>())?)? / x.count() as f64))
+    with_real!(x.dtype(), T => Ok(of_some(whole::<T, _>(x, &Sum)?)? / x.count() as f64))
 }
 
 pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     let count = x.sizes()[dim] as f64;
-    with_real!(x.dtype(), T => along(x, dim, &adder::<T>())?.finish(dest, |sum| (sum / count).cast::<T>()))
+    with_real!(x.dtype(), T => along::<T, _>(x, dim, &Sum)?.finish(dest, |sum| (sum / count).cast::<T>()))
 }
 
 pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {

@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Real;
-use crate::kernels::fold::{Moments, Reducer, sum_by};
+use crate::kernels::fold::{Moments, Reducer, Sum, sum_by};
 use crate::memory::Slice;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
@@ -54,8 +54,8 @@ pub fn moments(x: &View) -> Result<[View; 2]> {
 
 pub fn sum(x: &View) -> Result<View> {
     with_real!(x.dtype(), T => {
-        let (elements, adder) = (dense::<T>(x)?, crate::ops::statistics::adder::<T>());
-        vector::<T, _>(&reduce(x, |_, plane| vectorised!(adder.row(&elements[plane], 0)), |a, b| a + b)?, |sum| sum)
+        let elements = dense::<T>(x)?;
+        vector::<T, _>(&reduce(x, |_, plane| vectorised!(Sum.row(&elements[plane], 0)), |a, b| a + b)?, |sum| sum)
     })
 }
 
