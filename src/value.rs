@@ -35,6 +35,15 @@ pub enum Value {
 }
 
 impl Value {
+    /// Room for a call's arguments. Writing each in its place is much cheaper than moving it there.
+    #[inline(always)]
+    pub fn blanks(count: usize) -> smallvec::SmallVec<[Self; 6]> {
+        match count {
+            ..=6 => smallvec::SmallVec::from_buf_and_len([const { Self::Nil }; 6], count),
+            _ => vec![Self::Nil; count].into(),
+        }
+    }
+
     /// The same for two values exactly when they are one object.
     pub fn identity(&self) -> Option<usize> {
         match self {

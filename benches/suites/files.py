@@ -26,15 +26,25 @@ LOAD = Row(
     LARGE,
 )
 SAVE = Row(
-    "file/save a tensor",
+    "file/save to a new file",
+    race(
+        Job(OURS, (f"remove('tensor.t7'), {WRITE_TENSOR}",), f"from os import remove; {WRITE_TENSOR}", READ_TENSOR),
+        Job(NUMPY, (f"remove('array.bin'), {WRITE_ARRAY}",), f"from os import remove; {WRITE_ARRAY}", READ_ARRAY),
+    ),
+    LARGE,
+    note="with removing the last one",
+)
+OVERWRITE = Row(
+    "file/save over a file",
     race(Job(OURS, (WRITE_TENSOR,), result=READ_TENSOR), Job(NUMPY, (WRITE_ARRAY,), result=READ_ARRAY)),
     LARGE,
+    note="only ours is flushed to disk",
 )
-SAVE_AND_FLUSH = replace(
-    SAVE,
-    name="file/save a tensor, flushed",
-    jobs={**SAVE.jobs, NUMPY: Job(NUMPY, ("write_and_flush()",), WRITE_AND_FLUSH, READ_ARRAY)},
-    note="NumPy's file is flushed to disk",
+OVERWRITE_AND_FLUSH = replace(
+    OVERWRITE,
+    name="file/save over a file, flushed",
+    jobs={**OVERWRITE.jobs, NUMPY: Job(NUMPY, ("write_and_flush()",), WRITE_AND_FLUSH, READ_ARRAY)},
+    note="both are flushed to disk",
 )
 ASCII = Row(
     "file/load ASCII",
@@ -73,7 +83,8 @@ def records(count: int, saving: bool = False, with_peer: bool = False) -> Row:
 TIMES = [
     LOAD,
     SAVE,
-    SAVE_AND_FLUSH,
+    OVERWRITE,
+    OVERWRITE_AND_FLUSH,
     mapped(64 << 20),
     mapped(1 << 18),
     records(100_000, with_peer=True),

@@ -46,6 +46,17 @@ fn blocking<R: Send>(mut call: impl FnMut() -> io::Result<R> + Send) -> Result<R
     }
 }
 
+/// A file system finds room for a large write much faster at once than page by page. If it cannot, the write will say so.
+#[cfg_attr(target_os = "linux", expect(unsafe_code))]
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn reserve_blocks(file: &fs::File, at: u64, len: usize) {
+    #[cfg(target_os = "linux")]
+    if len >= 4 << 20 {
+        // SAFETY: the descriptor is open, and the call touches no memory.
+        unsafe { libc::fallocate(std::os::fd::AsRawFd::as_raw_fd(file), libc::FALLOC_FL_KEEP_SIZE, at as _, len as _) };
+    }
+}
+
 pub struct Disk {
     file: fs::File,
     path: PathBuf,
@@ -58,13 +69,17 @@ impl Disk {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
         let mut options = fs::OpenOptions::new();
         options.read(access != Access::Write).write(access != Access::Read);
-        options.create(access != Access::Read).truncate(access == Access::Write);
+        options.create(access != Access::Read).truncate(false);
         let file = host::detached(|| options.open(path)).map_err(Error::at_path(path))?;
-        let kind = file.metadata()?.file_type();
-        if kind.is_dir() {
+        let found = file.metadata()?;
+        if found.is_dir() {
             return Err(Error::at_path(path)(io::ErrorKind::IsADirectory.into()));
         }
-        Ok(Self { file, path: path.into(), regular: kind.is_file(), mapping: None })
+        // After any truncation, even of an empty file, ext4 makes `close` start writing to the disk.
+        if access == Access::Write && found.is_file() && found.len() > 0 {
+            host::detached(|| file.set_len(0)).map_err(Error::at_path(path))?;
+        }
+        Ok(Self { file, path: path.into(), regular: found.is_file(), mapping: None })
     }
 
     pub fn mapped(mut self) -> Result<Self> {
@@ -109,6 +124,7 @@ impl Device for Disk {
         let mut write = || {
             if self.regular {
                 io::Seek::seek(&mut self.file, io::SeekFrom::Start(at))?;
+                reserve_blocks(&self.file, at, bytes.len());
             }
             self.file.write_all(bytes)
         };

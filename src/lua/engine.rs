@@ -11,7 +11,6 @@ use crate::tensor::print::{self, to_text};
 use crate::tensor::{Tensor, View};
 use crate::value::Value;
 use mlua_sys as ffi;
-use smallvec::SmallVec;
 use std::ffi::c_int;
 
 /// Upvalues: the function's number, whether it is a method, and a constructor's element type or -1.
@@ -19,15 +18,14 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
     let [nth, is_method, dtype] = [2, 3, 4].map(|upvalue| stack.integer(ffi::lua_upvalueindex(upvalue)) as usize);
     let function = &registry::functions()[nth];
     let last = (1..=stack.top()).rfind(|&at| stack.kind(at) != ffi::LUA_TNIL).unwrap_or(0);
-    let mut coerce = false;
+    let (first, mut coerce) = (c_int::from(dtype >= DType::ALL.len()), false);
     loop {
-        let mut positional = SmallVec::<[Value; 6]>::new();
-        if let Some(&dtype) = DType::ALL.get(dtype) {
-            positional.push(Value::Type(dtype));
-        }
-        for at in 1..=last {
-            positional.push(Value::Nil);
-            stack.read_argument(at, coerce, positional.last_mut().expect("just pushed"))?;
+        let mut positional = Value::blanks((last + 1 - first) as usize);
+        for (argument, at) in positional.iter_mut().zip(first..) {
+            match at {
+                0 => *argument = Value::Type(DType::ALL[dtype]),
+                _ => stack.read_argument(at, coerce, argument)?,
+            }
         }
         let arguments = Arguments {
             language: Language::Lua,

@@ -17,7 +17,7 @@ use pyo3::types::{PyDict, PyTuple, PyType};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// The wrapper that `link` leads to, or else the one that `make` builds. Each wrapper's `Drop` clears the link.
-#[inline]
+#[inline(always)]
 fn unique<'py>(
     py: Python<'py>,
     link: *const AtomicPtr<()>,

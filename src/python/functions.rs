@@ -10,7 +10,6 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use smallvec::SmallVec;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -47,18 +46,12 @@ impl Keywords {
     }
 }
 
-/// Nearly every argument is a tensor, which is built in its place instead of being moved there.
 #[inline(always)]
-fn push_argument(arguments: &mut SmallVec<[Value; 6]>, given: &Bound<'_, PyAny>) -> PyResult<()> {
+fn read_argument(given: &Bound<'_, PyAny>, argument: &mut Value) -> PyResult<()> {
     match given.cast::<PyTensor>() {
-        Ok(tensor) => {
-            arguments.push(Value::Nil);
-            std::mem::forget(std::mem::replace(
-                arguments.last_mut().expect("just pushed"),
-                tensor.get().0.clone().into(),
-            ));
-        }
-        Err(_) => arguments.push(values::argument(given)?),
+        // Nil has nothing to drop.
+        Ok(tensor) => std::mem::forget(std::mem::replace(argument, tensor.get().0.clone().into())),
+        Err(_) => *argument = values::argument(given)?,
     }
     Ok(())
 }
@@ -78,12 +71,12 @@ unsafe fn dispatch(
         // SAFETY: as above; `at` stays below that number.
         let given = |at: isize| borrow(unsafe { *args.offset(at) });
         let call = || {
-            let (mut positional, mut keywords) = (SmallVec::<[Value; 6]>::new(), Keywords::default());
-            if !receiver.is_null() {
-                push_argument(&mut positional, &borrow(receiver))?;
-            }
-            for at in 0..count {
-                push_argument(&mut positional, &given(at))?;
+            let first = -isize::from(!receiver.is_null());
+            let mut positional = Value::blanks((count - first) as usize);
+            let mut keywords = Keywords::default();
+            for (argument, at) in positional.iter_mut().zip(first..) {
+                let object = if at < 0 { borrow(receiver) } else { given(at) };
+                read_argument(&object, argument)?;
             }
             if !names.is_null() {
                 for (name, at) in borrow(names).cast::<PyTuple>()?.iter().zip(count..) {

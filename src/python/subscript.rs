@@ -20,8 +20,21 @@ fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
     object.is_exact_instance_of::<PyInt>().then(|| values::int(object).to())
 }
 
-#[inline]
+#[inline(always)]
 pub fn slice_bounds(slice: &Bound<'_, PySlice>) -> PyResult<(i64, i64, usize)> {
+    // SAFETY: the object is a slice, which holds its three parts for as long as it lives.
+    let [start, stop, step] = unsafe {
+        let parts = &*slice.as_ptr().cast::<ffi::PySliceObject>();
+        [parts.start, parts.stop, parts.step].map(|part| Borrowed::from_ptr(slice.py(), part))
+    };
+    let bound = |part: &Bound<'_, PyAny>, absent| if part.is_none() { Some(absent) } else { plain_index(part) };
+    match (bound(&start, 0), bound(&stop, i64::MAX)) {
+        (Some(start), Some(stop)) if step.is_none() => Ok((start, stop, 1)),
+        _ => any_slice_bounds(slice),
+    }
+}
+
+fn any_slice_bounds(slice: &Bound<'_, PySlice>) -> PyResult<(i64, i64, usize)> {
     let (mut start, mut stop, mut step) = (0, 0, 0);
     // SAFETY: the object is a slice, and the three pointers are to locals.
     if unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {

@@ -65,13 +65,22 @@ impl<'a> Binder<'a> {
             || optional && (matches!(rest.first(), Some(Value::Nil)) && attempt(&[], &rest[1..]) || attempt(&[], rest))
     }
 
+    /// Counting tensors rules out most ways to read a call, before any backtracking.
+    #[inline(always)]
+    fn bind_all(&mut self, given: &'a [Value]) -> bool {
+        let tensors = given.iter().filter(|value| matches!(value, Value::Tensor(_))).count()
+            + usize::from(self.implied.is_some());
+        let (fewest, most) = self.signature.tensors;
+        tensors <= most && tensors + self.arguments.keywords.len() >= fewest && self.bind(0, given, 0)
+    }
+
     /// The results that the caller gave, if the overload fits.
     #[inline]
     fn fit(&mut self, in_place: bool) -> Option<&'a [Value]> {
         let Arguments { positional, out, .. } = *self.arguments;
         let results = self.signature.results.len();
         if !out.is_empty() {
-            return (out.len() == results && !in_place && self.bind(0, positional, 0)).then_some(out);
+            return (out.len() == results && !in_place && self.bind_all(positional)).then_some(out);
         }
         if in_place {
             let (receiver, rest) =
@@ -79,12 +88,12 @@ impl<'a> Binder<'a> {
             let source = self.signature.source;
             let fits = |implied| {
                 self.implied = implied;
-                self.bind(0, rest, 0)
+                self.bind_all(rest)
             };
             return (results == 1 && [source, None].into_iter().any(fits)).then_some(receiver);
         }
         let tensors = positional.iter().take(results).take_while(|value| matches!(value, Value::Tensor(_))).count();
-        (0..=tensors).find(|&given| self.bind(0, &positional[given..], 0)).map(|given| &positional[..given])
+        (0..=tensors).find(|&given| self.bind_all(&positional[given..])).map(|given| &positional[..given])
     }
 }
 

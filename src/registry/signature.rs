@@ -69,6 +69,8 @@ pub struct Signature {
     pub returns: &'static str,
     /// The parameter that an in-place method's receiver can stand for.
     pub source: Option<usize>,
+    /// The fewest and the most tensors that the parameters take.
+    pub tensors: (usize, usize),
 }
 
 impl Kind {
@@ -101,8 +103,12 @@ impl Kind {
         matches!(self, Self::Sizes | Self::Positions)
     }
 
+    fn takes_tensor(self) -> bool {
+        matches!(self, Self::Tensor | Self::Any | Self::Term | Self::Mask | Self::Indices | Self::Longs)
+    }
+
     /// Whether a value has the right form. Element types are compared later, for a better message.
-    #[inline]
+    #[inline(always)]
     pub fn accepts(self, value: &Value, language: Language) -> bool {
         use Kind::*;
         match value {
@@ -121,8 +127,8 @@ impl Kind {
                 _ => matches!(self, Storage | Anystorage),
             },
             Value::List(items) => match self {
-                Sizes | Positions | Ints => items.iter().all(|item| Int.accepts(item, language)),
-                Numbers => items.iter().all(|item| Element.accepts(item, language)),
+                Sizes | Positions | Ints => Int.accepts_all(items, language),
+                Numbers => Element.accepts_all(items, language),
                 _ => matches!(self, Tensors | Pair) && items.iter().all(|item| matches!(item, Value::Tensor(_))),
             },
             Value::Text(_) => matches!(self, Text | Choice(_) | Dtype),
@@ -131,6 +137,11 @@ impl Kind {
             Value::File(_) => self == File,
             Value::Nil | Value::Tuple(_) | Value::Foreign(_) => false,
         }
+    }
+
+    #[inline(never)]
+    fn accepts_all(self, items: &[Value], language: Language) -> bool {
+        items.iter().all(|item| self.accepts(item, language))
     }
 
     fn label(self) -> String {
@@ -191,7 +202,10 @@ impl Signature {
         let list = |text: &'static str| text.split(',').map(str::trim).filter(|item| !item.is_empty());
         let parameters: Vec<_> = list(parameters).map(Parameter::parse).collect();
         let source = parameters.iter().position(|parameter| parameter.kind == Kind::Tensor);
-        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source }
+        let takers = parameters.iter().filter(|parameter| parameter.kind.takes_tensor());
+        let required = takers.clone().filter(|parameter| parameter.default.is_none() && parameter.kind != Kind::Term);
+        let tensors = (required.count(), takers.count());
+        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source, tensors }
     }
 
     pub fn describe(&self, name: &str) -> String {

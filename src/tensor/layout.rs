@@ -69,19 +69,22 @@ pub fn element_count(sizes: &[usize]) -> Result<usize> {
 impl Layout {
     /// From sizes and strides that are known to keep the invariants.
     #[inline(always)]
-    pub(super) fn of(dims: impl Iterator<Item = (usize, usize)>, offset: usize) -> Self {
-        let mut fields = UniqueArc::new(Fields { offset, ..Fields::default() });
-        for (size, stride) in dims {
-            fields.sizes.push(size);
-            fields.strides.push(stride);
+    pub(super) fn of(dims: impl Iterator<Item = (usize, usize)> + Clone, offset: usize) -> Self {
+        let ndim = dims.clone().count();
+        let blank = || if ndim <= 4 { Dims::from_buf_and_len([0; 4], ndim) } else { Dims::from_elem(0, ndim) };
+        let mut fields = UniqueArc::new(Fields { sizes: blank(), strides: blank(), offset, ..Fields::default() });
+        let Fields { sizes, strides, .. } = &mut *fields;
+        let (sizes, strides) = (&mut **sizes, &mut **strides);
+        for (slots, dim) in sizes.iter_mut().zip(&mut *strides).zip(dims) {
+            (*slots.0, *slots.1) = dim;
         }
         let (mut count, mut extent, mut has_gaps) = (1, offset + 1, false);
-        for (&size, &stride) in fields.sizes.iter().zip(&fields.strides).rev() {
+        for (&size, &stride) in sizes.iter().zip(&*strides).rev() {
             has_gaps |= size > 1 && stride != count;
             (count, extent) = (count * size, extent + (size - 1) * stride);
         }
         (fields.count, fields.extent, fields.has_gaps) = (count, extent, has_gaps);
-        if fields.sizes.is_empty() { Self::default() } else { Self(fields.shareable()) }
+        if ndim == 0 { Self::default() } else { Self(fields.shareable()) }
     }
 
     /// The row-major layout of these sizes from offset 0, which is usually this one.
@@ -152,7 +155,7 @@ impl Layout {
 
     /// Size and stride of each dimension.
     #[inline]
-    pub fn dims(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
+    pub fn dims(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator + Clone {
         self.sizes.iter().copied().zip(self.strides.iter().copied())
     }
 

@@ -39,7 +39,7 @@ impl Layout {
         )
     }
 
-    fn reordered(&self, order: impl Iterator<Item = usize>) -> Self {
+    fn reordered(&self, order: impl Iterator<Item = usize> + Clone) -> Self {
         Self::of(order.map(|dim| (self.sizes[dim], self.strides[dim])), self.offset)
     }
 

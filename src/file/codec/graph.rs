@@ -109,6 +109,36 @@ impl Graph {
         Ok(self.nodes.len() - 1)
     }
 
+    /// Notes that a node has all its items. A record of plain values is made at once, while it is in the cache.
+    pub fn close(&mut self, nth: usize, host: &mut dyn Host) -> Result<()> {
+        let node = &mut self.nodes[nth];
+        node.stage = Stage::Read;
+        if let (Head::Table, [Item::Ready(Value::Text(_)), ..]) = (&node.head, &node.items[..])
+            && node.items.iter().all(|item| matches!(item, Item::Ready(_)))
+        {
+            if node.made.is_none() {
+                node.made = Some(host.create(&node.head)?);
+            }
+            node.stage = Stage::Filled;
+            let contents = self.contents(nth, host, &mut Vec::new())?;
+            self.fill(nth, contents, host)?;
+        }
+        Ok(())
+    }
+
+    fn contents(&mut self, nth: usize, host: &mut dyn Host, unfilled: &mut Vec<usize>) -> Result<Vec<Value>> {
+        let items = std::mem::take(&mut self.nodes[nth].items);
+        crate::memory::probe(size_of_val(&items[..]))?;
+        let mut contents = Vec::with_capacity(items.len());
+        for item in items {
+            match item {
+                Item::Ready(value) => contents.push(value),
+                node => contents.push(self.value(node, host, unfilled)?),
+            }
+        }
+        Ok(contents)
+    }
+
     /// The host's value for an item. A node whose contents can now be given to it joins `unfilled`.
     pub fn value(&mut self, item: Item, host: &mut dyn Host, unfilled: &mut Vec<usize>) -> Result<Value> {
         let nth = match item {
@@ -134,15 +164,7 @@ impl Graph {
         let (mut unfilled, mut objects) = (Vec::new(), Vec::new());
         let value = self.value(root, host, &mut unfilled)?;
         while let Some(nth) = unfilled.pop() {
-            let items = std::mem::take(&mut self.nodes[nth].items);
-            crate::memory::probe(size_of_val(&items[..]))?;
-            let mut contents = Vec::with_capacity(items.len());
-            for item in items {
-                match item {
-                    Item::Ready(value) => contents.push(value),
-                    node => contents.push(self.value(node, host, &mut unfilled)?),
-                }
-            }
+            let contents = self.contents(nth, host, &mut unfilled)?;
             match self.nodes[nth].head {
                 Head::List | Head::Table => self.fill(nth, contents, host)?,
                 _ => objects.push((nth, contents)),

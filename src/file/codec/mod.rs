@@ -1,7 +1,7 @@
 //! The `.t7` format. Nothing here recurses, and no size in a file is trusted beyond the bytes that exist.
 //!
 //! Reading has two steps: bytes become a [`Graph`] of plain nodes, and then the host's values. So a table's kind is known
-//! before it is made, even inside a cycle, and a wrong guess at the encoding leaves nothing behind.
+//! before it is made, even inside a cycle, and a wrong guess at the encoding makes no objects.
 
 mod detect;
 mod graph;

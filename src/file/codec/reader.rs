@@ -345,7 +345,7 @@ impl Reader<'_> {
         loop {
             let item = match self.frames.pop_if(|frame| frame.remaining == 0) {
                 Some(frame) => {
-                    self.state().read.nodes[frame.node].stage = Stage::Read;
+                    self.guard.as_mut().expect("locked").read.close(frame.node, self.host)?;
                     Item::Node(frame.node)
                 }
                 None => match self.begin()? {
@@ -380,7 +380,7 @@ impl Reader<'_> {
     }
 }
 
-/// Reads one value. It is built only if `accept`, run after its last byte, agrees.
+/// Reads one value. Its objects are built only if `accept`, run after its last byte, agrees.
 pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut() -> Result<()>) -> Result<Value> {
     let mut guard = file.state()?;
     let spacing = std::mem::replace(&mut guard.auto_spacing, true);
