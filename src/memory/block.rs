@@ -144,14 +144,14 @@ pub fn live_bytes() -> usize {
 
 /// Fails unless `bytes` could be allocated now: the check before code that aborts when it cannot.
 /// Small amounts are not worth two system calls.
+#[inline]
 pub fn probe(bytes: usize) -> Result<()> {
-    if bytes < 1 << 18 {
-        return Ok(());
-    }
-    match MmapMut::map_anon(bytes) {
-        Ok(_) => Ok(()),
-        Err(_) => fail!(Memory, "cannot allocate {bytes} bytes of working memory"),
-    }
+    ensure!(
+        bytes < 1 << 18 || MmapMut::map_anon(bytes).is_ok(),
+        Memory,
+        "cannot allocate {bytes} bytes of working memory"
+    );
+    Ok(())
 }
 
 #[cfg(test)]

@@ -80,20 +80,22 @@ impl<'py> PythonHost<'py> {
         Ok(made)
     }
 
-    fn fill_table(&mut self, table: &Bound<'py, PyDict>, contents: &[Value]) -> PyResult<()> {
-        let has_number = |number: i64| {
+    fn fill_table(&mut self, table: &Bound<'py, PyDict>, mut contents: Vec<Value>) -> PyResult<()> {
+        let has_number = |contents: &[Value], number: i64| {
             contents.iter().step_by(2).any(|key| matches!(key, Value::Number(key) if key.exact_int() == Some(number)))
         };
         let mut collides = [None; 2];
-        for pair in contents.chunks_exact(2) {
-            let key = match pair[0] {
+        for at in (0..contents.len()).step_by(2) {
+            let key = match contents[at] {
                 // Python's True equals 1, and Lua's does not.
-                Value::Bool(flag) if *collides[usize::from(flag)].get_or_insert_with(|| has_number(flag.into())) => {
+                Value::Bool(flag)
+                    if *collides[usize::from(flag)].get_or_insert_with(|| has_number(&contents, flag.into())) =>
+                {
                     self.hooks.getattr(if flag { "TRUE" } else { "FALSE" })?
                 }
-                _ => self.key(&pair[0])?,
+                _ => self.key(&contents[at])?,
             };
-            table.set_item(key, self.object(&pair[1])?)?;
+            table.set_item(key, values::object(table.py(), std::mem::take(&mut contents[at + 1]))?)?;
         }
         Ok(())
     }
@@ -145,7 +147,7 @@ impl Host for PythonHost<'_> {
     fn fill(&mut self, target: &Value, head: &Head, contents: Vec<Value>) -> Result<()> {
         let (py, target) = (self.file.py(), self.object(target)?);
         match head {
-            Head::Table => Ok(self.fill_table(target.cast().map_err(PyErr::from)?, &contents)?),
+            Head::Table => Ok(self.fill_table(target.cast().map_err(PyErr::from)?, contents)?),
             Head::List => {
                 let list = target.cast::<PyList>().map_err(PyErr::from)?;
                 Ok(contents.into_iter().try_for_each(|item| list.append(values::object(py, item)?))?)

@@ -51,6 +51,15 @@ impl Node {
         if len == 0 || !self.items.chunks(2).all(|pair| place(pair).is_some()) {
             return;
         }
+        if self.items.chunks(2).enumerate().all(|(nth, pair)| place(pair) == Some(nth)) {
+            let mut is_value = true;
+            self.items.retain(|_| {
+                is_value = !is_value;
+                is_value
+            });
+            self.head = Head::List;
+            return;
+        }
         let mut values = vec![None; len];
         self.items.chunks(2).for_each(|pair| values[place(pair).expect("checked")] = Some(pair[1].clone()));
         if let Some(values) = values.into_iter().collect() {
@@ -60,10 +69,12 @@ impl Node {
 }
 
 impl Graph {
+    #[inline]
     pub fn recall(&self, index: i32) -> Option<&Item> {
         self.in_order.get((index as usize).wrapping_sub(1)).or_else(|| self.others.get(&index))
     }
 
+    #[inline(always)]
     pub fn remember(&mut self, index: i32, item: Item) {
         if index as usize == self.in_order.len() + 1 {
             self.in_order.push(item);
@@ -128,15 +139,15 @@ impl Graph {
 
     fn contents(&mut self, nth: usize, host: &mut dyn Host, unfilled: &mut Vec<usize>) -> Result<Vec<Value>> {
         let items = std::mem::take(&mut self.nodes[nth].items);
-        crate::memory::probe(size_of_val(&items[..]))?;
-        let mut contents = Vec::with_capacity(items.len());
-        for item in items {
-            match item {
-                Item::Ready(value) => contents.push(value),
-                node => contents.push(self.value(node, host, unfilled)?),
-            }
-        }
-        Ok(contents)
+
+        // An item is the size of a value, so this reuses the allocation.
+        let mut failure = Ok(());
+        let convert = |item| match item {
+            Item::Ready(value) => Some(value),
+            node => self.value(node, host, unfilled).map_err(|error| failure = Err(error)).ok(),
+        };
+        let contents = items.into_iter().map_while(convert).collect();
+        failure.map(|()| contents)
     }
 
     /// The host's value for an item. A node whose contents can now be given to it joins `unfilled`.

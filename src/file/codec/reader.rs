@@ -11,6 +11,7 @@ use crate::random::{STATE_BYTES, Twister};
 use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
 use crate::value::Value;
 use smallvec::SmallVec;
+use std::hash::Hasher;
 use std::sync::Arc;
 
 /// A class's own `read` does recurse.
@@ -36,6 +37,8 @@ struct Reader<'a> {
     guard: Option<Guard<'a, State>>,
     host: &'a mut dyn Host,
     frames: Vec<Frame>,
+    /// The last string read.
+    string: Vec<u8>,
     /// Recent short strings by hash, so that a key which repeats is one allocation.
     texts: Vec<Option<Arc<[u8]>>>,
     /// Neighbouring tensors often have one layout, which they then share.
@@ -97,14 +100,19 @@ impl Reader<'_> {
         Ok(count as usize)
     }
 
-    #[inline(always)]
-    fn text_bytes(&mut self, bytes: &mut [u8]) -> Result<()> {
-        let end = self.state().position()? + bytes.len() as u64;
-        self.numbers(bytes, "a string")?;
-        let state = self.state();
-        if state.ascii && !bytes.is_empty() && state.position()? == end {
+    /// Reads a string into `self.string`.
+    fn read_string(&mut self) -> Result<()> {
+        let len = self.count::<i32>("the length of a string", DType::Char)?;
+        crate::memory::probe(3 * len)?;
+        self.string.resize(len, 0);
+        let state = self.guard.as_mut().expect("locked");
+        let end = state.position()? + len as u64;
+        if state.read_run(&mut self.string)? < len {
+            return Err(self.shortage("a string"));
+        }
+        if state.ascii && len > 0 && state.position()? == end {
             ensure!(
-                !bytes.ends_with(b"\n") && state.room_for(DType::Byte, 1)? == 0,
+                !self.string.ends_with(b"\n") && state.room_for(DType::Byte, 1)? == 0,
                 Format,
                 "a string does not end where its length says: the file is corrupt, or an editor changed its encoding"
             );
@@ -112,29 +120,29 @@ impl Reader<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn text(&mut self) -> Result<Arc<[u8]>> {
         const SHORT: usize = 64;
-        let len = self.count::<i32>("the length of a string", DType::Char)?;
-        crate::memory::probe(3 * len)?;
-        if len > SHORT {
-            let mut bytes = vec![0; len];
-            return self.text_bytes(&mut bytes).map(|()| bytes.into());
+        self.read_string()?;
+        if self.string.len() > SHORT {
+            return Ok(std::mem::take(&mut self.string).into());
         }
-        let bytes = &mut [0; SHORT][..len];
-        self.text_bytes(bytes)?;
-        let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &*bytes);
-        let known = &mut self.texts[hash as usize % RECENT_TEXTS];
+        let (bytes, mut hasher) = (&*self.string, rustc_hash::FxHasher::default());
+        hasher.write(bytes);
+        let known = &mut self.texts[hasher.finish() as usize % RECENT_TEXTS];
         known.take_if(|known| **known != *bytes);
-        Ok(known.get_or_insert_with(|| Arc::from(&*bytes)).clone())
+        Ok(known.get_or_insert_with(|| Arc::from(bytes)).clone())
     }
 
     /// An index, and what it stands for if it has been read before.
+    #[inline(always)]
     fn index(&mut self) -> Result<(i32, Option<Item>)> {
         let index = self.number("an index")?;
         let state = self.state();
         Ok((index, state.read.recall(index).filter(|_| state.referenced).cloned()))
     }
 
+    #[inline(always)]
     fn remember(&mut self, index: Option<i32>, item: Item) -> Item {
         if let Some(index) = index.filter(|_| self.state().referenced) {
             self.state().read.remember(index, item.clone());
@@ -148,13 +156,16 @@ impl Reader<'_> {
         Ok(Frame { node, remaining, wants_tables })
     }
 
-    fn class(&mut self) -> Result<(Arc<[u8]>, i64)> {
-        let first = self.text()?;
-        let Some(version) = first.strip_prefix(b"V ") else { return Ok((first, 0)) };
-        let Some(version) = std::str::from_utf8(version).ok().and_then(|version| version.parse().ok()) else {
-            fail!(Format, "\"{}\" is no class version", quoted(&first))
+    /// Returns the version, and leaves the name in `self.string`.
+    fn class(&mut self) -> Result<i64> {
+        self.read_string()?;
+        let version = match self.string.strip_prefix(b"V ") {
+            None => return Ok(0),
+            Some(b"1") => Some(1),
+            Some(digits) => std::str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()),
         };
-        Ok((self.text()?, version))
+        let Some(version) = version else { fail!(Format, "\"{}\" is no class version", quoted(&self.string)) };
+        self.read_string().map(|()| version)
     }
 
     fn storage(&mut self, dtype: DType) -> Result<Storage> {
@@ -168,7 +179,7 @@ impl Reader<'_> {
             tag::NIL => return Ok(None),
             tag::OBJECT => match self.index()? {
                 (_, Some(known)) => Some(known),
-                (index, None) if array_class(&self.class()?.0) == Some((dtype, false)) => {
+                (index, None) if self.class().map(|_| array_class(&self.string))? == Some((dtype, false)) => {
                     let storage = self.storage(dtype)?;
                     Some(self.remember(Some(index), Item::Ready(storage.into())))
                 }
@@ -189,9 +200,10 @@ impl Reader<'_> {
             Format,
             "a tensor has {ndim} dimensions; the limit is {MAX_DIMS}"
         );
-        let [mut sizes, mut strides] = [(); 2].map(|()| SmallVec::<[i64; 4]>::from_elem(0, ndim as usize));
-        self.numbers(&mut sizes, "a tensor's sizes")?;
-        self.numbers(&mut strides, "a tensor's strides")?;
+        let mut numbers = SmallVec::<[i64; 8]>::from_elem(0, 2 * ndim as usize);
+        let (sizes, strides) = numbers.split_at_mut(ndim as usize);
+        self.numbers(sizes, "a tensor's sizes")?;
+        self.numbers(strides, "a tensor's strides")?;
         let offset = self.number::<i64>("a tensor's offset")?;
         let storage = self.tensor_storage(dtype)?;
         // The high half of an 8-byte long looks like a size of 0 to a reader that expects 4.
@@ -200,17 +212,22 @@ impl Reader<'_> {
         let unsigned =
             |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();
         let (last, start) = (&self.last_layout, (offset as usize).wrapping_sub(1));
-        let layout = unsigned(&sizes).zip(unsigned(&strides)).map(|(sizes, strides)| {
-            let repeats = (last.sizes(), last.strides(), last.offset()) == (&sizes, &strides, start);
-            if repeats { Ok(last.clone()) } else { Layout::new(&sizes, &strides, start) }
-        });
+        let dims = sizes.iter().zip(&*strides).map(|(&size, &stride)| (size as usize, stride as usize));
+        let layout = match last.offset() == start && last.dims().eq(dims) {
+            true => Some(Ok(last.clone())),
+            false => {
+                unsigned(sizes).zip(unsigned(strides)).map(|(sizes, strides)| Layout::new(&sizes, &strides, start))
+            }
+        };
         let Some(layout) = layout.and_then(Result::ok).filter(|layout| layout.extent() <= len) else {
             fail!(
                 Format,
                 "a tensor of size {sizes:?} with strides {strides:?} and offset {offset} lies outside its storage of {len} elements"
             )
         };
-        self.last_layout = layout.clone();
+        if !layout.is(&self.last_layout) {
+            self.last_layout = layout.clone();
+        }
         Ok(storage.map_or_else(|| Tensor::empty(dtype), |storage| Tensor::over(storage, layout)))
     }
 
@@ -232,15 +249,15 @@ impl Reader<'_> {
     }
 
     fn object(&mut self, index: i32) -> Result<Step> {
-        let (class, version) = self.class()?;
-        let ready: Value = match array_class(&class) {
+        let version = self.class()?;
+        let ready: Value = match array_class(&self.string) {
             Some((dtype, true)) => {
                 // Its index comes before its storage's.
                 self.remember(Some(index), Item::Ready(Value::Nil));
                 self.tensor(dtype)?.into()
             }
             Some((dtype, false)) => self.storage(dtype)?.into(),
-            None if *class == *GENERATOR_CLASS.as_bytes() => {
+            None if self.string == GENERATOR_CLASS.as_bytes() => {
                 let mut bytes = [0; STATE_BYTES];
                 self.numbers(&mut bytes, "a generator's state")?;
                 Value::Generator(Shared::new(Box::new(
@@ -248,6 +265,7 @@ impl Reader<'_> {
                 )))
             }
             None => {
+                let class = Arc::from(&*self.string);
                 let (body, custom) = (Body::of(&class, version), self.host.has_reader(&class)?);
                 let mut frame =
                     self.open(Some(index), Head::Object { class, version }, 0, matches!(body, Body::Tables(_)))?;
@@ -390,6 +408,7 @@ pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut()
         guard: Some(guard),
         host,
         frames: Vec::new(),
+        string: Vec::new(),
         texts: vec![None; RECENT_TEXTS],
         last_layout: Layout::default(),
         start: 0,
