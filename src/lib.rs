@@ -1,5 +1,8 @@
 //! The engine of torch7rs. Each module uses only those above it; `docs/architecture.md` gives the reasons.
 
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("torch7rs needs a 64-bit platform");
+
 #[macro_use]
 pub mod error;
 #[macro_use]

@@ -26,6 +26,7 @@ struct PythonHost<'py> {
 }
 
 /// A saved value, with containers left for [`Host::describe`].
+#[inline(always)]
 fn saved(object: &Bound<'_, PyAny>) -> Result<Value> {
     Ok(match values::plain(object)? {
         Some(Value::Number(Scalar::Float(nearest))) if object.is_exact_instance_of::<pyo3::types::PyInt>() => {

@@ -7,12 +7,13 @@ mod detect;
 mod graph;
 mod reader;
 mod writer;
+mod written;
 
 pub use detect::load;
 pub(super) use graph::Graph;
 pub use reader::read_object;
-pub(super) use writer::Written;
 pub use writer::write_object;
+pub(super) use written::Written;
 
 use crate::element::Scalar;
 use crate::error::Result;

@@ -1,5 +1,6 @@
 //! From the host's values to bytes.
 
+use super::written::Entry;
 use super::{Body, Description, GENERATOR_CLASS, Head, Host, path_step, path_text, tag};
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
@@ -8,25 +9,8 @@ use crate::memory::Guard;
 use crate::memory::Storage;
 use crate::tensor::Tensor;
 use crate::value::Value;
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 const DEEPEST_CUSTOM_WRITE: usize = 200;
-
-/// What one file has been given.
-#[derive(Default)]
-pub struct Written {
-    /// For each identity: the tag, the index and the place in `values`.
-    indices: FxHashMap<usize, (i32, i32, usize)>,
-    /// Each value, so that its identity cannot be reused, and for a storage the size that was written.
-    values: Vec<(Value, usize)>,
-    /// What the host's values were saved as, so that one met twice is still one object.
-    replacements: FxHashMap<usize, (Value, Value)>,
-    last_index: i32,
-    /// What is being written now, when nothing is referenced.
-    open: FxHashSet<usize>,
-    depth: usize,
-}
 
 struct Frame {
     head: Head,
@@ -70,11 +54,13 @@ impl Writer<'_> {
         self.state().write_run(&[value])
     }
 
+    #[inline(always)]
     fn count(&mut self, count: usize, what: &str) -> Result<()> {
         ensure!(count <= i32::MAX as usize, Value, "the format limits {what} to {}, but this has {count}", i32::MAX);
         self.number(count as i32)
     }
 
+    #[inline(always)]
     fn text(&mut self, text: &[u8]) -> Result<()> {
         self.count(text.len(), "the bytes of a string")?;
         self.state().write_run(text)
@@ -85,10 +71,14 @@ impl Writer<'_> {
         self.text(class)
     }
 
+    #[inline(always)]
     fn array_class(&mut self, dtype: DType, family: &str) -> Result<()> {
-        let mut class = SmallVec::<[u8; 24]>::new();
-        ["torch.", dtype.name(), family].iter().for_each(|part| class.extend_from_slice(part.as_bytes()));
-        self.class(&class, 1)
+        let [package, name, family] = ["torch.", dtype.name(), family].map(str::as_bytes);
+        self.text(b"V 1")?;
+        self.number((package.len() + name.len() + family.len()) as i32)?;
+        self.state().write_bytes(package)?;
+        self.state().write_bytes(name)?;
+        self.state().write_run(family)
     }
 
     /// Writes the tag and a new index.
@@ -98,13 +88,9 @@ impl Writer<'_> {
             return Ok(());
         }
         let state = self.state();
-        let Some(index) = state.written.last_index.checked_add(1) else {
-            fail!(Value, "the format limits a file to {} objects", i32::MAX)
-        };
-        state.written.last_index = index;
-        if let Some(identity) = value.identity().filter(|_| state.referenced) {
-            state.written.indices.insert(identity, (tag, index, state.written.values.len()));
-            state.written.values.push((value.clone(), 0));
+        let index = state.written.next_index()?;
+        if state.referenced {
+            state.written.note(value, Entry { tag, index });
         }
         self.number(index)
     }
@@ -112,7 +98,7 @@ impl Writer<'_> {
     fn storage(&mut self, storage: &Storage) -> Result<()> {
         let (buffer, len) = storage.snapshot();
         if self.state().referenced {
-            self.state().written.values.last_mut().expect("just introduced").1 = len;
+            self.state().written.note_size(len);
         }
         self.array_class(storage.dtype, "Storage")?;
         self.number(len as i64)?;
@@ -121,13 +107,13 @@ impl Writer<'_> {
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
         let (view, storage, state) = (tensor.view()?, tensor.storage(), self.state());
-        let saved = storage.as_ref().and_then(|storage| state.written.indices.get(&storage.shared.identity()));
-        let fits = !state.referenced || saved.is_none_or(|&(.., place)| view.extent() <= state.written.values[place].1);
+        let saved_size = storage.as_ref().and_then(|storage| state.written.size_of(storage));
+        let fits = !state.referenced || saved_size.is_none_or(|size| view.extent() <= size);
         ensure!(fits, Value, "a tensor's storage has been resized since it was written to this file");
         self.array_class(tensor.dtype, "Tensor")?;
         self.number(view.ndim() as i32)?;
         for numbers in [view.sizes(), view.strides(), &[view.offset() + 1]] {
-            self.state().write_run(&numbers.iter().map(|&number| number as i64).collect::<SmallVec<[_; 4]>>())?;
+            self.state().write_run::<i64>(bytemuck::cast_slice(numbers))?;
         }
         self.value(&storage.map_or(Value::Nil, Value::Storage))
     }
@@ -196,7 +182,7 @@ impl Writer<'_> {
     fn value(&mut self, value: &Value) -> Result<()> {
         let state = self.state();
         if let Some(identity) = value.identity() {
-            if let Some(&(tag, index, _)) = state.written.indices.get(&identity).filter(|_| state.referenced) {
+            if let Some(Entry { tag, index }) = state.written.entry(identity).filter(|_| state.referenced) {
                 return self.number(tag).and_then(|()| self.number(index));
             }
             if let Some((_, replacement)) = state.written.replacements.get(&identity).cloned() {
