@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::exec;
 use crate::memory::Array;
 use crate::tensor::View;
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::ReborrowMut;
 use faer::{Accum, MatMut, MatRef, Par};
 
 /// The library's product, for the types it has one for.
@@ -92,63 +92,6 @@ fn packed<T: Number>(
     Ok(())
 }
 
-const SHORTEST_SCALED_ROW: usize = 128;
-
-/// One row by a matrix whose rows are adjacent elements. Several are read at once, to keep the memory busy.
-fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
-    #[inline(always)]
-    fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
-        let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
-        for (at, total) in out.iter_mut().enumerate() {
-            *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
-        }
-    }
-    const GROUP: usize = 8;
-    if !accumulate {
-        out.fill(T::ZERO);
-    }
-    let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
-    for first in (0..b.nrows() / GROUP).map(|group| group * GROUP) {
-        let terms = std::array::from_fn(|nth| term(first + nth));
-        vectorised!(add::<T, GROUP>(out, terms));
-    }
-    for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {
-        vectorised!(add(out, terms));
-    }
-}
-
-/// Contiguous points of `N` coordinates by a square matrix, where the library would fill a fraction of each register.
-fn transform<T: Number, const N: usize>(
-    out: MatMut<'_, T>,
-    accumulate: bool,
-    a: MatRef<'_, T>,
-    b: MatRef<'_, T>,
-    alpha: T,
-) {
-    #[inline(always)]
-    fn run<T: Number, const N: usize>(out: &mut [[T; N]], accumulate: bool, points: &[[T; N]], b: [[T; N]; N]) {
-        for (out, point) in out.iter_mut().zip(points) {
-            for (column, out) in out.iter_mut().enumerate() {
-                let start = if accumulate { *out } else { T::ZERO };
-                *out = (0..N).fold(start, |sum, row| sum.plus(point[row].times(b[row][column])));
-            }
-        }
-    }
-    let is_packed = |points: MatRef<'_, T>| {
-        (points.shape(), points.row_stride(), points.col_stride()) == ((a.nrows(), N), N as isize, 1)
-    };
-    assert!(is_packed(out.rb()) && is_packed(a));
-    // SAFETY: each is this many adjacent rows of `N` adjacent elements, and `out` is ours alone.
-    let (out, points) = unsafe {
-        (
-            std::slice::from_raw_parts_mut(out.as_ptr_mut().cast(), a.nrows()),
-            std::slice::from_raw_parts(a.as_ptr().cast(), a.nrows()),
-        )
-    };
-    let scaled = std::array::from_fn(|row| std::array::from_fn(|column| alpha.times(b[(row, column)])));
-    vectorised!(run::<T, N>(out, accumulate, points, scaled));
-}
-
 /// More than the library takes for packing, on each thread's first product.
 pub const PACKING_BYTES: usize = 128 << 20;
 
@@ -167,29 +110,13 @@ pub fn reserve_packing() -> Result<()> {
 /// On this thread.
 #[inline]
 pub fn serial<T: Number>(
-    out: MatMut<'_, T>,
+    mut out: MatMut<'_, T>,
     accumulate: bool,
     a: MatRef<'_, T>,
     b: MatRef<'_, T>,
     alpha: T,
 ) -> Result<()> {
-    if out.ncols() == 1 && a.row_stride() == 1 && out.row_stride() == 1 && out.nrows() >= SHORTEST_SCALED_ROW {
-        return serial(out.transpose_mut(), accumulate, b.transpose(), a.transpose(), alpha);
-    }
-    if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() >= SHORTEST_SCALED_ROW {
-        sum_of_scaled_rows(
-            out.row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut(),
-            accumulate,
-            a,
-            b,
-            alpha,
-        );
-        return Ok(());
-    }
-    if let (side @ 2..=4, true) = (b.nrows(), a.nrows() > 16 && b.nrows() == b.ncols())
-        && [out.rb(), a].iter().all(|points| (points.row_stride(), points.col_stride()) == (side as isize, 1))
-    {
-        [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](out, accumulate, a, b, alpha);
+    if super::thin::multiply(out.rb_mut(), accumulate, a, b, alpha) {
         return Ok(());
     }
     let has_plain_rows = b.col_stride() == 1 && out.col_stride() == 1 && b.ncols().is_multiple_of(column_step::<T>());

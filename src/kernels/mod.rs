@@ -8,5 +8,6 @@ pub mod lanes;
 mod number;
 pub mod sort;
 pub mod taps;
+mod thin;
 
 pub use number::{Number, Real};

@@ -66,7 +66,7 @@ def test_crlf_line_ends_load_the_same_or_are_named(value):
 
 @pytest.mark.parametrize("value", ["café", ["café", 1], {"crème brûlée": 2}])
 def test_an_ascii_file_saved_in_another_encoding_is_refused(value):
-    with pytest.raises(t7.FormatError, match="editor changed its encoding|truncated"):
+    with pytest.raises(t7.FormatError, match=r"editor changed its encoding|truncated"):
         t7.deserialize(encode(value, "ascii").decode().encode("latin-1"))
 
 

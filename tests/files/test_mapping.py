@@ -60,3 +60,16 @@ def test_only_a_shared_mapping_creates_or_grows_its_file(tmp_path):
     assert np.fromfile(path).tolist() == [1.5] * 3
     with pytest.raises((ValueError, OSError)):
         t7.DoubleStorage(str(path), False, 4)
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="named shared memory needs Linux")
+def test_storages_of_one_name_share_memory():
+    name = f"torch7rs-test-{os.getpid()}"
+    first = t7.IntStorage(name, True, 3, True)
+    try:
+        t7.IntStorage(f"/{name}", sharedMem=True)[1] = 7
+    finally:
+        os.remove(f"/dev/shm/{name}")
+    assert first.tolist() == [0, 7, 0]
+    with pytest.raises(ValueError, match="is a path"):
+        t7.IntStorage("../name", True, 3, True)

@@ -228,3 +228,21 @@ def test_a_result_that_is_an_input_or_part_of_a_tensor_keeps_its_strides(lua):
     lua.execute("torch.inverse(both[2], a); torch.inverse(a, a)")
     assert lua.globals.both.tolist() == [[[0, 0], [0, 0]], [[1, -2], [0, 1]]]
     assert lua.eval("a:view(4)").tolist() == [1, -2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "t:add(0)",
+        "(torch.sort(t, torch.LongTensor(), v))",
+        "same(t)",
+        "same({t})[1]",
+        "keep(t) and collectgarbage() and keep()",
+        "coroutine.wrap(same)(t)",
+    ],
+)
+def test_a_tensor_made_in_lua_comes_back_as_the_same_value(lua, route):
+    kept = []
+    lua.globals.same = lambda value: value
+    lua.globals.keep = lambda *values: kept.extend(values) or kept[0]
+    assert lua.execute(f"local t = v:clone(); return rawequal(t, {route})") is True

@@ -29,6 +29,19 @@ fn check_bytes(c: &Call<'_>) -> Result<()> {
     Ok(())
 }
 
+fn mapped(c: &Call<'_>) -> Result<Value> {
+    let (mut path, in_memory) = (c.path(1), c.flag(4));
+    if in_memory {
+        ensure!(cfg!(target_os = "linux"), Value, "sharedMem needs Linux; elsewhere, share a file");
+        // What `shm_open` does.
+        let name = path.strip_prefix("/").unwrap_or(&path);
+        ensure!(name.file_name() == Some(name.as_os_str()), Value, "{path:?} is a path, not the name of shared memory");
+        path = std::path::Path::new("/dev/shm").join(name);
+    }
+    let len = Some(c.count(3)?).filter(|&len| len > 0);
+    Ok(Storage::mapped(c.dtype, &path, c.flag(2) || in_memory, len)?.into())
+}
+
 pub static TABLE: &[Entry] = &[
     entry(
         Constructor,
@@ -40,9 +53,7 @@ pub static TABLE: &[Entry] = &[
             ("class:dtype, storage:storage, offset:position=0, size:int? => self", |c| {
                 Ok(c.storage(1).window(c.position(2)?, c.has(3).then(|| c.int(3)))?.into())
             }),
-            ("class:dtype, filename:text, shared:flag=false, size:count=0 => self", |c| {
-                Ok(Storage::mapped(c.dtype, &c.path(1), c.flag(2), Some(c.count(3)?).filter(|&len| len > 0))?.into())
-            }),
+            ("class:dtype, filename:text, shared:flag=false, size:count=0, sharedMem:flag=false => self", mapped),
         ],
     ),
     entry(

@@ -1,0 +1,81 @@
+//! Products that are too thin for a library's blocks: a vector by a matrix, and points by a small transform.
+#![allow(unsafe_code)]
+
+use super::Number;
+use faer::reborrow::Reborrow;
+use faer::{MatMut, MatRef};
+
+const SHORTEST_SCALED_ROW: usize = 128;
+
+/// Returns whether the product is one of these, and so has been done.
+#[inline]
+pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) -> bool {
+    let (out, a, b) = if out.ncols() == 1 { (out.transpose_mut(), b.transpose(), a.transpose()) } else { (out, a, b) };
+    if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() >= SHORTEST_SCALED_ROW {
+        let out = out.row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
+        sum_of_scaled_rows(out, accumulate, a, b, alpha);
+        return true;
+    }
+    let side = b.nrows();
+    let is_transform = a.nrows() > 16 && (2..=4).contains(&side) && is_packed(a, side) && is_packed(out.rb(), side);
+    if is_transform {
+        [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](out, accumulate, a, b, alpha);
+    }
+    is_transform
+}
+
+fn is_packed<T>(points: MatRef<'_, T>, side: usize) -> bool {
+    (points.ncols(), points.row_stride(), points.col_stride()) == (side, side as isize, 1)
+}
+
+/// One row by a matrix whose rows are adjacent elements. Several are read at once, to keep the memory busy.
+fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
+    #[inline(always)]
+    fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
+        let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
+        for (at, total) in out.iter_mut().enumerate() {
+            *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
+        }
+    }
+    const GROUP: usize = 8;
+    if !accumulate {
+        out.fill(T::ZERO);
+    }
+    let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
+    for first in (0..b.nrows() / GROUP).map(|group| group * GROUP) {
+        let terms = std::array::from_fn(|nth| term(first + nth));
+        vectorised!(add::<T, GROUP>(out, terms));
+    }
+    for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {
+        vectorised!(add(out, terms));
+    }
+}
+
+/// Contiguous points of `N` coordinates by a square matrix, where the library would fill a fraction of each register.
+fn transform<T: Number, const N: usize>(
+    out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) {
+    #[inline(always)]
+    fn run<T: Number, const N: usize>(out: &mut [[T; N]], accumulate: bool, points: &[[T; N]], b: [[T; N]; N]) {
+        for (out, point) in out.iter_mut().zip(points) {
+            for (column, out) in out.iter_mut().enumerate() {
+                let start = if accumulate { *out } else { T::ZERO };
+                *out = (0..N).fold(start, |sum, row| sum.plus(point[row].times(b[row][column])));
+            }
+        }
+    }
+    assert!(is_packed(out.rb(), N) && is_packed(a, N) && out.nrows() == a.nrows());
+    // SAFETY: each is this many adjacent rows of `N` adjacent elements, and `out` is ours alone.
+    let (out, points) = unsafe {
+        (
+            std::slice::from_raw_parts_mut(out.as_ptr_mut().cast(), a.nrows()),
+            std::slice::from_raw_parts(a.as_ptr().cast(), a.nrows()),
+        )
+    };
+    let scaled = std::array::from_fn(|row| std::array::from_fn(|column| alpha.times(b[(row, column)])));
+    vectorised!(run::<T, N>(out, accumulate, points, scaled));
+}
