@@ -22,7 +22,7 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
     if !is_parallel(work) {
         return items.max(1);
     }
-    (work / (8 * pool::threads())).clamp(SMALLEST_TASK, LARGEST_TASK).div_ceil(work_per_item)
+    (work / (16 * pool::threads())).clamp(SMALLEST_TASK, LARGEST_TASK).div_ceil(work_per_item)
 }
 
 /// Runs `task` on every item, and stops at the first error.

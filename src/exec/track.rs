@@ -1,6 +1,6 @@
 //! One operand as the driver sees it: merged dimensions in bytes, and copies between them and a contiguous tile.
 
-use crate::kernels::lanes::every;
+use crate::kernels::lanes::take_strided;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
@@ -146,7 +146,8 @@ impl Block {
                 for row in 0..rows {
                     let slots =
                         std::slice::from_raw_parts_mut(tile.add(row * columns).cast::<MaybeUninit<W>>(), columns);
-                    every(slots, std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1), step);
+                    let elements = std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
+                    vectorised!(take_strided(slots, elements, step));
                 }
             } else {
                 (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));

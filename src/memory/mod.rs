@@ -10,5 +10,5 @@ mod storage;
 pub use array::{Array, Scatter, Slice};
 pub use block::{empty_cache, live_bytes, probe};
 pub use buffer::{Buffer, Export};
-pub use shared::{Guard, Shared, lock};
+pub use shared::{Guard, Shared, in_place, lock};
 pub use storage::Storage;

@@ -3,12 +3,21 @@
 use spin::relax::Yield;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use triomphe::Arc;
+use triomphe::{Arc, UniqueArc};
 
 /// Locks without regard to poisoning: the guarded values are valid between any two statements.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Allocates first, so that the value is written straight to the heap instead of being copied from the stack.
+#[inline(always)]
+pub fn in_place<T>(make: impl FnOnce() -> T) -> UniqueArc<T> {
+    let mut place = UniqueArc::new_uninit();
+    place.write(make());
+    // SAFETY: just written.
+    unsafe { UniqueArc::assume_init(place) }
 }
 
 pub type Guard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Yield>;
@@ -27,7 +36,7 @@ pub struct Shared<T>(Arc<Cell<T>>);
 impl<T> Shared<T> {
     #[inline(always)]
     pub fn new(state: T) -> Self {
-        Self(Arc::new(Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }))
+        Self(in_place(|| Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }).shareable())
     }
 
     #[inline]

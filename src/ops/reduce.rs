@@ -8,7 +8,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec::{self, Operand};
 use crate::kernels::fold::{Fold, Reducer, Rows};
-use crate::kernels::lanes::every;
+use crate::kernels::lanes::take_strided;
 use crate::memory::{Array, Scatter};
 use crate::tensor::{Dims, View};
 use bytemuck::{Pod, cast_slice};
@@ -98,9 +98,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                     (self.rows)(&mut found, rows, top);
                 } else if inner < NARROW && count >= NARROW {
                     columns.resize(count * width, T::default());
-                    for (column, copy) in columns.chunks_exact_mut(count).enumerate() {
-                        every(copy, &rows.elements[column..], inner);
-                    }
+                    vectorised!(for (column, copy) in columns.chunks_exact_mut(count).enumerate() {
+                        take_strided(copy, &rows.elements[column..], inner);
+                    });
                     (self.rows)(
                         &mut found,
                         Rows { elements: &columns, count: width, width: count, stride: count },

@@ -99,7 +99,7 @@ macro_rules! typed_classes {
 
         #[inline]
         pub fn wrap_tensor(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
-            unique(py, tensor.shared.link(), || match tensor.dtype { $(DType::$dtype => instance!(py, PyTensor(tensor), $tensor),)* })
+            unique(py, tensor.shared.link(), #[inline(always)] || match tensor.dtype { $(DType::$dtype => instance!(py, PyTensor(tensor), $tensor),)* })
         }
 
         pub fn wrap_storage(py: Python<'_>, storage: Storage) -> PyResult<Bound<'_, PyAny>> {

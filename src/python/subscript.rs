@@ -15,9 +15,11 @@ use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
 use smallvec::SmallVec;
 
 /// An int's value, saturated.
-#[inline]
+#[inline(always)]
 fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
-    object.is_exact_instance_of::<PyInt>().then(|| values::int(object).to())
+    object
+        .is_exact_instance_of::<PyInt>()
+        .then(|| values::small_int(object).unwrap_or_else(|sign| i64::MAX * i64::from(sign)))
 }
 
 #[inline(always)]
@@ -141,10 +143,13 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     if let Ok(slice) = subscript.cast_exact::<PySlice>() {
         let (start, stop, step) = slice_bounds(slice)?;
-        let rows = x.derive(|layout| {
-            let (first, len) = subscript::clipped(start, stop, step, layout.sizes().first().copied().unwrap_or(0));
-            Ok(layout.slice(0, first, len, step))
-        });
+        let rows = x.derive(
+            #[inline(always)]
+            |layout| {
+                let (first, len) = subscript::clipped(start, stop, step, layout.sizes().first().copied().unwrap_or(0));
+                Ok(layout.slice(0, first, len, step))
+            },
+        );
         return super::classes::wrap_tensor(py, rows?);
     }
     if let Some(index) = plain_index(subscript) {

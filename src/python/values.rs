@@ -36,17 +36,20 @@ pub fn as_object(foreign: &Arc<dyn Foreign>) -> Option<&Py<PyAny>> {
     (&**foreign as &dyn Any).downcast_ref().map(|Object(object)| object)
 }
 
-/// An int beyond 64 bits becomes the nearest float.
-#[inline]
-pub fn int(object: &Bound<'_, PyAny>) -> Scalar {
+/// An int's value, or its sign if it is beyond 64 bits.
+#[inline(always)]
+pub fn small_int(object: &Bound<'_, PyAny>) -> Result<i64, i32> {
     let mut overflow = 0;
     // SAFETY: the object is an int, for which this cannot fail.
     let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
-    if overflow == 0 {
-        Scalar::Int(value)
-    } else {
-        Scalar::Float(object.extract().unwrap_or(f64::MAX * f64::from(overflow)))
-    }
+    if overflow == 0 { Ok(value) } else { Err(overflow) }
+}
+
+/// An int beyond 64 bits becomes the nearest float.
+#[inline]
+pub fn int(object: &Bound<'_, PyAny>) -> Scalar {
+    small_int(object)
+        .map_or_else(|sign| Scalar::Float(object.extract().unwrap_or(f64::MAX * f64::from(sign))), Scalar::Int)
 }
 
 /// Python's own numbers and strings, and the engine's objects. Runs none of the program's code.

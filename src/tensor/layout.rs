@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::LazyLock;
-use triomphe::{Arc, UniqueArc};
+use triomphe::Arc;
 
 pub const MAX_DIMS: usize = 64;
 const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
@@ -30,6 +30,15 @@ pub struct Fields {
     extent: usize,
     has_gaps: bool,
 }
+
+const BLANK: Fields = Fields {
+    sizes: Dims::from_const([0; 4]),
+    strides: Dims::from_const([0; 4]),
+    offset: 0,
+    count: 0,
+    extent: 0,
+    has_gaps: false,
+};
 
 impl Deref for Layout {
     type Target = Fields;
@@ -71,9 +80,12 @@ impl Layout {
     #[inline(always)]
     pub(super) fn of(dims: impl Iterator<Item = (usize, usize)> + Clone, offset: usize) -> Self {
         let ndim = dims.clone().count();
-        let blank = || if ndim <= 4 { Dims::from_buf_and_len([0; 4], ndim) } else { Dims::from_elem(0, ndim) };
-        let mut fields = UniqueArc::new(Fields { sizes: blank(), strides: blank(), offset, ..Fields::default() });
+        let mut fields = crate::memory::in_place(|| BLANK);
+        fields.offset = offset;
         let Fields { sizes, strides, .. } = &mut *fields;
+        for numbers in [&mut *sizes, &mut *strides] {
+            if ndim <= numbers.len() { numbers.truncate(ndim) } else { numbers.resize(ndim, 0) }
+        }
         let (sizes, strides) = (&mut **sizes, &mut **strides);
         for (slots, dim) in sizes.iter_mut().zip(&mut *strides).zip(dims) {
             (*slots.0, *slots.1) = dim;

@@ -4,7 +4,7 @@ use super::band::{Band, Bands};
 use super::{Window, check_sizes, joined, split};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::lanes::update;
+use crate::kernels::lanes::{take_strided, update};
 use crate::kernels::taps::{Product, ROW_STEP, column_step};
 use crate::kernels::{Number, gemm};
 use crate::memory::{Array, Scatter};
@@ -69,7 +69,7 @@ impl Plan {
         {
             self.bands
                 .output_rows(band)
-                .for_each(|(to, from)| row[to..][..width].copy_from_slice(&plane[from..][..width]));
+                .for_each(|(to, from)| take_strided(&mut row[to..][..width], &plane[from..], 1));
         }
         Ok(spread)
     }
@@ -179,7 +179,7 @@ impl Plan {
             for (block, starts) in bands.starts.chunks(TAP_BLOCK).enumerate() {
                 vectorised!(for (row, &start) in unrolled.chunks_mut(positions).zip(starts) {
                     for (to, from) in row.chunks_mut(width).zip(staged[start..].chunks(bands.pitch)) {
-                        super::pool::take_strided(to, from, 1);
+                        take_strided(to, from, 1);
                     }
                 });
                 let rows = MatRef::from_row_major_slice(&unrolled[..starts.len() * positions], starts.len(), positions);

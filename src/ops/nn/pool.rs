@@ -11,20 +11,6 @@ use crate::ops::dest::fresh;
 use crate::tensor::{View, element_count};
 use std::ops::Range;
 
-/// `to[i] = from[i * stride]`, with the common strides spelt out so that they vectorise.
-#[inline(always)]
-pub(super) fn take_strided<T: Copy>(to: &mut [T], from: &[T], stride: usize) {
-    let Some(last) = to.len().checked_sub(1) else { return };
-    match stride {
-        1 => to.copy_from_slice(&from[..=last]),
-        2 => {
-            to.iter_mut().zip(from.as_chunks::<2>().0).for_each(|(to, pair)| *to = pair[0]);
-            to[last] = from[2 * last];
-        }
-        _ => to.iter_mut().enumerate().for_each(|(nth, to)| *to = from[nth * stride]),
-    }
-}
-
 /// Lets `pool` turn each plane of `x` into values and indices of spatial size `output`.
 fn by_plane<T: Real>(
     x: &View,
