@@ -134,3 +134,9 @@ def test_float_statistics_of_data_with_a_large_mean(shape, layout):
     np.testing.assert_allclose(values(x.sum(0))[0], exact.sum(0), rtol=1e-6)
     np.testing.assert_allclose(values(x.cumsum(0)[-1:])[0], exact.sum(0), rtol=1e-6)
     np.testing.assert_allclose(values(x.std(0))[0], exact.std(0, ddof=1), rtol=1e-5)
+
+
+def test_float_sums_of_long_rows():
+    a = np.random.default_rng(0).uniform(1e4, 1e4 + 1, (50, 4099)).astype(np.float32)
+    a[0] = np.where(np.arange(4099) < 2049, 2.0**127, -(2.0**127))  # the total fits, but no pair does
+    assert_within_ulps(t7.from_numpy(a).sum(1)[:, 0], a.astype(np.longdouble).sum(1), 1, a[:, 0])
