@@ -19,7 +19,15 @@ struct Exported {
 
 /// # Safety
 /// `out` must be the structure that CPython passed to `bf_getbuffer`.
-pub unsafe fn export(owner: Bound<'_, PyAny>, x: &View, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
+pub unsafe fn export(
+    owner: Bound<'_, PyAny>,
+    x: PyResult<View>,
+    out: *mut ffi::Py_buffer,
+    flags: c_int,
+) -> PyResult<()> {
+    // SAFETY: the caller vouches for `out`. A refusal must leave it with nothing to release.
+    unsafe { (*out).obj = std::ptr::null_mut() };
+    let x = x?;
     let (width, asks) = (x.dtype().width(), |flag| flags & flag == flag);
     let column_major = || x.permute(&(0..x.ndim()).rev().collect::<Dims>()).is_contiguous();
     let fits = match () {

@@ -95,9 +95,9 @@ impl PyStorage {
     }
 
     unsafe fn __getbuffer__(storage: Bound<'_, Self>, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let view = storage.get().view()?;
+        let view = storage.get().view();
         // SAFETY: `out` comes from CPython.
-        unsafe { buffer::export(storage.into_any(), &view, out, flags) }
+        unsafe { buffer::export(storage.into_any(), view, out, flags) }
     }
 
     unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {

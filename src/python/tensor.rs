@@ -243,9 +243,9 @@ with_operators! {
     }
 
     unsafe fn __getbuffer__(x: Bound<'_, Self>, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let view = x.get().0.view()?;
+        let view = x.get().0.view().map_err(PyErr::from);
         // SAFETY: `out` comes from CPython.
-        unsafe { buffer::export(x.into_any(), &view, out, flags) }
+        unsafe { buffer::export(x.into_any(), view, out, flags) }
     }
 
     unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {

@@ -1,5 +1,6 @@
 """Memory shared with NumPy, and NumPy's functions applied to tensors."""
 
+import ctypes
 import gc
 from collections import deque
 
@@ -223,3 +224,10 @@ def test_tensor_copies_a_tensor():
 def test_tensor_refuses_what_it_cannot_hold(data, error):
     with pytest.raises(error):
         t7.tensor(data)
+
+
+def test_a_refused_buffer_has_no_owner_to_release():
+    fields = (ctypes.c_size_t * 10)(*[7] * 10)  # a Py_buffer, whose second field is the owner
+    with pytest.raises(BufferError, match="not contiguous"):
+        ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(t7.ones(2, 3).t()), fields, 0)
+    assert fields[1] == 0
