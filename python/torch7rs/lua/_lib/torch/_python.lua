@@ -29,9 +29,6 @@ local function results(ok, ...)
 end
 python.results = results
 
--- Calls an engine function whose results a bundled module needs. Called directly, it would blame that module's line.
-function python.call(engine_function, ...) return results(pcall(engine_function, ...)) end
-
 -- The names in `__all__` of the module torch7rs.lua.NAME. Exceptions of its functions become string errors.
 function python.import(name)
    local module = results(attempt(exports, name))
