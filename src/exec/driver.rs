@@ -161,20 +161,25 @@ fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 ///
 /// An output that overlaps itself is written one element at a time, so `bias.expand(..).add(x)` accumulates as it
 /// does in Torch7.
+#[inline]
 pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    if count == 0 || count.saturating_mul(cost) < PARALLEL_WORK / 2 && run_directly(output, inputs, kernel) {
+    if count == 0 || count.saturating_mul(cost) < PARALLEL_WORK && run_directly(output, inputs, kernel) {
         return Ok(());
     }
     planned(output, inputs, cost, kernel)
 }
 
 /// A small call on contiguous operands costs less than its plan would. Returns whether this was one.
-#[inline]
+#[inline(always)]
 fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
     const SPARE: usize = 64;
-    let (count, is_plain) = (output.count(), |view: &View| view.is_contiguous() && view.is_aligned());
+    if !output.is_plain() {
+        return false;
+    }
+    let count = output.count();
+    let (start, bytes) = (output.start(), count * output.dtype().width());
     let mut spares = [[MaybeUninit::<u64>::uninit(); SPARE]; MAX_OPERANDS - 1];
     let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
     for ((input, spare), slice) in inputs.iter().zip(&mut spares).zip(&mut slices) {
@@ -182,28 +187,25 @@ fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> b
         // SAFETY: a plain view is `count` aligned elements, and a spare is used only when they fit in it.
         *slice = unsafe {
             match *input {
-                Operand::View(view) if !is_plain(view) => return false,
-                Operand::View(view) if !view.overlaps(output) => {
-                    std::slice::from_raw_parts(view.start(), count * view.dtype().width())
+                Operand::View(view) if view.is_plain() => {
+                    let (mut from, len) = (view.start(), count * view.dtype().width());
+                    if from < start.add(bytes) && start < from.add(len) {
+                        if count > SPARE {
+                            return false;
+                        }
+                        spare.copy_from_nonoverlapping(from, len);
+                        from = spare;
+                    }
+                    std::slice::from_raw_parts(from, len)
                 }
-                _ if count > SPARE => return false,
-                Operand::View(view) => {
-                    spare.copy_from_nonoverlapping(view.start(), count * view.dtype().width());
-                    std::slice::from_raw_parts(spare, count * view.dtype().width())
-                }
-                Operand::Constant(dtype, value) => repeated(spare, count, dtype, value),
+                Operand::Constant(dtype, value) if count <= SPARE => repeated(spare, count, dtype, value),
+                _ => return false,
             }
         };
     }
-    if is_plain(output) {
-        // SAFETY: the output is `count` aligned elements, which none of the slices overlaps.
-        kernel(
-            0,
-            unsafe { std::slice::from_raw_parts_mut(output.start(), count * output.dtype().width()) },
-            &slices[..inputs.len()],
-        );
-    }
-    is_plain(output)
+    // SAFETY: the output is `count` aligned elements, which none of the slices overlaps.
+    kernel(0, unsafe { std::slice::from_raw_parts_mut(start, bytes) }, &slices[..inputs.len()]);
+    true
 }
 
 /// # Safety
@@ -254,8 +256,7 @@ pub fn scan(inputs: &[Operand<'_>], range: Range<usize>, visit: &mut dyn FnMut(&
     check_counts(first.count(), inputs);
     assert!(range.end <= first.count());
     if let [Operand::View(view)] = inputs
-        && view.is_contiguous()
-        && view.is_aligned()
+        && view.is_plain()
         && !range.is_empty()
     {
         let width = view.dtype().width();

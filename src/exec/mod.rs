@@ -7,9 +7,11 @@ pub mod simd;
 mod driver;
 pub mod host;
 mod pool;
+mod strided;
 mod tasks;
 mod track;
 
 pub use driver::{Operand, map, scan};
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
+pub use strided::take_strided;
 pub use tasks::{collect, each, is_parallel, items_per_task};

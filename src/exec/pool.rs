@@ -9,7 +9,8 @@ use crate::memory::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -30,7 +31,7 @@ pub fn threads() -> usize {
     THREADS.load(SeqCst)
 }
 
-/// For work that gains nothing from more parts than there are cores.
+/// Threads beyond the cores would only take turns, so no more than this many work at once.
 pub fn cores_in_use() -> usize {
     threads().min(*CORES)
 }
@@ -46,7 +47,7 @@ pub fn set_threads(count: i64) -> Result<()> {
 }
 
 struct Job<'a> {
-    share: &'a (dyn Fn(bool) + Sync),
+    share: &'a (dyn Fn(usize) + Sync),
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -57,6 +58,8 @@ struct Slot {
     /// Counts jobs, so that a helper joins each only once.
     posted: AtomicUsize,
     inside: AtomicUsize,
+    /// Counts the helpers that have come to this job.
+    arrived: AtomicUsize,
     awake: AtomicUsize,
     /// While rayon's own scheduler needs the workers, helpers do not linger.
     rayon_users: AtomicUsize,
@@ -65,6 +68,8 @@ struct Slot {
 struct Pool {
     workers: ThreadPool,
     slot: Arc<Slot>,
+    /// When the last job ended that was too small to wake a helper for.
+    worked_alone: Mutex<Option<Instant>>,
 }
 
 /// The pool, rebuilt after a fork or a change of size. `None` means: work alone.
@@ -83,7 +88,7 @@ fn pool() -> Option<Arc<Pool>> {
         let workers = crate::memory::probe((size + 2) * THREAD_BYTES).ok().and_then(|()| builder.build().ok());
         *current = workers
             .inspect(|workers| drop(workers.broadcast(|_| ())))
-            .map(|workers| Arc::new(Pool { workers, slot: Arc::default() }));
+            .map(|workers| Arc::new(Pool { workers, slot: Arc::default(), worked_alone: Mutex::default() }));
     }
     current.clone()
 }
@@ -106,8 +111,6 @@ impl Slot {
     }
 
     fn help(&self, helpers: usize, mut seen: usize) {
-        // With more threads than cores, watching would take a core from one that works.
-        let linger = if helpers < *CORES { LINGER } else { Duration::ZERO };
         let mut idle_since = Instant::now();
         loop {
             let posted = self.posted.load(SeqCst);
@@ -115,7 +118,7 @@ impl Slot {
                 seen = posted;
                 self.join();
                 idle_since = Instant::now();
-            } else if idle_since.elapsed() < linger && self.rayon_users.load(SeqCst) == 0 {
+            } else if idle_since.elapsed() < LINGER && self.rayon_users.load(SeqCst) == 0 {
                 std::hint::spin_loop();
             } else {
                 self.awake.fetch_sub(1, SeqCst);
@@ -131,7 +134,7 @@ impl Slot {
         self.inside.fetch_add(1, SeqCst);
         // SAFETY: the poster clears the slot and then waits for `inside` to be 0, so a job seen here outlives this visit.
         if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() }
-            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.share)(true)))
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.share)(self.arrived.fetch_add(1, SeqCst) + 1)))
         {
             *lock(&job.panic) = Some(panic);
         }
@@ -153,19 +156,24 @@ impl Slot {
     }
 }
 
-/// Runs `share(false)` here and `share(true)` on each helper that arrives in time, at most `tasks - 1` of them.
-/// Inside another job, or beside another thread's, the caller works alone.
-pub(super) fn together(tasks: usize, share: &(dyn Fn(bool) + Sync)) {
-    let Some(pool) = pool().filter(|pool| !pool.slot.taken.swap(true, SeqCst)) else { return share(false) };
-    let (slot, helpers) = (&pool.slot, pool.workers.current_num_threads() - 1);
-    let job = Job { share, panic: Mutex::new(None) };
+/// Runs `share(0)` here, and `share` with a number of its own on each helper that arrives in time. A job that is not
+/// `large` wakes none unless it is one of a series. Inside another job, or beside another thread's, the caller works alone.
+pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Sync)) {
+    let Some(pool) = pool().filter(|pool| !pool.slot.taken.swap(true, SeqCst)) else { return share(0) };
+    let (slot, job) = (&pool.slot, Job { share, panic: Mutex::new(None) });
+    slot.arrived.store(0, Relaxed);
     slot.job.store((&raw const job).cast_mut().cast(), SeqCst);
     let before = slot.posted.fetch_add(1, SeqCst);
-    while slot.enlist(helpers.min(tasks - 1)) {
+    let is_series = || lock(&pool.worked_alone).is_some_and(|ended| ended.elapsed() < LINGER);
+    let lets_sleep = slot.awake.load(SeqCst) < helpers && !large && !is_series();
+    while !lets_sleep && slot.enlist(helpers) {
         let slot = slot.clone();
         pool.workers.spawn(move || slot.help(helpers, before));
     }
-    let mine = catch_unwind(AssertUnwindSafe(|| share(false)));
+    let mine = catch_unwind(AssertUnwindSafe(|| share(0)));
+    if lets_sleep {
+        *lock(&pool.worked_alone) = Some(Instant::now());
+    }
     slot.close();
     if let Some(panic) = mine.err().or(lock(&job.panic).take()) {
         resume_unwind(panic);

@@ -2,13 +2,20 @@
 
 use super::{host, pool};
 use crate::error::Result;
-use crate::memory::{Array, lock};
-use std::sync::Mutex;
+use crate::memory::Array;
+use smallvec::SmallVec;
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(super) const PARALLEL_WORK: usize = 1 << 16;
+pub(super) const PARALLEL_WORK: usize = 3 << 13;
+/// Less work than this is over before a sleeping helper would arrive.
+const WORTH_A_WAKE: usize = 1 << 18;
 const DETACHED_WORK: usize = 1 << 19;
 const SMALLEST_TASK: usize = 1 << 15;
 const LARGEST_TASK: usize = 1 << 20;
+/// Items are listed before they are shared out; this bounds the list.
+const LARGEST_WAVE: usize = 1 << 12;
 
 #[inline]
 pub fn is_parallel(work: usize) -> bool {
@@ -22,40 +29,80 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
     if !is_parallel(work) {
         return items.max(1);
     }
-    (work / (16 * pool::threads())).clamp(SMALLEST_TASK, LARGEST_TASK).div_ceil(work_per_item)
+    let threads = pool::threads();
+    let wanted = work / (work / (16 * threads)).clamp(SMALLEST_TASK, LARGEST_TASK);
+    // Equal tasks, and the same number for each thread.
+    items.div_ceil(if wanted < threads { wanted.max(2) } else { wanted / threads * threads })
 }
 
 /// Runs `task` on every item, and stops at the first error.
-///
-/// The caller takes items from the front and helpers from the back, so that repeated calls find the same data in
-/// the same core's cache.
 #[inline]
 pub fn each<I>(mut items: I, work: usize, task: impl Fn(I::Item) -> Result<()> + Sync) -> Result<()>
 where
-    I: DoubleEndedIterator + ExactSizeIterator + Send,
+    I: ExactSizeIterator<Item: Send> + Send,
 {
     if work < PARALLEL_WORK {
         return items.try_for_each(task);
     }
-    let count = items.len();
-    let queue = Mutex::new((items, Ok(())));
-    run(count, work, &|is_helper| loop {
-        let item = match &mut *lock(&queue) {
-            (_, Err(_)) => None,
-            (items, Ok(())) if is_helper => items.next_back(),
-            (items, Ok(())) => items.next(),
-        };
-        let Some(item) = item else { return };
-        if let Err(error) = task(item) {
-            lock(&queue).1 = Err(error);
+    run(work, &mut || {
+        while items.len() > 1 && is_parallel(work) {
+            let wave = Wave(items.by_ref().take(LARGEST_WAVE).map(ManuallyDrop::new).collect());
+            // SAFETY: `share_out` gives out each position once.
+            share_out(wave.0.len(), work, &|nth| task(unsafe { wave.take(nth) }))?;
         }
-    });
-    std::mem::replace(&mut lock(&queue).1, Ok(()))
+        items.try_for_each(&task)
+    })
 }
 
-fn run(count: usize, work: usize, share: &(dyn Fn(bool) + Sync)) {
-    let run = || if count > 1 && is_parallel(work) { pool::together(count, share) } else { share(false) };
-    if work >= DETACHED_WORK { host::detached(run) } else { run() }
+fn run(work: usize, job: &mut (dyn FnMut() -> Result<()> + Send)) -> Result<()> {
+    if work >= DETACHED_WORK { host::detached(job) } else { job() }
+}
+
+/// Items that any thread may take. One that is left after a failure is forgotten, as tasks only borrow.
+struct Wave<T>(Vec<ManuallyDrop<T>>);
+
+// SAFETY: items are only ever moved out, each to one thread.
+unsafe impl<T: Send> Sync for Wave<T> {}
+
+impl<T> Wave<T> {
+    /// # Safety
+    /// Each item may be taken once.
+    unsafe fn take(&self, nth: usize) -> T {
+        // SAFETY: the caller vouches for it, and the wave never drops its items.
+        unsafe { std::ptr::read(&*self.0[nth]) }
+    }
+}
+
+/// What is left of one thread's positions, on a cache line of its own.
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+/// Runs `task` on each of `0..count`.
+///
+/// A thread walks forwards through a share of its own, and then helps with the others'. So memory is read in long
+/// streams, and repeated calls find the same data in the same core's cache.
+fn share_out(count: usize, work: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    let threads = pool::cores_in_use().min(count);
+    let bound = |nth: usize| (nth * count).div_ceil(threads);
+    let shares: SmallVec<[_; 4]> =
+        (0..threads).map(|nth| Share { next: bound(nth).into(), end: bound(nth + 1) }).collect();
+    let failure = OnceLock::new();
+    pool::together(threads - 1, work >= WORTH_A_WAKE, &|thread| {
+        for share in (thread..thread + threads).map(|nth| &shares[nth % threads]) {
+            while failure.get().is_none()
+                && let nth = share.next.fetch_add(1, Relaxed)
+                && nth < share.end
+            {
+                if let Err(error) = task(nth) {
+                    failure.get_or_init(|| error);
+                }
+            }
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// The result of `task` for `0..count`, in order.

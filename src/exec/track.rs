@@ -1,6 +1,6 @@
 //! One operand as the driver sees it: merged dimensions in bytes, and copies between them and a contiguous tile.
 
-use crate::kernels::lanes::take_strided;
+use super::take_strided;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;

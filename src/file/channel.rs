@@ -3,8 +3,7 @@
 use super::device::{BLOCK, Device};
 use crate::error::Result;
 use crate::exec::host::check_interrupt;
-use crate::memory::Buffer;
-use triomphe::Arc;
+use crate::memory::{Buffer, Counted};
 
 /// The most that moves between two looks for Ctrl-C.
 const STRETCH: usize = 64 << 20;
@@ -151,7 +150,7 @@ impl Channel {
     }
 
     /// The next `len` bytes where they lie, if the file is mapped and has them.
-    pub fn window(&mut self, len: usize) -> Result<Option<Arc<Buffer>>> {
+    pub fn window(&mut self, len: usize) -> Result<Option<Counted<Buffer>>> {
         let at = self.position() as usize;
         let mapping = self.device.mapping().filter(|mapping| len > 0 && mapping.byte_len().saturating_sub(at) >= len);
         let Some(window) = mapping.map(|mapping| Buffer::window(mapping, at, len, None)) else { return Ok(None) };

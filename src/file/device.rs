@@ -4,12 +4,11 @@ use super::Access;
 use crate::element::DType;
 use crate::error::{Error, Result};
 use crate::exec::{self, host};
-use crate::memory::{Buffer, Storage};
+use crate::memory::{Buffer, Counted, Storage};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use triomphe::Arc;
 
 pub const BLOCK: usize = 64 << 10;
 
@@ -26,7 +25,7 @@ pub trait Device: Send {
     }
 
     /// The whole file, if storages are to be windows on it.
-    fn mapping(&self) -> Option<&Arc<Buffer>> {
+    fn mapping(&self) -> Option<&Counted<Buffer>> {
         None
     }
 
@@ -62,7 +61,7 @@ pub struct Disk {
     path: PathBuf,
     /// False for a named pipe or a terminal.
     regular: bool,
-    mapping: Option<Arc<Buffer>>,
+    mapping: Option<Counted<Buffer>>,
 }
 
 impl Disk {
@@ -136,7 +135,7 @@ impl Device for Disk {
         Ok(self.regular.then_some(self.file.metadata()?.len()))
     }
 
-    fn mapping(&self) -> Option<&Arc<Buffer>> {
+    fn mapping(&self) -> Option<&Counted<Buffer>> {
         self.mapping.as_ref()
     }
 }
@@ -191,7 +190,7 @@ impl Device for Memory {
 }
 
 /// Bytes to read.
-pub struct Bytes(pub Arc<Buffer>);
+pub struct Bytes(pub Counted<Buffer>);
 
 impl Device for Bytes {
     fn read_at(&mut self, at: u64, out: &mut [u8]) -> Result<usize> {

@@ -109,9 +109,11 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
     fn columns(&self, out: &mut [A], rows: Rows<'_, T>, _: usize) {
         let step = |total, x| (self.merge)(total, (self.term)(x));
         out.fill(self.start);
-        // Four rows at a time quarter the traffic to the totals.
-        for row in (0..rows.count / 4).map(|group| group * 4) {
-            let [a, b, c, d] = [rows.get(row), rows.get(row + 1), rows.get(row + 2), rows.get(row + 3)];
+        // Four rows at a time quarter the traffic to the totals. One from each quarter makes four long streams to prefetch.
+        let quarter = rows.count / 4;
+        for row in 0..quarter {
+            let [a, b, c, d] =
+                [rows.get(row), rows.get(row + quarter), rows.get(row + 2 * quarter), rows.get(row + 3 * quarter)];
             for ((((total, &a), &b), &c), &d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
                 *total = step(step(step(step(*total, a), b), c), d);
             }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Number;
+use super::lanes::update;
 use super::taps::{Product, ROW_STEP, column_step};
 use crate::error::Result;
 use crate::exec;
@@ -147,7 +148,39 @@ pub fn work<T>(rows: usize, depth: usize, columns: usize) -> usize {
     (multiplies / 8).max(multiplies / rows.min(depth).min(columns).max(1)).saturating_mul(size_of::<T>().div_ceil(4))
 }
 
-/// Across the pool, each thread taking a band of the output.
+/// So few rows of output that the product is bound by reading the other factor.
+const FEW: usize = 8;
+
+/// Whether the output for this left factor is small beside the sum that makes it.
+fn is_deep<T>(a: MatRef<'_, T>) -> bool {
+    a.ncols() >= 128 * exec::cores_in_use() && a.nrows() <= 1 << 13
+}
+
+/// Each thread takes a stretch of the sum, so that it reads one block of `b`'s memory instead of a piece of every row.
+fn by_depth<T: Number>(
+    mut out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) -> Result<()> {
+    let ((rows, columns), stretch) = (out.shape(), b.nrows().div_ceil(exec::cores_in_use()));
+    let size = (rows * columns).next_multiple_of(64);
+    let mut sums = Array::<T>::unfilled(b.nrows().div_ceil(stretch) * size)?;
+    exec::each(sums.chunks_mut(size).enumerate(), work::<T>(rows, b.nrows(), columns), |(nth, sum)| {
+        let (first, len) = (nth * stretch, stretch.min(b.nrows() - nth * stretch));
+        let sum = MatMut::from_row_major_slice_mut(&mut sum[..rows * columns], rows, columns);
+        serial(sum, false, a.subcols(first, len), b.subrows(first, len), alpha)
+    })?;
+    let (total, others) = sums.split_at_mut(size);
+    others.chunks(size).for_each(|sum| update(total, sum, T::plus));
+    for (row, total) in out.rb_mut().row_iter_mut().zip(total.chunks(columns)) {
+        row.iter_mut().zip(total).for_each(|(out, &total)| *out = if accumulate { out.plus(total) } else { total });
+    }
+    Ok(())
+}
+
+/// Across the pool, each thread taking a band of the output unless that is small.
 pub fn parallel<T: Number>(
     out: MatMut<'_, T>,
     accumulate: bool,
@@ -158,6 +191,12 @@ pub fn parallel<T: Number>(
     let work = work::<T>(a.nrows(), a.ncols(), b.ncols());
     if !exec::is_parallel(work) {
         return exec::each([out].into_iter(), work, |out| serial(out, accumulate, a, b, alpha));
+    }
+    if out.ncols() <= FEW && a.row_stride() == 1 && is_deep(a) {
+        return by_depth(out.transpose_mut(), accumulate, b.transpose(), a.transpose(), alpha);
+    }
+    if out.nrows() <= FEW && b.col_stride() == 1 && is_deep(b.transpose()) {
+        return by_depth(out, accumulate, a, b, alpha);
     }
     let by_rows = out.nrows() >= out.ncols();
     let mut rest = if by_rows { out } else { out.transpose_mut() };

@@ -71,38 +71,3 @@ pub fn map_guarded<A: Copy, U>(
         }
     }
 }
-
-/// `out[i] = a[i * step]`, for use inside `vectorised!`. Small steps, as in pairs and pixels, compile to shuffles.
-#[inline(always)]
-pub fn take_strided<T: Copy>(out: &mut [T], a: &[T], step: usize) {
-    #[inline(always)]
-    fn run<T: Copy>(out: &mut [T], a: &[T], step: usize) {
-        let Some((last, others)) = out.split_last_mut() else { return };
-        *last = a[others.len() * step];
-        others.iter_mut().zip(a.chunks_exact(step)).for_each(|(out, group)| *out = group[0]);
-    }
-    match step {
-        1 => copy_short(out, &a[..out.len()]),
-        2 => run(out, a, 2),
-        3 => run(out, a, 3),
-        4 => run(out, a, 4),
-        _ => run(out, a, step),
-    }
-}
-
-/// Copies a short row as two blocks that overlap, which costs less than a call to `memcpy`.
-#[inline(always)]
-fn copy_short<T: Copy>(out: &mut [T], a: &[T]) {
-    #[inline(always)]
-    fn ends<T: Copy, const N: usize>(out: &mut [T], a: &[T]) {
-        let last = out.len() - N;
-        out[..N].copy_from_slice(&a[..N]);
-        out[last..][..N].copy_from_slice(&a[last..][..N]);
-    }
-    match out.len() {
-        4..8 => ends::<T, 4>(out, a),
-        8..16 => ends::<T, 8>(out, a),
-        16..=32 => ends::<T, 16>(out, a),
-        _ => out.copy_from_slice(a),
-    }
-}

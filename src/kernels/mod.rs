@@ -2,6 +2,7 @@
 
 pub mod convert;
 pub mod elementary;
+pub mod flags;
 pub mod fold;
 pub mod gemm;
 pub mod lanes;

@@ -20,7 +20,6 @@ fn key<T: Number>(value: T, descending: bool) -> u64 {
 
 /// Working memory for rows of one length.
 pub struct Sorter {
-    words: Array<u64>,
     spare: Array<u64>,
     /// A long row is shared between the cores, in one part of this length for each.
     part: usize,
@@ -29,71 +28,60 @@ pub struct Sorter {
 impl Sorter {
     pub fn new(len: usize) -> Result<Self> {
         let part = if len < SHARED_FROM { len } else { len.div_ceil(exec::cores_in_use()) };
-        Ok(Self { words: Array::unfilled(len)?, spare: Array::unfilled(len)?, part })
+        Ok(Self { spare: Array::unfilled(len)?, part })
     }
 
-    /// The positions of `row`'s elements in sorted order.
+    /// Writes the positions of `row`'s elements in sorted order.
     #[inline]
-    pub fn order<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
-        if row.len() <= RANKED_UP_TO {
-            Ok(self.order_by_rank(row, descending))
-        } else {
-            self.order_by_words(row, descending)
+    pub fn order<T: Number>(&mut self, places: &mut [u64], row: &[T], descending: bool) -> Result<()> {
+        if row.len() > RANKED_UP_TO {
+            return self.order_by_words(places, row, descending);
         }
-    }
-
-    /// Counts how many come before each element, without a branch.
-    #[inline]
-    fn order_by_rank<T: Number>(&mut self, row: &[T], descending: bool) -> &[u64] {
+        // Counts how many come before each element, without a branch.
         let keys = &mut *self.spare;
         keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
         for (place, &mine) in keys.iter().enumerate() {
             let comes_before = |&(nth, &other): &(usize, &u64)| (other < mine) | (other == mine) & (nth < place);
-            self.words[keys.iter().enumerate().filter(comes_before).count()] = place as u64;
+            places[keys.iter().enumerate().filter(comes_before).count()] = place as u64;
         }
-        &self.words
+        Ok(())
     }
 
     /// The top bits of each key and its position are packed in one word and sorted by radix. Where 64-bit keys agree
     /// in those bits, the run is sorted again by the rest.
-    fn order_by_words<T: Number>(&mut self, row: &[T], descending: bool) -> Result<&[u64]> {
+    fn order_by_words<T: Number>(&mut self, words: &mut [u64], row: &[T], descending: bool) -> Result<()> {
         let part = self.part;
-        let (mut ranges, work) =
-            (SmallVec::<[_; 4]>::from_elem((0, 0, false), row.len().div_ceil(part)), 4 * row.len());
+        if is_in_order(row, descending) {
+            return rewrite(words, part, |_, place| place);
+        }
+        let mut ranges = SmallVec::<[_; 4]>::from_elem((0, 0), row.len().div_ceil(part));
         exec::each(
-            self.words.chunks_mut(part).zip(row.chunks(part)).zip(&mut ranges),
-            work,
+            words.chunks_mut(part).zip(row.chunks(part)).zip(&mut ranges),
+            4 * row.len(),
             |((keys, row), range)| {
                 *range = vectorised!({
                     keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
                     (
                         fold2(keys, keys, u64::MAX, |low, key, _| low.min(key), u64::min),
                         fold2(keys, keys, 0, |high, key, _| high.max(key), u64::max),
-                        keys.is_sorted(),
                     )
                 });
                 Ok(())
             },
         )?;
-        let (low, high, in_order) = ranges
-            .into_iter()
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2 && b.2 && a.1 <= b.0))
-            .expect("a row is not empty");
-        if in_order {
-            return self.rewrite(|_, place| place);
-        }
+        let (low, high) = ranges.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).expect("a row is not empty");
         let place_bits = row.len().next_power_of_two().ilog2();
         let spread_bits = u64::BITS - (high - low).leading_zeros();
         let key_bits = spread_bits.min(33).min(u64::BITS - place_bits);
         let (dropped, places) = (spread_bits - key_bits, (1 << place_bits) - 1);
-        self.rewrite(|key, place| (key - low) >> dropped << place_bits | place)?;
+        rewrite(words, part, |key, place| (key - low) >> dropped << place_bits | place)?;
         if row.len() < RADIX_FROM {
-            self.words.sort_unstable();
+            words.sort_unstable();
         } else {
-            self.radix_sort(place_bits, key_bits)?;
+            self.radix_sort(words, place_bits, key_bits)?;
         }
         if dropped > 0 {
-            for run in self.words.chunk_by_mut(|a, b| (a ^ b) <= places).filter(|run| run.len() > 1) {
+            for run in words.chunk_by_mut(|a, b| (a ^ b) <= places).filter(|run| run.len() > 1) {
                 // Copied first, since another thread could change `row` and make the comparisons inconsistent.
                 let rest = &mut self.spare[..run.len()];
                 for (rest, word) in rest.iter_mut().zip(&*run) {
@@ -102,32 +90,21 @@ impl Sorter {
                 sort_run(run, rest, places);
             }
         }
-        self.rewrite(|word, _| word & places)
+        rewrite(words, part, |word, _| word & places)
     }
 
-    /// Replaces each word by a function of it and its position.
-    #[inline]
-    fn rewrite(&mut self, change: impl Fn(u64, u64) -> u64 + Copy + Sync) -> Result<&[u64]> {
-        let (part, work) = (self.part, 2 * self.words.len());
-        exec::each(self.words.chunks_mut(part).enumerate(), work, |(nth, words)| {
-            let places = (nth * part) as u64..;
-            vectorised!(words.iter_mut().zip(places).for_each(|(word, place)| *word = change(*word, place)));
-            Ok(())
-        })?;
-        Ok(&self.words)
-    }
-
-    fn radix_sort(&mut self, low_bit: u32, bits: u32) -> Result<()> {
+    fn radix_sort(&mut self, words: &mut [u64], low_bit: u32, bits: u32) -> Result<()> {
         const WIDEST: u32 = 11;
-        let (len, work) = (self.words.len(), 8 * self.words.len());
+        let (len, part, work) = (words.len(), self.part, 8 * words.len());
         let passes = bits.div_ceil(if len < 1 << WIDEST { 9 } else { WIDEST });
         let width = bits.div_ceil(passes.max(1));
         // For each part, where its next word with each digit goes.
-        let (digits, parts) = (1 << width, len.div_ceil(self.part));
+        let (digits, parts) = (1 << width, len.div_ceil(part));
         let mut starts = Array::<usize>::unfilled(parts * digits)?;
+        let (mut from, mut to) = (words, &mut *self.spare);
         for shift in (0..passes).map(|pass| low_bit + pass * width) {
             let digit = move |word: u64| (word >> shift) as usize & (digits - 1);
-            exec::each(self.words.chunks(self.part).zip(starts.chunks_mut(digits)), work, |(words, counts)| {
+            exec::each(from.chunks(part).zip(starts.chunks_mut(digits)), work, |(words, counts)| {
                 counts.fill(0);
                 words.iter().for_each(|&word| counts[digit(word)] += 1);
                 Ok(())
@@ -140,8 +117,8 @@ impl Sorter {
                     total += std::mem::replace(&mut table[at], total);
                 }
             }
-            let sorted = Scatter::new(&mut self.spare);
-            exec::each(self.words.chunks(self.part).zip(table.chunks_mut(digits)), work, |(words, starts)| {
+            let sorted = Scatter::new(to);
+            exec::each(from.chunks(part).zip(table.chunks_mut(digits)), work, |(words, starts)| {
                 let (sorted, digit) = (sorted.clone(), digit);
                 for &word in words {
                     let start = &mut starts[digit(word)];
@@ -150,10 +127,42 @@ impl Sorter {
                 }
                 Ok(())
             })?;
-            std::mem::swap(&mut self.words, &mut self.spare);
+            std::mem::swap(&mut from, &mut to);
         }
-        Ok(())
+        if passes % 2 == 0 {
+            return Ok(());
+        }
+        exec::each(to.chunks_mut(part).zip(from.chunks(part)), 2 * len, |(words, sorted)| {
+            words.copy_from_slice(sorted);
+            Ok(())
+        })
     }
+}
+
+/// Looks a block at a time, so that an unsorted row costs only its first. A NaN is left to the full sort.
+fn is_in_order<T: Number>(row: &[T], descending: bool) -> bool {
+    const BLOCK: usize = 256;
+    let (earlier, later) = (&row[..row.len() - 1], &row[1..]);
+    let (lower, higher) = if descending { (later, earlier) } else { (earlier, later) };
+    vectorised!({
+        for (lower, higher) in lower.chunks(BLOCK).zip(higher.chunks(BLOCK)) {
+            if !lower.iter().zip(higher).fold(true, |in_order, (a, b)| in_order & (a <= b)) {
+                return false;
+            }
+        }
+        true
+    })
+}
+
+/// Replaces each word by a function of it and its position.
+#[inline]
+fn rewrite(words: &mut [u64], part: usize, change: impl Fn(u64, u64) -> u64 + Copy + Sync) -> Result<()> {
+    let work = 2 * words.len();
+    exec::each(words.chunks_mut(part).enumerate(), work, |(nth, words)| {
+        let places = (nth * part) as u64..;
+        vectorised!(words.iter_mut().zip(places).for_each(|(word, place)| *word = change(*word, place)));
+        Ok(())
+    })
 }
 
 /// Sorts the positions in `run` by `keys`, which lie close enough together to share a word with a position.
@@ -224,7 +233,9 @@ mod tests {
         row.extend([-1e300, f64::NAN, 0.0, -0.0]);
         let mut expected: Vec<u64> = (0..row.len() as u64).collect();
         expected.sort_by_key(|&place| row[place as usize].sort_key());
-        assert_eq!(Sorter::new(row.len()).unwrap().order(&row, false).unwrap(), expected);
+        let mut places = vec![0; row.len()];
+        Sorter::new(row.len()).unwrap().order(&mut places, &row, false).unwrap();
+        assert_eq!(places, expected);
         assert_eq!(Selector::new(40, row.len()).unwrap().first(&row, false)[39][1], expected[39]);
     }
 }

@@ -28,7 +28,8 @@ fn is_packed<T>(points: MatRef<'_, T>, side: usize) -> bool {
     (points.ncols(), points.row_stride(), points.col_stride()) == (side, side as isize, 1)
 }
 
-/// One row by a matrix whose rows are adjacent elements. Several are read at once, to keep the memory busy.
+/// One row by a matrix whose rows are adjacent elements. Several distant rows are read at once, as long streams that
+/// keep the memory busy.
 fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
     #[inline(always)]
     fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
@@ -42,8 +43,9 @@ fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, 
         out.fill(T::ZERO);
     }
     let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
-    for first in (0..b.nrows() / GROUP).map(|group| group * GROUP) {
-        let terms = std::array::from_fn(|nth| term(first + nth));
+    let apart = b.nrows() / GROUP;
+    for first in 0..apart {
+        let terms = std::array::from_fn(|nth| term(first + nth * apart));
         vectorised!(add::<T, GROUP>(out, terms));
     }
     for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {

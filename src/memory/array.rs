@@ -1,14 +1,13 @@
 //! Buffers seen as plain slices, which is how safe code reads and writes elements.
 
-use super::Buffer;
+use super::{Buffer, Counted};
 use crate::error::Result;
 use bytemuck::Pod;
 use std::ops::{Deref, DerefMut};
-use triomphe::Arc;
 
 /// Aligned elements to read.
 pub struct Slice<T> {
-    buffer: Arc<Buffer>,
+    buffer: Counted<Buffer>,
     offset: usize,
     elements: *mut [T],
 }
@@ -21,7 +20,7 @@ unsafe impl<T: Pod> Sync for Slice<T> {}
 impl<T: Pod> Slice<T> {
     /// `None` if the buffer is not aligned for `T`.
     #[inline]
-    pub fn new(buffer: Arc<Buffer>, offset: usize, len: usize) -> Option<Self> {
+    pub fn new(buffer: Counted<Buffer>, offset: usize, len: usize) -> Option<Self> {
         let start = buffer.range(offset * size_of::<T>(), len.saturating_mul(size_of::<T>())).cast::<T>();
         start.is_aligned().then(|| Self { buffer, offset, elements: std::ptr::slice_from_raw_parts_mut(start, len) })
     }
@@ -77,7 +76,7 @@ impl<T: Pod> Array<T> {
 
     /// The buffer, and the offset of the first element in it.
     #[inline]
-    pub fn into_parts(self) -> (Arc<Buffer>, usize) {
+    pub fn into_parts(self) -> (Counted<Buffer>, usize) {
         (self.0.buffer, self.0.offset)
     }
 }
@@ -114,10 +113,25 @@ impl<'a, T: Pod> Scatter<'a, T> {
         Self { elements, _borrow: std::marker::PhantomData }
     }
 
+    #[inline(always)]
+    fn part(&self, at: usize, len: usize) -> *mut T {
+        assert!(at <= self.elements.len() && len <= self.elements.len() - at);
+        self.elements.cast::<T>().wrapping_add(at)
+    }
+
     #[inline]
     pub fn write(&self, at: usize, values: &[T]) {
-        assert!(at <= self.elements.len() && values.len() <= self.elements.len() - at);
-        // SAFETY: checked above; the exclusive borrow means that `values` is other memory.
-        unsafe { self.elements.cast::<T>().add(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
+        // SAFETY: `part` checks the bounds; the exclusive borrow means that `values` is other memory.
+        unsafe { self.part(at, values.len()).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
+    }
+
+    /// Writes `convert` of each value. For use inside `vectorised!`.
+    #[inline(always)]
+    pub fn write_converted<A: Copy>(&self, at: usize, values: &[A], convert: impl Fn(A) -> T) {
+        let part = self.part(at, values.len());
+        for (nth, &value) in values.iter().enumerate() {
+            // SAFETY: `part` checks the bounds.
+            unsafe { part.add(nth).write(convert(value)) }
+        }
     }
 }

@@ -3,21 +3,21 @@
 //! Views, threads and other libraries write to the same buffer, so its values may race. Nothing that decides an
 //! address is ever read from one without being copied and checked first.
 
+use super::Counted;
 use super::block::Block;
 use crate::element::Element;
 use crate::error::{Error, Result};
+use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions};
 use std::any::Any;
 use std::cell::{RefCell, UnsafeCell};
 use std::fs::File;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use triomphe::Arc;
 
 const INLINE_WORDS: usize = 8;
 
 pub struct Buffer {
-    /// Unused when the bytes are inline.
     start: *mut u8,
     len: usize,
     /// Why a storage may not move to a larger buffer, if something else relies on this one.
@@ -42,32 +42,55 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     #[inline]
-    fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Arc<Self> {
-        Arc::new(Self { start, len, anchor, exports: AtomicUsize::new(0), owner })
+    fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Counted<Self> {
+        Counted::new(|| Self { start, len, anchor, exports: AtomicUsize::new(0), owner })
     }
 
     /// Unless `zeroed`, the caller overwrites every byte before anyone sees it.
-    pub(super) fn allocate(count: usize, width: usize, zeroed: bool) -> Result<Arc<Self>> {
+    #[inline(always)]
+    pub(super) fn allocate(count: usize, width: usize, zeroed: bool) -> Result<Counted<Self>> {
         let Some(len) = count.checked_mul(width) else { fail!(Memory, "cannot allocate {count} elements") };
         if len <= 8 * INLINE_WORDS {
-            return Ok(Self::over(std::ptr::null_mut(), len, None, Owner::Inline(UnsafeCell::default())));
+            return Ok(Self::inline(len));
         }
+        Self::in_block(len, zeroed)
+    }
+
+    fn inline(len: usize) -> Counted<Self> {
+        let (start, owner) = (std::ptr::null_mut(), Owner::Inline(UnsafeCell::default()));
+        Counted::finished(
+            || Self { start, len, anchor: None, exports: AtomicUsize::new(0), owner },
+            |buffer| {
+                if let Owner::Inline(words) = &buffer.owner {
+                    buffer.start = words.get().cast();
+                }
+            },
+        )
+    }
+
+    fn in_block(len: usize, zeroed: bool) -> Result<Counted<Self>> {
         let (block, start) = Block::new(len, zeroed)?;
         Ok(Self::over(start, len, None, Owner::Block(block)))
     }
 
-    pub fn zeroed(count: usize, width: usize) -> Result<Arc<Self>> {
+    /// The caller writes every element.
+    #[inline(always)]
+    pub fn unfilled(count: usize, width: usize) -> Result<Counted<Self>> {
+        Self::allocate(count, width, false)
+    }
+
+    pub fn zeroed(count: usize, width: usize) -> Result<Counted<Self>> {
         Self::allocate(count, width, true)
     }
 
-    pub fn empty() -> Arc<Self> {
-        static EMPTY: LazyLock<Arc<Buffer>> =
+    pub fn empty() -> Counted<Self> {
+        static EMPTY: LazyLock<Counted<Buffer>> =
             LazyLock::new(|| Buffer::over(std::ptr::dangling_mut::<u64>().cast(), 0, None, Owner::Other(Box::new(()))));
         EMPTY.clone()
     }
 
     /// The first `len` bytes of a file: written through when `shared`, otherwise copied on write.
-    pub fn map(file: &File, len: usize, shared: bool) -> std::io::Result<Arc<Self>> {
+    pub fn map(file: &File, len: usize, shared: bool) -> std::io::Result<Counted<Self>> {
         if len == 0 {
             return Ok(Self::empty());
         }
@@ -81,11 +104,11 @@ impl Buffer {
 
     /// # Safety
     /// `start..start + len` must stay readable and writable until `owner` is dropped.
-    pub unsafe fn borrowed(start: *mut u8, len: usize, owner: Box<dyn Any + Send + Sync>) -> Arc<Self> {
+    pub unsafe fn borrowed(start: *mut u8, len: usize, owner: Box<dyn Any + Send + Sync>) -> Counted<Self> {
         Self::over(start, len, Some("its memory belongs to another library"), Owner::Other(owner))
     }
 
-    pub fn window(whole: &Arc<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Arc<Self> {
+    pub fn window(whole: &Counted<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Counted<Self> {
         Self::over(whole.range(offset, len), len, anchor, Owner::Other(Box::new(whole.clone())))
     }
 
@@ -98,8 +121,33 @@ impl Buffer {
     #[inline]
     pub fn range(&self, offset: usize, len: usize) -> *mut u8 {
         assert!(len <= self.len && offset <= self.len - len, "access outside a buffer");
-        let start = if let Owner::Inline(words) = &self.owner { words.get().cast() } else { self.start };
-        start.wrapping_add(offset)
+        self.start.wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    /// `len` elements at `offset`, which must be inside the buffer and aligned.
+    #[inline(always)]
+    fn typed<T: Pod>(&self, offset: usize, len: usize) -> *mut [T] {
+        let start = self.range(offset * size_of::<T>(), len.saturating_mul(size_of::<T>())).cast::<T>();
+        assert!(start.is_aligned());
+        std::ptr::slice_from_raw_parts_mut(start, len)
+    }
+
+    #[inline(always)]
+    pub fn elements<T: Pod>(&self, offset: usize, len: usize) -> &[T] {
+        // SAFETY: `typed` checks bounds and alignment, and the borrow keeps the owner alive.
+        unsafe { &*self.typed(offset, len) }
+    }
+
+    /// The caller has made sure that no slice it reads overlaps these elements.
+    #[inline(always)]
+    pub(crate) fn overwrite<T: Pod, R>(&self, offset: usize, len: usize, write: impl FnOnce(&mut [T]) -> R) -> R {
+        // SAFETY: as in `elements`, and the caller vouches for the overlap.
+        write(unsafe { &mut *self.typed(offset, len) })
     }
 
     #[inline]
@@ -115,8 +163,7 @@ impl Buffer {
     }
 
     pub fn bytes(&self, offset: usize, len: usize) -> &[u8] {
-        // SAFETY: `range` checks the bounds, and the borrow keeps the owner alive.
-        unsafe { std::slice::from_raw_parts(self.range(offset, len), len) }
+        self.elements(offset, len)
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
@@ -162,10 +209,10 @@ impl Drop for Buffer {
 }
 
 /// Another library's hold on a buffer. While one exists, a storage refuses to move away from it.
-pub struct Export(Arc<Buffer>);
+pub struct Export(Counted<Buffer>);
 
 impl Export {
-    pub fn new(buffer: &Arc<Buffer>) -> Self {
+    pub fn new(buffer: &Counted<Buffer>) -> Self {
         buffer.exports.fetch_add(1, Relaxed);
         Self(buffer.clone())
     }

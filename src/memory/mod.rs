@@ -4,11 +4,14 @@
 mod array;
 mod block;
 mod buffer;
+mod cells;
+mod counted;
 mod shared;
 mod storage;
 
 pub use array::{Array, Scatter, Slice};
 pub use block::{empty_cache, live_bytes, probe};
 pub use buffer::{Buffer, Export};
-pub use shared::{Guard, Shared, in_place, lock};
+pub use counted::Counted;
+pub use shared::{Guard, Shared, lock};
 pub use storage::Storage;

@@ -1,23 +1,14 @@
 //! The handle behind every mutable object that programs can hold: tensors, storages, generators and files.
 
+use super::Counted;
 use spin::relax::Yield;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use triomphe::{Arc, UniqueArc};
 
 /// Locks without regard to poisoning: the guarded values are valid between any two statements.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Allocates first, so that the value is written straight to the heap instead of being copied from the stack.
-#[inline(always)]
-pub fn in_place<T>(make: impl FnOnce() -> T) -> UniqueArc<T> {
-    let mut place = UniqueArc::new_uninit();
-    place.write(make());
-    // SAFETY: just written.
-    unsafe { UniqueArc::assume_init(place) }
 }
 
 pub type Guard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Yield>;
@@ -29,14 +20,14 @@ struct Cell<T> {
 
 /// A clone is the same object.
 ///
-/// Atomic operations are most of a small call's cost. These locks are almost never contended, so a spin lock and a count
-/// without weak references do the job with half as many.
-pub struct Shared<T>(Arc<Cell<T>>);
+/// Atomic operations are most of a small call's cost. These locks are almost never contended, so a spin lock does the job
+/// with half as many.
+pub struct Shared<T>(Counted<Cell<T>>);
 
 impl<T> Shared<T> {
     #[inline(always)]
     pub fn new(state: T) -> Self {
-        Self(in_place(|| Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }).shareable())
+        Self(Counted::new(|| Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }))
     }
 
     #[inline]
@@ -50,7 +41,7 @@ impl<T> Shared<T> {
 
     #[inline]
     pub fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        self.0.address()
     }
 
     /// Whether nothing else holds this object.

@@ -1,14 +1,13 @@
 //! Torch7's storage: typed, resizable, and shared by every view of it.
 
-use super::{Array, Buffer, Shared};
+use super::{Array, Buffer, Counted, Shared};
 use crate::element::{DType, Element};
 use crate::error::{Error, Result, position};
 use std::fs::OpenOptions;
 use std::path::Path;
-use triomphe::Arc;
 
 pub struct Contents {
-    buffer: Arc<Buffer>,
+    buffer: Counted<Buffer>,
     len: usize,
 }
 
@@ -21,7 +20,7 @@ pub struct Storage {
 impl Storage {
     /// All of `buffer`.
     #[inline]
-    pub fn over(dtype: DType, buffer: Arc<Buffer>) -> Self {
+    pub fn over(dtype: DType, buffer: Counted<Buffer>) -> Self {
         let len = buffer.byte_len() >> dtype.width().trailing_zeros();
         Self { dtype, shared: Shared::new(Contents { buffer, len }) }
     }
@@ -62,7 +61,7 @@ impl Storage {
 
     /// The buffer and the number of elements, as they are now.
     #[inline]
-    pub fn snapshot(&self) -> (Arc<Buffer>, usize) {
+    pub fn snapshot(&self) -> (Counted<Buffer>, usize) {
         let contents = self.shared.lock();
         (contents.buffer.clone(), contents.len)
     }
@@ -99,7 +98,7 @@ impl Storage {
         self.reserve(len)?;
         let mut contents = self.shared.lock();
         let capacity = contents.buffer.byte_len() / width;
-        if len > contents.len && len <= capacity && Arc::ptr_eq(&before, &contents.buffer) {
+        if len > contents.len && len <= capacity && before.address() == contents.buffer.address() {
             contents.buffer.clear(contents.len * width, (len - contents.len) * width);
         } else if len < contents.len / 2 && contents.buffer.check_movable().is_ok() {
             contents.buffer = Array::copy_of(contents.buffer.bytes(0, len * width))?.into_parts().0;

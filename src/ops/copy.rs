@@ -6,8 +6,9 @@ use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::{self, Operand};
 use crate::kernels::convert::convert;
-use crate::memory::{Array, Slice};
+use crate::memory::Slice;
 use crate::tensor::View;
+use std::borrow::Cow;
 
 /// Copies in row-major order, converting the type.
 pub fn copy(to: &View, from: &View) -> Result<()> {
@@ -29,6 +30,7 @@ pub fn fill(x: &View, value: Scalar) -> Result<()> {
 }
 
 /// A contiguous copy.
+#[inline]
 pub fn converted(x: &View, dtype: DType) -> Result<View> {
     let out = View::unfilled_like(dtype, x)?;
     copy(&out, x)?;
@@ -50,18 +52,24 @@ pub fn dense<T: Element>(x: &View) -> Result<Slice<T>> {
     }
 }
 
-/// Like [`dense`], for reading while `written` is being changed.
-pub fn dense_apart<T: Element>(x: &View, written: &View) -> Result<Slice<T>> {
-    if x.overlaps(written) { dense(&converted(x, T::DTYPE)?) } else { dense(x) }
+/// `x` if it is [plain](View::is_plain), otherwise a copy that is.
+#[inline(always)]
+pub fn plain(x: &View) -> Result<Cow<'_, View>> {
+    Ok(if x.is_plain() { Cow::Borrowed(x) } else { Cow::Owned(converted(x, x.dtype())?) })
 }
 
-/// Lets `change` edit the elements of `x` as a slice.
+/// Like [`plain`], for reading while `written` is being changed.
+pub fn plain_apart<'a>(x: &'a View, written: &View) -> Result<Cow<'a, View>> {
+    if x.overlaps(written) { converted(x, x.dtype()).map(Cow::Owned) } else { plain(x) }
+}
+
+/// Lets `change` edit the elements of `x` as a slice of any type of their width.
 pub fn modify<T: Element>(x: &View, change: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
-    if let Some(slice) = x.as_slice() {
-        return change(&mut Array::overwriting(slice));
+    if x.is_plain() {
+        return x.overwrite(change);
     }
-    let edited = converted(x, T::DTYPE)?;
-    modify(&edited, change)?;
+    let edited = converted(x, x.dtype())?;
+    edited.overwrite(change)?;
     copy(x, &edited)
 }
 
@@ -89,13 +97,3 @@ macro_rules! with_width {
     };
 }
 pub(super) use with_width;
-
-/// The same bytes as another type of the same width.
-pub(super) fn retyped(x: &View, dtype: DType) -> View {
-    assert_eq!(x.dtype().width(), dtype.width());
-    View::new(dtype, x.buffer().clone(), (**x).clone())
-}
-
-pub(super) fn bits<T: Element>(x: &View) -> View {
-    retyped(x, T::DTYPE)
-}

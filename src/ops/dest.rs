@@ -2,8 +2,7 @@
 
 use crate::element::{DType, Element};
 use crate::error::Result;
-use crate::memory::Array;
-use crate::tensor::{View, element_count};
+use crate::tensor::View;
 
 /// The caller's result tensor as it is now, if there is one. A function writes straight into it when it already
 /// fits, and otherwise into new memory; so a result is only ever resized after the function has succeeded.
@@ -35,10 +34,9 @@ impl Dest {
     }
 
     /// Contiguous, aligned, and apart from all `inputs`.
-    #[inline]
+    #[inline(always)]
     pub fn apart(self, dtype: DType, sizes: &[usize], inputs: &[&View]) -> Result<View> {
-        let usable =
-            |view: &View| view.is_contiguous() && view.is_aligned() && !inputs.iter().any(|input| input.overlaps(view));
+        let usable = |view: &View| view.is_plain() && !inputs.iter().any(|input| input.overlaps(view));
         match self.0 {
             Some(view) if fits(&view, dtype, sizes) && usable(&view) => Ok(view),
             _ => View::unfilled(dtype, sizes),
@@ -53,9 +51,21 @@ impl Dest {
         inputs: &[&View],
         fill: impl FnOnce(&mut [T]) -> Result<()>,
     ) -> Result<View> {
-        let view = self.apart(T::DTYPE, sizes, inputs)?;
-        if element_count(sizes)? > 0 {
-            fill(&mut Array::overwriting(view.as_slice().expect("contiguous and aligned")))?;
+        self.fill_bits(T::DTYPE, sizes, inputs, fill)
+    }
+
+    /// [`Self::fill`] for work that only moves elements, so that `T` need only have their width.
+    #[inline(always)]
+    pub fn fill_bits<T: Element>(
+        self,
+        dtype: DType,
+        sizes: &[usize],
+        inputs: &[&View],
+        fill: impl FnOnce(&mut [T]) -> Result<()>,
+    ) -> Result<View> {
+        let view = self.apart(dtype, sizes, inputs)?;
+        if view.count() > 0 {
+            view.overwrite(fill)?;
         }
         Ok(view)
     }

@@ -17,6 +17,7 @@ pub mod operators;
 pub mod order;
 pub mod product;
 pub mod reduce;
+pub mod running;
 pub mod sample;
 pub mod statistics;
 pub mod stft;

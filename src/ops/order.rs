@@ -47,10 +47,7 @@ fn choose_in_lanes<T: Number, W>(
 pub fn sort(x: &View, dim: usize, descending: bool) -> Result<[View; 2]> {
     let len = x.sizes()[dim];
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, len, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
-        exec::each(places.chunks_mut(PART).zip(sorter.order(lane, descending)?.chunks(PART)), len, |(places, order)| {
-            places.copy_from_slice(bytemuck::cast_slice(order));
-            Ok(())
-        })
+        sorter.order(bytemuck::cast_slice_mut(places), lane, descending)
     }))
 }
 
@@ -86,8 +83,10 @@ pub fn median(x: &View, dim: usize) -> Result<[View; 2]> {
 /// The smallest of the most frequent values, at its last position.
 pub fn mode(x: &View, dim: usize) -> Result<[View; 2]> {
     let len = x.sizes()[dim];
-    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 64), || Sorter::new(len), |sorter, lane: &[T], places| {
-        let runs = sorter.order(lane, false)?.chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
+    let workspace = || Ok((Sorter::new(len)?, Array::<u64>::unfilled(len)?));
+    with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 64), workspace, |(sorter, order), lane: &[T], places| {
+        sorter.order(order, lane, false)?;
+        let runs = order.chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
         let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best }).expect("a lane is not empty");
         places[0] = longest[longest.len() - 1] as i64;
         Ok(())

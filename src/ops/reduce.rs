@@ -3,15 +3,17 @@
 //! Parts depend on the sizes alone and merge in order, so results have the same bits on any number of threads.
 
 use super::Dest;
-use super::copy::{converted, dense};
+use super::copy::{converted, plain};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec::{self, Operand};
-use crate::kernels::fold::{Fold, Reducer, Rows};
-use crate::kernels::lanes::take_strided;
+use crate::exec::{self, Operand, take_strided};
+use crate::kernels::Number;
+use crate::kernels::fold::{Extreme, Fold, Reducer, Rows};
+use crate::kernels::lanes::update;
 use crate::memory::{Array, Scatter};
 use crate::tensor::{Dims, View};
 use bytemuck::{Pod, cast_slice};
+use std::borrow::Cow;
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
 const PART: usize = 1 << 14;
@@ -66,99 +68,128 @@ pub fn any<T: Element>(x: &View, holds: impl Fn(T) -> bool + Sync) -> Result<boo
     Ok(whole(x, &fold)? == Some(1))
 }
 
+/// Takes the totals of consecutive lanes, and the number of the first.
+type Sink<'a, P> = &'a (dyn Fn(usize, &[P]) + Sync);
+
 /// A reducer behind pointers, so that the planning below is compiled once for each pair of types.
 struct Kernels<'a, T, P> {
     rows: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     columns: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
-    merge: Merge<'a, P>,
+    /// Merges later partial results into earlier ones.
+    merge: &'a (dyn Fn(&mut [P], &[P]) + Sync),
 }
 
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
-    /// Reduces the middle of `outer × len × inner`.
-    fn middle(&self, elements: &[T], (outer, len, inner): (usize, usize, usize)) -> Result<Array<P>> {
-        let width = inner.min(WIDEST_BLOCK);
-        let height = len.min(if inner < NARROW { PART / inner } else { (PART / width).max(BLOCK_ROWS) });
-        let (bands, strips) = (len.div_ceil(height), inner.div_ceil(width));
-        let depth = exec::items_per_task(outer, height * width * 2);
-        let groups = outer.div_ceil(depth);
-        let mut partials = Array::<P>::unfilled(bands * outer * inner)?;
+    /// Reduces the middle of `outer × len × inner`. A long middle is cut into bands, which are merged afterwards.
+    fn middle(&self, elements: &[T], (outer, len, inner): (usize, usize, usize), sink: Sink<'_, P>) -> Result<()> {
+        let height = if inner < NARROW { PART / inner } else { (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS) };
+        if len <= height {
+            return self.bands(elements, (outer, len, inner), len, sink);
+        }
+        let lanes = outer * inner;
+        let mut partials = Array::<P>::unfilled(len.div_ceil(height) * lanes)?;
         let scatter = Scatter::new(&mut partials);
-        exec::each(0..groups * bands * strips, elements.len() * 2, |task| {
+        self.bands(elements, (outer, len, inner), height, &|at, found| scatter.write(at, found))?;
+        let (totals, later) = partials.split_at_mut(lanes);
+        exec::each(totals.chunks_mut(WIDEST_BLOCK).enumerate(), later.len() * 2, |(task, totals)| {
+            later.chunks_exact(lanes).for_each(|band| (self.merge)(totals, &band[task * WIDEST_BLOCK..]));
+            sink(task * WIDEST_BLOCK, totals);
+            Ok(())
+        })
+    }
+
+    /// Gives `sink` the partial results for `bands × outer × inner`, where a band is `height` rows.
+    fn bands(
+        &self,
+        elements: &[T],
+        (outer, len, inner): (usize, usize, usize),
+        height: usize,
+        sink: Sink<'_, P>,
+    ) -> Result<()> {
+        let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
+        let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
+        let depth = exec::items_per_task(outer, height * width * 2);
+        // Whole narrow blocks are taken several at a time, since each is little work.
+        let batch =
+            if inner < NARROW && bands == 1 { (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner) } else { 1 };
+        exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * 2, |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);
-            let block = |nth: usize| &elements[(nth * len + top) * inner + left..];
-            let mut found = vec![P::zeroed(); if inner == 1 { (last - first).min(WIDEST_BLOCK) } else { width }];
-            let mut columns = Vec::new();
-            for nth in (first..last).step_by(if inner == 1 { WIDEST_BLOCK } else { 1 }) {
-                let rows = Rows { elements: block(nth), count, width, stride: inner };
-                if inner == 1 {
-                    found.truncate(last - nth);
-                    let rows = Rows { count: found.len(), width: count, stride: len, ..rows };
-                    (self.rows)(&mut found, rows, top);
-                } else if inner < NARROW && count >= NARROW {
-                    columns.resize(count * width, T::default());
-                    vectorised!(for (column, copy) in columns.chunks_exact_mut(count).enumerate() {
-                        take_strided(copy, &rows.elements[column..], inner);
-                    });
-                    (self.rows)(
-                        &mut found,
-                        Rows { elements: &columns, count: width, width: count, stride: count },
-                        top,
-                    );
+            let (mut found, mut scratch) = (vec![P::zeroed(); batch.min(last - first) * width], Default::default());
+            for nth in (first..last).step_by(batch) {
+                let found = &mut found[..batch.min(last - nth) * width];
+                let elements = &elements[(nth * len + top) * inner + left..];
+                if inner < NARROW {
+                    self.narrow(found, &elements[..found.len() * count], inner, top, &mut scratch);
                 } else {
-                    (self.columns)(&mut found, rows, top);
+                    (self.columns)(found, Rows { elements, count, width, stride: inner }, top);
                 }
-                scatter.write((band * outer + nth) * inner + left, &found);
+                sink((band * outer + nth) * inner + left, found);
             }
             Ok(())
-        })?;
-        let (totals, later) = partials.split_at_mut(outer * inner);
-        let per_task = exec::items_per_task(totals.len(), bands * 8);
-        exec::each(totals.chunks_mut(per_task).enumerate(), later.len() * 8, |(task, totals)| {
-            for band in later.chunks_exact(outer * inner) {
-                totals
-                    .iter_mut()
-                    .zip(&band[task * per_task..])
-                    .for_each(|(total, &part)| *total = (self.merge)(*total, part));
-            }
-            Ok(())
-        })?;
-        Ok(partials)
+        })
     }
 
-    fn along(&self, x: &View, dim: usize) -> Result<Reduced<P>> {
-        // A permutation of a contiguous tensor is reduced where it lies, and only the result is permuted back.
-        let order = Some(x.memory_order()).filter(|order| !x.is_contiguous() && x.permute(order).is_contiguous());
-        let (source, place) = match &order {
-            Some(order) => {
-                (x.with(x.permute(order)), order.iter().position(|&from| from == dim).expect("a permutation"))
-            }
-            None => (x.clone(), dim),
-        };
-        let partials = self.middle(&dense(&source)?, source.around(place))?;
-        Ok(Reduced { partials, sizes: source.sizes_with(place, 1), order })
+    /// Reduces the columns of adjacent blocks, `inner` wide, by copying each column out and taking it as a row.
+    fn narrow(
+        &self,
+        found: &mut [P],
+        blocks: &[T],
+        inner: usize,
+        top: usize,
+        (columns, by_column): &mut (Vec<T>, Vec<P>),
+    ) {
+        let (count, height) = (found.len(), blocks.len() / found.len());
+        let rows = |elements| Rows { elements, count, width: height, stride: height };
+        if inner == 1 {
+            return (self.rows)(found, rows(blocks), top);
+        }
+        columns.resize(blocks.len(), T::default());
+        by_column.resize(count, P::zeroed());
+        vectorised!(for (column, copy) in columns.chunks_exact_mut(blocks.len() / inner).enumerate() {
+            take_strided(copy, &blocks[column..], inner);
+        });
+        (self.rows)(by_column, rows(columns), top);
+        for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
+            found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
+        }
     }
 }
 
-/// One partial result for each lane, in its first elements.
-pub struct Reduced<P> {
-    partials: Array<P>,
-    sizes: Dims,
+/// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
+/// only the result is permuted back.
+struct Lanes<'a> {
+    source: Cow<'a, View>,
+    dim: usize,
     order: Option<Dims>,
 }
 
-impl<P: Pod + Sync> Reduced<P> {
-    pub fn finish<U: Element>(&self, dest: Dest, value: impl Fn(P) -> U + Sync) -> Result<View> {
+impl<'a> Lanes<'a> {
+    fn new(x: &'a View, dim: usize) -> Self {
+        let order = (!x.is_contiguous()).then(|| x.memory_order()).filter(|order| x.permute(order).is_contiguous());
+        let Some(order) = order else { return Self { source: Cow::Borrowed(x), dim, order } };
+        let dim = order.iter().position(|&from| from == dim).expect("a permutation");
+        Self { source: Cow::Owned(x.with(x.permute(&order))), dim, order: Some(order) }
+    }
+
+    fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
+        let kernels = Kernels::<T, R::Partial> {
+            rows: &|out, rows, first| {
+                vectorised!(for (nth, out) in out.iter_mut().enumerate() {
+                    *out = reducer.row(rows.get(nth), first);
+                });
+            },
+            columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
+            merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
+        };
+        kernels.middle(plain(&self.source)?.elements(), self.source.around(self.dim), sink)
+    }
+
+    /// A result with one element for each lane, which `write` fills.
+    fn result<U: Element>(&self, dest: Dest, write: &mut dyn FnMut(Scatter<'_, U>) -> Result<()>) -> Result<View> {
         let dest = if self.order.is_some() { Dest(None) } else { dest };
-        let partials = &*self.partials;
-        let out = dest.fill(&self.sizes, &[], |out: &mut [U]| {
-            let (per_task, work) = (exec::items_per_task(out.len(), 4), out.len() * 4);
-            exec::each(out.chunks_mut(per_task).zip(partials.chunks(per_task)), work, |(out, partials)| {
-                out.iter_mut().zip(partials).for_each(|(out, &partial)| *out = value(partial));
-                Ok(())
-            })
-        })?;
+        let out = dest.fill(&self.source.sizes_with(self.dim, 1), &[&self.source], |out| write(Scatter::new(out)))?;
         let Some(order) = &self.order else { return Ok(out) };
         let mut back = order.clone();
         order.iter().enumerate().for_each(|(place, &dim)| back[dim] = place);
@@ -166,12 +197,31 @@ impl<P: Pod + Sync> Reduced<P> {
     }
 }
 
-pub fn along<T: Element, R: Reducer<T>>(x: &View, dim: usize, reducer: &R) -> Result<Reduced<R::Partial>> {
-    let rows = |out: &mut [R::Partial], rows: Rows<'_, T>, first| {
-        vectorised!(for (nth, out) in out.iter_mut().enumerate() {
-            *out = reducer.row(rows.get(nth), first);
-        });
-    };
-    let columns = |out: &mut [R::Partial], rows: Rows<'_, T>, first| vectorised!(reducer.columns(out, rows, first));
-    Kernels { rows: &rows, columns: &columns, merge: &|earlier, later| reducer.merge(earlier, later) }.along(x, dim)
+/// `value` of the total of each lane along `dim`.
+pub fn along<T: Element, R: Reducer<T>>(
+    dest: Dest,
+    x: &View,
+    dim: usize,
+    reducer: &R,
+    value: impl Fn(R::Partial) -> T + Copy + Sync,
+) -> Result<View> {
+    let lanes = Lanes::new(x, dim);
+    lanes.result(dest, &mut |out| {
+        lanes.reduce(reducer, &|at, totals| vectorised!(out.write_converted(at, totals, value)))
+    })
+}
+
+/// The first largest or smallest element of each lane along `dim`, and its position.
+pub fn extremes<T: Number, const LARGEST: bool>(x: &View, dim: usize) -> Result<[View; 2]> {
+    let (lanes, mut values) = (Lanes::new(x, dim), None);
+    let places = lanes.result(Dest(None), &mut |places| {
+        values = Some(lanes.result(Dest(None), &mut |values| {
+            lanes.reduce::<T, _>(&Extreme::<LARGEST>, &|at, found| {
+                values.write_converted(at, found, Extreme::<LARGEST>::value::<T>);
+                places.write_converted(at, found, |[place, _]| place as i64);
+            })
+        })?);
+        Ok(())
+    })?;
+    Ok([values.expect("a lane is not empty"), places])
 }

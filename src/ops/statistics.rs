@@ -1,17 +1,16 @@
-//! Sums, extremes, moments, norms, running totals and histograms. Floats accumulate in double, integers in 64 bits.
+//! Sums, extremes, moments, norms and histograms. Floats accumulate in double, integers in 64 bits.
 
 use super::arithmetic::{Binary, binary};
 use super::copy::dense;
 use super::elementwise::same_count;
-use super::reduce::{self, along, whole};
+use super::reduce::{self, along, extremes, whole};
 use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::fold::{Extreme, Fold, Moments, Reducer, Sum, fold2, sum_by};
-use crate::kernels::lanes::{map1, update};
+use crate::kernels::fold::{Fold, Moments, Reducer, Sum, fold2, sum_by};
 use crate::kernels::{Number, Real};
-use crate::memory::{Array, Scatter};
+use crate::memory::Array;
 use crate::tensor::View;
 use bytemuck::cast_slice;
 
@@ -24,7 +23,7 @@ pub fn sum(x: &View) -> Result<Scalar> {
 }
 
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along::<T, _>(x, dim, &Sum)?.finish(dest, Element::cast::<T>))
+    with_number!(x.dtype(), T => along(dest, x, dim, &Sum, Element::cast::<T>))
 }
 
 pub fn prod(x: &View) -> Result<Scalar> {
@@ -32,7 +31,7 @@ pub fn prod(x: &View) -> Result<Scalar> {
 }
 
 pub fn prod_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along(x, dim, &multiplier::<T>())?.finish(dest, Element::cast::<T>))
+    with_number!(x.dtype(), T => along(dest, x, dim, &multiplier::<T>(), Element::cast::<T>))
 }
 
 fn of_some<V>(value: Option<V>) -> Result<V> {
@@ -46,7 +45,7 @@ pub fn mean(x: &View) -> Result<f64> {
 
 pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     let count = x.sizes()[dim] as f64;
-    with_real!(x.dtype(), T => along::<T, _>(x, dim, &Sum)?.finish(dest, |sum| (sum / count).cast::<T>()))
+    with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &Sum, move |sum| (sum / count).cast()))
 }
 
 pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
@@ -58,10 +57,7 @@ pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
 
 /// The values and their positions.
 pub fn extreme_along(x: &View, dim: usize, largest: bool) -> Result<[View; 2]> {
-    with_number!(x.dtype(), T => {
-        let found = if largest { along::<T, _>(x, dim, &Extreme::<true>) } else { along::<T, _>(x, dim, &Extreme::<false>) }?;
-        Ok([found.finish(Dest(None), Extreme::<true>::value::<T>)?, found.finish(Dest(None), |[place, _]| place as i64)?])
-    })
+    with_number!(x.dtype(), T => if largest { extremes::<T, true>(x, dim) } else { extremes::<T, false>(x, dim) })
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +79,7 @@ impl Spread {
     }
 
     pub fn along(self, dest: Dest, x: &View, dim: usize) -> Result<View> {
-        with_real!(x.dtype(), T => along::<T, _>(x, dim, &Moments)?.finish(dest, |moments| self.of(moments).cast::<T>()))
+        with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &Moments, move |moments| self.of(moments).cast()))
     }
 }
 
@@ -134,7 +130,7 @@ pub fn norm(x: &View, p: f64) -> Result<f64> {
 
 pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
     with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
-        along(x, dim, &norm_fold::<T>(term, merge))?.finish(dest, |total| root(total).cast::<T>())
+        along(dest, x, dim, &norm_fold::<T>(term, merge), move |total| root(total).cast::<T>())
     }))
 }
 
@@ -187,60 +183,6 @@ pub fn renorm(dest: Dest, x: &View, p: f64, dim: usize, limit: f64) -> Result<Vi
     let scales =
         with_real!(x.dtype(), T => View::of_array(Array::from_fn(norms.len(), |nth| scale(nth).cast::<T>())?, &sizes)?);
     binary(dest, Binary::Multiply, &Term::Tensor(x.clone()), &Term::Tensor(scales.with(scales.broadcast(x.sizes())?)))
-}
-
-fn running<T: Number>(
-    dest: Dest,
-    x: &View,
-    dim: usize,
-    start: T::Wide,
-    step: impl Fn(T::Wide, T) -> T::Wide + Copy + Sync,
-) -> Result<View> {
-    const STRIP: usize = 1024;
-    let ((outer, len, inner), elements) = (x.around(dim), dense::<T>(x)?);
-    dest.fill(x.sizes(), &[x], |out: &mut [T]| {
-        let work = elements.len() * 6;
-        if inner < 8 {
-            let per_task = exec::items_per_task(outer, len * inner * 6) * len * inner;
-            return exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), work, |(out, elements)| {
-                for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
-                    let advance = |total, (out, &value): (&mut T, &T)| {
-                        let total: T::Wide = step(total, value);
-                        *out = total.cast();
-                        total
-                    };
-                    if inner == 1 {
-                        out.iter_mut().zip(block).fold(start, advance);
-                        continue;
-                    }
-                    for column in 0..inner {
-                        out[column..].iter_mut().zip(&block[column..]).step_by(inner).fold(start, advance);
-                    }
-                }
-                Ok(())
-            });
-        }
-        let (out, strips) = (Scatter::new(out), inner.div_ceil(STRIP));
-        exec::each(0..outer * strips, work, |task| {
-            let (block, left) = (task / strips, task % strips * STRIP);
-            let width = STRIP.min(inner - left);
-            let (mut totals, mut narrowed) = (vec![start; width], vec![T::ZERO; width]);
-            for at in (0..len).map(|row| (block * len + row) * inner + left) {
-                vectorised!(update(&mut totals, &elements[at..at + width], step));
-                map1(&mut narrowed, &totals, Element::cast);
-                out.write(at, &narrowed);
-            }
-            Ok(())
-        })
-    })
-}
-
-pub fn cumsum(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => running(dest, x, dim, Number::ZERO, |total, value: T| total.plus(value.cast())))
-}
-
-pub fn cumprod(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => running(dest, x, dim, Number::ONE, |total, value: T| total.times(value.cast())))
 }
 
 /// A histogram of all of `x`, or with `by_row` one for each row of a matrix. Equal bounds mean the data's own.

@@ -144,7 +144,7 @@ impl Picked {
         result.insert_from_slice(dim, &shape);
         merged.insert(dim, lists.iter().map(|(_, size)| size).product());
         order.insert_from_slice(dim, &covered);
-        let positions = Positions::new(&View::of_array(flat, &shape)?, merged[dim])?;
+        let positions = Positions::new(View::of_array(flat, &shape)?, x, merged[dim])?;
         Ok(Some(Self { arranged: x.with(layout.permute(&order)), merged, dim, positions, result }))
     }
 

@@ -1,6 +1,6 @@
 //! The registry as Python functions and methods, in the fastcall convention.
 
-use super::classes::{PyFile, PyGenerator};
+use super::classes::{PyFile, PyGenerator, wrap_tensor};
 use super::storage::PyStorage;
 use super::tensor::PyTensor;
 use super::values;
@@ -9,8 +9,9 @@ use crate::value::Value;
 use pyo3::ffi::{self, PyObject};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple, PyType};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple, PyType};
 use std::ffi::CString;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The keyword arguments of a call, with `out` apart.
@@ -46,18 +47,70 @@ impl Keywords {
     }
 }
 
+/// The most arguments, with the receiver, that [`call_simply`] takes.
+const MOST_SIMPLE: usize = 6;
+
+type Objects<'a, 'py> = &'a [Borrowed<'a, 'py, PyAny>];
+
+/// Most calls pass only a few tensors and numbers. CPython holds those for the whole call, so nothing need be counted
+/// or dropped. `None` for any other call.
 #[inline(always)]
-fn read_argument(given: &Bound<'_, PyAny>, argument: &mut Value) -> PyResult<()> {
-    match given.cast::<PyTensor>() {
-        // Nil has nothing to drop.
-        Ok(tensor) => std::mem::forget(std::mem::replace(argument, tensor.get().0.clone().into())),
-        Err(_) => *argument = values::argument(given)?,
+fn call_simply<'py>(
+    py: Python<'py>,
+    function: &Function,
+    receiver: Objects<'_, 'py>,
+    given: Objects<'_, 'py>,
+) -> Option<*mut PyObject> {
+    let mut room = [const { MaybeUninit::<Value>::uninit() }; MOST_SIMPLE];
+    let slots = room.get_mut(..receiver.len() + given.len())?;
+    for (nth, slot) in slots.iter_mut().enumerate() {
+        let object = receiver.get(nth).unwrap_or_else(|| &given[nth - receiver.len()]);
+        if object.is_exact_instance_of::<PyInt>() {
+            slot.write(values::small_int(object).ok()?.into());
+        } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+            slot.write(float.value().into());
+        } else {
+            // SAFETY: this copy of the handle is never dropped, and its wrapper outlives it.
+            slot.write(unsafe { std::ptr::read(&object.cast::<PyTensor>().ok()?.get().0) }.into());
+        }
     }
-    Ok(())
+    // SAFETY: each slot has just been written.
+    let positional = unsafe { std::slice::from_raw_parts(slots.as_ptr().cast(), slots.len()) };
+    let arguments =
+        Arguments { language: Language::Python, positional, keywords: &[], out: &[], is_method: !receiver.is_empty() };
+    Some(guarded(
+        py,
+        function.name,
+        #[inline(always)]
+        || match function.call(&arguments)? {
+            Value::Tensor(tensor) => wrap_tensor(py, tensor),
+            other => values::object(py, other),
+        },
+    ))
+}
+
+/// `given` ends with the values of the keywords that `names` lists.
+#[inline(never)]
+fn call_generally<'py>(
+    py: Python<'py>,
+    function: &Function,
+    receiver: Objects<'_, 'py>,
+    given: Objects<'_, 'py>,
+    names: &[Bound<'py, PyAny>],
+) -> PyResult<Bound<'py, PyAny>> {
+    let (given, named) = given.split_at(given.len() - names.len());
+    let mut positional = Value::blanks(receiver.len() + given.len());
+    for (argument, object) in positional.iter_mut().zip(receiver.iter().chain(given)) {
+        *argument = values::argument(object)?;
+    }
+    let mut keywords = Keywords::default();
+    names.iter().zip(named).try_for_each(|(name, value)| keywords.add(name, value))?;
+    values::object(py, keywords.call(function, &positional, !receiver.is_empty())?)
 }
 
 /// # Safety
 /// The arguments must be those that CPython gave a `METH_FASTCALL | METH_KEYWORDS` function; `receiver` is null for a function.
+#[inline(never)]
 unsafe fn dispatch(
     nth: usize,
     receiver: *mut PyObject,
@@ -65,29 +118,23 @@ unsafe fn dispatch(
     count: isize,
     names: *mut PyObject,
 ) -> *mut PyObject {
-    let run = |py: Python<'_>| {
-        // SAFETY: CPython keeps the receiver, the names and `count + len(names)` arguments alive during the call.
-        let borrow = |object| unsafe { Borrowed::from_ptr(py, object) };
-        // SAFETY: as above; `at` stays below that number.
-        let given = |at: isize| borrow(unsafe { *args.offset(at) });
-        let call = || {
-            let first = -isize::from(!receiver.is_null());
-            let mut positional = Value::blanks((count - first) as usize);
-            let mut keywords = Keywords::default();
-            for (argument, at) in positional.iter_mut().zip(first..) {
-                let object = if at < 0 { borrow(receiver) } else { given(at) };
-                read_argument(&object, argument)?;
-            }
-            if !names.is_null() {
-                for (name, at) in borrow(names).cast::<PyTuple>()?.iter().zip(count..) {
-                    keywords.add(&name, &given(at))?;
-                }
-            }
-            values::object(py, keywords.call(&registry::functions()[nth], &positional, !receiver.is_null())?)
-        };
-        guarded(py, registry::functions()[nth].name, call)
+    // SAFETY: CPython holds the GIL, and keeps the receiver, the tuple of names and `count + len(names)` arguments alive
+    // during the call. A `Borrowed` is a transparent pointer. Without arguments, `args` may be null.
+    let (py, receiver, names, given) = unsafe {
+        let py = Python::assume_attached();
+        let names = Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
+        let len = count as usize + names.map_or(0, |names| names.len());
+        let given: Objects<'_, '_> = if len == 0 { &[] } else { std::slice::from_raw_parts(args.cast(), len) };
+        (py, Borrowed::from_ptr_or_opt(py, receiver), names, given)
     };
-    super::attached(run)
+    let (function, receiver) = (&registry::functions()[nth], receiver.as_slice());
+    if names.is_none()
+        && let Some(result) = call_simply(py, function, receiver, given)
+    {
+        return result;
+    }
+    let names = names.as_ref().map_or(&[][..], |names| names.as_slice());
+    super::attached(|_| guarded(py, function.name, || call_generally(py, function, receiver, given, names)))
 }
 
 /// Turns a result, an error or a panic into what CPython expects of a C function.

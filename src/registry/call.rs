@@ -161,16 +161,18 @@ impl<'a> Call<'a> {
     }
 
     /// An index tensor, counted from 0.
+    #[inline(always)]
     pub fn indices(&self, nth: usize) -> Result<View> {
         self.rebased(self.view(nth)?, Binary::Subtract)
     }
 
+    #[inline(always)]
     fn rebased(&self, positions: View, op: Binary) -> Result<View> {
-        if self.base() == 0 {
-            Ok(positions)
-        } else {
+        #[inline(never)]
+        fn by_one(positions: View, op: Binary) -> Result<View> {
             binary(Dest(None), op, &Term::Tensor(positions), &Term::Number(Scalar::Int(1)))
         }
+        if self.base() == 0 { Ok(positions) } else { by_one(positions, op) }
     }
 
     #[inline]

@@ -26,26 +26,50 @@ struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    /// Gives `rest` to the parameters from `nth` on, skipping optional ones where it must.
-    fn bind(&mut self, nth: usize, rest: &'a [Value], keywords_used: usize) -> bool {
+    /// Gives `rest` to the parameters from `first` on, skipping optional ones where it must.
+    fn bind(&mut self, first: usize, mut rest: &'a [Value], mut keywords_used: usize) -> bool {
         let Arguments { language, keywords, .. } = *self.arguments;
-        let Some(parameter) = self.signature.parameters.get(nth) else {
-            return rest.is_empty() && keywords_used == keywords.len();
-        };
-        let (kind, optional) = (parameter.kind, parameter.default.is_some());
-        let mut attempt = |taken: &'a [Value], rest, used| {
+        for (nth, parameter) in self.signature.parameters.iter().enumerate().skip(first) {
+            let (kind, optional) = (parameter.kind, parameter.default.is_some());
+            if let Some((_, value)) = keywords.iter().find(|(name, _)| name == parameter.name) {
+                let fits = kind.accepts(value, language) || kind.is_variadic() && Kind::Int.accepts(value, language);
+                if !(fits || optional && matches!(value, Value::Nil)) {
+                    return false;
+                }
+                self.slots[nth] = if fits { std::slice::from_ref(value) } else { &[] };
+                keywords_used += 1;
+                continue;
+            }
+            if self.implied == Some(nth) {
+                self.slots[nth] = self.receiver();
+                continue;
+            }
+            let (taken, after) = rest.split_at(self.taken_by(kind, rest));
             self.slots[nth] = taken;
-            self.bind(nth + 1, rest, used)
-        };
-        if let Some((_, value)) = keywords.iter().find(|(name, _)| name == parameter.name) {
-            let fits = kind.accepts(value, language) || kind.is_variadic() && Kind::Int.accepts(value, language);
-            let taken = if fits { std::slice::from_ref(value) } else { &[] };
-            return (fits || optional && matches!(value, Value::Nil)) && attempt(taken, rest, keywords_used + 1);
+            match (optional, taken) {
+                (false, []) => return false,
+                (false, _) => rest = after,
+                (true, []) if matches!(rest, [Value::Nil, ..]) && self.bind(nth + 1, &rest[1..], keywords_used) => {
+                    return true;
+                }
+                (true, [_, ..]) if self.bind(nth + 1, after, keywords_used) => return true,
+                (true, _) => self.slots[nth] = &[],
+            }
         }
-        let (implied, receiver) = (self.implied == Some(nth), self.arguments.positional.get(..1).unwrap_or_default());
-        let taken = match rest.first() {
-            _ if implied => 0,
-            Some(Value::Storage(storage)) if kind == Kind::Storage => usize::from(match receiver {
+        rest.is_empty() && keywords_used == keywords.len()
+    }
+
+    #[inline(always)]
+    fn receiver(&self) -> &'a [Value] {
+        self.arguments.positional.get(..1).unwrap_or_default()
+    }
+
+    /// How many values from the start of `rest` a parameter of this kind can take.
+    #[inline(always)]
+    fn taken_by(&self, kind: Kind, rest: &[Value]) -> usize {
+        let language = self.arguments.language;
+        match rest.first() {
+            Some(Value::Storage(storage)) if kind == Kind::Storage => usize::from(match self.receiver() {
                 [Value::Type(dtype)] => *dtype == storage.dtype,
                 [Value::Tensor(tensor)] => tensor.dtype == storage.dtype,
                 _ => true,
@@ -53,16 +77,7 @@ impl<'a> Binder<'a> {
             Some(first) if kind.accepts(first, language) => 1,
             _ if kind.is_variadic() => rest.iter().take_while(|value| Kind::Int.accepts(value, language)).count(),
             _ => 0,
-        };
-        let mut attempt = |taken: &'a [Value], rest| {
-            self.slots[nth] = taken;
-            self.bind(nth + 1, rest, keywords_used)
-        };
-        if implied {
-            return attempt(receiver, rest);
         }
-        taken > 0 && attempt(&rest[..taken], &rest[taken..])
-            || optional && (matches!(rest.first(), Some(Value::Nil)) && attempt(&[], &rest[1..]) || attempt(&[], rest))
     }
 
     /// Counting tensors rules out most ways to read a call, before any backtracking.

@@ -6,11 +6,11 @@
 //!   and their sizes in bytes cannot overflow.
 
 use crate::error::{Result, wrapped_position};
+use crate::memory::Counted;
 use smallvec::SmallVec;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::LazyLock;
-use triomphe::Arc;
 
 pub const MAX_DIMS: usize = 64;
 const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
@@ -18,10 +18,10 @@ const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 pub type Dims = SmallVec<[usize; 4]>;
 
 /// Immutable and shared, so that tensors and views move and copy as a pointer or two. That is most of a small call's cost.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout(Arc<Fields>);
+#[derive(Clone)]
+pub struct Layout(Counted<Fields>);
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Default, PartialEq)]
 pub struct Fields {
     pub(super) sizes: Dims,
     pub(super) strides: Dims,
@@ -40,6 +40,25 @@ const BLANK: Fields = Fields {
     has_gaps: false,
 };
 
+impl Fields {
+    #[inline(always)]
+    fn fill(&mut self, ndim: usize, dims: impl Iterator<Item = (usize, usize)>, offset: usize) {
+        for numbers in [&mut self.sizes, &mut self.strides] {
+            if ndim <= numbers.len() { numbers.truncate(ndim) } else { numbers.resize(ndim, 0) }
+        }
+        let (sizes, strides) = (&mut *self.sizes, &mut *self.strides);
+        for (slots, dim) in sizes.iter_mut().zip(&mut *strides).zip(dims) {
+            (*slots.0, *slots.1) = dim;
+        }
+        let (mut count, mut extent, mut has_gaps) = (1, offset + 1, false);
+        for (&size, &stride) in sizes.iter().zip(&*strides).rev() {
+            has_gaps |= size > 1 && stride != count;
+            (count, extent) = (count * size, extent + (size - 1) * stride);
+        }
+        (self.offset, self.count, self.extent, self.has_gaps) = (offset, count, extent, has_gaps);
+    }
+}
+
 impl Deref for Layout {
     type Target = Fields;
 
@@ -51,7 +70,7 @@ impl Deref for Layout {
 
 impl Default for Layout {
     fn default() -> Self {
-        static EMPTY: LazyLock<Layout> = LazyLock::new(|| Layout(Arc::default()));
+        static EMPTY: LazyLock<Layout> = LazyLock::new(|| Layout(Counted::new(Fields::default)));
         EMPTY.clone()
     }
 }
@@ -80,23 +99,15 @@ impl Layout {
     #[inline(always)]
     pub(super) fn of(dims: impl Iterator<Item = (usize, usize)> + Clone, offset: usize) -> Self {
         let ndim = dims.clone().count();
-        let mut fields = crate::memory::in_place(|| BLANK);
-        fields.offset = offset;
-        let Fields { sizes, strides, .. } = &mut *fields;
-        for numbers in [&mut *sizes, &mut *strides] {
-            if ndim <= numbers.len() { numbers.truncate(ndim) } else { numbers.resize(ndim, 0) }
+        if ndim == 0 {
+            Self::default()
+        } else {
+            Self(Counted::finished(
+                || BLANK,
+                #[inline(always)]
+                |fields| fields.fill(ndim, dims, offset),
+            ))
         }
-        let (sizes, strides) = (&mut **sizes, &mut **strides);
-        for (slots, dim) in sizes.iter_mut().zip(&mut *strides).zip(dims) {
-            (*slots.0, *slots.1) = dim;
-        }
-        let (mut count, mut extent, mut has_gaps) = (1, offset + 1, false);
-        for (&size, &stride) in sizes.iter().zip(&*strides).rev() {
-            has_gaps |= size > 1 && stride != count;
-            (count, extent) = (count * size, extent + (size - 1) * stride);
-        }
-        (fields.count, fields.extent, fields.has_gaps) = (count, extent, has_gaps);
-        if ndim == 0 { Self::default() } else { Self(fields.shareable()) }
     }
 
     /// The row-major layout of these sizes from offset 0, which is usually this one.
@@ -109,7 +120,7 @@ impl Layout {
 
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        self.0.address() == other.0.address()
     }
 
     /// Any size of 0 gives the empty layout.
@@ -127,6 +138,7 @@ impl Layout {
     }
 
     /// Row-major.
+    #[inline]
     pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
         let count = element_count(sizes)?;
         if count == 0 {
@@ -214,13 +226,15 @@ impl Layout {
     }
 
     /// Element counts before, along and after `dim`.
+    #[inline]
     pub fn around(&self, dim: usize) -> (usize, usize, usize) {
         (self.sizes[..dim].iter().product(), self.sizes[dim], self.sizes[dim + 1..].iter().product())
     }
 
+    #[inline(always)]
     pub fn sizes_with(&self, dim: usize, size: usize) -> Dims {
-        let mut sizes = Dims::from_slice(&self.sizes);
-        sizes[dim] = size;
+        let mut sizes = Dims::new();
+        self.sizes.iter().enumerate().for_each(|(nth, &own)| sizes.push(if nth == dim { size } else { own }));
         sizes
     }
 }

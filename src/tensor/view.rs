@@ -4,14 +4,13 @@
 use super::Layout;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::memory::{Array, Buffer, Slice, Storage};
+use crate::memory::{Array, Buffer, Counted, Slice, Storage};
 use std::ops::{Deref, Range};
-use triomphe::Arc;
 
 #[derive(Clone)]
 pub struct View {
     dtype: DType,
-    buffer: Arc<Buffer>,
+    buffer: Counted<Buffer>,
     layout: Layout,
 }
 
@@ -26,7 +25,7 @@ impl Deref for View {
 
 impl View {
     #[inline]
-    pub fn new(dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Self {
+    pub fn new(dtype: DType, buffer: Counted<Buffer>, layout: Layout) -> Self {
         assert!(layout.extent() * dtype.width() <= buffer.byte_len(), "a view reaches outside its buffer");
         Self { dtype, buffer, layout }
     }
@@ -53,7 +52,7 @@ impl View {
 
     #[inline(always)]
     fn allocated(dtype: DType, layout: Layout) -> Result<Self> {
-        Ok(Self { dtype, buffer: Array::<u8>::unfilled(layout.count() * dtype.width())?.into_parts().0, layout })
+        Ok(Self { dtype, buffer: Buffer::unfilled(layout.count(), dtype.width())?, layout })
     }
 
     #[inline]
@@ -73,12 +72,12 @@ impl View {
     }
 
     #[inline]
-    pub fn buffer(&self) -> &Arc<Buffer> {
+    pub fn buffer(&self) -> &Counted<Buffer> {
         &self.buffer
     }
 
     #[inline(always)]
-    pub fn into_parts(self) -> (Arc<Buffer>, Layout) {
+    pub fn into_parts(self) -> (Counted<Buffer>, Layout) {
         (self.buffer, self.layout)
     }
 
@@ -91,7 +90,7 @@ impl View {
     /// The address of the first element.
     #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.buffer.range(self.offset() * self.dtype.width(), 0)
+        self.buffer.start().wrapping_add(self.offset() * self.dtype.width())
     }
 
     #[inline]
@@ -119,6 +118,26 @@ impl View {
             && self.dtype.width() == other.dtype.width()
             && (self.dims().eq(other.dims())
                 || self.count() == other.count() && self.is_contiguous() && other.is_contiguous())
+    }
+
+    /// Whether the elements can be used as a slice where they are.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.is_contiguous() && self.is_aligned()
+    }
+
+    /// The elements of a [plain](Self::is_plain) view, as any type of their width.
+    #[inline(always)]
+    pub fn elements<T: Element>(&self) -> &[T] {
+        assert!(size_of::<T>() == self.dtype.width() && self.is_contiguous());
+        self.buffer.elements(self.offset(), self.count())
+    }
+
+    /// Lets `write` change the [elements](Self::elements), which must not overlap any that it reads.
+    #[inline(always)]
+    pub(crate) fn overwrite<T: Element, R>(&self, write: impl FnOnce(&mut [T]) -> R) -> R {
+        assert!(size_of::<T>() == self.dtype.width() && self.is_contiguous());
+        self.buffer.overwrite(self.offset(), self.count(), write)
     }
 
     /// The elements where they are, if they are contiguous and aligned.

@@ -140,7 +140,7 @@ impl Bands {
         vectorised!(self.runs(
             band,
             #[inline(always)]
-            |to, from| crate::kernels::lanes::take_strided(&mut staged[to], &image[from..], stride)
+            |to, from| crate::exec::take_strided(&mut staged[to], &image[from..], stride)
         ));
     }
 

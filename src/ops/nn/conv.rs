@@ -3,8 +3,8 @@
 use super::band::{Band, Bands};
 use super::{Window, check_sizes, joined, split};
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::lanes::{take_strided, update};
+use crate::exec::{self, take_strided};
+use crate::kernels::lanes::update;
 use crate::kernels::taps::{Product, ROW_STEP, column_step};
 use crate::kernels::{Number, gemm};
 use crate::memory::{Array, Scatter};

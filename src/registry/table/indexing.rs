@@ -9,13 +9,15 @@ use crate::registry::{Call, Entry};
 use crate::tensor::View;
 use crate::value::Value;
 
-type Check = fn(&View, &View, usize) -> Result<Positions>;
-
 /// The arguments `x, dim, index`.
-fn indexed(c: &Call<'_>, check: Check) -> Result<(View, usize, Positions)> {
+#[inline(always)]
+fn indexed(
+    c: &Call<'_>,
+    check: impl FnOnce(View, &View, usize) -> Result<Positions>,
+) -> Result<(View, usize, Positions)> {
     let x = c.view(0)?;
     let dim = c.dim(1, &x)?;
-    let positions = check(&c.indices(2)?, &x, dim)?;
+    let positions = check(c.indices(2)?, &x, dim)?;
     Ok((x, dim, positions))
 }
 

@@ -3,7 +3,7 @@
 use super::entry;
 use crate::error::Result;
 use crate::ops::statistics::{self as stats, Spread};
-use crate::ops::{Dest, order};
+use crate::ops::{Dest, order, running};
 use crate::registry::Style::{InPlace, Shared};
 use crate::registry::{Call, Entry};
 use crate::tensor::View;
@@ -157,12 +157,17 @@ pub static TABLE: &[Entry] = &[
         "Whether some element is not zero.",
         &[("x => bool", |c| Ok(stats::has(&c.view(0)?, false)?.into()))],
     ),
-    entry(Shared, "cumsum", "Running sums along dim.", &[("x, dim:position=0 -> tensor", |c| along(c, stats::cumsum))]),
+    entry(
+        Shared,
+        "cumsum",
+        "Running sums along dim.",
+        &[("x, dim:position=0 -> tensor", |c| along(c, running::cumsum))],
+    ),
     entry(
         Shared,
         "cumprod",
         "Running products along dim.",
-        &[("x, dim:position=0 -> tensor", |c| along(c, stats::cumprod))],
+        &[("x, dim:position=0 -> tensor", |c| along(c, running::cumprod))],
     ),
     entry(
         Shared,

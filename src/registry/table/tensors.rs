@@ -186,7 +186,7 @@ pub static TABLE: &[Entry] = &[
         &[("x, other => bool", |c| {
             let [x, other] = [0, 1].map(|nth| c.tensor(nth).parts());
             let shared = x.storage.zip(other.storage).is_some_and(|(a, b)| a.shared.identity() == b.shared.identity());
-            Ok((shared && x.layout == other.layout).into())
+            Ok((shared && *x.layout == *other.layout).into())
         })],
     ),
     entry(

@@ -1,0 +1,70 @@
+//! Masks of 0 and 1, read many flags at a time.
+
+use crate::element::Element;
+
+const GROUP: usize = u64::BITS as usize;
+const LOW_BITS: u64 = 0x0101_0101_0101_0101;
+
+/// How many flags are set, and whether any is neither 0 nor 1.
+#[inline]
+pub fn count(flags: &[u8]) -> (usize, bool) {
+    #[inline(always)]
+    fn run(flags: &[u8]) -> (usize, bool) {
+        let (words, rest) = flags.as_chunks();
+        let (mut count, mut seen) =
+            rest.iter().fold((0, 0), |(count, seen), &flag| (count + usize::from(flag), seen | u64::from(flag)));
+        // Each byte of the total counts its own column, so it holds 255 words.
+        for words in words.chunks(255) {
+            let words = words.iter().map(|&word| u64::from_le_bytes(word));
+            let (total, any) = words.fold((0u64, 0), |(total, any), word| (total.wrapping_add(word), any | word));
+            count += total.to_le_bytes().into_iter().map(usize::from).sum::<usize>();
+            seen |= any;
+        }
+        (count, seen & !LOW_BITS != 0)
+    }
+    if flags.len() < GROUP { run(flags) } else { vectorised!(run(flags)) }
+}
+
+/// Up to 64 flags as the bits of a word. The product moves the low bit of each of eight bytes into the top byte.
+#[inline(always)]
+fn packed(flags: &[u8]) -> u64 {
+    let (words, rest) = flags.as_chunks();
+    let last = rest.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag & 1));
+    let eight = |word| (u64::from_le_bytes(word) & LOW_BITS).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    words.iter().rev().fold(last, |bits, &word| bits << 8 | eight(word))
+}
+
+/// Shows `found` the position of each set flag, in order. One branch in 64 flags is unpredictable, and a clear flag
+/// costs almost nothing.
+#[inline(always)]
+pub fn visit(flags: &[u8], mut found: impl FnMut(usize)) {
+    let (groups, rest) = flags.as_chunks::<GROUP>();
+    for nth in 0..=groups.len() {
+        let mut bits = groups.get(nth).map_or_else(|| packed(rest), |group| packed(group));
+        while bits != 0 {
+            found(nth * GROUP + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+}
+
+/// Fills `out`, which has one element for each set flag, with `value` of their positions.
+#[inline]
+pub fn compact<T: Element>(out: &mut [T], flags: &[u8], value: impl Fn(usize) -> T + Copy) {
+    #[inline(always)]
+    fn run<T: Element>(out: &mut [T], flags: &[u8], value: impl Fn(usize) -> T) {
+        let mut slots = out.iter_mut();
+        visit(
+            flags,
+            #[inline(always)]
+            |at| {
+                if let Some(slot) = slots.next() {
+                    *slot = value(at);
+                }
+            },
+        );
+        // Some are left only if another thread has changed the flags since they were counted.
+        slots.for_each(|slot| *slot = T::default());
+    }
+    vectorised!(run(out, flags, value));
+}
