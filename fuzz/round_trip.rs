@@ -80,7 +80,7 @@ fn save(host: &mut Nodes, value: &Value, mode: &str) -> Vec<u8> {
 pub fn round_trip(data: &[u8], mode: &str) {
     let host = &mut Nodes::default();
     let value = match load(host, data, mode) {
-        Err(Error::Format(_)) => return,
+        Err(error) if matches!(*error, Error::Format(_)) => return,
         outcome => outcome.unwrap(),
     };
     print(&value);

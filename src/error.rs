@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-pub type Result<T> = std::result::Result<T, Error>;
+/// Boxed, so that most results travel in registers.
+pub type Result<T> = std::result::Result<T, Box<Error>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,14 +44,14 @@ impl Error {
         }
     }
 
-    pub fn at_path(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
-        |source| Self::Io { source, path: Some(path.into()) }
+    pub fn at_path(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Box<Self> {
+        |source| Self::Io { source, path: Some(path.into()) }.into()
     }
 }
 
-impl From<std::io::Error> for Error {
+impl From<std::io::Error> for Box<Error> {
     fn from(source: std::io::Error) -> Self {
-        Self::Io { source, path: None }
+        Error::Io { source, path: None }.into()
     }
 }
 
@@ -65,19 +66,38 @@ fn out_of_range(what: &str, index: i64, size: usize, base: i64) -> String {
 /// `index` as a position among `size` things.
 #[inline]
 pub fn position(what: &'static str, index: i64, size: usize) -> Result<usize> {
-    if (index as u64) < size as u64 { Ok(index as usize) } else { Err(Error::OutOfRange { what, index, size }) }
+    if (index as u64) < size as u64 { Ok(index as usize) } else { Err(outside(what, index, size)) }
 }
 
 /// Like [`position`], with negative numbers counting from the end.
 #[inline]
 pub fn wrapped_position(what: &'static str, index: i64, size: usize) -> Result<usize> {
     let from_start = if index < 0 { index + size as i64 } else { index };
-    position(what, from_start, size).map_err(|_| Error::OutOfRange { what, index, size })
+    if (from_start as u64) < size as u64 { Ok(from_start as usize) } else { Err(outside(what, index, size)) }
+}
+
+#[cold]
+pub fn outside(what: &'static str, index: i64, size: usize) -> Box<Error> {
+    Error::OutOfRange { what, index, size }.into()
+}
+
+/// An error of one of the kinds that hold a message.
+macro_rules! error {
+    ($kind:ident, $($text:tt)*) => {
+        $crate::error::described($crate::error::Error::$kind, format_args!($($text)*))
+    };
+}
+
+/// Out of line, so that a check adds little to the function that makes it.
+#[cold]
+#[inline(never)]
+pub fn described(kind: fn(String) -> Error, text: std::fmt::Arguments<'_>) -> Box<Error> {
+    kind(text.to_string()).into()
 }
 
 macro_rules! fail {
     ($kind:ident, $($text:tt)*) => {
-        return Err($crate::error::Error::$kind(format!($($text)*)).into())
+        return Err(error!($kind, $($text)*).into())
     };
 }
 

@@ -3,9 +3,8 @@
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
-use super::tasks::PARALLEL_WORK;
 use super::track::Track;
-use super::{each, items_per_task};
+use super::{each, is_small, items_per_task};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::memory::Array;
@@ -14,7 +13,7 @@ use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-const MAX_OPERANDS: usize = 4;
+pub(super) const MAX_OPERANDS: usize = 4;
 /// Elements in a tile: all operands' tiles fit the first-level cache together.
 const TILE: usize = 1024;
 /// A shorter row costs less to copy than to call a kernel for.
@@ -165,7 +164,7 @@ fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    if count == 0 || count.saturating_mul(cost) < PARALLEL_WORK && run_directly(output, inputs, kernel) {
+    if count == 0 || is_small(count.saturating_mul(cost)) && run_directly(output, inputs, kernel) {
         return Ok(());
     }
     planned(output, inputs, cost, kernel)
@@ -211,7 +210,7 @@ fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> b
 /// # Safety
 /// `tile` must be aligned, and have room for `count` elements for as long as the result is used.
 #[inline]
-unsafe fn repeated<'a>(tile: *mut u8, count: usize, dtype: DType, value: Scalar) -> &'a [u8] {
+pub(super) unsafe fn repeated<'a>(tile: *mut u8, count: usize, dtype: DType, value: Scalar) -> &'a [u8] {
     // SAFETY: the caller vouches for the tile, which is filled before it is read.
     unsafe {
         with_element!(dtype, T => std::slice::from_raw_parts_mut(tile.cast(), count).fill(MaybeUninit::new(value.to::<T>())));
@@ -234,8 +233,12 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
             return map(output, &inputs, cost, kernel);
         }
     }
-    let mut plan = Plan::new(Some(output), inputs);
     let cost = cost * output.dtype().width().div_ceil(4);
+    #[cfg(target_arch = "x86_64")]
+    if let Some(outcome) = super::stream::map(output, inputs, cost, kernel) {
+        return outcome;
+    }
+    let mut plan = Plan::new(Some(output), inputs);
     let mut per_task = items_per_task(count, cost);
     if !output.is_contiguous() && output.overlaps_itself() {
         (plan.step, per_task) = (1, count);

@@ -7,6 +7,8 @@ pub mod simd;
 mod driver;
 pub mod host;
 mod pool;
+#[cfg(target_arch = "x86_64")]
+mod stream;
 mod strided;
 mod tasks;
 mod track;
@@ -14,4 +16,4 @@ mod track;
 pub use driver::{Operand, map, scan};
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;
-pub use tasks::{collect, each, is_parallel, items_per_task};
+pub use tasks::{collect, each, is_parallel, is_small, items_per_task};

@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(super) const PARALLEL_WORK: usize = 3 << 13;
+const PARALLEL_WORK: usize = 3 << 13;
 /// Less work than this is over before a sleeping helper would arrive.
 const WORTH_A_WAKE: usize = 1 << 18;
 const DETACHED_WORK: usize = 1 << 19;
@@ -17,9 +17,15 @@ const LARGEST_TASK: usize = 1 << 20;
 /// Items are listed before they are shared out; this bounds the list.
 const LARGEST_WAVE: usize = 1 << 12;
 
+/// Whether work is too little to be shared out or to release the host for.
+#[inline]
+pub fn is_small(work: usize) -> bool {
+    work < PARALLEL_WORK
+}
+
 #[inline]
 pub fn is_parallel(work: usize) -> bool {
-    work >= PARALLEL_WORK && pool::threads() > 1
+    !is_small(work) && pool::threads() > 1
 }
 
 /// How many of `items` to put in one task, where results do not depend on the grouping.
@@ -36,21 +42,26 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
 }
 
 /// Runs `task` on every item, and stops at the first error.
-#[inline]
+#[inline(always)]
 pub fn each<I>(mut items: I, work: usize, task: impl Fn(I::Item) -> Result<()> + Sync) -> Result<()>
 where
     I: ExactSizeIterator<Item: Send> + Send,
 {
-    if work < PARALLEL_WORK {
-        return items.try_for_each(task);
-    }
+    if is_small(work) { items.try_for_each(task) } else { in_waves(items, work, &task) }
+}
+
+#[inline(never)]
+fn in_waves<I>(mut items: I, work: usize, task: &(dyn Fn(I::Item) -> Result<()> + Sync)) -> Result<()>
+where
+    I: ExactSizeIterator<Item: Send> + Send,
+{
     run(work, &mut || {
         while items.len() > 1 && is_parallel(work) {
             let wave = Wave(items.by_ref().take(LARGEST_WAVE).map(ManuallyDrop::new).collect());
             // SAFETY: `share_out` gives out each position once.
             share_out(wave.0.len(), work, &|nth| task(unsafe { wave.take(nth) }))?;
         }
-        items.try_for_each(&task)
+        items.try_for_each(task)
     })
 }
 

@@ -5,7 +5,7 @@ pub mod codec;
 pub mod device;
 mod numbers;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::Guard;
 use crate::memory::{Shared, Storage};
 use channel::Channel;
@@ -84,7 +84,7 @@ impl File {
 
     /// Never waits: the holder may be this very thread, further up, or one that needs the host's lock.
     pub fn state(&self) -> Result<Guard<'_, State>> {
-        self.shared.try_lock().ok_or_else(|| Error::Value("the file is in use by another call".into()))
+        self.shared.try_lock().ok_or_else(|| error!(Value, "the file is in use by another call"))
     }
 
     /// Runs one of the file's methods.
@@ -116,7 +116,7 @@ impl State {
 
     #[inline]
     fn channel(&mut self) -> Result<&mut Channel> {
-        self.channel.as_mut().ok_or_else(|| Error::Value("the file is closed".into()))
+        self.channel.as_mut().ok_or_else(|| error!(Value, "the file is closed"))
     }
 
     #[inline]

@@ -2,10 +2,10 @@
 
 use super::lanes::update;
 use super::{Number, Real};
-use crate::element::{DType, Element};
+use crate::element::Element;
 use bytemuck::Pod;
 
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 
 /// Folds pairs of elements in independent lanes. For use inside `vectorised!`.
 #[inline(always)]
@@ -85,9 +85,26 @@ pub trait Reducer<T>: Sync {
 
     /// Reduces a run that is not empty. Inlined into `vectorised!`.
     fn row(&self, xs: &[T], first: usize) -> Self::Partial;
+    /// Reduces each row. Inlined into `vectorised!`.
+    #[inline(always)]
+    fn rows(&self, out: &mut [Self::Partial], rows: Rows<'_, T>, first: usize) {
+        each_row(self, out, rows, first);
+    }
     /// Reduces each column. Inlined into `vectorised!`.
     fn columns(&self, out: &mut [Self::Partial], rows: Rows<'_, T>, first: usize);
     fn merge(&self, earlier: Self::Partial, later: Self::Partial) -> Self::Partial;
+}
+
+#[inline(always)]
+pub(super) fn each_row<T, R: Reducer<T> + ?Sized>(
+    reducer: &R,
+    out: &mut [R::Partial],
+    rows: Rows<'_, T>,
+    first: usize,
+) {
+    for (nth, out) in out.iter_mut().enumerate() {
+        *out = reducer.row(rows.get(nth), first);
+    }
 }
 
 /// Combines a term for each element with an associative operation.
@@ -125,51 +142,6 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     fn merge(&self, earlier: A, later: A) -> A {
         (self.merge)(earlier, later)
-    }
-}
-
-/// Adds in the wide type.
-pub struct Sum;
-
-impl Sum {
-    #[inline(always)]
-    fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
-        Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
-    }
-
-    /// Widening bounds a sum of floats. On AMD's cores it is fastest at 256 bits, and shares its ports with additions
-    /// but not with multiply-adds. Multiplying by 1 changes no bit.
-    #[inline(always)]
-    fn of_floats(xs: &[f32]) -> Option<f64> {
-        let one = std::hint::black_box(1.0);
-        crate::exec::simd::at_256_bits(
-            #[inline(always)]
-            move || fold2(xs, xs, 0.0, |total, x, _| f64::from(x).mul_add(one, total), f64::plus),
-        )
-    }
-}
-
-impl<T: Number> Reducer<T> for Sum {
-    type Partial = T::Wide;
-
-    #[inline(always)]
-    fn row(&self, xs: &[T], first: usize) -> T::Wide {
-        if T::DTYPE == DType::Float
-            && xs.len() >= 8 * LANES
-            && let Some(total) = Self::of_floats(bytemuck::cast_slice(xs))
-        {
-            return total.cast();
-        }
-        Self::plain().row(xs, first)
-    }
-
-    #[inline(always)]
-    fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        Self::plain().columns(out, rows, first);
-    }
-
-    fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {
-        earlier.plus(later)
     }
 }
 

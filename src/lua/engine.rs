@@ -5,7 +5,7 @@ use super::state::Anchors;
 use super::values::{class_names, class_of};
 use super::{codec, python};
 use crate::element::DType;
-use crate::error::{Error, Result, position};
+use crate::error::{Result, position};
 use crate::registry::{self, Arguments, Language, Style};
 use crate::tensor::print::{self, to_text};
 use crate::tensor::{Tensor, View};
@@ -18,32 +18,28 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
     let [nth, is_method, dtype] = [2, 3, 4].map(|upvalue| stack.integer(ffi::lua_upvalueindex(upvalue)) as usize);
     let function = &registry::functions()[nth];
     let last = (1..=stack.top()).rfind(|&at| stack.kind(at) != ffi::LUA_TNIL).unwrap_or(0);
-    let (first, mut coerce) = (c_int::from(dtype >= DType::ALL.len()), false);
-    loop {
-        let mut positional = Value::blanks((last + 1 - first) as usize);
-        for (argument, at) in positional.iter_mut().zip(first..) {
-            match at {
-                0 => *argument = Value::Type(DType::ALL[dtype]),
-                _ => stack.read_argument(at, coerce, argument)?,
+    let first = c_int::from(dtype >= DType::ALL.len());
+    let read = |positional: &mut [Value], coerce| {
+        positional.iter_mut().zip(first..).try_for_each(|(argument, at)| match at {
+            0 => {
+                *argument = Value::Type(DType::ALL[dtype]);
+                Ok(())
             }
-        }
-        let arguments = Arguments {
-            language: Language::Lua,
-            positional: &positional,
-            keywords: &[],
-            out: &[],
-            is_method: is_method == 1,
-        };
-        return match function.try_call(&arguments) {
-            Some(Ok(Value::Nil)) if function.overloads[0].0.returns != "Storage" => Ok(0),
-            Some(Ok(value)) => stack.results(value),
-            Some(Err(error)) => Err(error),
-            None if coerce => Err(function.mismatch(&arguments)),
-            None => {
-                coerce = true;
-                continue;
-            }
-        };
+            _ => stack.read_argument(at, coerce, argument),
+        })
+    };
+    let plain =
+        Arguments { language: Language::Lua, positional: &[], keywords: &[], out: &[], is_method: is_method == 1 };
+    let mut positional = Value::blanks((last + 1 - first) as usize);
+    read(&mut positional, false)?;
+    let value = function.try_call(&Arguments { positional: &positional, ..plain }).unwrap_or_else(|| {
+        let mut coerced = Value::blanks(positional.len());
+        read(&mut coerced, true)?;
+        function.call(&Arguments { positional: &coerced, ..plain })
+    })?;
+    match value {
+        Value::Nil if function.overloads[0].0.returns != "Storage" => Ok(0),
+        value => stack.results(value),
     }
 }
 
@@ -68,11 +64,10 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
                     crate::element::Element::scalar(buffer.get::<T>(index))
                 })
             };
-            return storage.at(index, access).map(Value::Number).ok_or(Error::OutOfRange {
-                what: "index",
-                index: index as i64,
-                size: 0,
-            });
+            return storage
+                .at(index, access)
+                .map(Value::Number)
+                .ok_or_else(|| crate::error::outside("index", index as i64, 0));
         }
         other => fail!(Type, "a {} has no elements", other.type_name()),
     };

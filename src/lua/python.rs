@@ -71,7 +71,7 @@ fn with_traceback(stack: Stack<'_>) -> Result<c_int> {
 }
 
 /// The exception for the error on top of the stack.
-fn exception(stack: Stack<'_>) -> Error {
+fn exception(stack: Stack<'_>) -> Box<Error> {
     let error = stack.value(-1);
     crate::python::attached(|py| match values::object(py, error) {
         Ok(object) if object.is_instance_of::<PyBaseException>() => PyErr::from_value(object),

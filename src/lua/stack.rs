@@ -1,7 +1,7 @@
 //! The parts of Lua's C API that cannot raise, on one thread's stack.
 
 use super::state::State;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::value::Value;
 use mlua_sys as ffi;
 use std::ffi::{CStr, c_int, c_void};
@@ -161,10 +161,10 @@ pub unsafe fn of_call<'a>(raw: *mut ffi::lua_State) -> Stack<'a> {
 #[inline]
 pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) -> Count {
     match catch_unwind(AssertUnwindSafe(|| body(stack)))
-        .unwrap_or_else(|_| Err(Error::Value("a bug in torch7rs: the engine panicked".into())))
+        .unwrap_or_else(|_| Err(error!(Value, "a bug in torch7rs: the engine panicked")))
     {
         Ok(results) => return results as u32 as Count,
-        Err(error) => stack.push_error(error),
+        Err(error) => stack.push_error(*error),
     }
     // SAFETY: the error is on the stack, and no frame between here and Lua owns anything.
     unsafe { ffi::lua_error(stack.raw) }

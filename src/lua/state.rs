@@ -98,7 +98,7 @@ impl Stack<'_> {
     }
 }
 
-fn refused(reason: &'static str) -> Error {
+fn refused(reason: &'static str) -> Box<Error> {
     PyErr::new::<PyRuntimeError, _>(reason).into()
 }
 

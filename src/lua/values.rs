@@ -193,10 +193,10 @@ impl Stack<'_> {
     }
 
     /// Pops the error of a failed call.
-    pub fn raised(self) -> Error {
+    pub fn raised(self) -> Box<Error> {
         let value = self.value(-1);
         self.pop(1);
-        Error::Host(Box::new(Raised(value)))
+        Error::Host(Box::new(Raised(value))).into()
     }
 
     /// The caller's file and line, or if that is a bundled module, those of the script that called it.

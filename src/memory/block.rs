@@ -1,6 +1,6 @@
 //! The allocator. Touching fresh pages costs more than most kernels, so large blocks get huge pages and are reused.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use memmap2::MmapMut;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -73,7 +73,7 @@ impl Block {
     /// The block and its first byte, aligned to a cache line.
     #[inline]
     pub fn new(bytes: usize, zeroed: bool) -> Result<(Self, *mut u8)> {
-        let refused = || Error::Memory(format!("cannot allocate {bytes} bytes"));
+        let refused = || error!(Memory, "cannot allocate {bytes} bytes");
         if bytes > isize::MAX as usize / 2 {
             return Err(refused());
         }
@@ -157,6 +157,7 @@ pub fn probe(bytes: usize) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Error;
 
     #[test]
     fn a_reused_block_is_zeroed_on_request() {
@@ -173,6 +174,6 @@ mod tests {
 
     #[test]
     fn an_impossible_size_is_an_error() {
-        assert!(matches!(Block::new(usize::MAX, false), Err(Error::Memory(_))));
+        assert!(Block::new(usize::MAX, false).is_err_and(|error| matches!(*error, Error::Memory(_))));
     }
 }

@@ -6,7 +6,7 @@
 use super::Counted;
 use super::block::Block;
 use crate::element::Element;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions};
 use std::any::Any;
@@ -179,7 +179,7 @@ impl Buffer {
     pub(super) fn check_movable(&self) -> Result<()> {
         let exported = self.len > 0 && self.exports.load(Relaxed) > 0;
         match self.anchor.or(exported.then_some("an array or memoryview still shares its memory")) {
-            Some(reason) => Err(Error::Buffer(format!("this storage cannot grow, because {reason}"))),
+            Some(reason) => Err(error!(Buffer, "this storage cannot grow, because {reason}")),
             None => Ok(()),
         }
     }

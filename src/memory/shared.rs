@@ -27,7 +27,10 @@ pub struct Shared<T>(Counted<Cell<T>>);
 impl<T> Shared<T> {
     #[inline(always)]
     pub fn new(state: T) -> Self {
-        Self(Counted::new(|| Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() }))
+        Self(Counted::new(
+            #[inline(always)]
+            || Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() },
+        ))
     }
 
     #[inline]

@@ -19,7 +19,7 @@ pub struct Storage {
 
 impl Storage {
     /// All of `buffer`.
-    #[inline]
+    #[inline(always)]
     pub fn over(dtype: DType, buffer: Counted<Buffer>) -> Self {
         let len = buffer.byte_len() >> dtype.width().trailing_zeros();
         Self { dtype, shared: Shared::new(Contents { buffer, len }) }
@@ -131,7 +131,7 @@ mod tests {
     fn an_export_pins_the_buffer_until_it_ends() {
         let storage = Storage::zeroed(DType::Float, 4).unwrap();
         let export = Export::new(&storage.snapshot().0);
-        assert!(matches!(storage.resize(100), Err(Error::Buffer(_))));
+        assert!(matches!(*storage.resize(100).unwrap_err(), Error::Buffer(_)));
         assert_eq!(storage.size(), 4);
         drop(export);
         storage.resize(100).unwrap();

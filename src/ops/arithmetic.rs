@@ -36,7 +36,7 @@ fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
             Term::Tensor(view) => with_number!(view.dtype(), T => reduce::any(view, |value: T| value == T::ZERO)?),
             Term::Number(value) => with_number!(x.dtype(), T => value.to::<T>() == T::ZERO),
         };
-    if has_zero { Err(Error::ZeroDivision) } else { Ok(()) }
+    if has_zero { Err(Error::ZeroDivision.into()) } else { Ok(()) }
 }
 
 /// Wraps on overflow. A negative exponent truncates, as the real power would.

@@ -9,6 +9,9 @@ use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::tensor::View;
 
+/// The work of finding a row, beside that of copying it.
+const ROW_COST: usize = 3;
+
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
 
@@ -24,10 +27,15 @@ impl Positions {
     pub fn new(index: View, x: &View, size: usize) -> Result<Self> {
         let index = if index.is_plain() && !index.overlaps(x) { index } else { converted(&index, index.dtype())? };
         let given = index.elements::<i64>();
-        exec::each(given.chunks(1 << 13), given.len(), |given| {
-            let all_fit = vectorised!(given.iter().fold(0, |largest, &at| (at as usize).max(largest))) < size;
-            if all_fit { Ok(()) } else { given.iter().try_for_each(|&at| position("index", at, size).map(drop)) }
-        })?;
+        let check = |given: &[i64]| given.iter().try_for_each(|&at| position("index", at, size).map(drop));
+        if given.len() <= 16 {
+            check(given)?;
+        } else {
+            exec::each(given.chunks(1 << 13), given.len(), |given| {
+                let largest = vectorised!(given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
+                if largest < size { Ok(()) } else { check(given) }
+            })?;
+        }
         Ok(Self(index))
     }
 
@@ -92,7 +100,18 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
 /// The slices of `x` at `positions`.
 #[inline(always)]
 pub fn select(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result<View> {
-    let (inputs, positions, (outer, len, inner)) = ([x, &positions.0], positions.values(), x.around(dim));
+    let (inputs, positions) = ([x, &positions.0], positions.values());
+    if x.ndim() == 1 && x.is_plain() && exec::is_small(positions.len().saturating_mul(1 + ROW_COST)) {
+        return with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), &[positions.len()], &inputs, |out: &mut [T]| {
+            pick_rows(out, x.elements(), 1, positions);
+            Ok(())
+        }));
+    }
+    select_slices(dest, inputs, dim, positions)
+}
+
+fn select_slices(dest: Dest, inputs @ [x, _]: [&View; 2], dim: usize, positions: &[i64]) -> Result<View> {
+    let (outer, len, inner) = x.around(dim);
     let sizes = x.sizes_with(dim, positions.len());
     if !x.is_plain() && positions.len() < x.count() / 64 {
         // A few slices of a large strided or unaligned tensor are not worth a copy of all of it.
@@ -102,7 +121,7 @@ pub fn select(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result
         }
         return Ok(out);
     }
-    let (source, rows, cost) = (plain(x)?, outer.saturating_mul(positions.len()), inner + 3);
+    let (source, rows, cost) = (plain(x)?, outer.saturating_mul(positions.len()), inner + ROW_COST);
     with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), &sizes, &inputs, |out: &mut [T]| {
         let (elements, per_task) = (source.elements::<T>(), exec::items_per_task(rows, cost));
         exec::each(out.chunks_mut(per_task * inner).enumerate(), rows * cost, |(task, mut out)| {

@@ -8,11 +8,9 @@ use crate::error::{Error, Result};
 use crate::tensor::{Dims, View};
 
 #[cold]
-pub fn mixed_types(wanted: DType, given: DType) -> Error {
+pub fn mixed_types(wanted: DType, given: DType) -> Box<Error> {
     let conversion = wanted.name().to_lowercase();
-    Error::Type(format!(
-        "a torch.{wanted}Tensor does not mix with a torch.{given}Tensor: convert that with .{conversion}()"
-    ))
+    error!(Type, "a torch.{wanted}Tensor does not mix with a torch.{given}Tensor: convert that with .{conversion}()")
 }
 
 /// The sizes that both broadcast to.

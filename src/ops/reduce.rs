@@ -109,9 +109,12 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         let depth = exec::items_per_task(outer, height * width * 2);
-        // Whole narrow blocks are taken several at a time, since each is little work.
-        let batch =
-            if inner < NARROW && bands == 1 { (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner) } else { 1 };
+        // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
+        let batch = match (inner, bands) {
+            (1, 1) => WIDEST_BLOCK,
+            (..NARROW, 1) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
+            _ => 1,
+        };
         exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * 2, |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
@@ -175,11 +178,7 @@ impl<'a> Lanes<'a> {
 
     fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
         let kernels = Kernels::<T, R::Partial> {
-            rows: &|out, rows, first| {
-                vectorised!(for (nth, out) in out.iter_mut().enumerate() {
-                    *out = reducer.row(rows.get(nth), first);
-                });
-            },
+            rows: &|out, rows, first| vectorised!(reducer.rows(out, rows, first)),
             columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
         };

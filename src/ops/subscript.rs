@@ -4,7 +4,7 @@ use super::copy::{copy, dense, fill, reshaped};
 use super::index::{self, Positions};
 use super::operators::common_sizes;
 use super::{Dest, Term, mask};
-use crate::error::{Error, Result, wrapped_position};
+use crate::error::{Result, wrapped_position};
 use crate::memory::Array;
 use crate::tensor::{Dims, Layout, Shape, View};
 
@@ -123,7 +123,7 @@ impl Picked {
             if list.count() == 0 {
                 return Ok(None);
             }
-            shape = common_sizes(&shape, list.sizes()).map_err(|error| Error::Index(error.to_string()))?;
+            shape = common_sizes(&shape, list.sizes()).map_err(|error| error!(Index, "{error}"))?;
             covered.extend(dim..dim + sizes.len());
             lists.push((list, sizes.iter().product::<usize>()));
         }
@@ -175,8 +175,7 @@ fn spread(value: &View, sizes: &[usize]) -> Result<View> {
     while layout.ndim() > sizes.len().max(1) && layout.sizes()[0] == 1 {
         layout = layout.select(0, 0);
     }
-    let refused =
-        |_| Error::Value(format!("a value of size {} cannot be assigned to size {}", value.shape(), Shape(sizes)));
+    let refused = |_| error!(Value, "a value of size {} cannot be assigned to size {}", value.shape(), Shape(sizes));
     Ok(value.with(layout.broadcast(sizes).map_err(refused)?))
 }
 

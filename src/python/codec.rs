@@ -4,7 +4,7 @@ use super::classes::PyFile;
 use super::operators::Answer;
 use super::values::{self, as_object, foreign};
 use crate::element::Scalar;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::file::codec::{self, Description, Head, Host};
 use crate::value::{Foreign, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -105,8 +105,8 @@ impl<'py> PythonHost<'py> {
         let py = object.py();
         let answer = self.hooks.call_method1(intern!(py, "describe"), (object,)).map_err(|error| {
             match error.value(py).to_string() {
-                problem if error.get_type(py).is(py.get_type::<PyTypeError>()) => Error::Type(problem),
-                problem if error.get_type(py).is(py.get_type::<PyValueError>()) => Error::Value(problem),
+                problem if error.get_type(py).is(py.get_type::<PyTypeError>()) => error!(Type, "{problem}"),
+                problem if error.get_type(py).is(py.get_type::<PyValueError>()) => error!(Value, "{problem}"),
                 _ => error.into(),
             }
         })?;
@@ -157,7 +157,7 @@ impl Host for PythonHost<'_> {
                 match self.hooks.call_method1(intern!(py, "fill"), (target, values::object(py, Value::List(contents))?))
                 {
                     Err(error) if error.is_instance_of::<PyValueError>(py) => {
-                        Err(Error::Format(error.value(py).to_string()))
+                        Err(error!(Format, "{}", error.value(py)))
                     }
                     outcome => Ok(outcome.map(drop)?),
                 }
@@ -179,7 +179,7 @@ impl Host for PythonHost<'_> {
         self.hooks.call_method1("read_object", (self.object(object)?, &self.file, version)).map(drop).map_err(|error| {
             let is_damage = error.is_instance_of::<pyo3::exceptions::PyEOFError>(py)
                 || error.is_instance_of::<super::errors::FormatError>(py);
-            if is_damage { Error::Format(error.value(py).to_string()) } else { error.into() }
+            if is_damage { error!(Format, "{}", error.value(py)) } else { error.into() }
         })
     }
 

@@ -23,10 +23,11 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("LuaError", module.py().get_type::<LuaError>())
 }
 
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
+impl From<Box<Error>> for PyErr {
+    #[cold]
+    fn from(error: Box<Error>) -> Self {
         let text = error.to_string();
-        match error {
+        match *error {
             Error::Type(_) => PyTypeError::new_err(text),
             Error::Value(_) => PyValueError::new_err(text),
             Error::Index(_) | Error::OutOfRange { .. } => PyIndexError::new_err(text),
@@ -50,8 +51,8 @@ impl From<Error> for PyErr {
     }
 }
 
-impl From<PyErr> for Error {
+impl From<PyErr> for Box<Error> {
     fn from(error: PyErr) -> Self {
-        Self::Host(Box::new(error))
+        Error::Host(Box::new(error)).into()
     }
 }

@@ -9,6 +9,7 @@ use crate::value::Value;
 use pyo3::ffi::{self, PyObject};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
+use pyo3::type_object::PyTypeInfo;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple, PyType};
 use std::ffi::CString;
 use std::mem::MaybeUninit;
@@ -63,15 +64,21 @@ fn call_simply<'py>(
 ) -> Option<*mut PyObject> {
     let mut room = [const { MaybeUninit::<Value>::uninit() }; MOST_SIMPLE];
     let slots = room.get_mut(..receiver.len() + given.len())?;
+    let tensor_class = PyTensor::type_object_raw(py);
     for (nth, slot) in slots.iter_mut().enumerate() {
         let object = receiver.get(nth).unwrap_or_else(|| &given[nth - receiver.len()]);
+        // SAFETY: a class's base is set before it has instances, and each typed class extends `PyTensor`. This copy of the
+        // handle is never dropped, and its wrapper outlives it.
+        unsafe {
+            if (*object.get_type_ptr()).tp_base == tensor_class {
+                slot.write(std::ptr::read(&object.cast_unchecked::<PyTensor>().get().0).into());
+                continue;
+            }
+        }
         if object.is_exact_instance_of::<PyInt>() {
             slot.write(values::small_int(object).ok()?.into());
-        } else if let Ok(float) = object.cast_exact::<PyFloat>() {
-            slot.write(float.value().into());
         } else {
-            // SAFETY: this copy of the handle is never dropped, and its wrapper outlives it.
-            slot.write(unsafe { std::ptr::read(&object.cast::<PyTensor>().ok()?.get().0) }.into());
+            slot.write(object.cast_exact::<PyFloat>().ok()?.value().into());
         }
     }
     // SAFETY: each slot has just been written.

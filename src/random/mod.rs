@@ -6,7 +6,7 @@ mod twister;
 pub use law::Law;
 pub use twister::{STATE_BYTES, Twister};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::Shared;
 use std::sync::LazyLock;
 
@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 pub type Generator = Shared<Box<Twister>>;
 
 pub fn fresh_seed() -> Result<u64> {
-    getrandom::u32().map(u64::from).map_err(|error| Error::from(std::io::Error::other(error.to_string())))
+    getrandom::u32().map(u64::from).map_err(|error| std::io::Error::other(error.to_string()).into())
 }
 
 pub fn new_generator() -> Result<Generator> {

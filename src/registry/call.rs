@@ -3,7 +3,7 @@
 use super::Language;
 use super::signature::{Kind, Signature};
 use crate::element::{DType, Scalar};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::file::File;
 use crate::memory::Storage;
 use crate::ops::arithmetic::{Binary, binary};
@@ -53,7 +53,7 @@ fn named_type(value: &Value) -> Result<DType> {
         _ => unreachable!("the matcher has checked the kind"),
     };
     DType::of_class(&name, "Tensor")
-        .ok_or_else(|| Error::Value(format!("{name:?} is not a tensor type such as \"torch.FloatTensor\"")))
+        .ok_or_else(|| error!(Value, "{name:?} is not a tensor type such as \"torch.FloatTensor\""))
 }
 
 #[inline]
@@ -201,7 +201,7 @@ impl<'a> Call<'a> {
         Ok(count as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn as_element(&self, value: &Value, dtype: DType) -> Result<Scalar> {
         match self.language {
             Language::Python => number(value).fitting(dtype),
@@ -226,18 +226,18 @@ impl<'a> Call<'a> {
     }
 
     /// Counted from 0; negative numbers are left to count from the end.
-    #[inline]
+    #[inline(always)]
     fn shifted(&self, position: i64) -> Result<i64> {
         ensure!(position != 0 || self.base() == 0, Index, "0 is out of range: Lua counts from 1");
         Ok(if position > 0 { position - self.base() } else { position })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, nth: usize) -> Result<i64> {
         if self.has(nth) { self.shifted(self.int(nth)) } else { Ok(self.int(nth)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn dim(&self, nth: usize, of: &crate::tensor::Layout) -> Result<usize> {
         of.dim(self.position(nth)?)
     }
@@ -269,9 +269,8 @@ impl<'a> Call<'a> {
     pub fn choice(&self, nth: usize) -> Result<usize> {
         let (parameter, given) = (&self.signature.parameters[nth], self.bytes(nth));
         let Kind::Choice(words) = parameter.kind else { unreachable!("not a choice") };
-        let refused = || {
-            Error::Value(format!("{} must be one of {words}, not {:?}", parameter.name, String::from_utf8_lossy(given)))
-        };
+        let refused =
+            || error!(Value, "{} must be one of {words}, not {:?}", parameter.name, String::from_utf8_lossy(given));
         words.split('|').position(|word| word.as_bytes().eq_ignore_ascii_case(given)).ok_or_else(refused)
     }
 

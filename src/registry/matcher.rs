@@ -1,7 +1,7 @@
 //! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
 
 use super::call::Call;
-use super::signature::{Kind, Signature};
+use super::signature::{Kind, Signature, form};
 use super::{Function, Language, Style};
 use crate::error::{Error, Result};
 use crate::value::Value;
@@ -86,7 +86,25 @@ impl<'a> Binder<'a> {
         let tensors = given.iter().filter(|value| matches!(value, Value::Tensor(_))).count()
             + usize::from(self.implied.is_some());
         let (fewest, most) = self.signature.tensors;
-        tensors <= most && tensors + self.arguments.keywords.len() >= fewest && self.bind(0, given, 0)
+        tensors <= most
+            && tensors + self.arguments.keywords.len() >= fewest
+            && (self.bind_directly(given) || self.bind(0, given, 0))
+    }
+
+    /// The usual call, which [`Self::bind`] would read the same way: one tensor or number for each parameter in turn,
+    /// and none for an optional one that cannot take the next.
+    #[inline(always)]
+    fn bind_directly(&mut self, mut rest: &'a [Value]) -> bool {
+        let (language, receiver) = (self.arguments.language, self.receiver());
+        for (nth, (slot, parameter)) in self.slots.iter_mut().zip(&self.signature.parameters).enumerate() {
+            *slot = match rest {
+                _ if self.implied == Some(nth) => receiver,
+                [next, ..] if parameter.forms & form(next, language) != 0 => rest.split_off(..1).expect("not empty"),
+                [] | [Value::Tensor(_), ..] if parameter.default.is_some() => &[],
+                _ => return false,
+            };
+        }
+        rest.is_empty() && self.arguments.keywords.is_empty()
     }
 
     /// The results that the caller gave, if the overload fits.
@@ -148,7 +166,7 @@ impl Function {
     }
 
     #[cold]
-    pub fn mismatch(&self, arguments: &Arguments<'_>) -> Error {
+    pub fn mismatch(&self, arguments: &Arguments<'_>) -> Box<Error> {
         let hidden =
             usize::from(self.entry.style == Style::Constructor && matches!(arguments.positional, [Value::Type(_), ..]));
         let keywords = arguments.keywords.iter().map(|(name, value)| format!("{name}={}", value.type_name()));
@@ -162,6 +180,6 @@ impl Function {
         } else {
             ""
         };
-        Error::Type(format!("no form of {} takes ({}). It accepts:{accepted}{note}", self.name, given.join(", ")))
+        error!(Type, "no form of {} takes ({}). It accepts:{accepted}{note}", self.name, given.join(", "))
     }
 }

@@ -61,6 +61,8 @@ pub struct Parameter {
     pub kind: Kind,
     /// `Nil` for one that is optional without a default.
     pub default: Option<Value>,
+    /// The [`form`]s that its kind accepts.
+    pub forms: u8,
 }
 
 pub struct Signature {
@@ -103,8 +105,17 @@ impl Kind {
         matches!(self, Self::Sizes | Self::Positions)
     }
 
-    fn takes_tensor(self) -> bool {
-        matches!(self, Self::Tensor | Self::Any | Self::Term | Self::Mask | Self::Indices | Self::Longs)
+    #[inline]
+    fn forms(self) -> u8 {
+        match self {
+            Self::Tensor | Self::Any => TENSORS,
+            Self::Mask => BYTES,
+            Self::Indices | Self::Longs => LONGS,
+            Self::Term => TENSORS | INT | FRACTION,
+            Self::Element | Self::Number => INT | FRACTION,
+            Self::Int | Self::Count | Self::Position => INT,
+            _ => 0,
+        }
     }
 
     /// Whether a value has the right form. Element types are compared later, for a better message.
@@ -112,15 +123,7 @@ impl Kind {
     pub fn accepts(self, value: &Value, language: Language) -> bool {
         use Kind::*;
         match value {
-            Value::Tensor(tensor) => match self {
-                Mask => tensor.dtype == DType::Byte,
-                Indices | Longs => tensor.dtype == DType::Long,
-                _ => matches!(self, Tensor | Any | Term),
-            },
-            Value::Number(number) => match self {
-                Int | Count | Position => is_int(*number, language),
-                _ => matches!(self, Element | Term | Number),
-            },
+            Value::Tensor(_) | Value::Number(_) => self.forms() & form(value, language) != 0,
             Value::Bool(_) => self == Flag || language == Language::Python && matches!(self, Element | Term),
             Value::Storage(storage) => match self {
                 Sizes | Positions | Ints => storage.dtype == DType::Long,
@@ -162,6 +165,26 @@ impl Kind {
     }
 }
 
+const BYTES: u8 = 1;
+const LONGS: u8 = 2;
+const OTHER_TENSOR: u8 = 4;
+const TENSORS: u8 = BYTES | LONGS | OTHER_TENSOR;
+const INT: u8 = 8;
+const FRACTION: u8 = 16;
+
+/// One bit for each sort of tensor or number that parameters tell apart, and none for other values.
+#[inline(always)]
+pub fn form(value: &Value, language: Language) -> u8 {
+    match value {
+        Value::Tensor(tensor) if tensor.dtype == DType::Byte => BYTES,
+        Value::Tensor(tensor) if tensor.dtype == DType::Long => LONGS,
+        Value::Tensor(_) => OTHER_TENSOR,
+        Value::Number(number) if is_int(*number, language) => INT,
+        Value::Number(_) => FRACTION,
+        _ => 0,
+    }
+}
+
 /// A Python int too large for 64 bits arrives as a float, and is then out of range rather than of the wrong type.
 #[inline]
 fn is_int(number: Scalar, language: Language) -> bool {
@@ -180,7 +203,8 @@ impl Parameter {
                 .or(text.parse::<bool>().map(Value::from))
                 .unwrap_or_else(|_| text.as_bytes().into())
         };
-        Self { name, kind: Kind::parse(kind), default: default.map(literal).or(optional.then_some(Value::Nil)) }
+        let kind = Kind::parse(kind);
+        Self { name, kind, forms: kind.forms(), default: default.map(literal).or(optional.then_some(Value::Nil)) }
     }
 
     fn describe(&self) -> String {
@@ -202,7 +226,7 @@ impl Signature {
         let list = |text: &'static str| text.split(',').map(str::trim).filter(|item| !item.is_empty());
         let parameters: Vec<_> = list(parameters).map(Parameter::parse).collect();
         let source = parameters.iter().position(|parameter| parameter.kind == Kind::Tensor);
-        let takers = parameters.iter().filter(|parameter| parameter.kind.takes_tensor());
+        let takers = parameters.iter().filter(|parameter| parameter.forms & TENSORS != 0);
         let required = takers.clone().filter(|parameter| parameter.default.is_none() && parameter.kind != Kind::Term);
         let tensors = (required.count(), takers.count());
         Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source, tensors }

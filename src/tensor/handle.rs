@@ -19,9 +19,9 @@ pub struct Tensor {
 }
 
 #[cold]
-fn dangling(layout: &Layout, len: usize) -> Error {
+fn dangling(layout: &Layout, len: usize) -> Box<Error> {
     let (shape, needed) = (layout.shape(), layout.extent());
-    Error::Value(format!("this view of size {shape} needs {needed} elements, but its storage was resized to {len}"))
+    error!(Value, "this view of size {shape} needs {needed} elements, but its storage was resized to {len}")
 }
 
 impl Tensor {

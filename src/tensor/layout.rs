@@ -138,8 +138,19 @@ impl Layout {
     }
 
     /// Row-major.
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
+        match *sizes {
+            [len @ 1..=MAX_ELEMENTS] if offset == 0 => Ok(Self::vector(len)),
+            _ => Self::any_contiguous(sizes, offset),
+        }
+    }
+
+    fn vector(len: usize) -> Self {
+        Self::of([(len, 1)].into_iter(), 0)
+    }
+
+    fn any_contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
         let count = element_count(sizes)?;
         if count == 0 {
             return Ok(Self::default());

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import torch7rs as t7
-from support.operands import BLOCKS, EDGES, FLOATS, NUMERIC, assert_same, lay_out, sample, values
+from support.operands import BLOCKS, EDGES, FLOATS, NUMERIC, PADDING, assert_same, lay_out, sample, values
 from torch7rs.strategies import LAYOUTS
 
 LEVELS = ["baseline", "avx2", "avx512"]
@@ -70,7 +70,13 @@ def test_loops_at_every_awkward_length(dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
     ("shape", "layout"),
-    [((300_001,), "contiguous"), ((517, 523), "transposed"), ((70_001, 3), "offset"), ((3, 70_001), "unaligned")],
+    [
+        ((300_001,), "contiguous"),
+        ((517, 523), "transposed"),
+        ((517, 523), "contiguous"),
+        ((70_001, 3), "offset"),
+        ((3, 70_001), "unaligned"),
+    ],
 )
 def test_the_same_bits_on_any_number_of_threads(shape, layout, dtype):
     x, y = lay_out(sample(dtype, shape, "real"), layout), lay_out(sample(dtype, shape, "real", 1))
@@ -84,6 +90,25 @@ def test_the_same_bits_on_any_number_of_threads(shape, layout, dtype):
     alone = bits(1)
     for threads in (2, 5):
         assert [name for name, result in bits(threads).items() if result != alone[name]] == []
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_results_too_large_for_the_cache(dtype, offset):
+    length = (32 << 20) // np.dtype(dtype).itemsize + 77
+    a = np.resize(sample(dtype, (1009,), "count"), length + 1)
+    x, padded = t7.from_numpy(a), t7.full((offset + length + 64,), PADDING, dtype=dtype)
+    out = padded[offset : offset + length]
+    assert_same(t7.add(out, x[1:], x[:-1]), a[1:] + a[:-1])
+    assert_same(t7.mul(out, x[1:], 3), a[1:] * 3)
+    assert_same(out.copy(x[:-1].char()), a[:-1])
+    assert_same(out.fill(7), np.full(length, 7, dtype))
+    assert set(padded[:offset].tolist() + padded[offset + length :].tolist()) == {PADDING}
+
+
+def test_more_tasks_than_are_listed_at_once():
+    a = sample("float64", (9001, 2, 9), "whole")
+    assert_same(lay_out(a).cumsum(1), a.cumsum(1))
 
 
 def test_python_threads_share_the_pool_while_it_is_resized():

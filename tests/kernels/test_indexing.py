@@ -1,12 +1,13 @@
 """Gathering and scattering by index and by mask, against NumPy."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import torch7rs as t7
 from support.forms import check_forms
-from support.operands import assert_same, dims, holding, like, operands, values, writable
+from support.operands import assert_same, dims, holding, lay_out, like, operands, values, writable
 
 GENERATORS = st.integers(0, 999).map(np.random.default_rng)
 DENSITIES = st.sampled_from([0.5, 0.02, 0.98, 0, 1])
@@ -78,3 +79,40 @@ def test_masks(x, density, rng, data):
 @given(x=operands() | operands(kind="whole"))
 def test_nonzero(x):
     assert_same(t7.nonzero(x), np.argwhere(values(x)))
+
+
+def test_an_index_may_be_the_tensor_that_is_written():
+    a = np.random.default_rng(0).permutation(100)
+    index = lay_out(a)
+    assert_same(t7.index(index, t7.range(0, 99).long() * 1000, 0, index), a * 1000)
+    index = lay_out(a)
+    assert_same(t7.gather(index, t7.range(0, 99).long() * 1000, 0, index), a * 1000)
+    for write in (t7.LongTensor.indexCopy, t7.LongTensor.scatter):
+        x = lay_out(a)
+        assert_same(write(x, 0, x, lay_out(a * 1000)), np.arange(100) * 1000)
+    x = lay_out(a)
+    assert_same(x.indexAdd(0, x, lay_out(a * 1000)), a + np.arange(100) * 1000)
+
+
+@pytest.mark.parametrize("length", [5, 100, 100_001])
+@pytest.mark.parametrize("bad", [-1, 7])
+def test_one_bad_position_at_the_end_changes_nothing(length, bad):
+    x, index, result = t7.ones(7), t7.LongTensor(length), t7.zeros(length)
+    index[-1] = bad
+    for call in (lambda: result.index(x, 0, index), lambda: x.indexFill(0, index, 0)):
+        with pytest.raises(IndexError, match=f"index {bad} is out of range 0 to 6"):
+            call()
+    assert (x.sum(), result.sum()) == (7, 0)
+
+
+@pytest.mark.parametrize("length", [5, 64, 2048, 100_001])
+@pytest.mark.parametrize("flag", [2, 128, 255])
+def test_a_mask_holds_only_zero_and_one(length, flag):
+    x = t7.ones(length)
+    for at in (0, length // 2, -1):
+        mask = t7.ByteTensor(length).fill(1)
+        mask[at] = flag
+        for call in (x.maskedSelect, lambda mask: x.maskedCopy(mask, x * 2), lambda mask: x.maskedFill(mask, 2)):
+            with pytest.raises(ValueError, match="only 0 and 1"):
+                call(mask)
+    assert x.sum() == length

@@ -14,6 +14,8 @@ LENGTH = 200_001
 PATTERNS = {
     "ascending": lambda ramp: ramp,
     "descending": lambda ramp: -ramp,
+    "ascending until the last": lambda ramp: np.roll(ramp, -1),
+    "descending with ties": lambda ramp: -(ramp // 3),
     "equal": np.zeros_like,
     "organ pipe": lambda ramp: np.minimum(ramp, ramp[::-1]),
     "sawtooth": lambda ramp: ramp % 17,

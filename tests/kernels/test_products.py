@@ -67,6 +67,15 @@ def test_large_and_thin_products(dtype, sides):
         assert_same(x @ lay_out(b, right), expected, atol=2 * k * epsilon(x))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("sides", [(1, 1031, 130), (8, 9001, 7), (130, 1031, 2), (3, 1031, 65)])
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
+    m, k, n = sides
+    a, b, c = (sample(dtype, shape, "whole", seed) for seed, shape in enumerate([(m, k), (k, n), (m, n)]))
+    assert_same(lay_out(c).addmm(2, 3, lay_out(a, layout), lay_out(b)), 2 * c + 3 * (a @ b))
+
+
 @pytest.mark.parametrize("side", [3, 100])
 def test_a_zero_beta_ignores_what_the_result_held(side):
     ones = t7.ones(side, side)

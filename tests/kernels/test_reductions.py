@@ -48,6 +48,33 @@ def test_sums(x, data):
     assert_same(t7.cumsum(x), a.cumsum(0, a.dtype))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+@pytest.mark.parametrize(
+    "shape", [(5001, 33, 3), (3, 9001, 5), (4100, 2, 15), (33, 3, 4100), (2, 70, 4100), (37, 300, 1), (3, 40_000, 1)]
+)
+def test_middle_dimensions_of_every_proportion(shape, dtype):
+    a = sample(dtype, shape, "whole")
+    x = lay_out(a)
+    assert_same(x.sum(1), a.sum(1, dtype, keepdims=True))
+    largest, places = x.max(1)
+    assert_same(largest, a.max(1, keepdims=True))
+    assert_same(places, a.argmax(1, keepdims=True))
+    assert_same(t7.sum(x[:, :1], x, 1), a.sum(1, dtype, keepdims=True))
+
+
+@pytest.mark.parametrize("width", [255, 256, 1001, 16_383, 16_384, 40_000])
+def test_rows_of_floats_are_added_in_double(width):
+    a = np.ones((5, width), np.float32)
+    a[:, 0], a[:, -1] = 2.0**40, -(2.0**40)
+    assert_same(lay_out(a).sum(1), np.full((5, 1), width - 2, np.float32))
+
+
+@pytest.mark.parametrize("length", range(1, 7))
+def test_running_sums_of_short_rows(length):
+    a = sample("float32", (9001, length), "whole")
+    assert_same(lay_out(a).cumsum(1), a.cumsum(1))
+
+
 @given(x=operands(), data=st.data())
 def test_products(x, data):
     a, dim = values(x), data.draw(dims(x))

@@ -44,6 +44,32 @@ def test_threads_compute_on_tensors_that_others_resize_and_free():
     assert int(run_python(source)) > 500 * SCALE
 
 
+def test_indices_and_masks_that_change_after_they_were_checked():
+    source = f"""
+        import threading
+        import numpy as np, torch7rs as t7
+        N = 1_000_000
+        x, index, mask, done = t7.ones(N), t7.LongTensor(N), t7.ByteTensor(N), threading.Event()
+        def flip():
+            positions, flags = np.asarray(index)[-5000:], np.asarray(mask)[-5000:]
+            while not done.is_set():
+                for position, flag in [(1 << 60, 1), (0, 0), (0, 0), (0, 0)]:
+                    positions[:], flags[:] = position, flag
+        thread = threading.Thread(target=flip, daemon=True)
+        thread.start()
+        calls = [lambda: x.index(0, index), lambda: x.gather(0, index), lambda: x.indexFill(0, index, 1),
+                 lambda: x.scatter(0, index, 1), lambda: x.maskedSelect(mask), lambda: x.maskedCopy(mask, x)]
+        for call in calls * {int(10 * SCALE)}:
+            try:
+                call()
+            except IndexError:
+                pass
+        done.set()
+        print(x.sum())
+    """
+    assert float(run_python(source)) == 1_000_000
+
+
 def test_threads_share_one_random_stream_without_losing_draws():
     source = """
         from concurrent.futures import ThreadPoolExecutor

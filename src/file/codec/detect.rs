@@ -85,11 +85,8 @@ fn check_rest(file: &File) -> Result<()> {
     let mut outcome = Ok(Value::Nil);
     while outcome.is_ok() && !file.state()?.reader()?.fill(1)?.is_empty() {
         let is_nil = file.state()?.reader()?.fill(4)?.starts_with(&[0; 4]);
-        outcome = if is_nil {
-            Err(Error::Format("zeros follow".into()))
-        } else {
-            read_if(file, &mut Discard, &mut || Ok(()))
-        };
+        outcome =
+            if is_nil { Err(error!(Format, "zeros follow")) } else { read_if(file, &mut Discard, &mut || Ok(())) };
     }
     file.state()?.read = graph;
     file.state()?.reader()?.seek(end)?;
@@ -116,8 +113,10 @@ pub fn load(file: &File, host: &mut dyn Host, mode: Option<&str>, referenced: bo
         read_if(file, host, accept)
     };
     match attempt(long_width.unwrap_or(8), &mut || Ok(())) {
-        Err(first @ Error::Format(_)) if !is_text && long_width.is_none() => attempt(4, &mut || check_rest(file))
-            .map_err(|second| if matches!(second, Error::Format(_)) { first } else { second }),
+        Err(first) if matches!(*first, Error::Format(_)) && !is_text && long_width.is_none() => {
+            attempt(4, &mut || check_rest(file))
+                .map_err(|second| if matches!(*second, Error::Format(_)) { first } else { second })
+        }
         outcome => outcome,
     }
 }

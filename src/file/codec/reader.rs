@@ -65,14 +65,14 @@ impl Reader<'_> {
     }
 
     #[cold]
-    fn shortage(&mut self, what: &str) -> Error {
+    fn shortage(&mut self, what: &str) -> Box<Error> {
         let state = self.state();
         let is_text = state.ascii && state.reader().is_ok_and(|channel| !channel.buffered().is_empty());
-        Error::Format(if is_text {
-            format!("expected {what}, but found other text")
+        if is_text {
+            error!(Format, "expected {what}, but found other text")
         } else {
-            format!("the file is truncated in {what}")
-        })
+            error!(Format, "the file is truncated in {what}")
+        }
     }
 
     #[inline(always)]
@@ -129,6 +129,7 @@ impl Reader<'_> {
         }
         let (bytes, mut hasher) = (&*self.string, rustc_hash::FxHasher::default());
         hasher.write(bytes);
+        self.texts.resize(RECENT_TEXTS, None);
         let known = &mut self.texts[hasher.finish() as usize % RECENT_TEXTS];
         known.take_if(|known| **known != *bytes);
         Ok(known.get_or_insert_with(|| Arc::from(bytes)).clone())
@@ -213,21 +214,20 @@ impl Reader<'_> {
             |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();
         let (last, start) = (&self.last_layout, (offset as usize).wrapping_sub(1));
         let dims = sizes.iter().zip(&*strides).map(|(&size, &stride)| (size as usize, stride as usize));
-        let layout = match last.offset() == start && last.dims().eq(dims) {
-            true => Some(Ok(last.clone())),
-            false => {
-                unsigned(sizes).zip(unsigned(strides)).map(|(sizes, strides)| Layout::new(&sizes, &strides, start))
-            }
+        let layout = if last.offset() == start && last.dims().eq(dims) {
+            Some(last.clone())
+        } else {
+            let layout = unsigned(sizes)
+                .zip(unsigned(strides))
+                .and_then(|(sizes, strides)| Layout::new(&sizes, &strides, start).ok());
+            layout.inspect(|layout| self.last_layout = layout.clone())
         };
-        let Some(layout) = layout.and_then(Result::ok).filter(|layout| layout.extent() <= len) else {
+        let Some(layout) = layout.filter(|layout| layout.extent() <= len) else {
             fail!(
                 Format,
                 "a tensor of size {sizes:?} with strides {strides:?} and offset {offset} lies outside its storage of {len} elements"
             )
         };
-        if !layout.is(&self.last_layout) {
-            self.last_layout = layout.clone();
-        }
         Ok(storage.map_or_else(|| Tensor::empty(dtype), |storage| Tensor::over(storage, layout)))
     }
 
@@ -261,7 +261,7 @@ impl Reader<'_> {
                 let mut bytes = [0; STATE_BYTES];
                 self.numbers(&mut bytes, "a generator's state")?;
                 Value::Generator(Shared::new(Box::new(
-                    Twister::from_bytes(&bytes).map_err(|error| Error::Format(error.to_string()))?,
+                    Twister::from_bytes(&bytes).map_err(|error| error!(Format, "{error}"))?,
                 )))
             }
             None => {
@@ -381,8 +381,8 @@ impl Reader<'_> {
         }
     }
 
-    fn located(&self, error: Error) -> Error {
-        let (Error::Format(problem) | Error::Eof(problem), Some(state)) = (&error, &self.guard) else { return error };
+    fn located(&self, error: Box<Error>) -> Box<Error> {
+        let (Error::Format(problem) | Error::Eof(problem), Some(state)) = (&*error, &self.guard) else { return error };
         let step = |frame: &Frame| {
             let node = state.read.nodes.get(frame.node).filter(|node| matches!(node.head, Head::Table))?;
             Some(match node.items.last().filter(|_| node.items.len() % 2 == 1)? {
@@ -390,11 +390,12 @@ impl Reader<'_> {
                 Item::Node(_) => path_step(None),
             })
         };
-        Error::Format(format!(
+        error!(
+            Format,
             "{problem} (in the value at byte {}, path {})",
             self.start,
             path_text(self.frames.iter().filter_map(step))
-        ))
+        )
     }
 }
 
@@ -409,7 +410,7 @@ pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut()
         host,
         frames: Vec::new(),
         string: Vec::new(),
-        texts: vec![None; RECENT_TEXTS],
+        texts: Vec::new(),
         last_layout: Layout::default(),
         start: 0,
     };
@@ -424,9 +425,9 @@ pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut()
     if !state.referenced && state.read.depth == 0 {
         state.read.forget();
     }
-    value.map_err(|error| match error {
-        Error::Format(ref problem) if !problem.contains("(in the value at byte") => reader.located(error),
-        other => other,
+    value.map_err(|error| match &*error {
+        Error::Format(problem) if !problem.contains("(in the value at byte") => reader.located(error),
+        _ => error,
     })
 }
 

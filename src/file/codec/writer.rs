@@ -66,15 +66,20 @@ impl Writer<'_> {
         self.state().write_run(text)
     }
 
+    #[inline(always)]
+    fn version(&mut self, version: i64) -> Result<()> {
+        if version == 1 { self.text(b"V 1") } else { self.text(format!("V {version}").as_bytes()) }
+    }
+
     fn class(&mut self, class: &[u8], version: i64) -> Result<()> {
-        if version == 1 { self.text(b"V 1") } else { self.text(format!("V {version}").as_bytes()) }?;
+        self.version(version)?;
         self.text(class)
     }
 
     #[inline(always)]
     fn array_class(&mut self, dtype: DType, family: &str) -> Result<()> {
         let [package, name, family] = ["torch.", dtype.name(), family].map(str::as_bytes);
-        self.text(b"V 1")?;
+        self.version(1)?;
         self.number((package.len() + name.len() + family.len()) as i32)?;
         self.state().write_bytes(package)?;
         self.state().write_bytes(name)?;
@@ -271,10 +276,10 @@ pub fn write_object(file: &File, host: &mut dyn Host, value: &Value) -> Result<(
     let spacing = std::mem::replace(&mut guard.auto_spacing, true);
     guard.written.depth += 1;
     let mut writer = Writer { file, guard: Some(guard), host, frames: Vec::new() };
-    let outcome = writer.all(value).map_err(|error| match error {
-        Error::Type(problem) => Error::Type(format!("{problem} (at path {})", writer.path())),
-        Error::Value(problem) => Error::Value(format!("{problem} (at path {})", writer.path())),
-        other => other,
+    let outcome = writer.all(value).map_err(|error| match &*error {
+        Error::Type(problem) => error!(Type, "{problem} (at path {})", writer.path()),
+        Error::Value(problem) => error!(Value, "{problem} (at path {})", writer.path()),
+        _ => error,
     });
     drop(writer);
     file.with(|state| {

@@ -6,7 +6,7 @@ pub mod solve;
 pub mod spectral;
 
 use super::copy::copy;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec;
 use crate::kernels::{Real, gemm};
 use crate::memory::Array;
@@ -130,7 +130,7 @@ fn check_square(x: &View) -> Result<()> {
 }
 
 fn scratch(request: StackReq) -> Result<MemBuffer> {
-    MemBuffer::try_new(request).map_err(|_| Error::Memory("cannot allocate the factorisation's working memory".into()))
+    MemBuffer::try_new(request).map_err(|_| error!(Memory, "cannot allocate the factorisation's working memory"))
 }
 
 /// Runs faer on a problem of about `size³` operations, in our pool when that pays.

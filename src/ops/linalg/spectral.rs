@@ -9,8 +9,8 @@ use faer::dyn_stack::MemStack;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self, ComputeSvdVectors};
 
-fn no_convergence<E>(_: E) -> Error {
-    Error::LinAlg("the iteration did not converge".into())
+fn no_convergence<E>(_: E) -> Box<Error> {
+    error!(LinAlg, "the iteration did not converge")
 }
 
 impl<T: Real> Matrix<T> {

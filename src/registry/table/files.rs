@@ -22,7 +22,7 @@ fn open<D: Device + 'static>(
 ) -> Result<Value> {
     let (access, quiet) = (access(c, 1)?, c.flag(2));
     let device = match open(&c.path(0), access) {
-        Err(crate::error::Error::Io { .. }) if quiet => None,
+        Err(error) if quiet && matches!(*error, crate::error::Error::Io { .. }) => None,
         device => Some(Box::new(device?) as Box<dyn Device>),
     };
     let file = File::new(kind, device, access);

@@ -1,0 +1,84 @@
+//! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
+//! in the cache, that is a quarter of an addition's traffic and half of a fill's.
+
+use super::driver::{Kernel, MAX_OPERANDS, Operand, repeated};
+use super::{each, items_per_task};
+use crate::error::Result;
+use crate::tensor::View;
+use std::arch::x86_64::{__m128i, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm_stream_si128};
+use std::ops::Range;
+
+/// A smaller result may still be in the last-level cache when it is next used.
+const FROM_BYTES: usize = 32 << 20;
+/// Elements in a tile. Longer bursts of stores would leave the reads idle.
+const TILE: usize = 256;
+const LINE: usize = 64;
+
+#[repr(align(64))]
+struct Tile([u64; TILE]);
+
+/// `None` unless the output is that large, and all operands are plain and apart from it.
+pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Option<Result<()>> {
+    let count = output.count();
+    let is_awkward =
+        |input: &Operand<'_>| matches!(input, Operand::View(view) if !view.is_plain() || view.overlaps(output));
+    if count * output.dtype().width() < FROM_BYTES || !output.is_plain() || inputs.iter().any(is_awkward) {
+        return None;
+    }
+    let per_task = items_per_task(count, cost).next_multiple_of(TILE);
+    Some(each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
+        // SAFETY: checked above, and tasks cover disjoint ranges.
+        unsafe { fill(output, inputs, first..count.min(first + per_task), kernel) };
+        Ok(())
+    }))
+}
+
+/// Has `kernel` fill a tile at a time, and moves each to the output while the next one's inputs are fetched.
+///
+/// # Safety
+/// Every view must be plain and hold the elements in `range`, and no input may overlap the output.
+unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kernel: &Kernel<'_>) {
+    let [tile, constants @ ..] = &mut [const { Tile([0; TILE]) }; MAX_OPERANDS];
+    // An input's start and width, and how far it moves with each element.
+    let mut runs = [(std::ptr::null::<u8>(), 0, 0); MAX_OPERANDS - 1];
+    for ((run, input), constant) in runs.iter_mut().zip(inputs).zip(constants) {
+        *run = match *input {
+            Operand::View(view) => (view.start().cast_const(), view.dtype().width(), view.dtype().width()),
+            Operand::Constant(dtype, value) => {
+                // SAFETY: a tile is aligned and holds this many elements of any type.
+                (unsafe { repeated(constant.0.as_mut_ptr().cast(), TILE, dtype, value) }.as_ptr(), dtype.width(), 0)
+            }
+        };
+    }
+    let (runs, start, width) = (&runs[..inputs.len()], output.start(), output.dtype().width());
+    let (tile, mut first) = (&mut tile.0[..TILE * width / size_of::<u64>()], range.start);
+    while first < range.end {
+        let to = start.wrapping_add(first * width);
+        let to_line = to.addr().wrapping_neg() % LINE / width;
+        let count = (if to_line > 0 { to_line } else { TILE }).min(range.end - first);
+        let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
+        // SAFETY: the caller vouches for these elements. A whole tile is whole lines of the output, which are not touched
+        // again before the fence. A prefetch may name any address.
+        unsafe {
+            for (slice, &(start, width, step)) in slices.iter_mut().zip(runs) {
+                *slice = std::slice::from_raw_parts(start.add(first * step), count * width);
+            }
+            if count < TILE {
+                kernel(first, std::slice::from_raw_parts_mut(to, count * width), &slices[..runs.len()]);
+            } else {
+                kernel(first, bytemuck::cast_slice_mut(tile), &slices[..runs.len()]);
+                for (line, words) in bytemuck::cast_slice::<_, [__m128i; 4]>(tile).iter().enumerate() {
+                    for &(start, _, step) in runs.iter().filter(|&&(_, _, step)| line * LINE < TILE * step) {
+                        _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add((first + TILE) * step + line * LINE).cast());
+                    }
+                    for (nth, &word) in words.iter().enumerate() {
+                        _mm_stream_si128(to.add(line * LINE).cast::<__m128i>().add(nth), word);
+                    }
+                }
+            }
+        }
+        first += count;
+    }
+    // SAFETY: every x86-64 has SSE.
+    unsafe { _mm_sfence() }
+}

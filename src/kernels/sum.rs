@@ -1,0 +1,113 @@
+//! Sums in the wide type: double for floats, and 64 bits for integers.
+//!
+//! Widening bounds a sum of floats. On AMD's cores it is fastest at 256 bits, and shares its ports with additions but not
+//! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
+
+use super::Number;
+use super::fold::{Fold, LANES, Reducer, Rows, each_row, fold2};
+use crate::element::{DType, Element};
+use crate::exec::simd::at_256_bits;
+use bytemuck::{cast_slice, cast_slice_mut};
+use std::hint::black_box;
+use std::ops::Range;
+
+const LONG: usize = 8 * LANES;
+/// A longer row comes alone.
+const PAIRED: Range<usize> = LONG..1 << 14;
+
+pub struct Sum;
+
+#[inline(always)]
+fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
+    Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
+}
+
+/// Sums rows of one length side by side, each in its own lanes, so that its bits do not depend on its company.
+#[inline(always)]
+fn side_by_side<const ROWS: usize>(rows: [&[f32]; ROWS], add: impl Fn(f64, f32) -> f64 + Copy) -> [f64; ROWS] {
+    const WIDTH: usize = LANES / 2;
+    let count = rows[0].len() / WIDTH;
+    let blocks: [_; ROWS] = std::array::from_fn(|row| &rows[row].as_chunks::<WIDTH>().0[..count]);
+    let mut lanes = [[0.0; WIDTH]; ROWS];
+    for nth in 0..count {
+        for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
+            for lane in 0..WIDTH {
+                lanes[lane] = add(lanes[lane], blocks[nth][lane]);
+            }
+        }
+    }
+    let mut totals = [0.0; ROWS];
+    // Hidden as in `fold2`.
+    for ((total, mut lanes), row) in totals.iter_mut().zip(black_box(lanes)).zip(rows) {
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] += lanes[lane + half];
+            }
+        }
+        *total = row[count * WIDTH..].iter().copied().fold(lanes[0], add);
+    }
+    totals
+}
+
+/// Reads a row from each half at once: two streams arrive faster than one.
+#[inline(always)]
+fn in_pairs(out: &mut [f64], rows: Rows<'_, f32>, add: impl Fn(f64, f32) -> f64 + Copy) {
+    let half = out.len() / 2;
+    for nth in 0..half {
+        [out[nth], out[half + nth]] = side_by_side([rows.get(nth), rows.get(half + nth)], add);
+    }
+    if let Some(last) = out.get_mut(2 * half) {
+        [*last] = side_by_side([rows.get(2 * half)], add);
+    }
+}
+
+#[inline(always)]
+fn fused() -> impl Fn(f64, f32) -> f64 + Copy {
+    let one = black_box(1.0);
+    move |total, x| f64::from(x).mul_add(one, total)
+}
+
+impl<T: Number> Reducer<T> for Sum {
+    type Partial = T::Wide;
+
+    #[inline(always)]
+    fn row(&self, xs: &[T], first: usize) -> T::Wide {
+        if T::DTYPE == DType::Float && xs.len() >= LONG {
+            let (xs, add) = (cast_slice(xs), fused());
+            if let Some(total) = at_256_bits(
+                #[inline(always)]
+                move || fold2(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus),
+            ) {
+                return total.cast();
+            }
+        }
+        plain().row(xs, first)
+    }
+
+    #[inline(always)]
+    fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
+        if T::DTYPE != DType::Float || !PAIRED.contains(&rows.width) {
+            return each_row(self, out, rows, first);
+        }
+        let Rows { elements, count, width, stride } = rows;
+        let (out, rows, add) =
+            (cast_slice_mut(out), Rows { elements: cast_slice(elements), count, width, stride }, fused());
+        if at_256_bits(
+            #[inline(always)]
+            || in_pairs(out, rows, add),
+        )
+        .is_none()
+        {
+            in_pairs(out, rows, |total, x| total + f64::from(x));
+        }
+    }
+
+    #[inline(always)]
+    fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
+        plain().columns(out, rows, first);
+    }
+
+    fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {
+        earlier.plus(later)
+    }
+}
