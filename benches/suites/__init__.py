@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import files, lua, models, sweep, tensors, threads
+from . import files, lua, models, scaled, sweep, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -8,5 +8,6 @@ SUITES = {
     "models": models.TABLES,
     "lua": lua.TABLES,
     "sweep": sweep.TABLES,
+    "scaled": scaled.TABLES,
     "threads": threads.TABLES,
 }

@@ -233,12 +233,12 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
             return map(output, &inputs, cost, kernel);
         }
     }
-    let cost = cost * output.dtype().width().div_ceil(4);
     #[cfg(target_arch = "x86_64")]
     if let Some(outcome) = super::stream::map(output, inputs, cost, kernel) {
         return outcome;
     }
     let mut plan = Plan::new(Some(output), inputs);
+    let cost = cost * output.dtype().width().div_ceil(4);
     let mut per_task = items_per_task(count, cost);
     if !output.is_contiguous() && output.overlaps_itself() {
         (plan.step, per_task) = (1, count);

@@ -9,7 +9,7 @@ use crate::memory::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -48,18 +48,19 @@ pub fn set_threads(count: i64) -> Result<()> {
 
 struct Job<'a> {
     share: &'a (dyn Fn(usize) + Sync),
+    /// Counts the helpers that have come.
+    arrived: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
+/// Helpers watch this, so all that only the poster touches is kept off its cache line.
 #[derive(Default)]
+#[repr(align(128))]
 struct Slot {
-    taken: AtomicBool,
     job: AtomicPtr<Job<'static>>,
     /// Counts jobs, so that a helper joins each only once.
     posted: AtomicUsize,
     inside: AtomicUsize,
-    /// Counts the helpers that have come to this job.
-    arrived: AtomicUsize,
     awake: AtomicUsize,
     /// While rayon's own scheduler needs the workers, helpers do not linger.
     rayon_users: AtomicUsize,
@@ -68,6 +69,7 @@ struct Slot {
 struct Pool {
     workers: ThreadPool,
     slot: Arc<Slot>,
+    taken: AtomicBool,
     /// When the last job ended that was too small to wake a helper for.
     worked_alone: Mutex<Option<Instant>>,
 }
@@ -86,9 +88,9 @@ fn pool() -> Option<Arc<Pool>> {
         // A thread that gets its stack but not its thread-local data aborts, so all start now, while there is room.
         let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}"));
         let workers = crate::memory::probe((size + 2) * THREAD_BYTES).ok().and_then(|()| builder.build().ok());
-        *current = workers
-            .inspect(|workers| drop(workers.broadcast(|_| ())))
-            .map(|workers| Arc::new(Pool { workers, slot: Arc::default(), worked_alone: Mutex::default() }));
+        *current = workers.inspect(|workers| drop(workers.broadcast(|_| ()))).map(|workers| {
+            Arc::new(Pool { workers, slot: Arc::default(), taken: false.into(), worked_alone: Mutex::default() })
+        });
     }
     current.clone()
 }
@@ -134,7 +136,7 @@ impl Slot {
         self.inside.fetch_add(1, SeqCst);
         // SAFETY: the poster clears the slot and then waits for `inside` to be 0, so a job seen here outlives this visit.
         if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() }
-            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.share)(self.arrived.fetch_add(1, SeqCst) + 1)))
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| (job.share)(job.arrived.fetch_add(1, SeqCst) + 1)))
         {
             *lock(&job.panic) = Some(panic);
         }
@@ -152,17 +154,15 @@ impl Slot {
                 _ => std::thread::sleep(Duration::from_micros(50)),
             }
         }
-        self.taken.store(false, SeqCst);
     }
 }
 
 /// Runs `share(0)` here, and `share` with a number of its own on each helper that arrives in time. A job that is not
 /// `large` wakes none unless it is one of a series. Inside another job, or beside another thread's, the caller works alone.
 pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Sync)) {
-    let Some(pool) = pool().filter(|pool| !pool.slot.taken.swap(true, SeqCst)) else { return share(0) };
-    let (slot, job) = (&pool.slot, Job { share, panic: Mutex::new(None) });
-    slot.arrived.store(0, Relaxed);
-    slot.job.store((&raw const job).cast_mut().cast(), SeqCst);
+    let Some(pool) = pool().filter(|pool| !pool.taken.swap(true, SeqCst)) else { return share(0) };
+    let (slot, job) = (&pool.slot, Job { share, arrived: 0.into(), panic: Mutex::new(None) });
+    slot.job.store((&raw const job).cast_mut().cast(), Release);
     let before = slot.posted.fetch_add(1, SeqCst);
     let is_series = || lock(&pool.worked_alone).is_some_and(|ended| ended.elapsed() < LINGER);
     let lets_sleep = slot.awake.load(SeqCst) < helpers && !large && !is_series();
@@ -175,6 +175,7 @@ pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Syn
         *lock(&pool.worked_alone) = Some(Instant::now());
     }
     slot.close();
+    pool.taken.store(false, Release);
     if let Some(panic) = mine.err().or(lock(&job.panic).take()) {
         resume_unwind(panic);
     }

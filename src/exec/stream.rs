@@ -1,5 +1,5 @@
 //! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
-//! in the cache, that is a quarter of an addition's traffic and half of a fill's.
+//! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
 
 use super::driver::{Kernel, MAX_OPERANDS, Operand, repeated};
 use super::{each, items_per_task};
@@ -17,12 +17,18 @@ const LINE: usize = 64;
 #[repr(align(64))]
 struct Tile([u64; TILE]);
 
-/// `None` unless the output is that large, and all operands are plain and apart from it.
+/// Bursts of stores hold up a kernel that has more to compute than this.
+const MOST_COST: usize = 2;
+
+/// `None` unless the output is that large, the work is bound by reading, and all operands are plain and apart.
 pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Option<Result<()>> {
     let count = output.count();
     let is_awkward =
         |input: &Operand<'_>| matches!(input, Operand::View(view) if !view.is_plain() || view.overlaps(output));
-    if count * output.dtype().width() < FROM_BYTES || !output.is_plain() || inputs.iter().any(is_awkward) {
+    let width = output.dtype().width();
+    let is_as_wide = |input: &Operand<'_>| matches!(input, Operand::View(view) if view.dtype().width() >= width);
+    let gains = count * width >= FROM_BYTES && cost <= MOST_COST && inputs.iter().any(is_as_wide);
+    if !gains || !output.is_plain() || inputs.iter().any(is_awkward) {
         return None;
     }
     let per_task = items_per_task(count, cost).next_multiple_of(TILE);

@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const PARALLEL_WORK: usize = 3 << 13;
+const PARALLEL_WORK: usize = 5 << 13;
 /// Less work than this is over before a sleeping helper would arrive.
 const WORTH_A_WAKE: usize = 1 << 18;
 const DETACHED_WORK: usize = 1 << 19;

@@ -1,7 +1,10 @@
 //! The handle behind every mutable object that programs can hold: tensors, storages, generators and files.
 
 use super::Counted;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 use spin::relax::Yield;
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,11 +14,37 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub type Guard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Yield>;
-
 struct Cell<T> {
-    state: spin::mutex::SpinMutex<T, Yield>,
+    /// Beside the state rather than around it, which would have the state copied through the stack with its padding.
+    lock: SpinMutex<(), Yield>,
+    state: UnsafeCell<T>,
     wrapper: AtomicPtr<()>,
+}
+
+// SAFETY: the state is only reached through a `Guard`, which holds the lock.
+unsafe impl<T: Send> Sync for Cell<T> {}
+
+pub struct Guard<'a, T> {
+    state: &'a UnsafeCell<T>,
+    _held: SpinMutexGuard<'a, (), Yield>,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: the lock is held.
+        unsafe { &*self.state.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the lock is held, by this guard alone.
+        unsafe { &mut *self.state.get() }
+    }
 }
 
 /// A clone is the same object.
@@ -29,17 +58,17 @@ impl<T> Shared<T> {
     pub fn new(state: T) -> Self {
         Self(Counted::new(
             #[inline(always)]
-            || Cell { state: spin::mutex::SpinMutex::new(state), wrapper: AtomicPtr::default() },
+            || Cell { lock: SpinMutex::new(()), state: state.into(), wrapper: AtomicPtr::default() },
         ))
     }
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.0.state.lock()
+        Guard { _held: self.0.lock.lock(), state: &self.0.state }
     }
 
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        self.0.state.try_lock()
+        Some(Guard { _held: self.0.lock.try_lock()?, state: &self.0.state })
     }
 
     #[inline]

@@ -146,7 +146,14 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
 
 pub fn dot(x: &View, y: &View) -> Result<Scalar> {
     fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
-        vectorised!(sum_by(cast_slice(slices[0]), cast_slice(slices[1]), |x: T, y| x.cast::<T::Wide>().times(y.cast())))
+        let (xs, ys, term) =
+            (cast_slice(slices[0]), cast_slice(slices[1]), |x: T, y: T| x.cast::<T::Wide>().times(y.cast()));
+        // Narrower loads draw more from memory.
+        exec::simd::at_256_bits(
+            #[inline(always)]
+            || sum_by(xs, ys, term),
+        )
+        .unwrap_or_else(|| sum_by(xs, ys, term))
     }
     same_count(x, y)?;
     with_number!(x.dtype(), T => Ok(reduce::zipped(&[x.into(), y.into()], &run::<T>, &Number::plus)?.unwrap_or_default().scalar()))

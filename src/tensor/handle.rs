@@ -67,7 +67,10 @@ impl Tensor {
     pub fn derive(&self, reshape: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         let parts = self.shared.lock();
         let layout = reshape(&parts.layout)?;
-        Ok(Self { dtype: self.dtype, shared: Shared::new(Parts { storage: parts.storage.clone(), layout }) })
+        Ok(match &parts.storage {
+            Some(storage) => Self::over(storage.clone(), layout),
+            None => Self::empty(self.dtype),
+        })
     }
 
     #[inline(always)]

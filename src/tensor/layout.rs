@@ -15,7 +15,9 @@ use std::sync::LazyLock;
 pub const MAX_DIMS: usize = 64;
 const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
-pub type Dims = SmallVec<[usize; 4]>;
+const INLINE_DIMS: usize = 4;
+
+pub type Dims = SmallVec<[usize; INLINE_DIMS]>;
 
 /// Immutable and shared, so that tensors and views move and copy as a pointer or two. That is most of a small call's cost.
 #[derive(Clone)]
@@ -31,31 +33,23 @@ pub struct Fields {
     has_gaps: bool,
 }
 
-const BLANK: Fields = Fields {
-    sizes: Dims::from_const([0; 4]),
-    strides: Dims::from_const([0; 4]),
-    offset: 0,
-    count: 0,
-    extent: 0,
-    has_gaps: false,
-};
-
 impl Fields {
     #[inline(always)]
-    fn fill(&mut self, ndim: usize, dims: impl Iterator<Item = (usize, usize)>, offset: usize) {
-        for numbers in [&mut self.sizes, &mut self.strides] {
-            if ndim <= numbers.len() { numbers.truncate(ndim) } else { numbers.resize(ndim, 0) }
+    fn blank(sizes: Dims, strides: Dims) -> Self {
+        Self { sizes, strides, offset: 0, count: 0, extent: 0, has_gaps: false }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, dims: impl Iterator<Item = (usize, usize)>, offset: usize) {
+        let (mut count, mut extent, mut has_gaps, mut outer_stride) = (1, offset + 1, false, 1);
+        for (slots, (size, stride)) in self.sizes.iter_mut().zip(&mut self.strides).zip(dims) {
+            (*slots.0, *slots.1) = (size, stride);
+            if size > 1 {
+                has_gaps |= count > 1 && outer_stride != size * stride;
+                (count, extent, outer_stride) = (count * size, extent + (size - 1) * stride, stride);
+            }
         }
-        let (sizes, strides) = (&mut *self.sizes, &mut *self.strides);
-        for (slots, dim) in sizes.iter_mut().zip(&mut *strides).zip(dims) {
-            (*slots.0, *slots.1) = dim;
-        }
-        let (mut count, mut extent, mut has_gaps) = (1, offset + 1, false);
-        for (&size, &stride) in sizes.iter().zip(&*strides).rev() {
-            has_gaps |= size > 1 && stride != count;
-            (count, extent) = (count * size, extent + (size - 1) * stride);
-        }
-        (self.offset, self.count, self.extent, self.has_gaps) = (offset, count, extent, has_gaps);
+        (self.offset, self.count, self.extent, self.has_gaps) = (offset, count, extent, has_gaps || outer_stride != 1);
     }
 }
 
@@ -99,15 +93,22 @@ impl Layout {
     #[inline(always)]
     pub(super) fn of(dims: impl Iterator<Item = (usize, usize)> + Clone, offset: usize) -> Self {
         let ndim = dims.clone().count();
-        if ndim == 0 {
-            Self::default()
-        } else {
-            Self(Counted::finished(
-                || BLANK,
-                #[inline(always)]
-                |fields| fields.fill(ndim, dims, offset),
-            ))
+        if !(1..=INLINE_DIMS).contains(&ndim) {
+            return Self::of_rare(&mut { dims }, ndim, offset);
         }
+        let zeros = || Dims::from_buf_and_len([0; INLINE_DIMS], ndim);
+        Self(Counted::finished(
+            #[inline(always)]
+            || Fields::blank(zeros(), zeros()),
+            #[inline(always)]
+            |fields| fields.fill(dims, offset),
+        ))
+    }
+
+    #[cold]
+    fn of_rare(dims: &mut dyn Iterator<Item = (usize, usize)>, ndim: usize, offset: usize) -> Self {
+        let blank = || Fields::blank(Dims::from_elem(0, ndim), Dims::from_elem(0, ndim));
+        if ndim == 0 { Self::default() } else { Self(Counted::finished(blank, |fields| fields.fill(dims, offset))) }
     }
 
     /// The row-major layout of these sizes from offset 0, which is usually this one.
@@ -259,6 +260,17 @@ mod tests {
         assert!(Layout::contiguous(&[1 << 40, 1 << 40], 0).is_err());
         assert!(Layout::new(&[3], &[usize::MAX / 2], 0).is_err());
         assert!(Layout::new(&[1], &[1], usize::MAX).is_err());
+    }
+
+    #[test]
+    fn a_layout_is_contiguous_exactly_when_its_elements_are_in_order() {
+        for sizes in [[2, 3, 1], [1, 2, 3], [3, 1, 2], [1, 1, 1], [2, 2, 2]] {
+            for strides in (0..7 * 7 * 7).map(|digits| [digits % 7, digits / 7 % 7, digits / 49]) {
+                let layout = Layout::new(&sizes, &strides, 0).unwrap();
+                let in_order = (0..layout.count()).all(|nth| layout.locate(nth) == nth);
+                assert_eq!(layout.is_contiguous(), in_order, "{sizes:?} {strides:?}");
+            }
+        }
     }
 
     #[test]

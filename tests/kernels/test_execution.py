@@ -101,8 +101,7 @@ def test_results_too_large_for_the_cache(dtype, offset):
     out = padded[offset : offset + length]
     assert_same(t7.add(out, x[1:], x[:-1]), a[1:] + a[:-1])
     assert_same(t7.mul(out, x[1:], 3), a[1:] * 3)
-    assert_same(out.copy(x[:-1].char()), a[:-1])
-    assert_same(out.fill(7), np.full(length, 7, dtype))
+    assert_same(out.copy(x[:-1].long()), a[:-1])
     assert set(padded[:offset].tolist() + padded[offset + length :].tolist()) == {PADDING}
 
 

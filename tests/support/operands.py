@@ -14,7 +14,7 @@ NUMERIC = FLOATS + INTEGERS
 ALL = (*NUMERIC, "float16")
 
 # Either side of the vector widths, the driver's tile, and the sizes at which work is split between threads.
-EDGES = [edge + step for edge in (4, 8, 16, 32, 64, 128, 256, 1024, 2048, 8192, 24576, 65536) for step in (-1, 0, 1)]
+EDGES = [edge + step for edge in (4, 8, 16, 32, 64, 128, 256, 1024, 2048, 8192, 40960, 65536) for step in (-1, 0, 1)]
 BLOCKS = [(17, 65), (64, 64), (3, 1025), (1025, 3), (257, 259), (2, 40001), (30001, 3), (41, 43, 45), (700, 33, 3)]
 SHAPES = st.one_of(shapes(), st.sampled_from(EDGES).map(lambda length: (length,)), st.sampled_from(BLOCKS))
 LARGEST_DRAWN = 40  # Hypothesis chooses each element up to here; beyond, it chooses a seed
