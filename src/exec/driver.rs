@@ -39,6 +39,8 @@ impl<'a> From<&'a View> for Operand<'a> {
 enum Source<'a> {
     InPlace(Track<'a>),
     Tiled(Track<'a>),
+    /// Repeats after this many elements, so one copy of a period and a tile holds every run.
+    Periodic(Track<'a>, usize),
     Constant(DType, Scalar),
 }
 
@@ -67,12 +69,18 @@ impl<'a> Plan<'a> {
                 Operand::View(view) if output.is_some_and(|output| output.start() == view.start()) => {
                     Source::Tiled(Track::new(view))
                 }
-                Operand::View(view) => Source::InPlace(Track::new(view)),
+                Operand::View(view) => {
+                    let track = Track::new(view);
+                    match track.period().filter(|&period| period <= TILE && view.count() >= 4 * TILE) {
+                        Some(period) => Source::Periodic(track, period),
+                        None => Source::InPlace(track),
+                    }
+                }
             });
         }
         let panel = plan.sources.iter().find_map(|source| match source {
             Source::InPlace(track) | Source::Tiled(track) => track.transposed_row(),
-            Source::Constant(..) => None,
+            Source::Periodic(..) | Source::Constant(..) => None,
         });
         let panel =
             panel.map(|row| row.saturating_mul(PANEL_ROWS)).filter(|size| (TILE..=LARGEST_PANEL).contains(size));
@@ -86,7 +94,9 @@ impl<'a> Plan<'a> {
                     *source = Source::Tiled(track);
                 }
             }
-            plan.step = panel.unwrap_or(TILE);
+            // What is filled only once costs nothing in each step, so the steps can be longer.
+            let is_refilled = matches!(source, Source::Tiled(_));
+            plan.step = plan.step.min(panel.unwrap_or(if is_refilled { TILE } else { 2 * TILE }));
         }
         plan
     }
@@ -97,16 +107,26 @@ impl<'a> Plan<'a> {
         let mut panels = Vec::new();
         let mut tiles = [std::ptr::null_mut::<u8>(); MAX_OPERANDS];
         for ((source, tile), stack) in self.sources.iter().zip(&mut tiles).zip(&mut stack) {
-            if tile_len <= TILE || matches!(source, Source::InPlace(_)) {
+            let (len, width) = match source {
+                Source::InPlace(_) => continue,
+                Source::Tiled(track) => (tile_len, track.width),
+                Source::Periodic(track, period) => ((period + tile_len).min(track.count), track.width),
+                Source::Constant(dtype, _) => (tile_len, dtype.width()),
+            };
+            if len * width <= size_of::<Tile>() {
                 *tile = stack.as_mut_ptr().cast();
             } else {
-                let mut panel = Array::<u64>::unfilled(tile_len)?;
+                let mut panel = Array::<u64>::unfilled((len * width).div_ceil(size_of::<u64>()))?;
                 *tile = panel.as_mut_ptr().cast();
                 panels.push(panel);
             }
-            if let Source::Constant(dtype, value) = *source {
-                // SAFETY: a tile is aligned and holds `tile_len` elements of any type.
-                unsafe { repeated(*tile, tile_len, dtype, value) };
+            // SAFETY: the tile is aligned and holds `len` elements, which a periodic source has.
+            unsafe {
+                match *source {
+                    Source::Constant(dtype, value) => _ = repeated(*tile, len, dtype, value),
+                    Source::Periodic(ref track, _) => track.transfer::<true>(0, len, *tile),
+                    _ => {}
+                }
             }
         }
         let mut first = range.start;
@@ -114,9 +134,13 @@ impl<'a> Plan<'a> {
             let mut count = tile_len.min(range.end - first);
             let mut starts = tiles;
             for (source, start) in self.sources.iter().zip(&mut starts) {
-                if let Source::InPlace(track) = source {
-                    let (address, in_row, _) = track.locate(first);
-                    (*start, count) = (address, count.min(in_row));
+                match source {
+                    Source::InPlace(track) => {
+                        let (address, in_row, _) = track.locate(first);
+                        (*start, count) = (address, count.min(in_row));
+                    }
+                    Source::Periodic(track, period) => *start = start.wrapping_add(first % period * track.width),
+                    _ => {}
                 }
             }
             let (mut output, mut inputs): (&mut [u8], [&[u8]; MAX_OPERANDS]) = (&mut [], [&[]; MAX_OPERANDS]);
@@ -130,7 +154,7 @@ impl<'a> Plan<'a> {
                             track.transfer::<true>(first, count, start);
                             track.width
                         }
-                        Source::Tiled(track) | Source::InPlace(track) => track.width,
+                        Source::Tiled(track) | Source::InPlace(track) | Source::Periodic(track, _) => track.width,
                         Source::Constant(dtype, _) => dtype.width(),
                     };
                     match nth.checked_sub(outputs) {
@@ -168,6 +192,18 @@ pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
         return Ok(());
     }
     planned(output, inputs, cost, kernel)
+}
+
+/// Copies between views of one width and count. A small one that is not contiguous is gathered straight into its place.
+#[inline]
+pub fn copy(to: &View, from: &View) -> Result<()> {
+    assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
+    if !from.is_contiguous() && is_small(to.count()) && to.is_plain() && !to.overlaps(from) {
+        // SAFETY: `to` is as many aligned elements, apart from `from`.
+        unsafe { Track::new(from).transfer::<true>(0, to.count(), to.start()) };
+        return Ok(());
+    }
+    map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
 }
 
 /// A small call on contiguous operands costs less than its plan would. Returns whether this was one.
@@ -226,10 +262,10 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
             && view.overlaps(output)
             && !view.coincides(output)
         {
-            let copy = View::unfilled(view.dtype(), view.sizes())?;
-            map(&copy, &[*input], 1, &|_, to, from| to.copy_from_slice(from[0]))?;
+            let apart = View::unfilled(view.dtype(), view.sizes())?;
+            copy(&apart, view)?;
             let mut inputs = inputs.to_vec();
-            inputs[nth] = Operand::View(&copy);
+            inputs[nth] = Operand::View(&apart);
             return map(output, &inputs, cost, kernel);
         }
     }
@@ -253,20 +289,49 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
     })
 }
 
-/// Shows `visit` the elements in `range` of each input, in order, on this thread.
-pub fn scan(inputs: &[Operand<'_>], range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
-    let Operand::View(first) = inputs[0] else { unreachable!("a scan starts with a tensor") };
-    check_counts(first.count(), inputs);
-    assert!(range.end <= first.count());
-    if let [Operand::View(view)] = inputs
-        && view.is_plain()
-        && !range.is_empty()
-    {
-        let width = view.dtype().width();
-        visit(&[view.buffer().bytes((view.offset() + range.start) * width, range.len() * width)]);
-        return Ok(());
+/// Reads operands side by side, a range at a time. Tasks may share one.
+pub struct Scan<'a> {
+    /// Each operand's bytes and width, if all are plain.
+    plain: Option<[(&'a [u8], usize); MAX_OPERANDS - 1]>,
+    inputs: &'a [Operand<'a>],
+    pub count: usize,
+}
+
+impl<'a> Scan<'a> {
+    #[inline(always)]
+    pub fn new(inputs: &'a [Operand<'a>]) -> Self {
+        let Operand::View(first) = inputs[0] else { unreachable!("a scan starts with a tensor") };
+        let count = first.count();
+        check_counts(count, inputs);
+        let mut plain = [(&[][..], 0); _];
+        for (slot, input) in plain.iter_mut().zip(inputs) {
+            let Operand::View(view) = *input else { return Self { plain: None, inputs, count } };
+            if !view.is_plain() {
+                return Self { plain: None, inputs, count };
+            }
+            let width = view.dtype().width();
+            *slot = (view.buffer().bytes(view.offset() * width, count * width), width);
+        }
+        Self { plain: Some(plain), inputs, count }
     }
-    Plan::new(None, inputs).walk(range, &mut |_, _, inputs| visit(inputs))
+
+    /// Shows `visit` the elements in `range`, in order, on this thread.
+    #[inline]
+    pub fn visit(&self, range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
+        assert!(range.end <= self.count);
+        match &self.plain {
+            _ if range.is_empty() => {}
+            Some(plain) => {
+                visit(&plain.map(|(bytes, width)| &bytes[range.start * width..range.end * width])[..self.inputs.len()])
+            }
+            None => self.through_tiles(range, visit)?,
+        }
+        Ok(())
+    }
+
+    fn through_tiles(&self, range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
+        Plan::new(None, self.inputs).walk(range, &mut |_, _, inputs| visit(inputs))
+    }
 }
 
 #[cfg(test)]
@@ -278,18 +343,19 @@ mod tests {
         View::of_array(Array::from_fn(len, |nth| nth as i32).unwrap(), &[len]).unwrap()
     }
 
-    fn copy(to: &View, from: &View) {
-        map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0])).unwrap();
-    }
-
     #[test]
     fn every_layout_is_walked_in_row_major_order() {
         let base = counting(200_000);
-        for (sizes, strides) in [([301, 333], [1, 301]), ([301, 333], [400, 1]), ([999, 3], [0, 7]), ([50, 40], [3, 0])]
-        {
+        for (sizes, strides) in [
+            ([301, 333], [1, 301]),
+            ([301, 333], [400, 1]),
+            ([999, 3], [0, 7]),
+            ([99, 1021], [0, 2]),
+            ([50, 40], [3, 0]),
+        ] {
             let from = base.with(Layout::new(&sizes, &strides, 5).unwrap());
             let to = View::zeroed(DType::Int, &[from.count()]).unwrap();
-            copy(&to, &from);
+            copy(&to, &from).unwrap();
             assert!((0..to.count()).all(|nth| to.get(nth) == from.get(nth)), "{sizes:?} {strides:?}");
         }
     }
@@ -297,7 +363,7 @@ mod tests {
     #[test]
     fn a_shifted_input_is_read_before_it_is_overwritten() {
         let base = counting(5000);
-        copy(&base.with(base.slice(0, 1, 4999, 1)), &base.with(base.slice(0, 0, 4999, 1)));
+        copy(&base.with(base.slice(0, 1, 4999, 1)), &base.with(base.slice(0, 0, 4999, 1))).unwrap();
         assert!((1..5000).all(|nth| base.get(nth) == Scalar::Int(nth as i64 - 1)));
     }
 }

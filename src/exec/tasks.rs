@@ -103,7 +103,9 @@ fn share_out(count: usize, work: usize, task: &(dyn Fn(usize) -> Result<()> + Sy
     let failure = OnceLock::new();
     pool::together(threads - 1, work >= WORTH_A_WAKE, &|thread| {
         for share in (thread..thread + threads).map(|nth| &shares[nth % threads]) {
+            // Looking first leaves a finished share's cache line with its owner.
             while failure.get().is_none()
+                && share.next.load(Relaxed) < share.end
                 && let nth = share.next.fetch_add(1, Relaxed)
                 && nth < share.end
             {

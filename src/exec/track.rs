@@ -3,6 +3,7 @@
 use super::take_strided;
 use crate::tensor::View;
 use smallvec::SmallVec;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 #[derive(Clone, Copy)]
@@ -12,12 +13,18 @@ struct Dim {
 }
 
 pub(super) struct Track<'a> {
-    view: &'a View,
+    /// Copied out of the view, whose counts share its cache lines and are changed by every call.
+    start: *mut u8,
+    pub count: usize,
     pub width: usize,
     columns: Dim,
     /// The other dimensions, innermost first.
     outer: SmallVec<[Dim; 3]>,
+    _view: PhantomData<&'a View>,
 }
+
+// SAFETY: the pointer is into a view, which is `Sync`.
+unsafe impl Sync for Track<'_> {}
 
 /// A rectangle of elements in an operand's memory.
 #[derive(Clone, Copy)]
@@ -28,10 +35,17 @@ struct Block {
 }
 
 impl<'a> Track<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(view: &'a View) -> Self {
         let width = view.dtype().width();
-        let mut track = Self { view, width, columns: Dim { size: 1, stride: width }, outer: SmallVec::new() };
+        let mut track = Self {
+            start: view.start(),
+            count: view.count(),
+            width,
+            columns: Dim { size: 1, stride: width },
+            outer: SmallVec::new(),
+            _view: PhantomData,
+        };
         for (size, stride) in view.dims().rev().filter(|&(size, _)| size > 1) {
             let (stride, inner) = (stride * width, track.outer.last_mut().unwrap_or(&mut track.columns));
             match inner.size {
@@ -51,7 +65,7 @@ impl<'a> Track<'a> {
     /// The length of a row, if a kernel can use rows where they are.
     #[inline]
     pub fn usable_row(&self) -> Option<usize> {
-        (self.columns.stride == self.width && self.view.is_aligned()).then_some(self.columns.size)
+        (self.columns.stride == self.width && self.start.addr() & (self.width - 1) == 0).then_some(self.columns.size)
     }
 
     /// The length of a row, if it jumps through memory while the columns are adjacent.
@@ -61,16 +75,26 @@ impl<'a> Track<'a> {
         (rows.stride == self.width && rows.size >= 8 && self.columns.stride > self.width).then_some(self.columns.size)
     }
 
+    /// After how many elements they repeat, if the outermost dimension is expanded.
+    #[inline]
+    pub fn period(&self) -> Option<usize> {
+        self.outer.last().filter(|dim| dim.stride == 0).map(|dim| self.count / dim.size)
+    }
+
     /// The address of the `nth` element, and how many elements and rows remain in its row and matrix.
     #[inline]
     pub fn locate(&self, nth: usize) -> (*mut u8, usize, usize) {
         let Some(rows) = self.outer.first() else {
-            return (self.view.start().wrapping_add(nth * self.columns.stride), self.columns.size - nth, 1);
+            return (self.start.wrapping_add(nth * self.columns.stride), self.columns.size - nth, 1);
         };
         let (row, column) = (nth / self.columns.size, nth % self.columns.size);
+        if self.outer.len() == 1 {
+            let offset = row * rows.stride + column * self.columns.stride;
+            return (self.start.wrapping_add(offset), self.columns.size - column, rows.size - row);
+        }
         let step = |(at, left): (usize, usize), dim: &Dim| (at + left % dim.size * dim.stride, left / dim.size);
         let (offset, _) = self.outer.iter().fold((column * self.columns.stride, row), step);
-        (self.view.start().wrapping_add(offset), self.columns.size - column, rows.size - row % rows.size)
+        (self.start.wrapping_add(offset), self.columns.size - column, rows.size - row % rows.size)
     }
 
     /// Copies elements `first..first + count` into `tile` if `GATHER`, otherwise out of it.
@@ -139,8 +163,12 @@ impl Block {
                     let slots = std::slice::from_raw_parts_mut(tile.add(row * columns).cast(), columns);
                     slots.fill(MaybeUninit::new(self.at::<W>(row, 0).read_unaligned()));
                 }
-            } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
-                vectorised!(self.gather_transposed(tile));
+            } else if GATHER && self.rows.stride == width && rows >= 8 {
+                if rows.min(columns) >= 16 {
+                    vectorised!(self.gather_transposed::<W, 16>(tile))
+                } else {
+                    vectorised!(self.gather_transposed::<W, 8>(tile))
+                }
             } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
                 let step = self.columns.stride / width;
                 for row in 0..rows {
@@ -170,7 +198,7 @@ impl Block {
     /// Goes square by square through the stack, so that each cache line is touched once whatever the strides.
     /// The last squares overlap their neighbours instead of being partial.
     #[inline(always)]
-    unsafe fn gather_transposed<W: Copy>(self, tile: *mut W) {
+    unsafe fn gather_transposed<W: Copy, const SQUARE: usize>(self, tile: *mut W) {
         let (rows, columns) = (self.rows.size, self.columns.size);
         for left in (0..columns).step_by(SQUARE).map(|left| left.min(columns - SQUARE)) {
             for top in (0..rows).step_by(SQUARE).map(|top| top.min(rows - SQUARE)) {
@@ -189,11 +217,9 @@ impl Block {
     }
 }
 
-const SQUARE: usize = 16;
-
-/// Four rounds of interleaving the two halves, which compiles to vector shuffles.
+/// Rounds of interleaving the two halves, which compiles to vector shuffles.
 #[inline(always)]
-fn transposed<W: Copy>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
+fn transposed<W: Copy, const SQUARE: usize>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
     for _ in 0..SQUARE.ilog2() {
         let before = square;
         let (front, back) = before.as_flattened().split_at(SQUARE * SQUARE / 2);

@@ -6,8 +6,9 @@ use crate::element::Element;
 use bytemuck::Pod;
 
 pub(super) const LANES: usize = 32;
+const FEW_LANES: usize = 8;
 
-/// Folds pairs of elements in independent lanes. For use inside `vectorised!`.
+/// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
 #[inline(always)]
 pub fn fold2<T: Copy, A: Copy>(
     xs: &[T],
@@ -17,24 +18,58 @@ pub fn fold2<T: Copy, A: Copy>(
     merge: impl Fn(A, A) -> A,
 ) -> A {
     let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
-    let mut total = start;
-    if !x_blocks.is_empty() {
-        let mut lanes = [start; LANES];
-        for (x, y) in x_blocks.iter().zip(y_blocks) {
-            for lane in 0..LANES {
-                lanes[lane] = step(lanes[lane], x[lane], y[lane]);
-            }
-        }
-        // Hidden from the optimiser, which otherwise narrows the vectors above to suit this tail.
-        let mut lanes = std::hint::black_box(lanes);
-        for half in [16, 8, 4, 2, 1] {
-            for lane in 0..half {
-                lanes[lane] = merge(lanes[lane], lanes[lane + half]);
-            }
-        }
-        total = lanes[0];
+    if x_blocks.is_empty() {
+        return in_order(xs, ys, start, step);
     }
-    for (&x, &y) in x_rest.iter().zip(y_rest) {
+    let mut lanes = in_lanes(x_blocks, y_blocks, [start; LANES], &step);
+    halve(&mut lanes, [16, 8], &merge);
+    fold_few(x_rest, y_rest, *lanes.first_chunk().expect("fewer"), step, merge)
+}
+
+/// Goes on from the totals of a few lanes.
+#[inline(always)]
+pub fn fold_few<T: Copy, A: Copy>(
+    xs: &[T],
+    ys: &[T],
+    lanes: [A; FEW_LANES],
+    step: impl Fn(A, T, T) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
+    let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks(), ys.as_chunks());
+    let mut lanes = in_lanes(x_blocks, y_blocks, lanes, &step);
+    halve(&mut lanes, [4, 2, 1], merge);
+    in_order(x_rest, y_rest, lanes[0], step)
+}
+
+#[inline(always)]
+pub(super) fn in_lanes<T: Copy, A: Copy, const N: usize>(
+    xs: &[[T; N]],
+    ys: &[[T; N]],
+    mut lanes: [A; N],
+    step: impl Fn(A, T, T) -> A,
+) -> [A; N] {
+    for (x, y) in xs.iter().zip(ys) {
+        for lane in 0..N {
+            lanes[lane] = step(lanes[lane], x[lane], y[lane]);
+        }
+    }
+    // Hidden from the optimiser, which otherwise narrows the vectors above to suit what follows.
+    std::hint::black_box(lanes)
+}
+
+/// Merges the upper half of the lanes into the lower, once for each of `halves`.
+#[inline(always)]
+pub(super) fn halve<A: Copy, const N: usize>(lanes: &mut [A], halves: [usize; N], merge: impl Fn(A, A) -> A) {
+    for half in halves {
+        for lane in 0..half {
+            lanes[lane] = merge(lanes[lane], lanes[lane + half]);
+        }
+    }
+}
+
+#[inline(always)]
+fn in_order<T: Copy, A>(xs: &[T], ys: &[T], mut total: A, step: impl Fn(A, T, T) -> A) -> A {
+    for (&x, &y) in xs.iter().zip(ys) {
         total = step(total, x, y);
     }
     total
@@ -107,6 +142,28 @@ pub(super) fn each_row<T, R: Reducer<T> + ?Sized>(
     }
 }
 
+#[inline(always)]
+pub(super) fn fold_columns<T: Copy, A: Copy>(
+    out: &mut [A],
+    rows: Rows<'_, T>,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+) {
+    out.fill(start);
+    // Four rows at a time quarter the traffic to the totals. One from each quarter makes four long streams to prefetch.
+    let quarter = rows.count / 4;
+    for row in 0..quarter {
+        let [a, b, c, d] =
+            [rows.get(row), rows.get(row + quarter), rows.get(row + 2 * quarter), rows.get(row + 3 * quarter)];
+        for ((((total, &a), &b), &c), &d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *total = step(step(step(step(*total, a), b), c), d);
+        }
+    }
+    for row in rows.count / 4 * 4..rows.count {
+        update(out, rows.get(row), step);
+    }
+}
+
 /// Combines a term for each element with an associative operation.
 pub struct Fold<A, F, M> {
     pub start: A,
@@ -124,20 +181,7 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     #[inline(always)]
     fn columns(&self, out: &mut [A], rows: Rows<'_, T>, _: usize) {
-        let step = |total, x| (self.merge)(total, (self.term)(x));
-        out.fill(self.start);
-        // Four rows at a time quarter the traffic to the totals. One from each quarter makes four long streams to prefetch.
-        let quarter = rows.count / 4;
-        for row in 0..quarter {
-            let [a, b, c, d] =
-                [rows.get(row), rows.get(row + quarter), rows.get(row + 2 * quarter), rows.get(row + 3 * quarter)];
-            for ((((total, &a), &b), &c), &d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-                *total = step(step(step(step(*total, a), b), c), d);
-            }
-        }
-        for row in rows.count / 4 * 4..rows.count {
-            update(out, rows.get(row), step);
-        }
+        fold_columns(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)));
     }
 
     fn merge(&self, earlier: A, later: A) -> A {

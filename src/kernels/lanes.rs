@@ -65,7 +65,15 @@ pub fn map_guarded<A: Copy, U>(
         }
         covered
     }
-    if !vectorised!(run(out, a, b, fast, covers)) {
+    // One more register, overlapping the others, costs less than a few elements one by one.
+    const WIDEST: usize = 16;
+    let (len, mut covered) = (out.len().min(a.len()).min(b.len()), true);
+    let whole = if len < WIDEST || len % WIDEST < 2 { len } else { len / WIDEST * WIDEST };
+    for part in [0..whole, len.wrapping_sub(WIDEST)..len].into_iter().take(1 + usize::from(whole < len)) {
+        let (out, a, b) = (&mut out[part.clone()], &a[part.clone()], &b[part]);
+        covered &= vectorised!(run(out, a, b, fast, covers));
+    }
+    if !covered {
         for ((out, &a), &b) in out.iter_mut().zip(a).zip(b).filter(|&((_, &a), &b)| !covers(a, b)) {
             *out = exact(a, b);
         }

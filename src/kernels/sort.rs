@@ -8,6 +8,7 @@ use crate::memory::{Array, Scatter};
 use smallvec::SmallVec;
 
 const RANKED_UP_TO: usize = 12;
+const INSERTED_UP_TO: usize = 32;
 /// Below this, a comparison sort beats counting.
 const RADIX_FROM: usize = 192;
 /// Below this, a row stays in one core's cache, which is worth more than a second core.
@@ -191,6 +192,10 @@ impl Selector {
     /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
         let (k, candidates) = (self.k, &mut *self.candidates);
+        if k <= INSERTED_UP_TO {
+            vectorised!(first_few(&mut candidates[..k], row, descending));
+            return &mut candidates[..k];
+        }
         let mut next = row.len().min(candidates.len());
         for (place, (candidate, &value)) in candidates.iter_mut().zip(row).enumerate() {
             *candidate = [key(value, descending), place as u64];
@@ -205,9 +210,7 @@ impl Selector {
             len = k;
             vectorised!(while len < candidates.len() && next < row.len() {
                 let rest = &row[next..];
-                // NaN on either side passes, and is then ranked by its key.
-                #[expect(clippy::neg_cmp_op_on_partial_ord)]
-                let found = if descending { find(rest, |x| !(x <= bar)) } else { find(rest, |x| !(x >= bar)) };
+                let found = find(rest, |x| may_beat(x, bar, descending));
                 next += found.map_or(rest.len(), |skipped| skipped + 1);
                 if found.is_some() {
                     candidates[len] = [key(row[next - 1], descending), next as u64 - 1];
@@ -220,6 +223,43 @@ impl Selector {
     #[inline(always)]
     pub fn rank(&[key, place]: &[u64; 2]) -> u128 {
         u128::from(key) << 64 | u128::from(place)
+    }
+}
+
+/// NaN on either side passes, and is then ranked by its key.
+#[inline(always)]
+#[expect(clippy::neg_cmp_op_on_partial_ord)]
+fn may_beat<T: Number>(value: T, bar: T, descending: bool) -> bool {
+    let (lower, higher) = if descending { (bar, value) } else { (value, bar) };
+    !(lower >= higher)
+}
+
+/// Keeps `best` in order by insertion. Most blocks of a long row hold nothing that beats its last.
+#[inline(always)]
+fn first_few<T: Number>(best: &mut [[u64; 2]], row: &[T], descending: bool) {
+    const BLOCK: usize = 16;
+    let last = best.len() - 1;
+    let insert = |best: &mut [[u64; 2]], mut at: usize, key: u64, place: usize| {
+        while at > 0 && key < best[at - 1][0] {
+            best[at] = best[at - 1];
+            at -= 1;
+        }
+        best[at] = [key, place as u64];
+    };
+    (0..=last).for_each(|place| insert(best, place, key(row[place], descending), place));
+    for (block, first) in row[last + 1..].chunks(BLOCK).zip((last + 1..).step_by(BLOCK)) {
+        let (bar, mut passing) = (row[best[last][1] as usize], (1u32 << block.len()) - 1);
+        if let Ok(block) = <&[T; BLOCK]>::try_from(block) {
+            passing = (0..BLOCK).fold(0, |bits, nth| bits | u32::from(may_beat(block[nth], bar, descending)) << nth);
+        }
+        while passing != 0 {
+            let place = first + passing.trailing_zeros() as usize;
+            let key = key(row[place], descending);
+            if key < best[last][0] {
+                insert(best, last, key, place);
+            }
+            passing &= passing - 1;
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
-use super::fold::{Fold, LANES, Reducer, Rows, each_row, fold2};
+use super::fold::{Fold, LANES, Reducer, Rows, each_row, fold_columns, fold2, halve, in_lanes};
 use crate::element::{DType, Element};
 use crate::exec::simd::at_256_bits;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -13,7 +13,7 @@ use std::ops::Range;
 
 const LONG: usize = 8 * LANES;
 /// A longer row comes alone.
-const PAIRED: Range<usize> = LONG..1 << 14;
+const PAIRED: Range<usize> = LANES..1 << 14;
 
 pub struct Sum;
 
@@ -37,14 +37,13 @@ fn side_by_side<const ROWS: usize>(rows: [&[f32]; ROWS], add: impl Fn(f64, f32) 
         }
     }
     let mut totals = [0.0; ROWS];
-    // Hidden as in `fold2`.
+    // Hidden as in `in_lanes`.
     for ((total, mut lanes), row) in totals.iter_mut().zip(black_box(lanes)).zip(rows) {
-        for half in [8, 4, 2, 1] {
-            for lane in 0..half {
-                lanes[lane] += lanes[lane + half];
-            }
-        }
-        *total = row[count * WIDTH..].iter().copied().fold(lanes[0], add);
+        halve(&mut lanes, [8, 4], f64::plus);
+        let (blocks, rest) = row[count * WIDTH..].as_chunks::<4>();
+        let mut lanes = in_lanes(blocks, blocks, *lanes.first_chunk().expect("fewer"), |total, x, _| add(total, x));
+        halve(&mut lanes, [2, 1], f64::plus);
+        *total = rest.iter().copied().fold(lanes[0], add);
     }
     totals
 }
@@ -59,6 +58,11 @@ fn in_pairs(out: &mut [f64], rows: Rows<'_, f32>, add: impl Fn(f64, f32) -> f64 
     if let Some(last) = out.get_mut(2 * half) {
         [*last] = side_by_side([rows.get(2 * half)], add);
     }
+}
+
+#[inline(always)]
+fn floats<T: Number>(Rows { elements, count, width, stride }: Rows<'_, T>) -> Rows<'_, f32> {
+    Rows { elements: cast_slice(elements), count, width, stride }
 }
 
 #[inline(always)]
@@ -89,9 +93,7 @@ impl<T: Number> Reducer<T> for Sum {
         if T::DTYPE != DType::Float || !PAIRED.contains(&rows.width) {
             return each_row(self, out, rows, first);
         }
-        let Rows { elements, count, width, stride } = rows;
-        let (out, rows, add) =
-            (cast_slice_mut(out), Rows { elements: cast_slice(elements), count, width, stride }, fused());
+        let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
         if at_256_bits(
             #[inline(always)]
             || in_pairs(out, rows, add),
@@ -104,6 +106,17 @@ impl<T: Number> Reducer<T> for Sum {
 
     #[inline(always)]
     fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
+        if T::DTYPE == DType::Float {
+            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
+            if at_256_bits(
+                #[inline(always)]
+                move || fold_columns(out, rows, 0.0, add),
+            )
+            .is_some()
+            {
+                return;
+            }
+        }
         plain().columns(out, rows, first);
     }
 

@@ -1,4 +1,5 @@
-//! Products that are too thin for a library's blocks: a vector by a matrix, and points by a small transform.
+//! Products that are too thin for a library's blocks: a vector by a matrix, points by a small transform, and
+//! tiny matrices.
 #![allow(unsafe_code)]
 
 use super::Number;
@@ -20,8 +21,74 @@ pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T
     let is_transform = a.nrows() > 16 && (2..=4).contains(&side) && is_packed(a, side) && is_packed(out.rb(), side);
     if is_transform {
         [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](out, accumulate, a, b, alpha);
+        return true;
     }
-    is_transform
+    let is_tiny = a.nrows().max(side).max(b.ncols()) <= if size_of::<T>() < 8 { 24 } else { 15 };
+    if !(is_tiny && b.ncols() > 1 && b.col_stride() == 1 && out.col_stride() == 1) {
+        return false;
+    }
+    let kernels = [tiny::<T, 2, 4>, tiny::<T, 4, 4>, tiny::<T, 8, 4>, tiny::<T, 16, 2>];
+    kernels[b.ncols().ilog2() as usize - 1](out, accumulate, a, b, alpha);
+    true
+}
+
+/// Takes each row of `b` and `out` as its first `N` elements and its last `N`, and the last row again to fill a group of
+/// `ROWS`. These overlap, so nothing is masked or padded.
+fn tiny<T: Number, const N: usize, const ROWS: usize>(
+    out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) {
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+    fn run<T: Number, const N: usize, const ROWS: usize>(
+        out: MatMut<'_, T>,
+        accumulate: bool,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        alpha: T,
+    ) {
+        let ends = [0, b.ncols() - N];
+        for top in (0..a.nrows()).step_by(ROWS) {
+            let row = |nth: usize| (top + nth).min(a.nrows() - 1) as isize;
+            let mut sums = [[[T::ZERO; N]; 2]; ROWS];
+            // SAFETY: the caller has checked the shapes, and that both ends are `N` adjacent elements of a row.
+            unsafe {
+                for step in 0..b.nrows() as isize {
+                    for end in 0..2 {
+                        let values = b.as_ptr().offset(step * b.row_stride()).add(ends[end]).cast::<[T; N]>().read();
+                        for nth in 0..ROWS {
+                            let scale = a.as_ptr().offset(row(nth) * a.row_stride() + step * a.col_stride()).read();
+                            for lane in 0..N {
+                                sums[nth][end][lane] = sums[nth][end][lane].plus(scale.times(values[lane]));
+                            }
+                        }
+                    }
+                }
+                let place = |nth, end: usize| {
+                    out.as_ptr_mut().offset(row(nth) * out.row_stride()).add(ends[end]).cast::<[T; N]>()
+                };
+                for nth in 0..ROWS {
+                    for end in 0..2 {
+                        let before = if accumulate { place(nth, end).read() } else { [T::ZERO; N] };
+                        for lane in 0..N {
+                            sums[nth][end][lane] = before[lane].plus(alpha.times(sums[nth][end][lane]));
+                        }
+                    }
+                }
+                for nth in 0..ROWS {
+                    for end in 0..2 {
+                        place(nth, end).write(sums[nth][end]);
+                    }
+                }
+            }
+        }
+    }
+    assert!(out.shape() == (a.nrows(), b.ncols()) && a.ncols() == b.nrows() && (N..=2 * N).contains(&b.ncols()));
+    assert!(b.col_stride() == 1 && out.col_stride() == 1);
+    vectorised!(run::<T, N, ROWS>(out, accumulate, a, b, alpha));
 }
 
 fn is_packed<T>(points: MatRef<'_, T>, side: usize) -> bool {

@@ -1,9 +1,11 @@
 //! Element-wise comparisons, which give masks.
 
-use super::elementwise::{each2, leading};
+use super::elementwise::{each2, leading, slices1};
 use super::{Dest, Term, copy};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
+use crate::kernels::Number;
+use crate::kernels::lanes::map1;
 use crate::tensor::View;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +50,12 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
         return compare(dest, op, &widen(x)?, &widen(y)?);
     }
     let out = dest.like(DType::Byte, shape)?;
-    let (x, y, cost) = (x.operand(dtype), y.operand(dtype), dtype.width().div_ceil(4));
+    let cost = dtype.width().div_ceil(4);
+    if let (Term::Tensor(x), Term::Number(y)) = (x, y) {
+        with_number!(dtype, T => with_constant::<T>(op, &out, x, y.to(), cost))?;
+        return Ok(out);
+    }
+    let (x, y) = (x.operand(dtype), y.operand(dtype));
     let inputs = if matches!(op, Comparison::Greater | Comparison::GreaterEqual) { [y, x] } else { [x, y] };
     with_number!(dtype, T => match op {
         Comparison::Less | Comparison::Greater => each2(&out, inputs, cost, |x: T, y| u8::from(x < y)),
@@ -57,4 +64,16 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
         Comparison::NotEqual => each2(&out, inputs, cost, |x: T, y| u8::from(x != y)),
     })?;
     Ok(out)
+}
+
+/// Loads bound a comparison, so the number stays in a register instead of coming from a tile.
+fn with_constant<T: Number>(op: Comparison, out: &View, x: &View, y: T, cost: usize) -> Result<()> {
+    slices1(out, x, cost, |out, x: &[T]| match op {
+        Comparison::Less => map1(out, x, move |x| u8::from(x < y)),
+        Comparison::LessEqual => map1(out, x, move |x| u8::from(x <= y)),
+        Comparison::Greater => map1(out, x, move |x| u8::from(x > y)),
+        Comparison::GreaterEqual => map1(out, x, move |x| u8::from(x >= y)),
+        Comparison::Equal => map1(out, x, move |x| u8::from(x == y)),
+        Comparison::NotEqual => map1(out, x, move |x| u8::from(x != y)),
+    })
 }

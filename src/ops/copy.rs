@@ -19,7 +19,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
     if to.coincides(from) {
         return Ok(());
     }
-    exec::map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+    exec::copy(to, from)
 }
 
 pub fn fill(x: &View, value: Scalar) -> Result<()> {

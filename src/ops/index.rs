@@ -83,16 +83,20 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
         assert!(!rows.is_empty());
         out.as_chunks_mut().0.iter_mut().zip(positions).for_each(|(out, &at)| *out = rows[clamped(at, rows.len())]);
     }
+    #[inline(always)]
+    fn rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
+        let len = source.len() / width;
+        for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
+            exec::take_strided(out, &source[clamped(at, len) * width..], 1);
+        }
+    }
     match width {
         1 => short::<T, 1>(out, source, positions),
         2 => short::<T, 2>(out, source, positions),
         3 => short::<T, 3>(out, source, positions),
         4 => short::<T, 4>(out, source, positions),
         _ => {
-            let len = source.len() / width;
-            for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
-                out.copy_from_slice(&source[clamped(at, len) * width..][..width]);
-            }
+            vectorised!(rows(out, source, width, positions));
         }
     }
 }

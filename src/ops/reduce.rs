@@ -30,11 +30,11 @@ pub fn zipped<P: Pod + Send + Sync>(
     run: &(dyn Fn(&[&[u8]]) -> P + Sync),
     merge: Merge<'_, P>,
 ) -> Result<Option<P>> {
-    let Operand::View(first) = inputs[0] else { unreachable!("a reduction starts with a tensor") };
-    let count = first.count();
+    let scan = exec::Scan::new(inputs);
+    let count = scan.count;
     let part = |range| {
         let mut total = None;
-        exec::scan(inputs, range, &mut |slices| {
+        scan.visit(range, &mut |slices| {
             total = Some(total.map_or_else(|| run(slices), |total| merge(total, run(slices))))
         })?;
         Ok(total)
@@ -42,8 +42,8 @@ pub fn zipped<P: Pod + Send + Sync>(
     if count <= PART {
         return part(0..count);
     }
-    // Tasks of several parts keep the list of partial results short.
-    let per_task = (count / 256).next_multiple_of(PART).max(PART);
+    // An even number of equal tasks, few enough to keep the list of partial results short.
+    let per_task = count.div_ceil(count.div_ceil(PART).min(256).next_multiple_of(2)).next_multiple_of(64);
     let work = count.saturating_mul(inputs.len());
     let partials = exec::collect(count.div_ceil(per_task), work, |task| {
         let (start, end) = (task * per_task, count.min((task + 1) * per_task));

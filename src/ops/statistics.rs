@@ -145,18 +145,24 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
 }
 
 pub fn dot(x: &View, y: &View) -> Result<Scalar> {
-    fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
-        let (xs, ys, term) =
-            (cast_slice(slices[0]), cast_slice(slices[1]), |x: T, y: T| x.cast::<T::Wide>().times(y.cast()));
+    fn run<T: Number>(slices: &[&[u8]], is_from_memory: bool) -> T::Wide {
+        let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
+        let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
         // Narrower loads draw more from memory.
-        exec::simd::at_256_bits(
-            #[inline(always)]
-            || sum_by(xs, ys, term),
-        )
-        .unwrap_or_else(|| sum_by(xs, ys, term))
+        let narrow = is_from_memory.then(|| {
+            exec::simd::at_256_bits(
+                #[inline(always)]
+                || sum_by(xs, ys, term),
+            )
+        });
+        narrow.flatten().unwrap_or_else(|| vectorised!(sum_by(xs, ys, term)))
     }
     same_count(x, y)?;
-    with_number!(x.dtype(), T => Ok(reduce::zipped(&[x.into(), y.into()], &run::<T>, &Number::plus)?.unwrap_or_default().scalar()))
+    let is_from_memory = x.count() * x.dtype().width() >= 8 << 20;
+    with_number!(x.dtype(), T => {
+        let total = reduce::zipped(&[x.into(), y.into()], &|slices| run::<T>(slices, is_from_memory), &Number::plus)?;
+        Ok(total.unwrap_or_default().scalar())
+    })
 }
 
 pub fn equal(x: &View, y: &View) -> Result<bool> {
@@ -209,7 +215,7 @@ pub fn histogram(x: &View, bins: usize, (mut low, mut high): (f64, f64), by_row:
     with_real!(x.dtype(), T => super::copy::modify(&counts, |counts: &mut [i64]| {
         let (low, high, row_len): (T, T, _) = (low.cast(), high.cast(), x.count() / (counts.len() / bins));
         exec::each(counts.chunks_mut(bins).enumerate(), x.count().saturating_mul(16), |(row, counts)| {
-            exec::scan(&[x.into()], row * row_len..(row + 1) * row_len, &mut |slices| {
+            exec::Scan::new(&[x.into()]).visit(row * row_len..(row + 1) * row_len, &mut |slices| {
                 for value in cast_slice::<u8, T>(slices[0]).iter().filter(|value| (low..=high).contains(*value)) {
                     counts[(((value - low) / (high - low) * bins as T) as usize).min(bins - 1)] += 1;
                 }

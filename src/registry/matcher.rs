@@ -125,8 +125,12 @@ impl<'a> Binder<'a> {
             };
             return (results == 1 && [source, None].into_iter().any(fits)).then_some(receiver);
         }
-        let tensors = positional.iter().take(results).take_while(|value| matches!(value, Value::Tensor(_))).count();
-        (0..=tensors).find(|&given| self.bind_all(&positional[given..])).map(|given| &positional[..given])
+        let mut given = 0;
+        while !self.bind_all(&positional[given..]) {
+            (given < results && matches!(positional.get(given), Some(Value::Tensor(_)))).then_some(())?;
+            given += 1;
+        }
+        Some(&positional[..given])
     }
 }
 

@@ -141,14 +141,20 @@ impl Layout {
     /// Row-major.
     #[inline(always)]
     pub fn contiguous(sizes: &[usize], offset: usize) -> Result<Self> {
+        const SHORT: usize = MAX_ELEMENTS.isqrt();
         match *sizes {
             [len @ 1..=MAX_ELEMENTS] if offset == 0 => Ok(Self::vector(len)),
+            [rows @ 1..SHORT, columns @ 1..SHORT] if offset == 0 => Ok(Self::matrix(rows, columns)),
             _ => Self::any_contiguous(sizes, offset),
         }
     }
 
     fn vector(len: usize) -> Self {
         Self::of([(len, 1)].into_iter(), 0)
+    }
+
+    fn matrix(rows: usize, columns: usize) -> Self {
+        Self::of([(rows, columns), (columns, 1)].into_iter(), 0)
     }
 
     fn any_contiguous(sizes: &[usize], offset: usize) -> Result<Self> {

@@ -44,6 +44,9 @@ impl Layout {
     }
 
     pub fn transpose(&self, a: usize, b: usize) -> Self {
+        if let (&[rows, columns], &[down, across], 1) = (self.sizes(), self.strides(), a + b) {
+            return Self::of([(columns, across), (rows, down)].into_iter(), self.offset);
+        }
         self.reordered((0..self.ndim()).map(|dim| {
             if dim == a {
                 b

@@ -14,6 +14,9 @@ use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
 use faer::{MatMut, MatRef, Par};
 
+/// The order from which faer gains from the pool.
+const SHARED_FROM: usize = 160;
+
 /// A column-major matrix that this call owns.
 struct Matrix<T> {
     elements: Array<T>,
@@ -139,7 +142,7 @@ fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -
     let has_room = || crate::memory::probe(gemm::PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
     match size {
         ..64 => work(Par::Seq),
-        256.. if has_room() => exec::host::detached(|| {
+        SHARED_FROM.. if has_room() => exec::host::detached(|| {
             exec::with_rayon(|threads| work(if threads > 1 { Par::rayon(threads) } else { Par::Seq }))
         }),
         _ => exec::host::detached(|| work(Par::Seq)),

@@ -4,9 +4,10 @@
 use super::{Matrix, with_faer};
 use crate::element::Element;
 use crate::error::Result;
-use crate::kernels::fold::{fold2, sum_by};
+use crate::kernels::fold::fold_few;
 use crate::kernels::lanes::update;
 use crate::kernels::{Real, gemm};
+use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::tensor::View;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
@@ -16,36 +17,53 @@ use faer::{MatMut, MatRef};
 const BLOCK: usize = 48;
 const UNBLOCKED: usize = 8;
 
+/// Whether a matrix is so small that blocks would cost more to set up than they save.
+fn is_small<T>(a: MatRef<'_, T>) -> bool {
+    a.nrows() * a.ncols() <= 64 * 64
+}
+
 /// Turns `column` into its new first entry and the reflector below it, and returns `tau`.
 #[inline(always)]
 fn make_reflector<T: Real>(column: &mut [T]) -> T {
     let (head, tail) = column.split_first_mut().expect("a column is not empty");
-    let largest: f64 = fold2(tail, tail, T::ZERO, |largest, x, _| largest.larger(x.magnitude()), T::larger).cast();
+    let largest: f64 =
+        fold_few(tail, tail, [T::ZERO; _], |largest, x, _| largest.larger(x.magnitude()), T::larger).cast();
     if largest == 0.0 {
         return T::ZERO;
     }
     // Scaled, so that the squares neither overflow nor vanish.
     let (first, scale) = (head.cast::<f64>(), largest.max(f64::MIN_POSITIVE).recip());
-    let below = sum_by(tail, tail, |x, _| (x.cast::<f64>() * scale).powi(2)).sqrt() / scale;
+    let below = fold_few(tail, tail, [0.0; _], |sum, x, _| sum + (x.cast::<f64>() * scale).powi(2), |a, b| a + b)
+        .sqrt()
+        / scale;
     let beta = -first.hypot(below).copysign(first);
     tail.iter_mut().for_each(|x| *x = (x.cast::<f64>() / (first - beta)).cast());
     *head = beta.cast();
     ((beta - first) / beta).cast()
 }
 
+/// Applies the reflector that has a 1 above `below` to the end of each column.
+#[inline(always)]
+fn reflect<T: Real>(columns: &mut [&mut [T]], below: &[T], tau: T) {
+    for column in columns {
+        let (above, tail) = column.split_at_mut(column.len() - below.len());
+        let head = above.last_mut().expect("a row for each tau");
+        let amount = tau * (*head + fold_few(below, tail, [T::ZERO; _], |sum, v, entry| sum + v * entry, T::plus));
+        *head -= amount;
+        update(tail, below, |entry, v| entry - amount * v);
+    }
+}
+
+fn columns_of<T>(a: MatMut<'_, T>) -> Vec<&mut [T]> {
+    a.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("column-major").as_slice_mut()).collect()
+}
+
 fn factor_unblocked<T: Real>(a: MatMut<'_, T>, taus: &mut [T]) {
-    let mut columns: Vec<_> =
-        a.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("column-major").as_slice_mut()).collect();
+    let mut columns = columns_of(a);
     vectorised!(for (step, tau) in taus.iter_mut().enumerate() {
         let (pivot, others) = columns[step..].split_first_mut().expect("a column for each tau");
         *tau = make_reflector(&mut pivot[step..]);
-        let reflector = &pivot[step + 1..];
-        for other in others {
-            let (head, tail) = other[step..].split_first_mut().expect("a row for each tau");
-            let amount = *tau * (*head + sum_by(reflector, tail, T::times));
-            *head -= amount;
-            update(tail, reflector, |entry, v| entry - amount * v);
-        }
+        reflect(others, &pivot[step + 1..], *tau);
     });
 }
 
@@ -60,7 +78,7 @@ fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>
     v.edit().diagonal_mut().fill(T::ONE);
     let mut t = Matrix::zeroed(count, count)?;
     gemm::parallel(t.edit(), false, v.get().transpose(), v.get(), T::ONE)?;
-    for (step, &tau) in taus.iter().enumerate() {
+    vectorised!(for (step, &tau) in taus.iter().enumerate() {
         let (done, rest) = t.elements.split_at_mut(step * count);
         let column = &mut rest[..count];
         for inner in 0..step {
@@ -69,7 +87,7 @@ fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>
         }
         column[step] = tau;
         column[step + 1..].fill(T::ZERO);
-    }
+    });
     let (mut projected, mut mixed) = (Matrix::zeroed(count, columns)?, Matrix::zeroed(count, columns)?);
     gemm::parallel(projected.edit(), false, v.get().transpose(), target.rb(), T::ONE)?;
     gemm::parallel(
@@ -83,7 +101,7 @@ fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>
 }
 
 fn factor<T: Real>(mut a: MatMut<'_, T>, mut taus: &mut [T]) -> Result<()> {
-    while a.ncols() > UNBLOCKED && !taus.is_empty() {
+    while a.ncols() > UNBLOCKED && !is_small(a.rb()) && !taus.is_empty() {
         let width = (a.ncols() / 2).next_multiple_of(UNBLOCKED).min(BLOCK).min(taus.len());
         let (mut panel, mut rest) = a.split_at_col_mut(width);
         let panel_taus = taus.split_off_mut(..width).expect("clamped");
@@ -123,6 +141,15 @@ impl<T: Real> Factors<T> {
 
     /// `Q target` or `Qᵀ target`. An identity `target` lets each block skip the columns before it.
     fn apply(&self, mut target: MatMut<'_, T>, transposed: bool, is_identity: bool) -> Result<()> {
+        if is_small(target.rb()) && target.row_stride() == 1 {
+            let (mut columns, count, rows) = (columns_of(target), self.taus.len(), self.packed.rows);
+
+            vectorised!(for step in (0..count).map(|nth| if transposed { nth } else { count - 1 - nth }) {
+                let below = &self.packed.elements[step * rows..][step + 1..rows];
+                reflect(&mut columns[if is_identity { step } else { 0 }..], below, self.taus[step]);
+            });
+            return Ok(());
+        }
         let blocks = self.taus.len().div_ceil(BLOCK);
         for first in (0..blocks).map(|nth| BLOCK * if transposed { nth } else { blocks - 1 - nth }) {
             let taus = &self.taus[first..self.taus.len().min(first + BLOCK)];
@@ -163,7 +190,7 @@ pub fn qr(a: &View) -> Result<[View; 2]> {
 pub fn geqrf(a: &View) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let Factors { packed, taus } = Factors::<T>::of(Matrix::of(a)?)?;
-        Ok([packed.into_view()?, View::of_array(crate::memory::Array::copy_of(&taus)?, &[taus.len()])?])
+        Ok([packed.into_view()?, View::of_array(Array::copy_of(&taus)?, &[taus.len()])?])
     })
 }
 

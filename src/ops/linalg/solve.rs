@@ -136,7 +136,7 @@ fn pivoted_cholesky<T: Real>(a: &Matrix<T>, tolerance: Option<f64>) -> Result<(M
 pub fn pstrf(a: &View, upper: bool, tolerance: Option<f64>) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let lower = Matrix::<T>::lower(a, upper)?;
-        let (factor, order) = with_faer(lower.rows.min(255), |_| pivoted_cholesky(&lower, tolerance))?;
+        let (factor, order) = with_faer(lower.rows.min(super::SHARED_FROM - 1), |_| pivoted_cholesky(&lower, tolerance))?;
         Ok([factor.into_triangle(upper)?, View::of_array(order, &[lower.rows])?])
     })
 }

@@ -4,10 +4,15 @@ use super::{Matrix, scratch, with_faer};
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::kernels::Real;
+use crate::kernels::fold::fold2;
 use crate::tensor::View;
+use faer::Auto;
 use faer::dyn_stack::MemStack;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self, ComputeSvdVectors};
+
+/// From this order, divide and conquer beats the QR iteration. faer's own choice, 128, is a tenth slower overall.
+const DIVIDED_FROM: usize = 48;
 
 fn no_convergence<E>(_: E) -> Box<Error> {
     error!(LinAlg, "the iteration did not converge")
@@ -20,8 +25,8 @@ impl<T: Real> Matrix<T> {
 
     /// Divides by a power of two near the largest entry, so that squares stay in range, and returns it.
     fn normalise(&mut self) -> f64 {
-        let largest: f64 =
-            self.elements.iter().fold(T::ZERO, |largest, entry| largest.larger(entry.magnitude())).cast();
+        let (entries, larger) = (&*self.elements, |largest: T, entry: T, _| largest.larger(entry.magnitude()));
+        let largest: f64 = vectorised!(fold2(entries, entries, T::ZERO, larger, T::larger)).cast();
         let unit = if largest == 0.0 { 1.0 } else { largest.log2().floor().clamp(-1022.0, 1022.0).exp2() };
         self.scale(unit.recip());
         unit
@@ -41,9 +46,10 @@ pub fn symeig(a: &View, with_vectors: bool, upper: bool) -> Result<[View; 2]> {
         let (size, unit) = (a.rows, a.normalise());
         let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 1)?, Matrix::vectors(size, with_vectors)?);
         with_faer(size, |par| {
-            let mut memory = scratch(evd::self_adjoint_evd_scratch::<T>(size, compute, par, Default::default()))?;
+            let params = evd::SelfAdjointEvdParams { recursion_threshold: DIVIDED_FROM, ..Auto::<T>::auto() }.into();
+            let mut memory = scratch(evd::self_adjoint_evd_scratch::<T>(size, compute, par, params))?;
             let (values, vectors) = (values.edit().col_mut(0).as_diagonal_mut(), with_vectors.then(|| vectors.edit()));
-            evd::self_adjoint_evd(a.get(), values, vectors, par, MemStack::new(&mut memory), Default::default()).map_err(no_convergence)
+            evd::self_adjoint_evd(a.get(), values, vectors, par, MemStack::new(&mut memory), params).map_err(no_convergence)
         })?;
         values.scale(unit);
         Ok([values.into_vector()?, vectors.into_view()?])
@@ -98,9 +104,10 @@ pub fn svd(a: &View, full: bool) -> Result<[View; 3]> {
         let (mut u, mut values, mut v) = (basis(rows)?, Matrix::<T>::zeroed(rank, 1)?, basis(columns)?);
         let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
         with_faer(rank, |par| {
-            let mut memory = scratch(svd::svd_scratch::<T>(rows, columns, compute, compute, par, Default::default()))?;
+            let params = svd::SvdParams { recursion_threshold: DIVIDED_FROM, ..Auto::<T>::auto() }.into();
+            let mut memory = scratch(svd::svd_scratch::<T>(rows, columns, compute, compute, par, params))?;
             let values = values.edit().col_mut(0).as_diagonal_mut();
-            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), Default::default()).map_err(no_convergence)
+            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), params).map_err(no_convergence)
         })?;
         values.scale(unit);
         Ok([u.into_view()?, values.into_vector()?, v.into_view()?])
