@@ -12,7 +12,7 @@ const PARALLEL_WORK: usize = 5 << 13;
 /// Less work than this is over before a sleeping helper would arrive.
 const WORTH_A_WAKE: usize = 1 << 18;
 const DETACHED_WORK: usize = 1 << 19;
-const SMALLEST_TASK: usize = 1 << 15;
+const SMALLEST_TASK: usize = 1 << 16;
 const LARGEST_TASK: usize = 1 << 20;
 /// Items are listed before they are shared out; this bounds the list.
 const LARGEST_WAVE: usize = 1 << 12;

@@ -163,12 +163,8 @@ impl Block {
                     let slots = std::slice::from_raw_parts_mut(tile.add(row * columns).cast(), columns);
                     slots.fill(MaybeUninit::new(self.at::<W>(row, 0).read_unaligned()));
                 }
-            } else if GATHER && self.rows.stride == width && rows >= 8 {
-                if rows.min(columns) >= 16 {
-                    vectorised!(self.gather_transposed::<W, 16>(tile))
-                } else {
-                    vectorised!(self.gather_transposed::<W, 8>(tile))
-                }
+            } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
+                vectorised!(self.gather_transposed(tile));
             } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
                 let step = self.columns.stride / width;
                 for row in 0..rows {
@@ -176,6 +172,16 @@ impl Block {
                         std::slice::from_raw_parts_mut(tile.add(row * columns).cast::<MaybeUninit<W>>(), columns);
                     let elements = std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
                     vectorised!(take_strided(slots, elements, step));
+                }
+            } else if GATHER {
+                // Four at a time, the last four overlapping the others.
+                for row in 0..rows {
+                    let four = |left| {
+                        let elements = [0, 1, 2, 3].map(|nth| self.at::<W>(row, left + nth).read_unaligned());
+                        tile.add(row * columns + left).cast::<[W; 4]>().write(elements);
+                    };
+                    (0..(columns - 1) / 4).for_each(|group| four(4 * group));
+                    four(columns - 4);
                 }
             } else {
                 (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));
@@ -198,7 +204,7 @@ impl Block {
     /// Goes square by square through the stack, so that each cache line is touched once whatever the strides.
     /// The last squares overlap their neighbours instead of being partial.
     #[inline(always)]
-    unsafe fn gather_transposed<W: Copy, const SQUARE: usize>(self, tile: *mut W) {
+    unsafe fn gather_transposed<W: Copy>(self, tile: *mut W) {
         let (rows, columns) = (self.rows.size, self.columns.size);
         for left in (0..columns).step_by(SQUARE).map(|left| left.min(columns - SQUARE)) {
             for top in (0..rows).step_by(SQUARE).map(|top| top.min(rows - SQUARE)) {
@@ -217,9 +223,11 @@ impl Block {
     }
 }
 
-/// Rounds of interleaving the two halves, which compiles to vector shuffles.
+const SQUARE: usize = 16;
+
+/// Four rounds of interleaving the two halves, which compiles to vector shuffles.
 #[inline(always)]
-fn transposed<W: Copy, const SQUARE: usize>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
+fn transposed<W: Copy>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
     for _ in 0..SQUARE.ilog2() {
         let before = square;
         let (front, back) = before.as_flattened().split_at(SQUARE * SQUARE / 2);

@@ -5,7 +5,7 @@ use super::{Number, Real};
 use crate::element::Element;
 use bytemuck::Pod;
 
-pub(super) const LANES: usize = 32;
+pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
@@ -117,6 +117,8 @@ impl<'a, T> Rows<'a, T> {
 /// A reduction that can be done in parts. `first` is the position of a part's first element or row.
 pub trait Reducer<T>: Sync {
     type Partial: Pod + Send + Sync;
+    /// How often it reads each element.
+    const PASSES: usize = 1;
 
     /// Reduces a run that is not empty. Inlined into `vectorised!`.
     fn row(&self, xs: &[T], first: usize) -> Self::Partial;
@@ -211,6 +213,7 @@ impl<const LARGEST: bool> Extreme<LARGEST> {
 
 impl<T: Number, const LARGEST: bool> Reducer<T> for Extreme<LARGEST> {
     type Partial = [u64; 2];
+    const PASSES: usize = 2;
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> [u64; 2] {
@@ -250,6 +253,7 @@ pub struct Moments;
 
 impl<T: Real> Reducer<T> for Moments {
     type Partial = [f64; 3];
+    const PASSES: usize = 2;
 
     #[inline(always)]
     fn row(&self, xs: &[T], _: usize) -> [f64; 3] {

@@ -8,7 +8,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec::{self, Operand, take_strided};
 use crate::kernels::Number;
-use crate::kernels::fold::{Extreme, Fold, Reducer, Rows};
+use crate::kernels::fold::{Extreme, Fold, LANES, Reducer, Rows};
 use crate::kernels::lanes::update;
 use crate::memory::{Array, Scatter};
 use crate::tensor::{Dims, View};
@@ -77,6 +77,8 @@ struct Kernels<'a, T, P> {
     columns: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     /// Merges later partial results into earlier ones.
     merge: &'a (dyn Fn(&mut [P], &[P]) + Sync),
+    /// The work for one element.
+    cost: usize,
 }
 
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
@@ -108,14 +110,17 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     ) -> Result<()> {
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
-        let depth = exec::items_per_task(outer, height * width * 2);
+        // Short lanes are taken an element at a time.
+        let cost =
+            self.cost * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
+        let depth = exec::items_per_task(outer, height * width * cost);
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
             (..NARROW, 1) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
-        exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * 2, |task| {
+        exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * cost, |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);
@@ -181,6 +186,7 @@ impl<'a> Lanes<'a> {
             rows: &|out, rows, first| vectorised!(reducer.rows(out, rows, first)),
             columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
+            cost: R::PASSES * size_of::<T>().div_ceil(4),
         };
         kernels.middle(plain(&self.source)?.elements(), self.source.around(self.dim), sink)
     }
