@@ -71,7 +71,10 @@ impl<'a> Plan<'a> {
                 }
                 Operand::View(view) => {
                     let track = Track::new(view);
-                    match track.period().filter(|&period| period <= TILE && view.count() >= 4 * TILE) {
+                    match track
+                        .period()
+                        .filter(|&period| period <= 4 * TILE && view.count() >= (16 * period).max(4 * TILE))
+                    {
                         Some(period) => Source::Periodic(track, period),
                         None => Source::InPlace(track),
                     }
@@ -175,7 +178,7 @@ impl<'a> Plan<'a> {
 }
 
 #[inline]
-fn check_counts(count: usize, inputs: &[Operand<'_>]) {
+pub(super) fn check_counts(count: usize, inputs: &[Operand<'_>]) {
     assert!(inputs.len() < MAX_OPERANDS);
     assert!(inputs.iter().all(|input| !matches!(input, Operand::View(view) if view.count() != count)));
 }
@@ -186,6 +189,22 @@ fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 /// does in Torch7.
 #[inline]
 pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+    #[cfg(target_arch = "x86_64")]
+    if super::stream::gains(output, inputs, cost) {
+        return super::stream::map(output, inputs, cost, kernel);
+    }
+    through_cache(output, inputs, cost, kernel)
+}
+
+/// Like [`map`] for a plain output, whose elements the kernel finds as they were.
+#[inline]
+pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+    assert!(output.is_plain());
+    through_cache(output, inputs, cost, kernel)
+}
+
+#[inline(never)]
+fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
     if count == 0 || is_small(count.saturating_mul(cost)) && run_directly(output, inputs, kernel) {
@@ -209,7 +228,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
 /// A small call on contiguous operands costs less than its plan would. Returns whether this was one.
 #[inline(always)]
 fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
-    const SPARE: usize = 64;
+    const SPARE: usize = 128;
     if !output.is_plain() {
         return false;
     }
@@ -266,12 +285,8 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
             copy(&apart, view)?;
             let mut inputs = inputs.to_vec();
             inputs[nth] = Operand::View(&apart);
-            return map(output, &inputs, cost, kernel);
+            return planned(output, &inputs, cost, kernel);
         }
-    }
-    #[cfg(target_arch = "x86_64")]
-    if let Some(outcome) = super::stream::map(output, inputs, cost, kernel) {
-        return outcome;
     }
     let mut plan = Plan::new(Some(output), inputs);
     let cost = cost * output.dtype().width().div_ceil(4);

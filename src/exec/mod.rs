@@ -13,7 +13,7 @@ mod strided;
 mod tasks;
 mod track;
 
-pub use driver::{Operand, Scan, copy, map};
+pub use driver::{Operand, Scan, copy, map, update};
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task};

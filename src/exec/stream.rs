@@ -1,7 +1,7 @@
 //! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
 //! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
 
-use super::driver::{Kernel, MAX_OPERANDS, Operand, repeated};
+use super::driver::{Kernel, MAX_OPERANDS, Operand, check_counts, repeated};
 use super::{each, items_per_task};
 use crate::error::Result;
 use crate::tensor::View;
@@ -20,23 +20,28 @@ struct Tile([u64; TILE]);
 /// Bursts of stores hold up a kernel that has more to compute than this.
 const MOST_COST: usize = 2;
 
-/// `None` unless the output is that large, the work is bound by reading, and all operands are plain and apart.
-pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Option<Result<()>> {
-    let count = output.count();
-    let is_awkward =
-        |input: &Operand<'_>| matches!(input, Operand::View(view) if !view.is_plain() || view.overlaps(output));
+/// Whether the output is that large, the work is bound by reading, and all operands are plain and apart.
+#[inline(always)]
+pub(super) fn gains(output: &View, inputs: &[Operand<'_>], cost: usize) -> bool {
     let width = output.dtype().width();
-    let is_as_wide = |input: &Operand<'_>| matches!(input, Operand::View(view) if view.dtype().width() >= width);
-    let gains = count * width >= FROM_BYTES && cost <= MOST_COST && inputs.iter().any(is_as_wide);
-    if !gains || !output.is_plain() || inputs.iter().any(is_awkward) {
-        return None;
-    }
+    let views = || inputs.iter().filter_map(|input| if let Operand::View(view) = input { Some(view) } else { None });
+    output.count() * width >= FROM_BYTES
+        && cost <= MOST_COST
+        && output.is_plain()
+        && views().any(|view| view.dtype().width() >= width)
+        && views().all(|view| view.is_plain() && !view.overlaps(output))
+}
+
+pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+    let count = output.count();
+    check_counts(count, inputs);
+    assert!(gains(output, inputs, cost));
     let per_task = items_per_task(count, cost).next_multiple_of(TILE);
-    Some(each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
+    each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
         // SAFETY: checked above, and tasks cover disjoint ranges.
         unsafe { fill(output, inputs, first..count.min(first + per_task), kernel) };
         Ok(())
-    }))
+    })
 }
 
 /// Has `kernel` fill a tile at a time, and moves each to the output while the next one's inputs are fetched.

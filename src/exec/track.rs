@@ -159,10 +159,11 @@ impl Block {
                     to.copy_from_nonoverlapping(from, columns * width);
                 }
             } else if GATHER && self.columns.stride == 0 {
-                for row in 0..rows {
-                    let slots = std::slice::from_raw_parts_mut(tile.add(row * columns).cast(), columns);
-                    slots.fill(MaybeUninit::new(self.at::<W>(row, 0).read_unaligned()));
-                }
+                vectorised!(match columns {
+                    ..16 => self.spread::<W, 8>(tile),
+                    16..64 => self.spread::<W, 16>(tile),
+                    _ => self.spread::<W, 64>(tile),
+                });
             } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
                 vectorised!(self.gather_transposed(tile));
             } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
@@ -197,6 +198,24 @@ impl Block {
             unsafe {
                 let (elements, slot) = (self.at::<R>(row, 0), tile.add(row));
                 if GATHER { slot.write(elements.read_unaligned()) } else { elements.write_unaligned(slot.read()) }
+            }
+        }
+    }
+
+    /// Fills each row of the tile with the block's one element for it, `N` at a time. The last `N` overlap the others.
+    #[inline(always)]
+    unsafe fn spread<W: Copy, const N: usize>(self, tile: *mut W) {
+        let columns = self.columns.size;
+        for row in 0..self.rows.size {
+            // SAFETY: a row has at least `N` elements, in the block and in the tile.
+            unsafe {
+                let (values, slots) = ([self.at::<W>(row, 0).read_unaligned(); N], tile.add(row * columns));
+                let mut left = 0;
+                while left + N < columns {
+                    slots.add(left).cast::<[W; N]>().write(values);
+                    left += N;
+                }
+                slots.add(columns - N).cast::<[W; N]>().write(values);
             }
         }
     }

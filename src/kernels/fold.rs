@@ -4,13 +4,15 @@ use super::lanes::update;
 use super::{Number, Real};
 use crate::element::Element;
 use bytemuck::Pod;
+use std::ops::Range;
 
 pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
+/// Integers may be reordered, so the compiler makes better lanes for them by itself.
 #[inline(always)]
-pub fn fold2<T: Copy, A: Copy>(
+pub fn fold2<T: Copy, A: Element>(
     xs: &[T],
     ys: &[T],
     start: A,
@@ -18,7 +20,7 @@ pub fn fold2<T: Copy, A: Copy>(
     merge: impl Fn(A, A) -> A,
 ) -> A {
     let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
-    if x_blocks.is_empty() {
+    if A::INTEGER || x_blocks.is_empty() {
         return in_order(xs, ys, start, step);
     }
     let mut lanes = in_lanes(x_blocks, y_blocks, [start; LANES], &step);
@@ -119,6 +121,8 @@ pub trait Reducer<T>: Sync {
     type Partial: Pod + Send + Sync;
     /// How often it reads each element.
     const PASSES: usize = 1;
+    /// Whether it matters where an element lies.
+    const USES_POSITIONS: bool = false;
 
     /// Reduces a run that is not empty. Inlined into `vectorised!`.
     fn row(&self, xs: &[T], first: usize) -> Self::Partial;
@@ -142,6 +146,53 @@ pub(super) fn each_row<T, R: Reducer<T> + ?Sized>(
     for (nth, out) in out.iter_mut().enumerate() {
         *out = reducer.row(rows.get(nth), first);
     }
+}
+
+/// Rows of these lengths would spend longer merging many lanes than filling them.
+pub(super) const MEDIUM: Range<usize> = LANES..160;
+
+/// Four rows at a time, in four lanes each. The last row is taken again to fill its group.
+#[inline(always)]
+pub(super) fn fold_medium_rows<T: Copy, A: Copy>(
+    out: &mut [A],
+    rows: Rows<'_, T>,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+    merge: impl Fn(A, A) -> A,
+) {
+    let (count, last) = (rows.width / 4, out.len() - 1);
+    for (out, top) in out.chunks_mut(4).zip((0..).step_by(4)) {
+        let group =
+            [rows.get(top), rows.get(last.min(top + 1)), rows.get(last.min(top + 2)), rows.get(last.min(top + 3))];
+        let lanes = side_by_side::<T, A, 4, 4>(group, start, step);
+        for ((out, [a, b, c, d]), row) in out.iter_mut().zip(lanes).zip(group) {
+            *out = row[count * 4..].iter().copied().fold(merge(merge(a, c), merge(b, d)), step);
+        }
+    }
+}
+
+/// Folds the whole blocks of rows of one length, each in its own lanes, so that its bits do not depend on its company.
+#[inline(always)]
+pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize, const WIDTH: usize>(
+    rows: [&[T]; ROWS],
+    start: A,
+    step: impl Fn(A, T) -> A,
+) -> [[A; WIDTH]; ROWS] {
+    let count = rows[0].len() / WIDTH;
+    let blocks: [_; ROWS] = std::array::from_fn(
+        #[inline(always)]
+        |row| &rows[row].as_chunks::<WIDTH>().0[..count],
+    );
+    let mut lanes = [[start; WIDTH]; ROWS];
+    for nth in 0..count {
+        for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
+            for lane in 0..WIDTH {
+                lanes[lane] = step(lanes[lane], blocks[nth][lane]);
+            }
+        }
+    }
+    // Hidden as in `in_lanes`.
+    std::hint::black_box(lanes)
 }
 
 #[inline(always)]
@@ -182,6 +233,14 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
     }
 
     #[inline(always)]
+    fn rows(&self, out: &mut [A], rows: Rows<'_, T>, first: usize) {
+        if A::INTEGER || !MEDIUM.contains(&rows.width) {
+            return each_row(self, out, rows, first);
+        }
+        fold_medium_rows(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)), &self.merge);
+    }
+
+    #[inline(always)]
     fn columns(&self, out: &mut [A], rows: Rows<'_, T>, _: usize) {
         fold_columns(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)));
     }
@@ -214,6 +273,7 @@ impl<const LARGEST: bool> Extreme<LARGEST> {
 impl<T: Number, const LARGEST: bool> Reducer<T> for Extreme<LARGEST> {
     type Partial = [u64; 2];
     const PASSES: usize = 2;
+    const USES_POSITIONS: bool = true;
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> [u64; 2] {

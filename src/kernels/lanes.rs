@@ -41,6 +41,23 @@ pub fn update<A: Copy, U: Copy>(total: &mut [U], a: &[A], f: impl Fn(U, A) -> U)
     }
 }
 
+/// [`update`] as a loop of its own.
+#[inline]
+pub fn update1<T: Copy>(out: &mut [T], a: &[T], f: impl Fn(T, T) -> T + Copy) {
+    vectorised!(update(out, a, f));
+}
+
+#[inline]
+pub fn update2<T: Copy>(out: &mut [T], a: &[T], b: &[T], f: impl Fn(T, T, T) -> T + Copy) {
+    #[inline(always)]
+    fn run<T: Copy>(out: &mut [T], a: &[T], b: &[T], f: impl Fn(T, T, T) -> T) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+            *out = f(*out, a, b);
+        }
+    }
+    vectorised!(run(out, a, b, f));
+}
+
 /// Runs `fast` on every pair, then `exact` on the rare ones that `covers` rejects.
 #[inline]
 pub fn map_guarded<A: Copy, U>(

@@ -1,7 +1,7 @@
 //! Stable sorting and selection by [`Number::sort_key`]. Nothing here is quadratic on any input.
 
 use super::Number;
-use super::fold::{find, fold2};
+use super::fold::find;
 use crate::error::Result;
 use crate::exec;
 use crate::memory::{Array, Scatter};
@@ -62,10 +62,7 @@ impl Sorter {
             |((keys, row), range)| {
                 *range = vectorised!({
                     keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
-                    (
-                        fold2(keys, keys, u64::MAX, |low, key, _| low.min(key), u64::min),
-                        fold2(keys, keys, 0, |high, key, _| high.max(key), u64::max),
-                    )
+                    keys.iter().fold((u64::MAX, 0), |(low, high), &key| (key.min(low), key.max(high)))
                 });
                 Ok(())
             },

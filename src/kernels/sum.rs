@@ -4,7 +4,9 @@
 //! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
-use super::fold::{Fold, LANES, Reducer, Rows, each_row, fold_columns, fold2, halve, in_lanes};
+use super::fold::{
+    Fold, LANES, MEDIUM, Reducer, Rows, each_row, fold_columns, fold_medium_rows, fold2, halve, in_lanes, side_by_side,
+};
 use crate::element::{DType, Element};
 use crate::exec::simd::at_256_bits;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -22,25 +24,14 @@ fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
     Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
 }
 
-/// Sums rows of one length side by side, each in its own lanes, so that its bits do not depend on its company.
 #[inline(always)]
-fn side_by_side<const ROWS: usize>(rows: [&[f32]; ROWS], add: impl Fn(f64, f32) -> f64 + Copy) -> [f64; ROWS] {
+fn totals<const ROWS: usize>(rows: [&[f32]; ROWS], add: impl Fn(f64, f32) -> f64 + Copy) -> [f64; ROWS] {
     const WIDTH: usize = LANES / 2;
-    let count = rows[0].len() / WIDTH;
-    let blocks: [_; ROWS] = std::array::from_fn(|row| &rows[row].as_chunks::<WIDTH>().0[..count]);
-    let mut lanes = [[0.0; WIDTH]; ROWS];
-    for nth in 0..count {
-        for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
-            for lane in 0..WIDTH {
-                lanes[lane] = add(lanes[lane], blocks[nth][lane]);
-            }
-        }
-    }
     let mut totals = [0.0; ROWS];
-    // Hidden as in `in_lanes`.
-    for ((total, mut lanes), row) in totals.iter_mut().zip(black_box(lanes)).zip(rows) {
+    for ((total, mut lanes), row) in totals.iter_mut().zip(side_by_side::<_, _, ROWS, WIDTH>(rows, 0.0, add)).zip(rows)
+    {
         halve(&mut lanes, [8, 4], f64::plus);
-        let (blocks, rest) = row[count * WIDTH..].as_chunks::<4>();
+        let (blocks, rest) = row.as_chunks::<WIDTH>().1.as_chunks::<4>();
         let mut lanes = in_lanes(blocks, blocks, *lanes.first_chunk().expect("fewer"), |total, x, _| add(total, x));
         halve(&mut lanes, [2, 1], f64::plus);
         *total = rest.iter().copied().fold(lanes[0], add);
@@ -48,15 +39,18 @@ fn side_by_side<const ROWS: usize>(rows: [&[f32]; ROWS], add: impl Fn(f64, f32) 
     totals
 }
 
-/// Reads a row from each half at once: two streams arrive faster than one.
+/// Reads a long row from each half at once: two streams arrive faster than one.
 #[inline(always)]
 fn in_pairs(out: &mut [f64], rows: Rows<'_, f32>, add: impl Fn(f64, f32) -> f64 + Copy) {
+    if MEDIUM.contains(&rows.width) {
+        return fold_medium_rows(out, rows, 0.0, add, f64::plus);
+    }
     let half = out.len() / 2;
     for nth in 0..half {
-        [out[nth], out[half + nth]] = side_by_side([rows.get(nth), rows.get(half + nth)], add);
+        [out[nth], out[half + nth]] = totals([rows.get(nth), rows.get(half + nth)], add);
     }
     if let Some(last) = out.get_mut(2 * half) {
-        [*last] = side_by_side([rows.get(2 * half)], add);
+        [*last] = totals([rows.get(2 * half)], add);
     }
 }
 
@@ -90,7 +84,10 @@ impl<T: Number> Reducer<T> for Sum {
 
     #[inline(always)]
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        if T::DTYPE != DType::Float || !PAIRED.contains(&rows.width) {
+        if T::DTYPE != DType::Float {
+            return plain().rows(out, rows, first);
+        }
+        if !PAIRED.contains(&rows.width) {
             return each_row(self, out, rows, first);
         }
         let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());

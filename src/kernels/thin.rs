@@ -3,10 +3,12 @@
 #![allow(unsafe_code)]
 
 use super::Number;
-use faer::reborrow::Reborrow;
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
+use smallvec::SmallVec;
 
 const SHORTEST_SCALED_ROW: usize = 128;
+const SHORT_DOT: usize = 24;
 
 /// Returns whether the product is one of these, and so has been done.
 #[inline]
@@ -18,6 +20,14 @@ pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T
         return true;
     }
     let side = b.nrows();
+    if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() > 1 {
+        sum_of_short_rows(out, accumulate, a, b, alpha);
+        return true;
+    }
+    if out.nrows() == 1 && b.row_stride() == 1 && side < SHORT_DOT && out.ncols() >= 4 {
+        short_dots(out, accumulate, a, b, alpha);
+        return true;
+    }
     let is_transform = a.nrows() > 16 && (2..=4).contains(&side) && is_packed(a, side) && is_packed(out.rb(), side);
     if is_transform {
         [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](out, accumulate, a, b, alpha);
@@ -30,6 +40,51 @@ pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T
     let kernels = [tiny::<T, 2, 4>, tiny::<T, 4, 4>, tiny::<T, 8, 4>, tiny::<T, 16, 2>];
     kernels[b.ncols().ilog2() as usize - 1](out, accumulate, a, b, alpha);
     true
+}
+
+/// One row by a matrix of short rows. The sum is taken in stretches, which keeps its rounding small.
+fn sum_of_short_rows<T: Number>(
+    mut out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) {
+    const STRETCH: usize = 512;
+    let kernels =
+        [tiny::<T, 2, 1>, tiny::<T, 4, 1>, tiny::<T, 8, 1>, tiny::<T, 16, 1>, tiny::<T, 32, 1>, tiny::<T, 64, 1>];
+    for first in (0..b.nrows().max(1)).step_by(STRETCH) {
+        let len = STRETCH.min(b.nrows() - first);
+        kernels[b.ncols().ilog2() as usize - 1](
+            out.rb_mut(),
+            accumulate || first > 0,
+            a.subcols(first, len),
+            b.subrows(first, len),
+            alpha,
+        );
+    }
+}
+
+/// One row by a matrix of short columns, four at a time: filling a register and adding its lanes would take longer.
+fn short_dots<T: Number>(mut out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
+    let scales: SmallVec<[T; SHORT_DOT]> = a.row(0).iter().copied().collect();
+    let (scales, last) = (&*scales, b.ncols() - 1);
+    assert!(b.row_stride() == 1 && b.nrows() == scales.len() && out.shape() == (1, b.ncols()));
+    for left in (0..=last).step_by(4) {
+        let columns =
+            [0, 1, 2, 3].map(|nth| b.as_ptr().wrapping_offset(last.min(left + nth) as isize * b.col_stride()));
+        let mut sums = [T::ZERO; 4];
+        for (row, &scale) in scales.iter().enumerate() {
+            for (sum, column) in sums.iter_mut().zip(columns) {
+                // SAFETY: each is a column of `b`, with an adjacent element for each scale.
+                *sum = sum.plus(scale.times(unsafe { column.add(row).read() }));
+            }
+        }
+        for (at, sum) in (left..=last).zip(sums) {
+            let total = &mut out[(0, at)];
+            *total = alpha.times(sum).plus(if accumulate { *total } else { T::ZERO });
+        }
+    }
 }
 
 /// Takes each row of `b` and `out` as its first `N` elements and its last `N`, and the last row again to fill a group of

@@ -1,11 +1,11 @@
 //! Element-wise comparisons, which give masks.
 
-use super::elementwise::{each2, leading, slices1};
+use super::elementwise::{leading, slices1, slices2};
 use super::{Dest, Term, copy};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
-use crate::kernels::lanes::map1;
+use crate::kernels::lanes::{map1, map2};
 use crate::tensor::View;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,12 +57,12 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
     }
     let (x, y) = (x.operand(dtype), y.operand(dtype));
     let inputs = if matches!(op, Comparison::Greater | Comparison::GreaterEqual) { [y, x] } else { [x, y] };
-    with_number!(dtype, T => match op {
-        Comparison::Less | Comparison::Greater => each2(&out, inputs, cost, |x: T, y| u8::from(x < y)),
-        Comparison::LessEqual | Comparison::GreaterEqual => each2(&out, inputs, cost, |x: T, y| u8::from(x <= y)),
-        Comparison::Equal => each2(&out, inputs, cost, |x: T, y| u8::from(x == y)),
-        Comparison::NotEqual => each2(&out, inputs, cost, |x: T, y| u8::from(x != y)),
-    })?;
+    with_number!(dtype, T => slices2(&out, inputs, cost, |out, x: &[T], y| match op {
+        Comparison::Less | Comparison::Greater => map2(out, x, y, |x, y| u8::from(x < y)),
+        Comparison::LessEqual | Comparison::GreaterEqual => map2(out, x, y, |x, y| u8::from(x <= y)),
+        Comparison::Equal => map2(out, x, y, |x, y| u8::from(x == y)),
+        Comparison::NotEqual => map2(out, x, y, |x, y| u8::from(x != y)),
+    }))?;
     Ok(out)
 }
 

@@ -3,7 +3,7 @@
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::{self, Operand};
-use crate::kernels::lanes::{map1, map2, map3};
+use crate::kernels::lanes::{map1, map2, map3, update1, update2};
 use crate::tensor::View;
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -77,12 +77,23 @@ pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T +
     slices1(out, x, cost, |out, x| map1(out, x, f))
 }
 
-pub fn each2<T: Element, U: Element>(
+/// Whether `x` is `out` itself, so that a kernel can update it where it lies instead of reading a copy.
+#[inline(always)]
+fn is_in_place(out: &View, x: Operand<'_>) -> bool {
+    matches!(x, Operand::View(x) if x.coincides(out) && out.is_plain())
+}
+
+pub fn each2<T: Element>(
     out: &View,
     inputs: [Operand<'_>; 2],
     cost: usize,
-    f: impl Fn(T, T) -> U + Copy + Sync,
+    f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
+    if is_in_place(out, inputs[0]) {
+        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
+            update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
+        });
+    }
     slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f))
 }
 
@@ -92,6 +103,11 @@ pub fn each3<T: Element>(
     cost: usize,
     f: impl Fn(T, T, T) -> T + Copy + Sync,
 ) -> Result<()> {
+    if is_in_place(out, inputs[0]) {
+        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
+            update2(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), f);
+        });
+    }
     exec::map(out, &inputs, cost, &|_, out, inputs| {
         map3(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), cast_slice(inputs[2]), f);
     })

@@ -21,6 +21,8 @@ const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;
 /// Fewer columns than this do not fill a register, so each is copied out and reduced as a row.
 const NARROW: usize = 16;
+/// A narrow block of this many rows is work enough by itself.
+const TALL: usize = 256;
 
 type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
 
@@ -79,6 +81,7 @@ struct Kernels<'a, T, P> {
     merge: &'a (dyn Fn(&mut [P], &[P]) + Sync),
     /// The work for one element.
     cost: usize,
+    uses_positions: bool,
 }
 
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
@@ -117,7 +120,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
-            (..NARROW, 1) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
+            (..NARROW, 1) if len < TALL => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
         exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * cost, |task| {
@@ -153,6 +156,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         if inner == 1 {
             return (self.rows)(found, rows(blocks), top);
         }
+        if !self.uses_positions && height >= TALL {
+            return self.abreast(found, blocks, by_column);
+        }
         columns.resize(blocks.len(), T::default());
         by_column.resize(count, P::zeroed());
         vectorised!(for (column, copy) in columns.chunks_exact_mut(blocks.len() / inner).enumerate() {
@@ -161,6 +167,24 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         (self.rows)(by_column, rows(columns), top);
         for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
             found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
+        }
+    }
+
+    /// Reduces the columns of one tall, narrow block by taking several of its rows as one.
+    fn abreast(&self, found: &mut [P], block: &[T], partials: &mut Vec<P>) {
+        let (inner, width) = (found.len(), found.len() * NARROW);
+        let (whole, rest) = block.split_at(block.len() / width * width);
+        partials.resize(width, P::zeroed());
+        (self.columns)(partials, Rows { elements: whole, count: whole.len() / width, width, stride: width }, 0);
+        found.copy_from_slice(&partials[..inner]);
+        partials.chunks_exact(inner).skip(1).for_each(|part| (self.merge)(found, part));
+        if !rest.is_empty() {
+            (self.columns)(
+                &mut partials[..inner],
+                Rows { elements: rest, count: rest.len() / inner, width: inner, stride: inner },
+                0,
+            );
+            (self.merge)(found, partials);
         }
     }
 }
@@ -187,6 +211,7 @@ impl<'a> Lanes<'a> {
             columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
             cost: R::PASSES * size_of::<T>().div_ceil(4),
+            uses_positions: R::USES_POSITIONS,
         };
         kernels.middle(plain(&self.source)?.elements(), self.source.around(self.dim), sink)
     }

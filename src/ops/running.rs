@@ -10,8 +10,38 @@ use crate::kernels::lanes::{map1, update};
 use crate::memory::Scatter;
 use crate::tensor::View;
 
-/// One column at a time, in each block of `len × inner`.
+const NARROW: usize = 8;
+
+/// Along rows of `len`, two at a time, since each step waits for the one before.
 #[inline(always)]
+fn along_rows<T: Number>(
+    out: &mut [T],
+    elements: &[T],
+    len: usize,
+    start: T::Wide,
+    step: impl Fn(T::Wide, T) -> T::Wide,
+) {
+    let advance = |total: &mut T::Wide, (out, &value): (&mut T, &T)| {
+        *total = step(*total, value);
+        *out = total.cast();
+    };
+    let half = out.len() / len / 2 * len;
+    let (upper, lower) = out.split_at_mut(half);
+    let (lower, odd) = lower.split_at_mut(half);
+    let upper = upper.chunks_exact_mut(len).zip(elements.chunks_exact(len));
+    let lower = lower.chunks_exact_mut(len).zip(elements[half..].chunks_exact(len));
+    for (upper, lower) in upper.zip(lower) {
+        let mut totals = (start, start);
+        for (upper, lower) in upper.0.iter_mut().zip(upper.1).zip(lower.0.iter_mut().zip(lower.1)) {
+            advance(&mut totals.0, upper);
+            advance(&mut totals.1, lower);
+        }
+    }
+    let mut total = start;
+    odd.iter_mut().zip(&elements[2 * half..]).for_each(|pair| advance(&mut total, pair));
+}
+
+/// Down the few columns of each block of `len × inner`.
 fn down_columns<T: Number>(
     out: &mut [T],
     elements: &[T],
@@ -20,11 +50,11 @@ fn down_columns<T: Number>(
     step: impl Fn(T::Wide, T) -> T::Wide,
 ) {
     for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
-        for column in 0..inner {
-            let mut total = start;
-            for (out, row) in out.chunks_exact_mut(inner).zip(block.chunks_exact(inner)) {
-                total = step(total, row[column]);
-                out[column] = total.cast();
+        let mut totals = [start; NARROW];
+        for (out, row) in out.chunks_exact_mut(inner).zip(block.chunks_exact(inner)) {
+            for (total, (out, &value)) in totals.iter_mut().zip(out.iter_mut().zip(row)) {
+                *total = step(*total, value);
+                *out = total.cast();
             }
         }
     }
@@ -41,15 +71,15 @@ fn running<T: Number>(
     let ((outer, len, inner), elements) = (x.around(dim), dense::<T>(x)?);
     dest.fill(x.sizes(), &[x], |out: &mut [T]| {
         let work = elements.len() * 6;
-        if inner < 8 {
+        if inner < NARROW {
             let per_task = exec::items_per_task(outer, len * inner * 6) * len * inner;
             return exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), work, |(out, elements)| {
                 // A loop of known length is unrolled, which is most of a short row's cost.
                 match (len, inner) {
-                    (2, 1) => down_columns(out, elements, (2, 1), start, step),
-                    (3, 1) => down_columns(out, elements, (3, 1), start, step),
-                    (4, 1) => down_columns(out, elements, (4, 1), start, step),
-                    (_, 1) => down_columns(out, elements, (len, 1), start, step),
+                    (2, 1) => along_rows(out, elements, 2, start, step),
+                    (3, 1) => along_rows(out, elements, 3, start, step),
+                    (4, 1) => along_rows(out, elements, 4, start, step),
+                    (_, 1) => along_rows(out, elements, len, start, step),
                     _ => down_columns(out, elements, (len, inner), start, step),
                 }
                 Ok(())

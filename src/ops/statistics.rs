@@ -148,8 +148,8 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
     fn run<T: Number>(slices: &[&[u8]], is_from_memory: bool) -> T::Wide {
         let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
         let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
-        // Narrower loads draw more from memory.
-        let narrow = is_from_memory.then(|| {
+        // Narrower loads draw more from memory, and floats widen faster.
+        let narrow = (is_from_memory || T::DTYPE == DType::Float).then(|| {
             exec::simd::at_256_bits(
                 #[inline(always)]
                 || sum_by(xs, ys, term),
