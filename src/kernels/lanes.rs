@@ -33,6 +33,34 @@ pub fn map3<T: Copy>(out: &mut [T], a: &[T], b: &[T], c: &[T], f: impl Fn(T, T, 
     vectorised!(run(out, a, b, c, f));
 }
 
+/// Pairs the first `head` elements with the first value, and each `run` after them with the next.
+#[inline]
+pub fn map_runs<T: Copy>(
+    out: &mut [T],
+    a: &[T],
+    values: &[T],
+    (head, run): (usize, usize),
+    f: impl Fn(T, T) -> T + Copy,
+) {
+    #[inline(always)]
+    fn one<T: Copy>(out: &mut [T], a: &[T], value: T, f: impl Fn(T, T) -> T) {
+        for (out, &a) in out.iter_mut().zip(a) {
+            *out = f(a, value);
+        }
+    }
+    vectorised!({
+        let (mut at, mut len) = (0, head);
+        for &value in values {
+            let end = at + len.min(out.len() - at);
+            one(&mut out[at..end], &a[at..end], value, f);
+            (at, len) = (end, run);
+            if at == out.len() {
+                break;
+            }
+        }
+    });
+}
+
 /// `total[i] = f(total[i], a[i])`, for use inside a loop that is already `vectorised!`.
 #[inline(always)]
 pub fn update<A: Copy, U: Copy>(total: &mut [U], a: &[A], f: impl Fn(U, A) -> U) {

@@ -7,21 +7,25 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 use smallvec::SmallVec;
 
-const SHORTEST_SCALED_ROW: usize = 128;
+/// Columns whose sums are kept in registers.
+const STRIP: usize = 64;
+/// Rows that are read at once.
+const GROUP: usize = 8;
+const CACHED_BYTES: usize = 256 << 10;
 const SHORT_DOT: usize = 24;
 
 /// Returns whether the product is one of these, and so has been done.
 #[inline]
 pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) -> bool {
     let (out, a, b) = if out.ncols() == 1 { (out.transpose_mut(), b.transpose(), a.transpose()) } else { (out, a, b) };
-    if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() >= SHORTEST_SCALED_ROW {
-        let out = out.row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
-        sum_of_scaled_rows(out, accumulate, a, b, alpha);
-        return true;
-    }
     let side = b.nrows();
     if out.nrows() == 1 && b.col_stride() == 1 && out.col_stride() == 1 && out.ncols() > 1 {
-        sum_of_short_rows(out, accumulate, a, b, alpha);
+        if out.ncols() < 2 * STRIP || side < GROUP || side * out.ncols() * size_of::<T>() <= CACHED_BYTES {
+            by_strips(out, accumulate, a, b, alpha);
+        } else {
+            let out = out.row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
+            sum_of_scaled_rows(out, accumulate, a, b, alpha);
+        }
         return true;
     }
     if out.nrows() == 1 && b.row_stride() == 1 && side < SHORT_DOT && out.ncols() >= 4 {
@@ -42,26 +46,28 @@ pub fn multiply<T: Number>(out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T
     true
 }
 
-/// One row by a matrix of short rows. The sum is taken in stretches, which keeps its rounding small.
-fn sum_of_short_rows<T: Number>(
-    mut out: MatMut<'_, T>,
-    accumulate: bool,
-    a: MatRef<'_, T>,
-    b: MatRef<'_, T>,
-    alpha: T,
-) {
+/// One row by a matrix that is narrow, shallow or in the cache. Taking the sum in stretches keeps its rounding small.
+fn by_strips<T: Number>(mut out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
     const STRETCH: usize = 512;
     let kernels =
-        [tiny::<T, 2, 1>, tiny::<T, 4, 1>, tiny::<T, 8, 1>, tiny::<T, 16, 1>, tiny::<T, 32, 1>, tiny::<T, 64, 1>];
+        [tiny::<T, 2, 1>, tiny::<T, 4, 1>, tiny::<T, 8, 1>, tiny::<T, 16, 1>, tiny::<T, 32, 1>, tiny::<T, STRIP, 1>];
+    let width = b.ncols().div_ceil(b.ncols().div_ceil(2 * STRIP));
     for first in (0..b.nrows().max(1)).step_by(STRETCH) {
-        let len = STRETCH.min(b.nrows() - first);
-        kernels[b.ncols().ilog2() as usize - 1](
-            out.rb_mut(),
-            accumulate || first > 0,
-            a.subcols(first, len),
-            b.subrows(first, len),
-            alpha,
-        );
+        let (len, mut left) = (STRETCH.min(b.nrows() - first), 0);
+        while left < b.ncols() {
+            // A strip needs two columns, so one is never left alone.
+            let rest = b.ncols() - left;
+            let width = if rest == width + 1 { width - 1 } else { width.min(rest) };
+            let (out, b) = (out.rb_mut().subcols_mut(left, width), b.submatrix(first, left, len, width));
+            kernels[(width - 1).max(2).ilog2() as usize - 1](
+                out,
+                accumulate || first > 0,
+                a.subcols(first, len),
+                b,
+                alpha,
+            );
+            left += width;
+        }
     }
 }
 
@@ -160,7 +166,6 @@ fn sum_of_scaled_rows<T: Number>(out: &mut [T], accumulate: bool, a: MatRef<'_, 
             *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
         }
     }
-    const GROUP: usize = 8;
     if !accumulate {
         out.fill(T::ZERO);
     }

@@ -3,8 +3,8 @@
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::{self, Operand};
-use crate::kernels::lanes::{map1, map2, map3, update1, update2};
-use crate::tensor::View;
+use crate::kernels::lanes::{map_runs, map1, map2, map3, update1, update2};
+use crate::tensor::{Layout, View};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// An operand that may be a tensor or one number.
@@ -94,7 +94,39 @@ pub fn each2<T: Element>(
             update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
         });
     }
-    slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f))
+    match inputs {
+        [x, Operand::Constant(_, value)] => by_runs(out, x, &[value.to()], usize::MAX, cost, f),
+        [x, Operand::View(y)] => match if y.is_contiguous() { None } else { runs_of(y)? } {
+            Some((values, run)) => by_runs(out, x, values.elements(), run, cost, f),
+            None => slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f)),
+        },
+    }
+}
+
+/// If the last dimensions are expanded, as a column's or a bias's are: a copy of one value for each run, and its length.
+fn runs_of(x: &View) -> Result<Option<(View, usize)>> {
+    const SHORTEST: usize = 32;
+    let kept = x.dims().rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
+    let run = x.sizes()[kept..].iter().product();
+    if run < SHORTEST {
+        return Ok(None);
+    }
+    let values = (kept..x.ndim()).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0));
+    Ok(Some((super::copy::converted(&x.with(values), x.dtype())?, run)))
+}
+
+/// `f` of each element and the value for its run, which stays in a register instead of coming from a tile.
+fn by_runs<T: Element>(
+    out: &View,
+    x: Operand<'_>,
+    values: &[T],
+    run: usize,
+    cost: usize,
+    f: impl Fn(T, T) -> T + Copy + Sync,
+) -> Result<()> {
+    exec::map(out, &[x], cost, &|first, out, inputs| {
+        map_runs(cast_slice_mut(out), cast_slice(inputs[0]), &values[first / run..], (run - first % run, run), f);
+    })
 }
 
 pub fn each3<T: Element>(

@@ -1,5 +1,6 @@
 """Every kind of loop at every awkward length, on each instruction set, with the same bits on any number of threads."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -74,6 +75,7 @@ def test_loops_at_every_awkward_length(dtype):
         ((300_001,), "contiguous"),
         ((517, 523), "transposed"),
         ((517, 523), "contiguous"),
+        ((2_001, 77), "contiguous"),
         ((70_001, 3), "offset"),
         ((3, 70_001), "unaligned"),
     ],
@@ -102,7 +104,21 @@ def test_results_too_large_for_the_cache(dtype, offset):
     assert_same(t7.add(out, x[1:], x[:-1]), a[1:] + a[:-1])
     assert_same(t7.mul(out, x[1:], 3), a[1:] * 3)
     assert_same(out.copy(x[:-1].long()), a[:-1])
+    assert_same(out.add(x[1:]).addcmul(2, x[1:], x[1:]), a[:-1] + a[1:] + 2 * a[1:] * a[1:])
     assert set(padded[:offset].tolist() + padded[offset + length :].tolist()) == {PADDING}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001)])
+def test_an_operand_expanded_along_any_dimensions(shape, dtype):
+    a = sample(dtype, shape, "count")
+    for kept in itertools.product([False, True], repeat=3):
+        b = sample(dtype, [size if keep else 1 for size, keep in zip(shape, kept, strict=True)], "count", 1)
+        x, y = lay_out(a), lay_out(b).expand(shape)
+        assert_same(t7.csub(x, y), a - b)
+        assert_same(t7.csub(y, x), b - a)
+        assert_same(t7.csub(lay_out(a, "transposed"), y), a - b)
+        assert_same(x.csub(y), a - b)
 
 
 def test_more_tasks_than_are_listed_at_once():
@@ -128,7 +144,7 @@ def test_lower_instruction_set(level):
     if t7.simd_level() not in LEVELS[LEVELS.index(level) + 1 :]:
         pytest.skip(f"this process already runs at {t7.simd_level()}")
     script = f"import sys, pytest, torch7rs; assert torch7rs.simd_level() == {level!r}; sys.exit(pytest.main())"
-    chosen = "awkward_length or error_bound or large_and_thin or large_convolution or every_half"
+    chosen = "awkward_length or error_bound or large_and_thin or small_width or large_convolution or every_half"
     files = [Path(__file__).with_name(f"test_{name}.py") for name in ("execution", "accuracy", "products", "pointwise")]
     command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", "-k", chosen, *files]
     run = subprocess.run(command, env=os.environ | {"TORCH7RS_SIMD": level}, capture_output=True, text=True)

@@ -208,3 +208,61 @@ def test_lu_in_panels_pivots_as_lapack_does(order):
     a[:, order // 2] = 0
     with pytest.raises(t7.LinAlgError, match="singular"):
         t7.inverse(t7.from_numpy(a))
+
+
+def tridiagonal(diagonal, beside):
+    return np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)
+
+
+def rotated(eigenvalues):
+    q = np.linalg.qr(np.random.default_rng(0).normal(size=(len(eigenvalues),) * 2))[0]
+    a = q * eigenvalues @ q.T
+    return (a + a.T) / 2
+
+
+CLUSTERED = {
+    "identity": np.eye,
+    "zeros": lambda n: np.zeros((n, n)),
+    "rank one": lambda n: np.ones((n, n)),
+    "Wilkinson": lambda n: tridiagonal(abs(np.arange(n) - n // 2.0), np.ones(n - 1)),
+    "glued": lambda n: tridiagonal(abs(np.arange(n) % 21 - 10.0), np.where(np.arange(1, n) % 21, 1, 1e-9)),
+    "second differences": lambda n: tridiagonal(np.full(n, 2.0), -np.ones(n - 1)),
+    "three values": lambda n: rotated(np.arange(n) % 3 - 1.0),
+    "graded": lambda n: rotated(np.logspace(0, -15, n)),
+    "Hilbert": lambda n: 1 / (1 + np.add.outer(np.arange(n), np.arange(n))),
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", CLUSTERED)
+def test_spectra_that_strain_divide_and_conquer(name, dtype):
+    for order in (47, 48, 97, 200):
+        a = CLUSTERED[name](order).astype(dtype)
+        x, exact, identity = lay_out(a), a.astype(np.float64), np.eye(order)
+        tolerance = 16 * order * np.finfo(dtype).eps
+        error = tolerance * np.linalg.norm(exact, 2)
+        eigenvalues, vectors = map(values, t7.symeig(x, "V"))
+        u, s, v = map(values, t7.svd(x))
+        np.testing.assert_allclose(eigenvalues, np.linalg.eigvalsh(exact), rtol=0, atol=error)
+        np.testing.assert_allclose(s, np.linalg.svd(exact, compute_uv=False), rtol=0, atol=error)
+        for rebuilt in (vectors * eigenvalues @ vectors.T, u * s @ v.T):
+            np.testing.assert_allclose(rebuilt, exact, rtol=0, atol=error)
+        for basis in (vectors, u, v):
+            np.testing.assert_allclose(basis.T @ basis, identity, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(60, 60), (150, 150), (230, 230), (170, 130), (330, 130), (130, 330), (70, 9)])
+def test_svd_of_matrices_that_lack_full_rank(shape, dtype):
+    rng, size = np.random.default_rng(0), min(shape)
+    tolerance = 16 * size * np.finfo(dtype).eps
+    for rank in (1, 3, size // 4, size // 3, size // 2, size - 1):
+        a = (rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))).astype(dtype)
+        expected = np.linalg.svd(a.astype(np.float64), compute_uv=False)
+        for extent in "SA":
+            u, s, v = map(values, t7.svd(lay_out(a), extent))
+            np.testing.assert_allclose(s, expected, rtol=0, atol=tolerance * expected[0])
+            np.testing.assert_allclose(u[:, :size] * s @ v[:, :size].T, a, rtol=0, atol=tolerance * expected[0])
+            for basis in (u, v):
+                np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), rtol=0, atol=tolerance)
+            assert s[-1] >= 0

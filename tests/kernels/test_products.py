@@ -76,6 +76,15 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
     assert_same(lay_out(c).addmm(2, 3, lay_out(a, layout), lay_out(b)), 2 * c + 3 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_every_small_width_of_a_product(dtype):
+    for width in [*range(1, 67), 127, 128, 129, 130, 257, 385, 16_257]:
+        for m, k, n in [(1, 5, width), (1, 600, width % 400), (9, width % 400, 1), (width % 26 + 1, 7, width)]:
+            a, b, c = (sample(dtype, shape, "whole", seed) for seed, shape in enumerate([(m, k), (k, n), (m, n)]))
+            assert_same(lay_out(a) @ lay_out(b), a @ b)
+            assert_same(lay_out(c).addmm(2, lay_out(a, "offset"), lay_out(b, "offset")), c + 2 * (a @ b))
+
+
 @pytest.mark.parametrize("side", [3, 100])
 def test_a_zero_beta_ignores_what_the_result_held(side):
     ones = t7.ones(side, side)

@@ -45,6 +45,11 @@ def tiles_and_products():
                 check(x.sort(0)[0], np.sort(a, 0))
                 check(x.max(1)[0], a.max(1, keepdims=True))
                 check(x[:20] @ x[:40].t(), a[:20] @ a[:40].T)
+                check(x[:1] @ x.t(), a[:1] @ a.T)
+                check(x.t()[:1] @ x, a.T[:1] @ a)
+                check(x.t()[:9] @ x[:, -19:], a.T[:9] @ a[:, -19:])
+                check(x + x[:1], a + a[:1])
+                check(x[:, -1:] + x, a[:, -1:] + a)
                 if x.stride(1):
                     check(x.mul(2), a * 2)
 

@@ -4,6 +4,7 @@ mod lu;
 pub mod qr;
 pub mod solve;
 pub mod spectral;
+mod verified;
 
 use super::copy::copy;
 use crate::error::Result;

@@ -115,13 +115,13 @@ fn factor<T: Real>(mut a: MatMut<'_, T>, mut taus: &mut [T]) -> Result<()> {
     Ok(())
 }
 
-struct Factors<T> {
+pub(super) struct Factors<T> {
     packed: Matrix<T>,
     taus: Vec<T>,
 }
 
 impl<T: Real> Factors<T> {
-    fn of(mut packed: Matrix<T>) -> Result<Self> {
+    pub(super) fn of(mut packed: Matrix<T>) -> Result<Self> {
         let mut taus = vec![T::ZERO; packed.rows.min(packed.columns)];
         factor(packed.edit(), &mut taus)?;
         Ok(Self { packed, taus })
@@ -140,7 +140,7 @@ impl<T: Real> Factors<T> {
     }
 
     /// `Q target` or `Qᵀ target`. An identity `target` lets each block skip the columns before it.
-    fn apply(&self, mut target: MatMut<'_, T>, transposed: bool, is_identity: bool) -> Result<()> {
+    pub(super) fn apply(&self, mut target: MatMut<'_, T>, transposed: bool, is_identity: bool) -> Result<()> {
         if is_small(target.rb()) && target.row_stride() == 1 {
             let (mut columns, count, rows) = (columns_of(target), self.taus.len(), self.packed.rows);
 
@@ -170,7 +170,7 @@ impl<T: Real> Factors<T> {
         Ok(q)
     }
 
-    fn r(&self) -> Result<Matrix<T>> {
+    pub(super) fn r(&self) -> Result<Matrix<T>> {
         let mut r = Matrix::copied(self.packed.get().subrows(0, self.taus.len()))?;
         r.elements
             .chunks_mut(r.rows)

@@ -1,5 +1,7 @@
 //! Eigenvalues and singular values.
 
+use super::qr::Factors;
+use super::verified::{DIVIDED_FROM, is_svd, until_right};
 use super::{Matrix, scratch, with_faer};
 use crate::element::Element;
 use crate::error::{Error, Result};
@@ -10,9 +12,6 @@ use faer::Auto;
 use faer::dyn_stack::MemStack;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self, ComputeSvdVectors};
-
-/// From this order, divide and conquer beats the QR iteration. faer's own choice, 128, is a tenth slower overall.
-const DIVIDED_FROM: usize = 48;
 
 fn no_convergence<E>(_: E) -> Box<Error> {
     error!(LinAlg, "the iteration did not converge")
@@ -97,19 +96,42 @@ pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
 /// `U`, descending `S`, and `V`: thin unless `full`.
 pub fn svd(a: &View, full: bool) -> Result<[View; 3]> {
     with_real!(a.dtype(), T => {
-        let mut a = Matrix::<T>::of(a)?;
-        let (rows, columns, unit) = (a.rows, a.columns, a.normalise());
-        let rank = rows.min(columns);
-        let basis = |size| Matrix::<T>::zeroed(size, if full { size } else { rank });
-        let (mut u, mut values, mut v) = (basis(rows)?, Matrix::<T>::zeroed(rank, 1)?, basis(columns)?);
-        let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
-        with_faer(rank, |par| {
-            let params = svd::SvdParams { recursion_threshold: DIVIDED_FROM, ..Auto::<T>::auto() }.into();
-            let mut memory = scratch(svd::svd_scratch::<T>(rows, columns, compute, compute, par, params))?;
-            let values = values.edit().col_mut(0).as_diagonal_mut();
-            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), params).map_err(no_convergence)
-        })?;
+        let is_wide = matches!(a.sizes(), [rows, columns] if rows < columns);
+        let mut tall = Matrix::<T>::of(&if is_wide { a.with(a.transpose(0, 1)) } else { a.clone() })?;
+        let unit = tall.normalise();
+        let [long, mut values, short] = if tall.rows >= 2 * tall.columns { svd_after_qr(tall, full) } else { svd_of_tall(&tall, full) }?;
+        let (u, v) = if is_wide { (short, long) } else { (long, short) };
         values.scale(unit);
         Ok([u.into_view()?, values.into_vector()?, v.into_view()?])
     })
+}
+
+/// faer has this shortcut too, but its QR skips dependent columns and then leaves `U` not orthogonal.
+fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
+    let (rows, rank) = (a.rows, a.columns);
+    let factors = Factors::of(a)?;
+    let [inner, values, v] = svd_of_tall(&factors.r()?, false)?;
+    let mut u = Matrix::identity(rows, if full { rows } else { rank })?;
+    u.edit().submatrix_mut(0, 0, rank, rank).copy_from(inner.get());
+    factors.apply(u.edit(), false, false)?;
+    Ok([u, values, v])
+}
+
+fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
+    let (rows, rank) = (a.rows, a.columns);
+    let mut factors =
+        [Matrix::zeroed(rows, if full { rows } else { rank })?, Matrix::zeroed(rank, 1)?, Matrix::zeroed(rank, rank)?];
+    let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
+    let factor = |[u, values, v]: &mut [Matrix<T>; 3], recursion_threshold| {
+        with_faer(rank, |par| {
+            let params =
+                svd::SvdParams { recursion_threshold, qr_ratio_threshold: f64::INFINITY, ..Auto::<T>::auto() }.into();
+            let mut memory = scratch(svd::svd_scratch::<T>(rows, rank, compute, compute, par, params))?;
+            let values = values.edit().col_mut(0).as_diagonal_mut();
+            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), params)
+                .map_err(no_convergence)
+        })
+    };
+    until_right(rank, &mut factors, factor, |[u, values, v]| is_svd(a.get(), u.get(), &values.elements, v.get()))?;
+    Ok(factors)
 }
