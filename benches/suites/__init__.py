@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import files, lua, models, scaled, sweep, tensors, threads
+from . import files, forms, lua, models, scaled, sweep, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -9,5 +9,6 @@ SUITES = {
     "lua": lua.TABLES,
     "sweep": sweep.TABLES,
     "scaled": scaled.TABLES,
+    "forms": forms.TABLES,
     "threads": threads.TABLES,
 }

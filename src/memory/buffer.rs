@@ -1,7 +1,7 @@
 //! A run of bytes that stays where it is for as long as anything holds it.
 //!
 //! Views, threads and other libraries write to the same buffer, so its values may race. Nothing that decides an
-//! address is ever read from one without being copied and checked first.
+//! address is ever read from one without being checked or clamped after it is read.
 
 use super::Counted;
 use super::block::Block;

@@ -1,7 +1,7 @@
 //! Eigenvalues and singular values.
 
 use super::qr::Factors;
-use super::verified::{DIVIDED_FROM, is_svd, until_right};
+use super::verified::{DIVIDED_FROM, is_svd, repair_eigenvectors, until_right};
 use super::{Matrix, scratch, with_faer};
 use crate::element::Element;
 use crate::error::{Error, Result};
@@ -80,14 +80,21 @@ pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
         let mut a = Matrix::<T>::square(a)?;
         let (size, unit) = (a.rows, a.normalise());
         let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 2)?, Matrix::vectors(size, with_vectors)?);
+        // faer does not report an iteration that fails, but leaves its eigenvalues as they were.
+        values.elements.fill(f64::NAN.cast());
         with_faer(size, |par| {
-            let mut memory = scratch(evd::evd_scratch::<T>(size, ComputeEigenvectors::No, compute, par, Default::default()))?;
+            // Its blocked iteration can reorder eigenvalues for ever, as on some sparse matrices. The plain one is bounded.
+            let schur = evd::SchurParams { blocking_threshold: usize::MAX, ..Auto::<T>::auto() };
+            let params = evd::EvdParams { schur, ..Auto::<T>::auto() }.into();
+            let mut memory = scratch(evd::evd_scratch::<T>(size, ComputeEigenvectors::No, compute, par, params))?;
             let (real, imaginary) = values.edit().two_cols_mut(0, 1);
             let (vectors, stack) = (with_vectors.then(|| vectors.edit()), MemStack::new(&mut memory));
-            evd::evd_real(a.get(), real.as_diagonal_mut(), imaginary.as_diagonal_mut(), None, vectors, par, stack, Default::default())
+            evd::evd_real(a.get(), real.as_diagonal_mut(), imaginary.as_diagonal_mut(), None, vectors, par, stack, params)
                 .map_err(no_convergence)
         })?;
+        let mut values = values.finite().map_err(no_convergence)?;
         standardise(&mut values.elements[size..], &mut vectors.elements);
+        if with_vectors { repair_eigenvectors(&a, &values.elements, &mut vectors)?; }
         values.scale(unit);
         Ok([crate::ops::copy::converted(&values.into_view()?, T::DTYPE)?, vectors.into_view()?])
     })
@@ -117,7 +124,7 @@ fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     Ok([u, values, v])
 }
 
-fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
+pub(super) fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     let (rows, rank) = (a.rows, a.columns);
     let mut factors =
         [Matrix::zeroed(rows, if full { rows } else { rank })?, Matrix::zeroed(rank, 1)?, Matrix::zeroed(rank, rank)?];
