@@ -6,6 +6,7 @@ pub mod simd;
 
 mod driver;
 pub mod host;
+mod plan;
 mod pool;
 #[cfg(target_arch = "x86_64")]
 mod stream;

@@ -1,7 +1,8 @@
 //! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
 //! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
 
-use super::driver::{Kernel, MAX_OPERANDS, Operand, check_counts, repeated};
+use super::driver::{Kernel, MAX_OPERANDS, Operand, check_counts};
+use super::plan::repeated;
 use super::{each, items_per_task};
 use crate::error::Result;
 use crate::tensor::View;

@@ -7,6 +7,7 @@ pub mod fold;
 pub mod gemm;
 pub mod lanes;
 mod number;
+pub mod reducer;
 pub mod sort;
 pub mod sum;
 pub mod taps;

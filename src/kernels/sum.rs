@@ -4,9 +4,8 @@
 //! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
-use super::fold::{
-    Fold, LANES, MEDIUM, Reducer, Rows, each_row, fold_columns, fold_medium_rows, fold2, halve, in_lanes, side_by_side,
-};
+use super::fold::{LANES, MEDIUM, Rows, fold_columns, fold_medium_rows, fold2, halve, in_lanes, side_by_side};
+use super::reducer::{Fold, Reducer, each_row};
 use crate::element::{DType, Element};
 use crate::exec::simd::at_256_bits;
 use bytemuck::{cast_slice, cast_slice_mut};

@@ -96,7 +96,7 @@ pub fn each2<T: Element>(
     }
     match inputs {
         [x, Operand::Constant(_, value)] => by_runs(out, x, &[value.to()], usize::MAX, cost, f),
-        [x, Operand::View(y)] => match if y.is_contiguous() { None } else { runs_of(y)? } {
+        [x, Operand::View(y)] => match if y.is_contiguous() || y.overlaps(out) { None } else { runs_of(y)? } {
             Some((values, run)) => by_runs(out, x, values.elements(), run, cost, f),
             None => slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f)),
         },

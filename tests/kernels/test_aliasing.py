@@ -106,3 +106,10 @@ def test_indices_that_are_the_result():
     x, y = lay_out(order), lay_out(order)
     assert_same(t7.gather(x, x, 0, x), order[order])
     assert_same(y.scatter(0, y, t7.arange(len(order), dtype="int64")), order.argsort())
+
+
+def test_an_expanded_tensor_added_to_itself_doubles_at_each_element():
+    one = t7.ones(1)
+    expanded = one.expand(40)
+    expanded.add(expanded)
+    assert one.item() == 2.0**40

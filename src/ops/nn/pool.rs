@@ -3,7 +3,7 @@
 use super::{Window, in_three, joined, split};
 use crate::error::{Result, position};
 use crate::exec;
-use crate::kernels::fold::Extreme;
+use crate::kernels::reducer::Extreme;
 use crate::kernels::{Number, Real};
 use crate::memory::Array;
 use crate::ops::copy::dense;
