@@ -4,6 +4,7 @@
 #[macro_use]
 pub mod simd;
 
+mod block;
 mod driver;
 pub mod host;
 mod plan;
@@ -14,7 +15,8 @@ mod strided;
 mod tasks;
 mod track;
 
+pub use block::gather_matrix;
 pub use driver::{Operand, Scan, copy, map, update};
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;
-pub use tasks::{collect, each, is_parallel, is_small, items_per_task};
+pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};

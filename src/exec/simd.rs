@@ -18,6 +18,16 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
+/// The level, but with registers of at most 256 bits.
+#[inline]
+pub fn narrow_arch() -> Arch {
+    match arch() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(level) => Arch::V3(*level),
+        level => level,
+    }
+}
+
 pub fn level() -> &'static str {
     match arch() {
         #[cfg(target_arch = "x86_64")]
@@ -66,7 +76,17 @@ pub fn at_256_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
 }
 
 /// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
+/// `FUSED => body` also declares a constant of that name, which says whether the level has fused multiply-add.
 macro_rules! vectorised {
+    ($fused:ident => $body:expr) => {
+        if $crate::exec::simd::has_fma() {
+            const $fused: bool = true;
+            vectorised!($body)
+        } else {
+            const $fused: bool = false;
+            $body
+        }
+    };
     ($body:expr) => {
         $crate::exec::simd::dispatch(
             #[inline(always)]

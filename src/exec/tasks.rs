@@ -55,7 +55,7 @@ fn in_waves<I>(mut items: I, work: usize, task: &(dyn Fn(I::Item) -> Result<()> 
 where
     I: ExactSizeIterator<Item: Send> + Send,
 {
-    run(work, &mut || {
+    run(work, || {
         while items.len() > 1 && is_parallel(work) {
             let wave = Wave(items.by_ref().take(LARGEST_WAVE).map(ManuallyDrop::new).collect());
             // SAFETY: `share_out` gives out each position once.
@@ -65,7 +65,8 @@ where
     })
 }
 
-fn run(work: usize, job: &mut (dyn FnMut() -> Result<()> + Send)) -> Result<()> {
+/// Runs `job` on this thread, and lets the host's other threads go on if it is long.
+pub fn run<R: Send>(work: usize, job: impl FnOnce() -> R + Send) -> R {
     if work >= DETACHED_WORK { host::detached(job) } else { job() }
 }
 

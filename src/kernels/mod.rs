@@ -11,6 +11,6 @@ pub mod reducer;
 pub mod sort;
 pub mod sum;
 pub mod taps;
-mod thin;
+pub mod vectors;
 
 pub use number::{Number, Real};

@@ -1,11 +1,10 @@
 //! The arithmetic of one element. Integers wrap, and nothing here can panic.
 
-use super::gemm::Gemm;
-use super::taps::Vectors;
+use super::vectors::Vectors;
 use crate::element::Element;
 use num_traits::{Float, FloatConst, PrimInt, WrappingAdd};
 
-pub trait Number: Element + Gemm + Vectors {
+pub trait Number: Element + Vectors {
     /// What sums accumulate in.
     type Wide: Number;
     const ZERO: Self;
@@ -30,6 +29,12 @@ pub trait Number: Element + Gemm + Vectors {
     fn remainder(self, other: Self) -> Self;
     /// A number that sorts as the element does: NaN last, and the two zeros equal.
     fn sort_key(self) -> u64;
+
+    /// `self * factor + addend`, rounded once if `FUSED`.
+    #[inline(always)]
+    fn times_plus<const FUSED: bool>(self, factor: Self, addend: Self) -> Self {
+        self.times(factor).plus(addend)
+    }
 
     /// NaN if either is.
     #[inline(always)]
@@ -113,6 +118,10 @@ macro_rules! real {
             fn minus(self, other: Self) -> Self { self - other }
             #[inline(always)]
             fn times(self, other: Self) -> Self { self * other }
+            #[inline(always)]
+            fn times_plus<const FUSED: bool>(self, factor: Self, addend: Self) -> Self {
+                if FUSED { self.mul_add(factor, addend) } else { self * factor + addend }
+            }
             #[inline(always)]
             fn over(self, other: Self) -> Self { self / other }
             #[inline(always)]

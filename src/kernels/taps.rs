@@ -3,61 +3,17 @@
 #![allow(unsafe_code)]
 
 use super::Number;
+use super::vectors::{lanes, mask, most_lanes};
 use crate::exec::simd::arch;
-use bytemuck::Pod;
 use faer::{MatMut, MatRef};
 use pulp::{Simd, WithSimd};
-
-/// One register of elements.
-pub trait Vectors: Sized {
-    type Vector<S: Simd>: Pod;
-
-    fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
-    fn multiply_add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, sum: Self::Vector<S>) -> Self::Vector<S>;
-}
-
-macro_rules! real_vectors {
-    ($($t:ty, $vector:ident, $splat:ident, $multiply_add:ident);*) => {$(
-        impl Vectors for $t {
-            type Vector<S: Simd> = S::$vector;
-            #[inline(always)]
-            fn splat<S: Simd>(self, simd: S) -> S::$vector { simd.$splat(self) }
-            #[inline(always)]
-            fn multiply_add<S: Simd>(simd: S, a: S::$vector, b: S::$vector, sum: S::$vector) -> S::$vector { simd.$multiply_add(a, b, sum) }
-        }
-    )*};
-}
-real_vectors!(f32, f32s, splat_f32s, mul_add_e_f32s; f64, f64s, splat_f64s, mul_add_e_f64s);
-
-macro_rules! integer_vectors {
-    ($($t:ty),*) => {$(
-        impl Vectors for $t {
-            type Vector<S: Simd> = [Self; 8];
-            #[inline(always)]
-            fn splat<S: Simd>(self, _: S) -> [Self; 8] { [self; 8] }
-            #[inline(always)]
-            fn multiply_add<S: Simd>(_: S, a: [Self; 8], b: [Self; 8], mut sum: [Self; 8]) -> [Self; 8] {
-                for lane in 0..8 {
-                    sum[lane] = sum[lane].plus(a[lane].times(b[lane]));
-                }
-                sum
-            }
-        }
-    )*};
-}
-integer_vectors!(u8, i8, i16, i32, i64);
-
-/// The widest register, in elements. [`Product::out`] must be a multiple of this wide.
-pub const fn column_step<T: Number>() -> usize {
-    if T::INTEGER { 8 } else { 64 / size_of::<T>() }
-}
 
 /// Rows of the output that one pass computes.
 pub const ROW_STEP: usize = 6;
 
 /// `out[i, j] = alpha * Σ weights[i, k] * source[starts[k] + j]`, added to `out` if `accumulate`.
 pub struct Product<'a, T> {
-    /// Its columns must be adjacent.
+    /// Its columns must be adjacent, and fill the widest register.
     pub out: MatMut<'a, T>,
     pub weights: MatRef<'a, T>,
     pub source: &'a [T],
@@ -69,7 +25,7 @@ pub struct Product<'a, T> {
 impl<T: Number> Product<'_, T> {
     pub fn run(self) {
         let columns = self.out.ncols();
-        assert!(self.out.col_stride() == 1 && columns.is_multiple_of(column_step::<T>()));
+        assert!(self.out.col_stride() == 1 && columns >= most_lanes::<T>());
         assert!(self.weights.shape() == (self.out.nrows(), self.starts.len()));
         assert!(self.source.len().checked_sub(columns).is_some_and(|room| self.starts.iter().max() <= Some(&room)));
         arch().dispatch(self);
@@ -77,21 +33,21 @@ impl<T: Number> Product<'_, T> {
 
     #[inline(always)]
     fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize) {
-        let lanes = size_of::<T::Vector<S>>() / size_of::<T>();
         let mut left = 0;
         while left < self.out.ncols() {
-            left += lanes
-                * match (self.out.ncols() - left) / lanes {
-                    4.. if ROWS == 1 || S::REGISTER_COUNT >= 32 && !T::INTEGER => {
-                        self.block::<S, ROWS, 4>(simd, top, left)
-                    }
+            let is_wide = ROWS == 1 || S::REGISTER_COUNT >= 32 && !T::INTEGER;
+            left += lanes::<T, S>()
+                * match (self.out.ncols() - left).div_ceil(lanes::<T, S>()) {
+                    3 | 5 if is_wide => self.block::<S, ROWS, 3>(simd, top, left),
+                    4.. if is_wide => self.block::<S, ROWS, 4>(simd, top, left),
                     2.. if !T::INTEGER => self.block::<S, ROWS, 2>(simd, top, left),
                     _ => self.block::<S, ROWS, 1>(simd, top, left),
                 };
         }
     }
 
-    /// Keeps a block of `ROWS` by `WIDE` registers for the whole sum, and returns `WIDE`.
+    /// Keeps a block of `ROWS` by `WIDE` registers for the whole sum, and returns `WIDE`. A last register that
+    /// would pass the end of the row overlaps the one before it.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     fn block<S: Simd, const ROWS: usize, const WIDE: usize>(&mut self, simd: S, top: usize, left: usize) -> usize {
@@ -99,13 +55,16 @@ impl<T: Number> Product<'_, T> {
         let mut sums = [[zero; WIDE]; ROWS];
         let (down, across) = (self.weights.row_stride(), self.weights.col_stride());
         let mut weights = self.weights.ptr_at(top, 0);
+        let lanes = lanes::<T, S>();
+        let overlap = (left + WIDE * lanes).saturating_sub(self.out.ncols());
+        let offset = |column: usize| left + column * lanes - if column + 1 == WIDE { overlap } else { 0 };
         // SAFETY: the callers keep the block inside `out`, and `run` has checked the shapes and every start.
         unsafe {
-            let source = self.source.as_ptr().add(left);
+            let source = self.source.as_ptr();
             for &start in self.starts {
                 let mut values = [zero; WIDE];
                 for column in 0..WIDE {
-                    values[column] = source.add(start).cast::<T::Vector<S>>().add(column).read_unaligned();
+                    values[column] = source.add(offset(column)).add(start).cast::<T::Vector<S>>().read_unaligned();
                 }
                 for row in 0..ROWS {
                     let weight = weights.offset(row as isize * down).read().splat(simd);
@@ -115,17 +74,21 @@ impl<T: Number> Product<'_, T> {
                 }
                 weights = weights.wrapping_offset(across);
             }
-            let alpha = self.alpha.splat(simd);
+            let (alpha, one) = (self.alpha.splat(simd), T::ONE.splat(simd));
             for row in 0..ROWS {
-                let out = self
-                    .out
-                    .as_ptr_mut()
-                    .offset((top + row) as isize * self.out.row_stride())
-                    .add(left)
-                    .cast::<T::Vector<S>>();
+                let out = self.out.as_ptr_mut().offset((top + row) as isize * self.out.row_stride());
                 for column in 0..WIDE {
-                    let before = if self.accumulate { out.add(column).read_unaligned() } else { zero };
-                    out.add(column).write_unaligned(T::multiply_add(simd, alpha, sums[row][column], before));
+                    let (out, sum) = (out.add(offset(column)).cast::<T::Vector<S>>(), sums[row][column]);
+                    out.write_unaligned(match self.accumulate {
+                        false => T::multiply_add(simd, alpha, sum, zero),
+                        true if column + 1 < WIDE || overlap == 0 => {
+                            T::multiply_add(simd, alpha, sum, out.read_unaligned())
+                        }
+                        true => {
+                            let new = T::masked(simd, T::multiply_add(simd, alpha, sum, zero), mask::<T, S>(overlap));
+                            T::multiply_add(simd, one, new, out.read_unaligned())
+                        }
+                    });
                 }
             }
         }

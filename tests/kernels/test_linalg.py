@@ -188,6 +188,21 @@ def test_extreme_scales(scale):
     np.testing.assert_allclose(np.matmul(*map(values, t7.qr(x))), a * scale, atol=1e-12 * scale)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_subnormal_column_gives_an_orthogonal_reflector(dtype):
+    a = positive_definite(dtype, 9)
+    a[0, :] = a[:, 0] = np.arange(1, 10) * np.finfo(dtype).smallest_subnormal
+    assert_orthonormal(values(t7.qr(lay_out(a))[0]))
+    assert_orthonormal(values(t7.symeig(lay_out(a), "V")[1]))
+
+
+def test_uncoupled_blocks_keep_their_own_accuracy():
+    block = positive_definite("float64", 40)
+    spectrum, x = np.linalg.eigvalsh(block), lay_out(scipy.linalg.block_diag(block, block * 1e-200))
+    for job in "NV":
+        np.testing.assert_allclose(values(t7.symeig(x, job)[0]), [*spectrum * 1e-200, *spectrum], rtol=1e-12)
+
+
 @pytest.mark.parametrize("order", [2, 70])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 @pytest.mark.parametrize("name", ["inverse", "potrf", "pstrf", "symeig", "eig", "svd", "qr", "gesv", "gels"])
@@ -230,6 +245,10 @@ CLUSTERED = {
     "three values": lambda n: rotated(np.arange(n) % 3 - 1.0),
     "graded": lambda n: rotated(np.logspace(0, -15, n)),
     "Hilbert": lambda n: 1 / (1 + np.add.outer(np.arange(n), np.arange(n))),
+    "Clement": lambda n: tridiagonal(np.zeros(n), np.sqrt(np.arange(1.0, n) * np.arange(n - 1.0, 0, -1))),
+    "nearly identity": lambda n: tridiagonal(np.ones(n), np.logspace(-5, -17, n - 1)),
+    "uncoupled": lambda n: tridiagonal(np.cos(np.arange(n)), np.arange(1, n) % 30 % 29 * 0.1),
+    "arrow": lambda n: np.diag(np.arange(n) / n) + (np.minimum.outer(np.arange(n), np.arange(n)) == 0),
 }
 
 
@@ -243,7 +262,8 @@ def test_spectra_that_strain_divide_and_conquer(name, dtype):
         error = tolerance * np.linalg.norm(exact, 2)
         eigenvalues, vectors = map(values, t7.symeig(x, "V"))
         u, s, v = map(values, t7.svd(x))
-        np.testing.assert_allclose(eigenvalues, np.linalg.eigvalsh(exact), rtol=0, atol=error)
+        for found in (eigenvalues, values(t7.symeig(x)[0])):
+            np.testing.assert_allclose(found, np.linalg.eigvalsh(exact), rtol=0, atol=error)
         np.testing.assert_allclose(s, np.linalg.svd(exact, compute_uv=False), rtol=0, atol=error)
         for rebuilt in (vectors * eigenvalues @ vectors.T, u * s @ v.T):
             np.testing.assert_allclose(rebuilt, exact, rtol=0, atol=error)

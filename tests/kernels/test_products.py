@@ -85,6 +85,22 @@ def test_every_small_width_of_a_product(dtype):
             assert_same(lay_out(c).addmm(2, lay_out(a, "offset"), lay_out(b, "offset")), c + 2 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    "sides", [(1, 3, 40), (40, 7, 1), (2, 37, 9), (7, 9, 11), (13, 21, 19), (5, 300, 67), (70, 11, 3)]
+)
+@pytest.mark.parametrize("order", "CF")
+def test_an_infinity_reaches_only_its_own_row_and_column(dtype, sides, order):
+    """Registers overlap at the end of a row, and what they hold twice must not count even as 0 times infinity."""
+    m, k, n = sides
+    for nth in range(k):
+        a, b, c = (np.ones(shape, dtype, order) for shape in [(m, k), (k, n), (m, n)])
+        b[nth, nth % n] = a[nth % m, nth] = np.inf
+        expected = (a[:, :, None] * b).sum(1)
+        assert_same(t7.from_numpy(a) @ t7.from_numpy(b), expected)
+        assert_same(t7.addmm(*map(t7.from_numpy, (c, a, b))), expected + 1)
+
+
 @pytest.mark.parametrize("side", [3, 100])
 def test_a_zero_beta_ignores_what_the_result_held(side):
     ones = t7.ones(side, side)

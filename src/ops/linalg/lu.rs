@@ -39,7 +39,7 @@ fn factor_panel<T: Real>(columns: &mut [T], size: usize, top: usize) -> Result<M
 
 /// Takes a factored panel's part out of the columns to its right.
 fn eliminate<T: Real>(panel: MatRef<'_, T>, columns: MatMut<'_, T>) -> Result<()> {
-    gemm::reserve_packing()?;
+    super::reserve_packing()?;
     let (triangle, multipliers) = panel.split_at_row(panel.ncols());
     let (mut upper, rest) = columns.split_at_row_mut(panel.ncols());
     solve_unit_lower_triangular_in_place(triangle, upper.rb_mut(), Par::Seq);
@@ -50,7 +50,7 @@ fn eliminate<T: Real>(panel: MatRef<'_, T>, columns: MatMut<'_, T>) -> Result<()
 pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()> {
     let size = a.rows;
     let width = if size < 160 { size } else { (size / 12).next_multiple_of(16).clamp(32, 192) };
-    gemm::reserve_packing()?;
+    super::reserve_packing()?;
     let mut next = factor_panel(&mut a.elements[..width * size], size, 0)?;
     for top in (0..size).step_by(width) {
         let moves = std::mem::take(&mut next);

@@ -1,19 +1,22 @@
-//! Linear algebra on faer. Every function works on its own column-major copy, and refuses input that is not finite.
+//! Linear algebra, mostly on faer. Every function works on its own column-major copy, and refuses input that is not finite.
 
 mod lu;
 pub mod qr;
 pub mod solve;
 pub mod spectral;
+pub mod symmetric;
 mod verified;
 
 use super::copy::copy;
-use crate::error::Result;
+use crate::element::Element;
+use crate::error::{Error, Result};
 use crate::exec;
-use crate::kernels::{Real, gemm};
+use crate::kernels::Real;
+use crate::kernels::fold::fold2;
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
-use faer::{MatMut, MatRef, Par};
+use faer::{Accum, ColMut, MatMut, MatRef, Par};
 
 /// The order from which faer gains from the pool.
 const SHARED_FROM: usize = 160;
@@ -28,6 +31,10 @@ struct Matrix<T> {
 impl<T: Real> Matrix<T> {
     fn zeroed(rows: usize, columns: usize) -> Result<Self> {
         Ok(Self { elements: Array::zeroed(rows.saturating_mul(columns))?, rows, columns })
+    }
+
+    fn unfilled(rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { elements: Array::unfilled(rows.saturating_mul(columns))?, rows, columns })
     }
 
     fn identity(rows: usize, columns: usize) -> Result<Self> {
@@ -77,9 +84,27 @@ impl<T: Real> Matrix<T> {
     }
 
     fn copied(from: MatRef<'_, T>) -> Result<Self> {
-        let mut matrix = Self::zeroed(from.nrows(), from.ncols())?;
+        let mut matrix = Self::unfilled(from.nrows(), from.ncols())?;
         matrix.edit().copy_from(from);
         Ok(matrix)
+    }
+
+    fn of_columns(from: MatRef<'_, T>, columns: &[usize]) -> Result<Self> {
+        let mut matrix = Self::unfilled(from.nrows(), columns.len())?;
+        matrix.edit().col_iter_mut().zip(columns).for_each(|(mut to, &column)| to.copy_from(from.col(column)));
+        Ok(matrix)
+    }
+
+    fn scale(&mut self, factor: f64) {
+        vectorised!(self.elements.iter_mut().for_each(|entry| *entry = (entry.cast::<f64>() * factor).cast()));
+    }
+
+    /// Divides by a power of two near the largest entry, so that squares stay in range, and returns it.
+    fn normalise(&mut self) -> f64 {
+        let (entries, larger) = (&*self.elements, |largest: T, entry: T, _| largest.larger(entry.magnitude()));
+        let unit = unit_of(vectorised!(fold2(entries, entries, T::ZERO, larger, T::larger)).cast());
+        self.scale(unit.recip());
+        unit
     }
 
     fn clear_upper(&mut self) {
@@ -123,6 +148,22 @@ impl<T: Real> Matrix<T> {
     }
 }
 
+/// The power of two at or below a magnitude, within the range where it and its reciprocal are normal.
+#[inline]
+fn unit_of(magnitude: f64) -> f64 {
+    let exponent_bits = f64::INFINITY.to_bits();
+    f64::from_bits(magnitude.to_bits() & exponent_bits).clamp(f64::MIN_POSITIVE, f64::MIN_POSITIVE.recip())
+}
+
+#[inline(always)]
+fn entries_mut<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("column-major").as_slice_mut()
+}
+
+fn no_convergence() -> Box<Error> {
+    error!(LinAlg, "the iteration did not converge")
+}
+
 fn check_square(x: &View) -> Result<()> {
     ensure!(
         matches!(x.sizes(), [rows, columns] if rows == columns),
@@ -137,10 +178,25 @@ fn scratch(request: StackReq) -> Result<MemBuffer> {
     MemBuffer::try_new(request).map_err(|_| error!(Memory, "cannot allocate the factorisation's working memory"))
 }
 
+/// More than faer takes for packing, on each thread's first product.
+const PACKING_BYTES: usize = 128 << 20;
+
+/// Makes faer allocate now, while that is known to work: it aborts when it cannot.
+fn reserve_packing() -> Result<()> {
+    thread_local!(static READY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    if !READY.get() {
+        crate::memory::probe(PACKING_BYTES * exec::cores_in_use().min(4))?;
+        let (factor, mut product) = (faer::Mat::<f32>::zeros(32, 32), faer::Mat::<f32>::zeros(32, 32));
+        faer::linalg::matmul::matmul(&mut product, Accum::Replace, factor.transpose(), &factor, 1.0, Par::Seq);
+        READY.set(true);
+    }
+    Ok(())
+}
+
 /// Runs faer on a problem of about `size³` operations, in our pool when that pays.
 fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -> Result<R> {
-    gemm::reserve_packing()?;
-    let has_room = || crate::memory::probe(gemm::PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
+    reserve_packing()?;
+    let has_room = || crate::memory::probe(PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
     match size {
         ..64 => work(Par::Seq),
         SHARED_FROM.. if has_room() => exec::host::detached(|| {

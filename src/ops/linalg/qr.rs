@@ -1,7 +1,7 @@
 //! Householder QR in LAPACK's packed form, whose signs and `tau` faer's own QR does not give.
 //! Reflectors are applied in blocks, so nearly all the work is in matrix products.
 
-use super::{Matrix, with_faer};
+use super::{Matrix, entries_mut, unit_of, with_faer};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::fold::fold_few;
@@ -24,21 +24,20 @@ fn is_small<T>(a: MatRef<'_, T>) -> bool {
 
 /// Turns `column` into its new first entry and the reflector below it, and returns `tau`.
 #[inline(always)]
-fn make_reflector<T: Real>(column: &mut [T]) -> T {
+pub(super) fn make_reflector<T: Real>(column: &mut [T]) -> T {
     let (head, tail) = column.split_first_mut().expect("a column is not empty");
     let largest: f64 =
         fold_few(tail, tail, [T::ZERO; _], |largest, x, _| largest.larger(x.magnitude()), T::larger).cast();
     if largest == 0.0 {
         return T::ZERO;
     }
-    // Scaled, so that the squares neither overflow nor vanish.
-    let (first, scale) = (head.cast::<f64>(), largest.max(f64::MIN_POSITIVE).recip());
-    let below = fold_few(tail, tail, [0.0; _], |sum, x, _| sum + (x.cast::<f64>() * scale).powi(2), |a, b| a + b)
-        .sqrt()
-        / scale;
-    let beta = -first.hypot(below).copysign(first);
-    tail.iter_mut().for_each(|x| *x = (x.cast::<f64>() / (first - beta)).cast());
-    *head = beta.cast();
+    // Scaled, so that the squares neither overflow nor vanish, and a subnormal column still gives an orthogonal reflector.
+    let unit = unit_of(largest.max(head.magnitude().cast()));
+    let (first, scale) = (head.cast::<f64>() / unit, unit.recip());
+    let below = fold_few(tail, tail, [0.0; _], |sum, x, _| sum + (x.cast::<f64>() * scale).powi(2), |a, b| a + b);
+    let beta = -(first * first + below).sqrt().copysign(first);
+    tail.iter_mut().for_each(|x| *x = (x.cast::<f64>() * scale / (first - beta)).cast());
+    *head = (beta * unit).cast();
     ((beta - first) / beta).cast()
 }
 
@@ -55,7 +54,7 @@ fn reflect<T: Real>(columns: &mut [&mut [T]], below: &[T], tau: T) {
 }
 
 fn columns_of<T>(a: MatMut<'_, T>) -> Vec<&mut [T]> {
-    a.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("column-major").as_slice_mut()).collect()
+    a.col_iter_mut().map(entries_mut).collect()
 }
 
 fn factor_unblocked<T: Real>(a: MatMut<'_, T>, taus: &mut [T]) {
@@ -116,8 +115,8 @@ fn factor<T: Real>(mut a: MatMut<'_, T>, mut taus: &mut [T]) -> Result<()> {
 }
 
 pub(super) struct Factors<T> {
-    packed: Matrix<T>,
-    taus: Vec<T>,
+    pub packed: Matrix<T>,
+    pub taus: Vec<T>,
 }
 
 impl<T: Real> Factors<T> {

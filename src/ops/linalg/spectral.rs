@@ -1,59 +1,19 @@
-//! Eigenvalues and singular values.
+//! The eigenvalues of a general matrix, and singular values.
 
 use super::qr::Factors;
-use super::verified::{DIVIDED_FROM, is_svd, repair_eigenvectors, until_right};
-use super::{Matrix, scratch, with_faer};
+use super::verified::{is_svd, repair_eigenvectors};
+use super::{Matrix, no_convergence, scratch, with_faer};
 use crate::element::Element;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernels::Real;
-use crate::kernels::fold::fold2;
 use crate::tensor::View;
 use faer::Auto;
 use faer::dyn_stack::MemStack;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self, ComputeSvdVectors};
 
-fn no_convergence<E>(_: E) -> Box<Error> {
-    error!(LinAlg, "the iteration did not converge")
-}
-
-impl<T: Real> Matrix<T> {
-    fn scale(&mut self, factor: f64) {
-        self.elements.iter_mut().for_each(|entry| *entry = (entry.cast::<f64>() * factor).cast());
-    }
-
-    /// Divides by a power of two near the largest entry, so that squares stay in range, and returns it.
-    fn normalise(&mut self) -> f64 {
-        let (entries, larger) = (&*self.elements, |largest: T, entry: T, _| largest.larger(entry.magnitude()));
-        let largest: f64 = vectorised!(fold2(entries, entries, T::ZERO, larger, T::larger)).cast();
-        let unit = if largest == 0.0 { 1.0 } else { largest.log2().floor().clamp(-1022.0, 1022.0).exp2() };
-        self.scale(unit.recip());
-        unit
-    }
-
-    /// The matrix of vectors, or nothing if they were not asked for.
-    fn vectors(size: usize, wanted: bool) -> Result<(Self, ComputeEigenvectors)> {
-        let size = if wanted { size } else { 0 };
-        Ok((Self::zeroed(size, size)?, if wanted { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No }))
-    }
-}
-
-/// Ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns.
-pub fn symeig(a: &View, with_vectors: bool, upper: bool) -> Result<[View; 2]> {
-    with_real!(a.dtype(), T => {
-        let mut a = Matrix::<T>::lower(a, upper)?;
-        let (size, unit) = (a.rows, a.normalise());
-        let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 1)?, Matrix::vectors(size, with_vectors)?);
-        with_faer(size, |par| {
-            let params = evd::SelfAdjointEvdParams { recursion_threshold: DIVIDED_FROM, ..Auto::<T>::auto() }.into();
-            let mut memory = scratch(evd::self_adjoint_evd_scratch::<T>(size, compute, par, params))?;
-            let (values, vectors) = (values.edit().col_mut(0).as_diagonal_mut(), with_vectors.then(|| vectors.edit()));
-            evd::self_adjoint_evd(a.get(), values, vectors, par, MemStack::new(&mut memory), params).map_err(no_convergence)
-        })?;
-        values.scale(unit);
-        Ok([values.into_vector()?, vectors.into_view()?])
-    })
-}
+/// From this order, dividing beats the QR iteration. faer's own choice, 128, is a tenth slower overall.
+const DIVIDED_FROM: usize = 48;
 
 /// Gives each vector length 1, and puts the positive imaginary part first in each conjugate pair.
 fn standardise<T: Real>(imaginary: &mut [T], vectors: &mut [T]) {
@@ -79,7 +39,8 @@ pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let mut a = Matrix::<T>::square(a)?;
         let (size, unit) = (a.rows, a.normalise());
-        let (mut values, (mut vectors, compute)) = (Matrix::<T>::zeroed(size, 2)?, Matrix::vectors(size, with_vectors)?);
+        let (side, compute) = if with_vectors { (size, ComputeEigenvectors::Yes) } else { (0, ComputeEigenvectors::No) };
+        let (mut values, mut vectors) = (Matrix::<T>::zeroed(size, 2)?, Matrix::zeroed(side, side)?);
         // faer does not report an iteration that fails, but leaves its eigenvalues as they were.
         values.elements.fill(f64::NAN.cast());
         with_faer(size, |par| {
@@ -90,9 +51,9 @@ pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
             let (real, imaginary) = values.edit().two_cols_mut(0, 1);
             let (vectors, stack) = (with_vectors.then(|| vectors.edit()), MemStack::new(&mut memory));
             evd::evd_real(a.get(), real.as_diagonal_mut(), imaginary.as_diagonal_mut(), None, vectors, par, stack, params)
-                .map_err(no_convergence)
+                .map_err(|_| no_convergence())
         })?;
-        let mut values = values.finite().map_err(no_convergence)?;
+        let mut values = values.finite().map_err(|_| no_convergence())?;
         standardise(&mut values.elements[size..], &mut vectors.elements);
         if with_vectors { repair_eigenvectors(&a, &values.elements, &mut vectors)?; }
         values.scale(unit);
@@ -129,16 +90,23 @@ pub(super) fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<
     let mut factors =
         [Matrix::zeroed(rows, if full { rows } else { rank })?, Matrix::zeroed(rank, 1)?, Matrix::zeroed(rank, rank)?];
     let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
-    let factor = |[u, values, v]: &mut [Matrix<T>; 3], recursion_threshold| {
-        with_faer(rank, |par| {
-            let params =
-                svd::SvdParams { recursion_threshold, qr_ratio_threshold: f64::INFINITY, ..Auto::<T>::auto() }.into();
+    // faer's divide and conquer is sometimes wrong, so each failure is tried again with less division, and at last with none.
+    let mut divided_from = DIVIDED_FROM;
+    loop {
+        let [u, values, v] = &mut factors;
+        let converged = with_faer(rank, |par| {
+            let (recursion_threshold, qr_ratio_threshold) = (divided_from.min(rank + 1), f64::INFINITY);
+            let params = svd::SvdParams { recursion_threshold, qr_ratio_threshold, ..Auto::<T>::auto() }.into();
             let mut memory = scratch(svd::svd_scratch::<T>(rows, rank, compute, compute, par, params))?;
-            let values = values.edit().col_mut(0).as_diagonal_mut();
-            svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, MemStack::new(&mut memory), params)
-                .map_err(no_convergence)
-        })
-    };
-    until_right(rank, &mut factors, factor, |[u, values, v]| is_svd(a.get(), u.get(), &values.elements, v.get()))?;
-    Ok(factors)
+            let (values, stack) = (values.edit().col_mut(0).as_diagonal_mut(), MemStack::new(&mut memory));
+            Ok(svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, stack, params).is_ok())
+        })?;
+        if rank < divided_from {
+            return converged.then_some(factors).ok_or_else(no_convergence);
+        }
+        if converged && is_svd(a.get(), u.get(), &values.elements, v.get())? {
+            return Ok(factors);
+        }
+        divided_from *= 4;
+    }
 }

@@ -7,27 +7,6 @@ use crate::kernels::{Real, gemm};
 use faer::{MatMut, MatRef, c64};
 use num_traits::Float;
 
-/// From this order, dividing beats the QR iteration. faer's own choice, 128, is a tenth slower overall.
-pub(super) const DIVIDED_FROM: usize = 48;
-
-/// Runs `factor`, which divides problems from the order that it is given, until `is_right`: each time with less division,
-/// and at last with none.
-pub(super) fn until_right<S>(
-    order: usize,
-    state: &mut S,
-    factor: impl Fn(&mut S, usize) -> Result<()>,
-    is_right: impl Fn(&S) -> Result<bool>,
-) -> Result<()> {
-    let mut divided_from = DIVIDED_FROM;
-    while order >= divided_from {
-        if factor(state, divided_from).is_ok() && is_right(state)? {
-            return Ok(());
-        }
-        divided_from *= 4;
-    }
-    factor(state, order + 1)
-}
-
 fn times<T: Real>(matrix: MatRef<'_, T>, vector: &[T]) -> Result<Vec<T>> {
     let mut out = vec![T::ZERO; matrix.nrows()];
     let (product, vector) = (

@@ -6,7 +6,7 @@
 use super::{Axis, Window, in_three};
 use crate::error::Result;
 use crate::kernels::Number;
-use crate::kernels::taps::column_step;
+use crate::kernels::vectors::most_lanes;
 use crate::tensor::element_count;
 use std::ops::Range;
 
@@ -56,8 +56,8 @@ impl Bands {
         let fitting = (BAND_BYTES / size_of::<T>() / element_count(&[planes, pitch])?).saturating_sub(halo);
         let most = fitting.min(MOST_POSITIONS / pitch).max(256 / pitch).max(halo.min(4)).clamp(1, output[1]);
         let height = output[1].div_ceil(output[1].div_ceil(most));
-        let plane_len = element_count(&[height + halo, pitch])?.next_multiple_of(column_step::<T>());
-        let staged_len = element_count(&[planes, plane_len])? + overhang + column_step::<T>();
+        let plane_len = element_count(&[height + halo, pitch])?.next_multiple_of(most_lanes::<T>());
+        let staged_len = element_count(&[planes, plane_len])? + overhang + most_lanes::<T>();
         let taps = element_count(&[channels, deep.kernel, down.kernel, across.kernel])?;
         let mut starts = Vec::new();
         ensure!(starts.try_reserve_exact(taps).is_ok(), Memory, "cannot allocate a kernel of {taps} taps");

@@ -5,7 +5,8 @@ use super::{Window, check_sizes, joined, split};
 use crate::error::Result;
 use crate::exec::{self, take_strided};
 use crate::kernels::lanes::update;
-use crate::kernels::taps::{Product, ROW_STEP, column_step};
+use crate::kernels::taps::{Product, ROW_STEP};
+use crate::kernels::vectors::most_lanes;
 use crate::kernels::{Number, gemm};
 use crate::memory::{Array, Scatter};
 use crate::ops::copy::dense;
@@ -87,7 +88,7 @@ impl Plan {
             let (image, band) = (piece / bands.count(), bands.get(piece % bands.count()));
             let mut staged = Array::<T>::unfilled(bands.staged_len)?;
             bands.stage(&band, &x[image * self.image_len..], &mut staged);
-            let columns = bands.positions(&band).next_multiple_of(column_step::<T>());
+            let columns = bands.positions(&band).next_multiple_of(most_lanes::<T>());
             let end = self.filters.min((share + 1) * per_share);
             let mut sums = Array::<T>::unfilled((2 * ROW_STEP).min(self.filters) * columns)?;
             for first in (share * per_share..end).step_by(2 * ROW_STEP) {

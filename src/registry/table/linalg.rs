@@ -4,7 +4,7 @@ use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::conv::convolve;
-use crate::ops::linalg::{qr, solve, spectral};
+use crate::ops::linalg::{qr, solve, spectral, symmetric};
 use crate::ops::nn::resample::Padding;
 use crate::ops::product::{self, Addend, Form};
 use crate::ops::stft::Stft;
@@ -189,7 +189,7 @@ pub static TABLE: &[Entry] = &[
         "symeig",
         "The ascending eigenvalues of a symmetric matrix, and with V its eigenvectors as columns.",
         &[("a, jobz:V|N=N, uplo:U|L=U -> tensor, tensor", |c| {
-            c.give_all(spectral::symeig(&c.view(0)?, c.is_first_choice(1)?, c.is_first_choice(2)?))
+            c.give_all(symmetric::symeig(&c.view(0)?, c.is_first_choice(1)?, c.is_first_choice(2)?))
         })],
     ),
     entry(

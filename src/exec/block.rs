@@ -1,0 +1,177 @@
+//! Copies between a strided rectangle of elements and a tile.
+
+use super::take_strided;
+use bytemuck::Pod;
+use faer::MatRef;
+use std::mem::MaybeUninit;
+
+#[derive(Clone, Copy)]
+pub(super) struct Dim {
+    pub size: usize,
+    /// In bytes.
+    pub stride: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub start: *mut u8,
+    pub rows: Dim,
+    pub columns: Dim,
+    /// Elements from one row of the tile to the next.
+    pub pitch: usize,
+}
+
+/// Copies a matrix into rows that are `pitch` apart.
+pub fn gather_matrix<T: Pod>(tile: &mut [T], pitch: usize, from: MatRef<'_, T>) {
+    let width = size_of::<T>();
+    assert!(matches!(width, 1 | 2 | 4 | 8) && from.ncols() <= pitch && from.nrows() * pitch <= tile.len());
+    let dim = |size, stride| Dim { size, stride: usize::try_from(stride).expect("not negative") * width };
+    let (rows, columns) = (dim(from.nrows(), from.row_stride()), dim(from.ncols(), from.col_stride()));
+    let block = Block { start: from.as_ptr().cast_mut().cast(), rows, columns, pitch };
+    // SAFETY: the block is a borrowed matrix, which is only read, and the tile is ours alone and has room for it.
+    unsafe { block.transfer::<true>(width, tile.as_mut_ptr().cast()) }
+}
+
+impl Block {
+    #[inline(always)]
+    fn at<W>(self, row: usize, column: usize) -> *mut W {
+        self.start.wrapping_add(row * self.rows.stride + column * self.columns.stride).cast()
+    }
+
+    /// Copies elements of this width into `tile` if `GATHER`, otherwise out of it.
+    ///
+    /// # Safety
+    /// The block must be valid memory, at any alignment. `tile` must be aligned, have room for it and not overlap it.
+    #[inline(always)]
+    pub unsafe fn transfer<const GATHER: bool>(&self, width: usize, tile: *mut u8) {
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            match width {
+                1 => self.transfer_as::<u8, GATHER>(tile),
+                2 => self.transfer_as::<u16, GATHER>(tile.cast()),
+                4 => self.transfer_as::<u32, GATHER>(tile.cast()),
+                _ => self.transfer_as::<u64, GATHER>(tile.cast()),
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn transfer_as<W: Copy, const GATHER: bool>(self, tile: *mut W) {
+        let (rows, columns, pitch, width) = (self.rows.size, self.columns.size, self.pitch, size_of::<W>());
+        // SAFETY: every row and column below is inside the block, and every index inside the tile.
+        unsafe {
+            let one = |row, column| {
+                let (element, slot) = (self.at::<W>(row, column), tile.add(row * pitch + column));
+                if GATHER { slot.write(element.read_unaligned()) } else { element.write_unaligned(slot.read()) }
+            };
+            if (2..=4).contains(&columns) && pitch == columns && self.columns.stride == width {
+                match columns {
+                    2 => self.transfer_rows::<[W; 2], GATHER>(tile.cast()),
+                    3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
+                    _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
+                }
+            } else if columns < 8 {
+                (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
+            } else if self.columns.stride == width {
+                for row in 0..rows {
+                    let (elements, slots) = (self.at::<u8>(row, 0), tile.add(row * pitch).cast::<u8>());
+                    let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
+                    to.copy_from_nonoverlapping(from, columns * width);
+                }
+            } else if GATHER && self.columns.stride == 0 {
+                vectorised!(match columns {
+                    ..16 => self.spread::<W, 8>(tile),
+                    16..64 => self.spread::<W, 16>(tile),
+                    _ => self.spread::<W, 64>(tile),
+                });
+            } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
+                vectorised!(self.gather_transposed(tile));
+            } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
+                let step = self.columns.stride / width;
+                for row in 0..rows {
+                    let slots = std::slice::from_raw_parts_mut(tile.add(row * pitch).cast::<MaybeUninit<W>>(), columns);
+                    let elements = std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
+                    vectorised!(take_strided(slots, elements, step));
+                }
+            } else if GATHER {
+                // Four at a time, the last four overlapping the others.
+                for row in 0..rows {
+                    let four = |left| {
+                        let elements = [0, 1, 2, 3].map(|nth| self.at::<W>(row, left + nth).read_unaligned());
+                        tile.add(row * pitch + left).cast::<[W; 4]>().write(elements);
+                    };
+                    (0..(columns - 1) / 4).for_each(|group| four(4 * group));
+                    four(columns - 4);
+                }
+            } else {
+                (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));
+            }
+        }
+    }
+
+    /// Moves each row as one value of type `R`.
+    #[inline(always)]
+    unsafe fn transfer_rows<R, const GATHER: bool>(self, tile: *mut R) {
+        for row in 0..self.rows.size {
+            // SAFETY: a row is one `R`, in the block and in the tile.
+            unsafe {
+                let (elements, slot) = (self.at::<R>(row, 0), tile.add(row));
+                if GATHER { slot.write(elements.read_unaligned()) } else { elements.write_unaligned(slot.read()) }
+            }
+        }
+    }
+
+    /// Fills each row of the tile with the block's one element for it, `N` at a time. The last `N` overlap the others.
+    #[inline(always)]
+    unsafe fn spread<W: Copy, const N: usize>(self, tile: *mut W) {
+        let (columns, pitch) = (self.columns.size, self.pitch);
+        for row in 0..self.rows.size {
+            // SAFETY: a row has at least `N` elements, in the block and in the tile.
+            unsafe {
+                let (values, slots) = ([self.at::<W>(row, 0).read_unaligned(); N], tile.add(row * pitch));
+                let mut left = 0;
+                while left + N < columns {
+                    slots.add(left).cast::<[W; N]>().write(values);
+                    left += N;
+                }
+                slots.add(columns - N).cast::<[W; N]>().write(values);
+            }
+        }
+    }
+
+    /// Goes square by square through the stack, so that each cache line is touched once whatever the strides.
+    /// The last squares overlap their neighbours instead of being partial.
+    #[inline(always)]
+    unsafe fn gather_transposed<W: Copy>(self, tile: *mut W) {
+        let (rows, columns) = (self.rows.size, self.columns.size);
+        for left in (0..columns).step_by(SQUARE).map(|left| left.min(columns - SQUARE)) {
+            for top in (0..rows).step_by(SQUARE).map(|top| top.min(rows - SQUARE)) {
+                // SAFETY: the square is inside the block and the tile, and a column's elements are adjacent.
+                unsafe {
+                    let mut square = [self.at::<[W; SQUARE]>(top, left).read_unaligned(); SQUARE];
+                    for (column, line) in square.iter_mut().enumerate().skip(1) {
+                        *line = self.at::<[W; SQUARE]>(top, left + column).read_unaligned();
+                    }
+                    for (row, line) in transposed(square).into_iter().enumerate() {
+                        tile.add((top + row) * self.pitch + left).cast::<[W; SQUARE]>().write(line);
+                    }
+                }
+            }
+        }
+    }
+}
+
+const SQUARE: usize = 16;
+
+/// Four rounds of interleaving the two halves, which compiles to vector shuffles.
+#[inline(always)]
+fn transposed<W: Copy>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
+    for _ in 0..SQUARE.ilog2() {
+        let before = square;
+        let (front, back) = before.as_flattened().split_at(SQUARE * SQUARE / 2);
+        for ((pair, &a), &b) in square.as_flattened_mut().chunks_exact_mut(2).zip(front).zip(back) {
+            (pair[0], pair[1]) = (a, b);
+        }
+    }
+    square
+}

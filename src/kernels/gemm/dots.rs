@@ -1,0 +1,82 @@
+//! Products as dot products, for a few rows by columns that each lie in one run.
+#![allow(unsafe_code)]
+
+use super::Job;
+use crate::exec::simd::narrow_arch;
+use crate::kernels::Number;
+use crate::kernels::vectors::{lanes, mask};
+use pulp::{Simd, WithSimd};
+
+/// Columns that share each load of a row.
+const GROUP: usize = 4;
+
+pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) {
+    assert!(job.a.col_stride() == 1 && job.b.row_stride() == 1 && job.b.col_stride() >= 0);
+    narrow_arch().dispatch(Dots(job));
+}
+
+struct Dots<'a, 'b, T>(&'a mut Job<'b, T>);
+
+impl<T: Number> WithSimd for Dots<'_, '_, T> {
+    type Output = ();
+
+    /// The rest of a run is taken as the register that ends with it, masked. A column's may start in an earlier column.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Job { ref mut out, a, b, alpha, accumulate } = *self.0;
+        let ((depth, columns), lanes, zero) = (b.shape(), lanes::<T, S>(), T::ZERO.splat(simd));
+        let (whole, rest, stride) = (depth / lanes * lanes, depth % lanes, b.col_stride() as usize);
+        let (kept, out_start, out_strides) =
+            (mask::<T, S>(lanes - rest), out.as_ptr_mut(), (out.row_stride(), out.col_stride()));
+        // SAFETY: a job's shapes agree, so each row and column below is inside `out`.
+        let put = |row: usize, column: usize, sum: T| unsafe {
+            let total = out_start.offset(row as isize * out_strides.0 + column as isize * out_strides.1);
+            *total = if accumulate { alpha.times(sum).plus(*total) } else { alpha.times(sum) };
+        };
+        let too_early = (0..columns).take_while(|column| column * stride + depth < lanes).count();
+        for (row, column) in (0..too_early).flat_map(|column| (0..a.nrows()).map(move |row| (row, column))) {
+            put(row, column, (0..depth).fold(T::ZERO, |sum, at| sum.plus(a[(row, at)].times(b[(at, column)]))));
+        }
+        // Columns are taken in batches that stay in the cache while each row passes them.
+        let batch = if a.nrows() == 1 { columns } else { (4096 / depth.max(1)).next_multiple_of(GROUP) }.max(GROUP);
+        for (first, row) in
+            (too_early..columns).step_by(batch).flat_map(|first| (0..a.nrows()).map(move |row| (first, row)))
+        {
+            let (scales, end) = (a.ptr_at(row, 0), columns.min(first + batch));
+            let mut last_scales = [zero];
+            let padded = &mut bytemuck::cast_slice_mut::<_, T>(&mut last_scales)[lanes - rest..];
+            padded.iter_mut().zip(whole..).for_each(|(scale, at)| *scale = a[(row, at)]);
+            let [last_scales] = last_scales;
+            for left in (first..end).step_by(GROUP) {
+                let mut sums = [zero; GROUP];
+                // SAFETY: each load is inside a row of `a` or a column of `b`, but for a column's last, which is between
+                // the first element of `b` and the column's end.
+                unsafe {
+                    let load = |from: *const T| from.cast::<T::Vector<S>>().read_unaligned();
+                    let starts: [_; GROUP] =
+                        std::array::from_fn(|nth| b.as_ptr().add((end - 1).min(left + nth) * stride));
+                    if rest > 0 {
+                        for nth in 0..GROUP {
+                            let last = T::masked(simd, load(starts[nth].add(depth).sub(lanes)), kept);
+                            sums[nth] = T::multiply_add(simd, last_scales, last, zero);
+                        }
+                    }
+                    let mut at = 0;
+                    while at < whole {
+                        let scales = load(scales.add(at));
+                        for nth in 0..GROUP {
+                            sums[nth] = T::multiply_add(simd, scales, load(starts[nth].add(at)), sums[nth]);
+                        }
+                        at += lanes;
+                    }
+                }
+                for nth in 0..GROUP {
+                    if left + nth < end {
+                        put(row, left + nth, T::total(simd, sums[nth]));
+                    }
+                }
+            }
+        }
+    }
+}

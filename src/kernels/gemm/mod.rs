@@ -1,0 +1,153 @@
+//! Matrix products over any strides: `out = alpha * a * b`, or `out += ...`. This file picks the kernel.
+#![allow(unsafe_code)]
+
+mod dots;
+mod panels;
+mod shares;
+mod thin;
+
+use super::Number;
+use crate::error::Result;
+use crate::exec;
+use crate::memory::Array;
+use crate::tensor::View;
+use faer::{MatMut, MatRef};
+
+/// The `nth` matrix of an aligned view with two dimensions, or three.
+#[inline]
+pub fn matrix<T: Number>(view: &View, nth: usize) -> MatRef<'_, T> {
+    assert!(view.dtype() == T::DTYPE && view.is_aligned());
+    let (start, rows, columns, down, across) = match (view.sizes(), view.strides()) {
+        (&[rows, columns], &[down, across]) => (0, rows, columns, down, across),
+        (&[count, rows, columns], &[step, down, across]) if nth < count => (nth * step, rows, columns, down, across),
+        _ => unreachable!("not a matrix"),
+    };
+    // SAFETY: a view lies inside the buffer that it keeps alive, and this one is aligned and of this type.
+    unsafe {
+        MatRef::from_raw_parts(view.start().cast::<T>().add(start), rows, columns, down as isize, across as isize)
+    }
+}
+
+/// The work of a product, in the pool's units. A thin one is bound by reading its operands.
+#[inline]
+pub fn work<T>(rows: usize, depth: usize, columns: usize) -> usize {
+    let multiplies = rows.saturating_mul(depth).saturating_mul(columns);
+    (multiplies / 8).max(multiplies / rows.min(depth).min(columns).max(1)).saturating_mul(size_of::<T>().div_ceil(4))
+}
+
+/// A product whose shapes agree. No stride is negative.
+struct Job<'a, T> {
+    out: MatMut<'a, T>,
+    a: MatRef<'a, T>,
+    b: MatRef<'a, T>,
+    alpha: T,
+    accumulate: bool,
+}
+
+/// Up to this many rows, dot products cost less than turning the columns of `b` into rows.
+const MOST_DOTTED: usize = 8;
+
+impl<'a, T: Number> Job<'a, T> {
+    /// Arranged so that the output's columns are adjacent, if either its rows or its columns are.
+    #[inline(always)]
+    fn new(out: MatMut<'a, T>, accumulate: bool, a: MatRef<'a, T>, b: MatRef<'a, T>, alpha: T) -> Self {
+        assert!(out.shape() == (a.nrows(), b.ncols()) && a.ncols() == b.nrows());
+        let is_turned = out.col_stride() != 1 || out.ncols() == 1 && out.row_stride() == 1 && out.nrows() > 1;
+        let job = Self { out, a, b, alpha, accumulate };
+        if is_turned { job.transposed() } else { job }
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        Self { out: self.out.transpose_mut(), a: self.b.transpose(), b: self.a.transpose(), ..self }
+    }
+
+    #[inline(always)]
+    fn as_mut(&mut self) -> Job<'_, T> {
+        Job { out: self.out.as_mut(), a: self.a, b: self.b, alpha: self.alpha, accumulate: self.accumulate }
+    }
+
+    #[inline(always)]
+    fn run(&mut self) -> Result<()> {
+        let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
+        if rows.min(columns) >= 2 && rows.max(columns).max(depth) < 16 && depth > 0 && self.has_plain_rows() {
+            thin::narrow(self);
+            return Ok(());
+        }
+        self.run_large()
+    }
+
+    #[inline(always)]
+    fn has_plain_rows(&self) -> bool {
+        self.b.col_stride() == 1 && self.out.col_stride() == 1
+    }
+
+    fn prefers_dots(&self) -> bool {
+        let (rows, depth) = self.a.shape();
+        self.b.row_stride() == 1
+            && rows <= self.b.ncols()
+            && (rows == 1 && depth > 1 || rows <= MOST_DOTTED && depth >= 16 * rows)
+    }
+
+    #[inline(never)]
+    fn run_large(&mut self) -> Result<()> {
+        let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
+        if rows == 0 || columns == 0 || depth == 0 {
+            if !self.accumulate {
+                self.out.fill(T::ZERO);
+            }
+        } else if self.prefers_dots() {
+            self.by_dots()?;
+        } else if self.as_mut().transposed().prefers_dots() {
+            self.as_mut().transposed().by_dots()?;
+        } else if rows == 1
+            && self.has_plain_rows()
+            && columns >= 128
+            && depth >= thin::GROUP
+            && depth * columns * size_of::<T>() > panels::PANEL_BYTES / 2
+        {
+            thin::sum_of_scaled_rows(self);
+        } else {
+            assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
+            panels::multiply(self)?;
+        }
+        Ok(())
+    }
+
+    fn by_dots(&mut self) -> Result<()> {
+        if self.a.col_stride() == 1 {
+            dots::multiply(self);
+            return Ok(());
+        }
+        let (rows, depth) = self.a.shape();
+        let mut runs = Array::unfilled(rows * depth)?;
+        exec::gather_matrix(&mut runs, depth, self.a);
+        dots::multiply(&mut Job { a: MatRef::from_row_major_slice(&runs, rows, depth), ..self.as_mut() });
+        Ok(())
+    }
+}
+
+/// On this thread. The output's rows or its columns must be adjacent.
+#[inline(always)]
+pub fn serial<T: Number>(
+    out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) -> Result<()> {
+    Job::new(out, accumulate, a, b, alpha).run()
+}
+
+/// [`serial`] across the pool, if that pays.
+#[inline]
+pub fn parallel<T: Number>(
+    out: MatMut<'_, T>,
+    accumulate: bool,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    alpha: T,
+) -> Result<()> {
+    let (mut job, work) = (Job::new(out, accumulate, a, b, alpha), work::<T>(a.nrows(), a.ncols(), b.ncols()));
+    if exec::is_parallel(work) { shares::multiply(job, work) } else { exec::run(work, || job.run()) }
+}

@@ -1,0 +1,123 @@
+//! Products whose rows are shorter than a register, or that have only one row.
+#![allow(unsafe_code)]
+
+use super::Job;
+use crate::kernels::Number;
+use faer::MatRef;
+
+/// Rows of `b` that are read at once.
+pub(super) const GROUP: usize = 8;
+/// Rows of the output that are computed at once.
+const ROWS: usize = 4;
+
+/// For fewer than 16 columns, which must be adjacent in `b` and in the output.
+#[inline]
+pub(super) fn narrow<T: Number>(job: &mut Job<'_, T>) {
+    let (rows, side) = job.a.shape();
+    if rows > 16 && (2..=4).contains(&side) && is_packed(job.a, side) && is_packed(job.out.as_ref(), side) {
+        return [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](job);
+    }
+    [by_ends::<T, 1>, by_ends::<T, 2>, by_ends::<T, 4>, by_ends::<T, 8>][job.b.ncols().ilog2() as usize](job);
+}
+
+/// Takes each row of `b` and the output as its first `N` elements and its last `N`, and the last row again to fill a
+/// group. These overlap, so nothing is masked or padded.
+fn by_ends<T: Number, const N: usize>(job: &mut Job<'_, T>) {
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+    fn run<T: Number, const N: usize, const FUSED: bool>(job: &mut Job<'_, T>) {
+        let Job { ref mut out, a, b, alpha, accumulate } = *job;
+        let out = out.as_mut();
+        let ends = [0, b.ncols() - N];
+        for top in (0..a.nrows()).step_by(ROWS) {
+            let row = |nth: usize| (top + nth).min(a.nrows() - 1) as isize;
+            let mut sums = [[[T::ZERO; N]; 2]; ROWS];
+            // SAFETY: a job's shapes agree, and the caller has checked that both ends are `N` adjacent elements of a row.
+            unsafe {
+                for step in 0..b.nrows() as isize {
+                    for end in 0..2 {
+                        let values = b.as_ptr().offset(step * b.row_stride()).add(ends[end]).cast::<[T; N]>().read();
+                        for nth in 0..ROWS {
+                            let scale = a.as_ptr().offset(row(nth) * a.row_stride() + step * a.col_stride()).read();
+                            for lane in 0..N {
+                                sums[nth][end][lane] = scale.times_plus::<FUSED>(values[lane], sums[nth][end][lane]);
+                            }
+                        }
+                    }
+                }
+                let place = |nth, end: usize| {
+                    out.as_ptr_mut().offset(row(nth) * out.row_stride()).add(ends[end]).cast::<[T; N]>()
+                };
+                for nth in 0..ROWS {
+                    for end in 0..2 {
+                        let before = if accumulate { place(nth, end).read() } else { [T::ZERO; N] };
+                        for lane in 0..N {
+                            sums[nth][end][lane] = alpha.times_plus::<FUSED>(sums[nth][end][lane], before[lane]);
+                        }
+                    }
+                }
+                for nth in 0..ROWS {
+                    for end in 0..2 {
+                        place(nth, end).write(sums[nth][end]);
+                    }
+                }
+            }
+        }
+    }
+    assert!((N..=2 * N).contains(&job.b.ncols()) && job.b.col_stride() == 1 && job.out.col_stride() == 1);
+    vectorised!(FUSED => run::<T, N, FUSED>(job));
+}
+
+fn is_packed<T>(points: MatRef<'_, T>, side: usize) -> bool {
+    (points.ncols(), points.row_stride(), points.col_stride()) == (side, side as isize, 1)
+}
+
+/// One row by a matrix whose rows are adjacent elements. Several distant rows are read at once, as long streams that
+/// keep the memory busy.
+pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
+    #[inline(always)]
+    fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
+        let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
+        for (at, total) in out.iter_mut().enumerate() {
+            *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
+        }
+    }
+    let Job { ref mut out, a, b, alpha, accumulate } = *job;
+    let out = out.as_mut().row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
+    if !accumulate {
+        out.fill(T::ZERO);
+    }
+    let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
+    let apart = b.nrows() / GROUP;
+    for first in 0..apart {
+        let terms = std::array::from_fn(|nth| term(first + nth * apart));
+        vectorised!(add::<T, GROUP>(out, terms));
+    }
+    for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {
+        vectorised!(add(out, terms));
+    }
+}
+
+/// Contiguous points of `N` coordinates by a square matrix, where [`by_ends`] would fill a fraction of each register.
+fn transform<T: Number, const N: usize>(job: &mut Job<'_, T>) {
+    #[inline(always)]
+    fn run<T: Number, const N: usize>(out: &mut [[T; N]], accumulate: bool, points: &[[T; N]], b: [[T; N]; N]) {
+        for (out, point) in out.iter_mut().zip(points) {
+            for (column, out) in out.iter_mut().enumerate() {
+                let start = if accumulate { *out } else { T::ZERO };
+                *out = (0..N).fold(start, |sum, row| sum.plus(point[row].times(b[row][column])));
+            }
+        }
+    }
+    let Job { ref mut out, a, b, alpha, accumulate } = *job;
+    assert!(is_packed(out.as_ref(), N) && is_packed(a, N));
+    // SAFETY: each is this many adjacent rows of `N` adjacent elements, and `out` is ours alone.
+    let (out, points) = unsafe {
+        (
+            std::slice::from_raw_parts_mut(out.as_ptr_mut().cast(), a.nrows()),
+            std::slice::from_raw_parts(a.as_ptr().cast(), a.nrows()),
+        )
+    };
+    let scaled = std::array::from_fn(|row| std::array::from_fn(|column| alpha.times(b[(row, column)])));
+    vectorised!(run::<T, N>(out, accumulate, points, scaled));
+}

@@ -1,0 +1,74 @@
+//! One register of elements, for kernels that must say what stays in registers.
+
+use super::Number;
+use bytemuck::Pod;
+use pulp::Simd;
+
+pub trait Vectors: Sized {
+    type Vector<S: Simd>: Pod;
+
+    fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
+    fn multiply_add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, sum: Self::Vector<S>) -> Self::Vector<S>;
+    /// The bitwise and.
+    fn masked<S: Simd>(simd: S, a: Self::Vector<S>, mask: Self::Vector<S>) -> Self::Vector<S>;
+    fn total<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
+}
+
+macro_rules! real_vectors {
+    ($($t:ty, $vector:ident, $splat:ident, $multiply_add:ident, $and:ident, $total:ident);*) => {$(
+        impl Vectors for $t {
+            type Vector<S: Simd> = S::$vector;
+            #[inline(always)]
+            fn splat<S: Simd>(self, simd: S) -> S::$vector { simd.$splat(self) }
+            #[inline(always)]
+            fn multiply_add<S: Simd>(simd: S, a: S::$vector, b: S::$vector, sum: S::$vector) -> S::$vector { simd.$multiply_add(a, b, sum) }
+            #[inline(always)]
+            fn masked<S: Simd>(simd: S, a: S::$vector, mask: S::$vector) -> S::$vector { simd.$and(a, mask) }
+            #[inline(always)]
+            fn total<S: Simd>(simd: S, a: S::$vector) -> Self { simd.$total(a) }
+        }
+    )*};
+}
+real_vectors!(
+    f32, f32s, splat_f32s, mul_add_e_f32s, and_f32s, reduce_sum_f32s;
+    f64, f64s, splat_f64s, mul_add_e_f64s, and_f64s, reduce_sum_f64s
+);
+
+macro_rules! integer_vectors {
+    ($($t:ty),*) => {$(
+        impl Vectors for $t {
+            type Vector<S: Simd> = [Self; 8];
+            #[inline(always)]
+            fn splat<S: Simd>(self, _: S) -> [Self; 8] { [self; 8] }
+            #[inline(always)]
+            fn multiply_add<S: Simd>(_: S, a: [Self; 8], b: [Self; 8], mut sum: [Self; 8]) -> [Self; 8] {
+                for lane in 0..8 {
+                    sum[lane] = sum[lane].plus(a[lane].times(b[lane]));
+                }
+                sum
+            }
+            #[inline(always)]
+            fn masked<S: Simd>(_: S, a: [Self; 8], mask: [Self; 8]) -> [Self; 8] { std::array::from_fn(|lane| a[lane] & mask[lane]) }
+            #[inline(always)]
+            fn total<S: Simd>(_: S, a: [Self; 8]) -> Self { a.into_iter().fold(0, Self::plus) }
+        }
+    )*};
+}
+integer_vectors!(u8, i8, i16, i32, i64);
+
+/// Elements in a register of this level.
+pub const fn lanes<T: Number, S: Simd>() -> usize {
+    size_of::<T::Vector<S>>() / size_of::<T>()
+}
+
+/// Elements in the widest register of any level.
+pub const fn most_lanes<T: Number>() -> usize {
+    if T::INTEGER { 8 } else { 64 / size_of::<T>() }
+}
+
+/// Zeros in the first `cleared` lanes, and all ones in the others.
+#[inline(always)]
+pub fn mask<T: Number, S: Simd>(cleared: usize) -> T::Vector<S> {
+    static BYTES: [[u8; 64]; 2] = [[0; 64], [u8::MAX; 64]];
+    bytemuck::pod_read_unaligned(&BYTES.as_flattened()[64 - cleared * size_of::<T>()..][..size_of::<T::Vector<S>>()])
+}
