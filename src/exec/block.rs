@@ -34,7 +34,7 @@ pub fn gather_matrix<T: Pod>(tile: &mut [T], pitch: usize, from: MatRef<'_, T>) 
 
 impl Block {
     #[inline(always)]
-    fn at<W>(self, row: usize, column: usize) -> *mut W {
+    pub fn at<W>(self, row: usize, column: usize) -> *mut W {
         self.start.wrapping_add(row * self.rows.stride + column * self.columns.stride).cast()
     }
 
@@ -64,6 +64,14 @@ impl Block {
                 let (element, slot) = (self.at::<W>(row, column), tile.add(row * pitch + column));
                 if GATHER { slot.write(element.read_unaligned()) } else { element.write_unaligned(slot.read()) }
             };
+            #[cfg(target_arch = "x86_64")]
+            if GATHER
+                && self.rows.stride == width
+                && self.columns.stride > width
+                && super::transpose::gather(self, tile)
+            {
+                return;
+            }
             if (2..=4).contains(&columns) && pitch == columns && self.columns.stride == width {
                 match columns {
                     2 => self.transfer_rows::<[W; 2], GATHER>(tile.cast()),
@@ -84,8 +92,6 @@ impl Block {
                     16..64 => self.spread::<W, 16>(tile),
                     _ => self.spread::<W, 64>(tile),
                 });
-            } else if GATHER && self.rows.stride == width && rows >= SQUARE && columns >= SQUARE {
-                vectorised!(self.gather_transposed(tile));
             } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
                 let step = self.columns.stride / width;
                 for row in 0..rows {
@@ -94,14 +100,15 @@ impl Block {
                     vectorised!(take_strided(slots, elements, step));
                 }
             } else if GATHER {
-                // Four at a time, the last four overlapping the others.
-                for row in 0..rows {
-                    let four = |left| {
-                        let elements = [0, 1, 2, 3].map(|nth| self.at::<W>(row, left + nth).read_unaligned());
-                        tile.add(row * pitch + left).cast::<[W; 4]>().write(elements);
-                    };
-                    (0..(columns - 1) / 4).for_each(|group| four(4 * group));
-                    four(columns - 4);
+                // Four at a time, the last four overlapping the others, and in the order in which they lie.
+                let four = |row, left| {
+                    let elements = [0, 1, 2, 3].map(|nth| self.at::<W>(row, left + nth).read_unaligned());
+                    tile.add(row * pitch + left).cast::<[W; 4]>().write(elements);
+                };
+                let lefts = || (0..columns.div_ceil(4)).map(|group| (4 * group).min(columns - 4));
+                match rows >= 4 && self.rows.stride < self.columns.stride {
+                    true => lefts().for_each(|left| (0..rows).for_each(|row| four(row, left))),
+                    false => (0..rows).for_each(|row| lefts().for_each(|left| four(row, left))),
                 }
             } else {
                 (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));
@@ -138,40 +145,4 @@ impl Block {
             }
         }
     }
-
-    /// Goes square by square through the stack, so that each cache line is touched once whatever the strides.
-    /// The last squares overlap their neighbours instead of being partial.
-    #[inline(always)]
-    unsafe fn gather_transposed<W: Copy>(self, tile: *mut W) {
-        let (rows, columns) = (self.rows.size, self.columns.size);
-        for left in (0..columns).step_by(SQUARE).map(|left| left.min(columns - SQUARE)) {
-            for top in (0..rows).step_by(SQUARE).map(|top| top.min(rows - SQUARE)) {
-                // SAFETY: the square is inside the block and the tile, and a column's elements are adjacent.
-                unsafe {
-                    let mut square = [self.at::<[W; SQUARE]>(top, left).read_unaligned(); SQUARE];
-                    for (column, line) in square.iter_mut().enumerate().skip(1) {
-                        *line = self.at::<[W; SQUARE]>(top, left + column).read_unaligned();
-                    }
-                    for (row, line) in transposed(square).into_iter().enumerate() {
-                        tile.add((top + row) * self.pitch + left).cast::<[W; SQUARE]>().write(line);
-                    }
-                }
-            }
-        }
-    }
-}
-
-const SQUARE: usize = 16;
-
-/// Four rounds of interleaving the two halves, which compiles to vector shuffles.
-#[inline(always)]
-fn transposed<W: Copy>(mut square: [[W; SQUARE]; SQUARE]) -> [[W; SQUARE]; SQUARE] {
-    for _ in 0..SQUARE.ilog2() {
-        let before = square;
-        let (front, back) = before.as_flattened().split_at(SQUARE * SQUARE / 2);
-        for ((pair, &a), &b) in square.as_flattened_mut().chunks_exact_mut(2).zip(front).zip(back) {
-            (pair[0], pair[1]) = (a, b);
-        }
-    }
-    square
 }

@@ -3,7 +3,7 @@
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
-use super::plan::{Plan, TILE, repeated};
+use super::plan::{PANEL_ROWS, Plan, TILE, repeated};
 use super::track::Track;
 use super::{each, is_small, items_per_task};
 use crate::element::{DType, Scalar};
@@ -67,16 +67,29 @@ fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Ke
     planned(output, inputs, cost, kernel)
 }
 
-/// Copies between views of one width and count. A small one that is not contiguous is gathered straight into its place.
+/// Copies between views of one width and count. One that is not contiguous is gathered straight into its place.
 #[inline]
 pub fn copy(to: &View, from: &View) -> Result<()> {
     assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
-    if !from.is_contiguous() && is_small(to.count()) && to.is_plain() && !to.overlaps(from) {
-        // SAFETY: `to` is as many aligned elements, apart from `from`.
-        unsafe { Track::new(from).transfer::<true>(0, to.count(), to.start()) };
+    if from.is_contiguous() || !to.is_plain() || to.overlaps(from) {
+        return map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]));
+    }
+    let (track, count) = (Track::new(from), to.count());
+    // SAFETY: `to` is as many aligned elements, apart from `from`, and tasks cover disjoint ranges of it.
+    let gather = |first, len| unsafe { track.transfer::<true>(first, len, to.start().add(first * track.width)) };
+    if is_small(count) {
+        gather(0, count);
         return Ok(());
     }
-    map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+    let cost = track.width.div_ceil(4);
+    let panel = track.transposed_row().map(|row| row * PANEL_ROWS).filter(|&panel| 4 * panel <= count);
+    let step = panel.map_or(TILE, |panel| TILE.next_multiple_of(panel));
+    let per_task = items_per_task(count, cost).next_multiple_of(step);
+    each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
+        let (end, step) = (count.min(first + per_task), if panel.is_some() { step } else { per_task });
+        (first..end).step_by(step).for_each(|first| gather(first, step.min(end - first)));
+        Ok(())
+    })
 }
 
 /// A small call on contiguous operands costs less than its plan would. Returns whether this was one.

@@ -14,6 +14,8 @@ mod stream;
 mod strided;
 mod tasks;
 mod track;
+#[cfg(target_arch = "x86_64")]
+mod transpose;
 
 pub use block::gather_matrix;
 pub use driver::{Operand, Scan, copy, map, update};

@@ -15,7 +15,7 @@ pub(super) const TILE: usize = 1024;
 /// A shorter row costs less to copy than to call a kernel for.
 const SHORTEST_RUN: usize = 256;
 /// A transposed operand is copied this many rows at a time, so that whole cache lines are used.
-const PANEL_ROWS: usize = 32;
+pub(super) const PANEL_ROWS: usize = 32;
 const LARGEST_PANEL: usize = 1 << 19;
 
 enum Source<'a> {

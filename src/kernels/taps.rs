@@ -18,17 +18,32 @@ pub struct Product<'a, T> {
     pub weights: MatRef<'a, T>,
     pub source: &'a [T],
     pub starts: &'a [usize],
+    /// If given, a row is cut into strips as wide as the widest register, which lie this far apart. The last overlaps the
+    /// one before it, and ends with the row.
+    pub strips_apart: Option<usize>,
     pub alpha: T,
     pub accumulate: bool,
 }
 
 impl<T: Number> Product<'_, T> {
     pub fn run(self) {
-        let columns = self.out.ncols();
-        assert!(self.out.col_stride() == 1 && columns >= most_lanes::<T>());
+        assert!(self.out.col_stride() == 1 && self.out.ncols() >= most_lanes::<T>());
         assert!(self.weights.shape() == (self.out.nrows(), self.starts.len()));
-        assert!(self.source.len().checked_sub(columns).is_some_and(|room| self.starts.iter().max() <= Some(&room)));
+        assert!(self.strips_apart.is_none_or(|apart| apart >= most_lanes::<T>()));
         arch().dispatch(self);
+    }
+
+    /// How far from its row's start the register with this first column is.
+    #[inline(always)]
+    fn place<S: Simd>(&self, column: usize) -> usize {
+        let (strip, columns) = (most_lanes::<T>(), self.out.ncols());
+        match self.strips_apart {
+            None => column,
+            Some(apart) if column + lanes::<T, S>() <= columns / strip * strip => {
+                column / strip * apart + column % strip
+            }
+            Some(apart) => columns / strip * apart + column - (columns - strip),
+        }
     }
 
     #[inline(always)]
@@ -53,28 +68,38 @@ impl<T: Number> Product<'_, T> {
     fn block<S: Simd, const ROWS: usize, const WIDE: usize>(&mut self, simd: S, top: usize, left: usize) -> usize {
         let zero = T::ZERO.splat(simd);
         let mut sums = [[zero; WIDE]; ROWS];
-        let (down, across) = (self.weights.row_stride(), self.weights.col_stride());
-        let mut weights = self.weights.ptr_at(top, 0);
         let lanes = lanes::<T, S>();
         let overlap = (left + WIDE * lanes).saturating_sub(self.out.ncols());
         let offset = |column: usize| left + column * lanes - if column + 1 == WIDE { overlap } else { 0 };
-        // SAFETY: the callers keep the block inside `out`, and `run` has checked the shapes and every start.
+        // SAFETY: the callers keep the block inside `out`, and have checked the shapes and every start.
         unsafe {
-            let source = self.source.as_ptr();
-            for &start in self.starts {
-                let mut values = [zero; WIDE];
-                for column in 0..WIDE {
-                    values[column] = source.add(offset(column)).add(start).cast::<T::Vector<S>>().read_unaligned();
-                }
-                for row in 0..ROWS {
-                    let weight = weights.offset(row as isize * down).read().splat(simd);
-                    for column in 0..WIDE {
-                        sums[row][column] = T::multiply_add(simd, weight, values[column], sums[row][column]);
-                    }
-                }
-                weights = weights.wrapping_offset(across);
+            let mut terms = Terms {
+                sources: [self.source.as_ptr(); WIDE],
+                weights: self.weights.ptr_at(top, 0),
+                down: self.weights.row_stride(),
+                across: self.weights.col_stride(),
+            };
+            for column in 0..WIDE {
+                terms.sources[column] = terms.sources[column].add(self.place::<S>(offset(column)));
             }
-            let (alpha, one) = (self.alpha.splat(simd), T::ONE.splat(simd));
+            let one = T::ONE.splat(simd);
+            let mut starts = self.starts;
+            // A single row has too few sums to hide the time that an addition takes, so it keeps two of each.
+            if ROWS == 1 && !T::INTEGER {
+                let (mut others, pairs);
+                (others, (pairs, starts)) = (sums, starts.as_chunks());
+                for &[first, second] in pairs {
+                    terms.add_next(simd, &mut sums, first);
+                    terms.add_next(simd, &mut others, second);
+                }
+                for column in 0..WIDE {
+                    sums[0][column] = T::multiply_add(simd, one, others[0][column], sums[0][column]);
+                }
+            }
+            for &start in starts {
+                terms.add_next(simd, &mut sums, start);
+            }
+            let alpha = self.alpha.splat(simd);
             for row in 0..ROWS {
                 let out = self.out.as_ptr_mut().offset((top + row) as isize * self.out.row_stride());
                 for column in 0..WIDE {
@@ -96,16 +121,55 @@ impl<T: Number> Product<'_, T> {
     }
 }
 
+/// Where a block's factors are.
+struct Terms<T, const WIDE: usize> {
+    sources: [*const T; WIDE],
+    weights: *const T,
+    down: isize,
+    across: isize,
+}
+
+impl<T: Number, const WIDE: usize> Terms<T, WIDE> {
+    /// # Safety
+    /// The next column of weights must exist, and a register at `start` from each source.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+    unsafe fn add_next<S: Simd, const ROWS: usize>(
+        &mut self,
+        simd: S,
+        sums: &mut [[T::Vector<S>; WIDE]; ROWS],
+        start: usize,
+    ) {
+        let mut values = [T::ZERO.splat(simd); WIDE];
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            for column in 0..WIDE {
+                values[column] = self.sources[column].add(start).cast::<T::Vector<S>>().read_unaligned();
+            }
+            for row in 0..ROWS {
+                let weight = self.weights.offset(row as isize * self.down).read().splat(simd);
+                for column in 0..WIDE {
+                    sums[row][column] = T::multiply_add(simd, weight, values[column], sums[row][column]);
+                }
+            }
+        }
+        self.weights = self.weights.wrapping_offset(self.across);
+    }
+}
+
 impl<T: Number> WithSimd for Product<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
+        let lanes = lanes::<T, S>();
+        let room = self.source.len().checked_sub(self.place::<S>(self.out.ncols() - lanes) + lanes);
+        assert!(room.is_some_and(|room| self.starts.iter().fold(true, |fits, &start| fits & (start <= room))));
         let mut top = 0;
         while top < self.out.nrows() {
             let (left, short) = (self.out.nrows() - top, 4);
             // Eight rows go faster as two fours than as six and two ones.
-            top += if !T::INTEGER && left >= ROW_STEP && left != 2 * short {
+            top += if !T::INTEGER && left >= ROW_STEP && left / 2 != short {
                 self.rows::<S, ROW_STEP>(simd, top);
                 ROW_STEP
             } else if left >= short {

@@ -96,7 +96,12 @@ impl<'a, T: Number> Job<'a, T> {
             if !self.accumulate {
                 self.out.fill(T::ZERO);
             }
-        } else if self.prefers_dots() {
+            return Ok(());
+        }
+        if thin::of_points(self) || thin::of_points(&mut self.as_mut().transposed()) {
+            return Ok(());
+        }
+        if self.prefers_dots() {
             self.by_dots()?;
         } else if self.as_mut().transposed().prefers_dots() {
             self.as_mut().transposed().by_dots()?;

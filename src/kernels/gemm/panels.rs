@@ -10,70 +10,118 @@ use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use faer::MatRef;
 use smallvec::SmallVec;
+use std::ops::Range;
 
-const DEPTH: usize = 256;
+/// The length of a row of `a` in one pass. The kernel's rows stay in the first-level cache.
+const DEPTH_BYTES: usize = 2 << 10;
+const MOST_DEPTH: usize = 512;
 pub(super) const PANEL_BYTES: usize = 512 << 10;
 /// Rows of `a` that are copied at once, if its columns are far apart.
-const BAND: usize = 16 * ROW_STEP;
+const BAND: usize = 128 * ROW_STEP;
+/// A factor that spans no more than this gains nothing from a copy.
+const NEAR_BYTES: usize = 32 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
 const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
 
+/// The fewest equal parts of `0..len`, of about `most` at most. All but the last are a multiple of `step`.
+fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
+    let size = len.div_ceil(len.div_ceil(most)).next_multiple_of(step).min(len);
+    (size, (0..len).step_by(size).map(move |first| first..len.min(first + size)))
+}
+
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
-    let ((rows, depth), columns) = (job.a.shape(), job.b.ncols());
-    let is_compact = |stride: isize| stride as usize * depth.min(DEPTH) * size_of::<T>() <= PANEL_BYTES / 2;
-    let (has_runs, b_is_compact) = (job.b.col_stride() == 1, is_compact(job.b.row_stride()));
-    let packs_b = !has_runs || !b_is_compact && rows > FEW_ROWS;
-    let packs_a = !is_compact(job.a.col_stride());
-    if !packs_a && !packs_b && b_is_compact && depth <= DEPTH {
-        in_place(job);
+    let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
+    let deepest = (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH);
+    let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
+    let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
+    // A copy pays sooner if it is used often.
+    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { PANEL_BYTES / 2 };
+    let packs_a = is_far(a_span, columns >= 8 * line);
+    let packs_b = job.b.col_stride() != 1 || rows > FEW_ROWS && is_far(b_span, rows >= 16 * ROW_STEP);
+    if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
+        in_place(job, &starts(depth, job.b.row_stride() as usize));
         return Ok(());
     }
-    let (most_depth, widest) = match packs_b || b_is_compact {
-        true => (DEPTH, PANEL_BYTES / size_of::<T>() / depth.clamp(DEPTH / 4, DEPTH)),
+    let (deepest, widest) = match packs_b || !is_far(b_span, false) {
+        true => (deepest, PANEL_BYTES / size_of::<T>() / depth.clamp(deepest / 8, deepest)),
         false => (STREAMS, PANEL_BYTES / size_of::<T>() / 4 / FEW_ROWS),
     };
-    let (stretch, width) = (depth.div_ceil(depth.div_ceil(most_depth)), columns.div_ceil(columns.div_ceil(widest)));
-    let (band, width) = (if packs_a { BAND.min(rows) } else { rows }, width.next_multiple_of(4 * most_lanes::<T>()));
-    let room = |used: bool, width| Array::<T>::unfilled(if used { stretch * pitch::<T>(width) } else { 0 });
-    let (mut a_room, mut b_room) = (room(packs_a, band)?, room(packs_b, width.min(columns))?);
-    for left in (0..columns).step_by(width).map(|left| left..columns.min(left + width)) {
-        for deep in (0..depth).step_by(stretch).map(|first| first..depth.min(first + stretch)) {
-            let b = job.b.get(deep.clone(), left.clone());
-            let b = if packs_b { packed(&mut b_room, b) } else { b };
-            for top in (0..rows).step_by(band).map(|top| top..rows.min(top + band)) {
-                let a = job.a.get(top.clone(), deep.clone());
-                let a = if packs_a { packed(&mut a_room, a.transpose()).transpose() } else { a };
-                let out = job.out.as_mut().get_mut(top, left.clone());
-                in_place(&mut Job { out, a, b, alpha: job.alpha, accumulate: job.accumulate || deep.start > 0 });
+    let ((stretch, deeps), (width, lefts)) = (parts(depth, deepest, 1), parts(columns, widest, 4 * line));
+    let tallest = if !packs_a {
+        rows
+    } else if width == columns && !packs_b {
+        16 * ROW_STEP
+    } else {
+        BAND
+    };
+    let (band, tops) = parts(rows, tallest, ROW_STEP);
+    let room = |used: bool, len| Array::<T>::unfilled(if used { len } else { 0 });
+    let mut a_room = room(packs_a, band * odd_lines::<T>(stretch))?;
+    let mut b_room = room(packs_b, width.div_ceil(line) * odd_lines::<T>(stretch * line))?;
+    let starts = starts(stretch, if packs_b { line } else { job.b.row_stride() as usize });
+    for (top, deep) in tops.flat_map(|top| deeps.clone().map(move |deep| (top.clone(), deep))) {
+        let (a, starts) = (job.a.get(top.clone(), deep.clone()), &starts[..deep.len()]);
+        let a = if packs_a { in_rows(&mut a_room, odd_lines::<T>(deep.len()), a) } else { a };
+        for left in lefts.clone() {
+            let (out, b) = (job.out.as_mut().get_mut(top.clone(), left.clone()), job.b.get(deep.clone(), left));
+            let (alpha, accumulate) = (job.alpha, job.accumulate || deep.start > 0);
+            if !packs_b {
+                in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
+            } else if b.ncols() < line {
+                thin::narrow(&mut Job { out, a, b: in_rows(&mut b_room, b.ncols(), b), alpha, accumulate });
+            } else {
+                let strips_apart = Some(in_strips(&mut b_room, b));
+                Product { out, weights: a, source: &b_room, starts, strips_apart, alpha, accumulate }.run();
             }
         }
     }
     Ok(())
 }
 
-/// The stride of a copy's rows: an odd number of registers, which spreads them over the cache's sets.
-fn pitch<T: Number>(width: usize) -> usize {
-    if width < most_lanes::<T>() { width } else { (width.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>() }
+#[inline(always)]
+fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
+    (0..count).map(|row| row * stride).collect()
 }
 
-fn packed<'a, T: Number>(room: &'a mut [T], from: MatRef<'_, T>) -> MatRef<'a, T> {
-    let pitch = pitch::<T>(from.ncols());
+/// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.
+fn odd_lines<T: Number>(len: usize) -> usize {
+    (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
+}
+
+fn in_rows<'a, T: Number>(room: &'a mut [T], pitch: usize, from: MatRef<'_, T>) -> MatRef<'a, T> {
     exec::gather_matrix(room, pitch, from);
     MatRef::from_row_major_slice_with_stride(room, from.nrows(), from.ncols(), pitch)
 }
 
-/// The columns of `b` and of the output must be adjacent.
+/// Copies `b` as the strips of a [`Product`], which then reads each as one stream. Returns how far apart they are.
+fn in_strips<T: Number>(room: &mut [T], b: MatRef<'_, T>) -> usize {
+    let (line, apart) = (most_lanes::<T>(), odd_lines::<T>(b.nrows() * most_lanes::<T>()));
+    let strips = (0..b.ncols().div_ceil(line)).map(|nth| (nth * apart, (nth * line).min(b.ncols() - line)));
+    if b.col_stride() != 1 {
+        strips.for_each(|(start, left)| exec::gather_matrix(&mut room[start..], line, b.subcols(left, line)));
+        return apart;
+    }
+    vectorised!(for (nth, row) in b.row_iter().enumerate() {
+        let (row, line) = (row.try_as_row_major().expect("adjacent").as_slice(), most_lanes::<T>());
+        for (start, left) in strips.clone() {
+            room[start + nth * line..][..line].copy_from_slice(&row[left..][..line]);
+        }
+    });
+    apart
+}
+
+/// The columns of `b` and of the output must be adjacent, and `starts` those of the rows of `b`.
 #[inline]
-fn in_place<T: Number>(job: &mut Job<'_, T>) {
+fn in_place<T: Number>(job: &mut Job<'_, T>, starts: &[usize]) {
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
     if b.ncols() < most_lanes::<T>() {
         return thin::narrow(job);
     }
     assert!(b.col_stride() == 1 && b.row_stride() >= 0);
-    let starts: SmallVec<[usize; DEPTH]> = (0..b.nrows()).map(|row| row * b.row_stride() as usize).collect();
     // SAFETY: this is the span from the matrix's first element to its last, all in one buffer.
-    let source = unsafe { std::slice::from_raw_parts(b.as_ptr(), starts[b.nrows() - 1] + b.ncols()) };
-    Product { out: out.as_mut(), weights: a, source, starts: &starts, alpha, accumulate }.run();
+    let source =
+        unsafe { std::slice::from_raw_parts(b.as_ptr(), (b.nrows() - 1) * b.row_stride() as usize + b.ncols()) };
+    Product { out: out.as_mut(), weights: a, source, starts, strips_apart: None, alpha, accumulate }.run();
 }

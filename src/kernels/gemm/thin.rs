@@ -13,10 +13,6 @@ const ROWS: usize = 4;
 /// For fewer than 16 columns, which must be adjacent in `b` and in the output.
 #[inline]
 pub(super) fn narrow<T: Number>(job: &mut Job<'_, T>) {
-    let (rows, side) = job.a.shape();
-    if rows > 16 && (2..=4).contains(&side) && is_packed(job.a, side) && is_packed(job.out.as_ref(), side) {
-        return [transform::<T, 2>, transform::<T, 3>, transform::<T, 4>][side - 2](job);
-    }
     [by_ends::<T, 1>, by_ends::<T, 2>, by_ends::<T, 4>, by_ends::<T, 8>][job.b.ncols().ilog2() as usize](job);
 }
 
@@ -68,10 +64,6 @@ fn by_ends<T: Number, const N: usize>(job: &mut Job<'_, T>) {
     vectorised!(FUSED => run::<T, N, FUSED>(job));
 }
 
-fn is_packed<T>(points: MatRef<'_, T>, side: usize) -> bool {
-    (points.ncols(), points.row_stride(), points.col_stride()) == (side, side as isize, 1)
-}
-
 /// One row by a matrix whose rows are adjacent elements. Several distant rows are read at once, as long streams that
 /// keep the memory busy.
 pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
@@ -98,10 +90,36 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
     }
 }
 
-/// Contiguous points of `N` coordinates by a square matrix, where [`by_ends`] would fill a fraction of each register.
-fn transform<T: Number, const N: usize>(job: &mut Job<'_, T>) {
+fn is_packed<T>(points: MatRef<'_, T>) -> bool {
+    points.row_stride() == points.ncols() as isize && (points.col_stride() == 1 || points.ncols() == 1)
+}
+
+/// Multiplies many contiguous points of a few coordinates by a square matrix or a vector, where other kernels would fill a
+/// fraction of each register. Returns whether this was such a product.
+pub(super) fn of_points<T: Number>(job: &mut Job<'_, T>) -> bool {
+    if job.a.nrows() <= 16 || !is_packed(job.a) || !is_packed(job.out.as_ref()) {
+        return false;
+    }
+    match job.b.shape() {
+        (2, 1) => transform::<T, 2, 1>(job),
+        (3, 1) => transform::<T, 3, 1>(job),
+        (4, 1) => transform::<T, 4, 1>(job),
+        (2, 2) => transform::<T, 2, 2>(job),
+        (3, 3) => transform::<T, 3, 3>(job),
+        (4, 4) => transform::<T, 4, 4>(job),
+        _ => return false,
+    }
+    true
+}
+
+fn transform<T: Number, const N: usize, const M: usize>(job: &mut Job<'_, T>) {
     #[inline(always)]
-    fn run<T: Number, const N: usize>(out: &mut [[T; N]], accumulate: bool, points: &[[T; N]], b: [[T; N]; N]) {
+    fn run<T: Number, const N: usize, const M: usize>(
+        out: &mut [[T; M]],
+        accumulate: bool,
+        points: &[[T; N]],
+        b: [[T; M]; N],
+    ) {
         for (out, point) in out.iter_mut().zip(points) {
             for (column, out) in out.iter_mut().enumerate() {
                 let start = if accumulate { *out } else { T::ZERO };
@@ -110,8 +128,8 @@ fn transform<T: Number, const N: usize>(job: &mut Job<'_, T>) {
         }
     }
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
-    assert!(is_packed(out.as_ref(), N) && is_packed(a, N));
-    // SAFETY: each is this many adjacent rows of `N` adjacent elements, and `out` is ours alone.
+    assert!(is_packed(out.as_ref()) && is_packed(a) && b.shape() == (N, M));
+    // SAFETY: these are adjacent rows of `M` and of `N` adjacent elements, and `out` is ours alone.
     let (out, points) = unsafe {
         (
             std::slice::from_raw_parts_mut(out.as_ptr_mut().cast(), a.nrows()),
@@ -119,5 +137,5 @@ fn transform<T: Number, const N: usize>(job: &mut Job<'_, T>) {
         )
     };
     let scaled = std::array::from_fn(|row| std::array::from_fn(|column| alpha.times(b[(row, column)])));
-    vectorised!(run::<T, N>(out, accumulate, points, scaled));
+    vectorised!(run::<T, N, M>(out, accumulate, points, scaled));
 }

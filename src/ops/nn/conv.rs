@@ -106,6 +106,7 @@ impl Plan {
                     out: block,
                     weights,
                     source: &staged,
+                    strips_apart: None,
                     starts: &bands.starts,
                     alpha: T::ONE,
                     accumulate: bias.is_some(),
