@@ -2,7 +2,7 @@
 
 use super::take_strided;
 use bytemuck::Pod;
-use faer::MatRef;
+use faer::{MatMut, MatRef};
 use std::mem::MaybeUninit;
 
 #[derive(Clone, Copy)]
@@ -21,15 +21,15 @@ pub(super) struct Block {
     pub pitch: usize,
 }
 
-/// Copies a matrix into rows that are `pitch` apart.
-pub fn gather_matrix<T: Pod>(tile: &mut [T], pitch: usize, from: MatRef<'_, T>) {
-    let width = size_of::<T>();
-    assert!(matches!(width, 1 | 2 | 4 | 8) && from.ncols() <= pitch && from.nrows() * pitch <= tile.len());
-    let dim = |size, stride| Dim { size, stride: usize::try_from(stride).expect("not negative") * width };
+/// Copies a matrix into one whose rows are adjacent elements.
+pub fn copy_matrix<T: Pod>(to: MatMut<'_, T>, from: MatRef<'_, T>) {
+    let (width, unsigned) = (size_of::<T>(), |stride| usize::try_from(stride).expect("not negative"));
+    assert!(matches!(width, 1 | 2 | 4 | 8) && to.shape() == from.shape() && to.col_stride() == 1);
+    let dim = |size, stride| Dim { size, stride: unsigned(stride) * width };
     let (rows, columns) = (dim(from.nrows(), from.row_stride()), dim(from.ncols(), from.col_stride()));
-    let block = Block { start: from.as_ptr().cast_mut().cast(), rows, columns, pitch };
-    // SAFETY: the block is a borrowed matrix, which is only read, and the tile is ours alone and has room for it.
-    unsafe { block.transfer::<true>(width, tile.as_mut_ptr().cast()) }
+    let block = Block { start: from.as_ptr().cast_mut().cast(), rows, columns, pitch: unsigned(to.row_stride()) };
+    // SAFETY: the block is a borrowed matrix, which is only read, and the tile is one of its shape that is ours alone.
+    unsafe { block.transfer::<true>(width, to.as_ptr_mut().cast()) }
 }
 
 impl Block {

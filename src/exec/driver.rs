@@ -3,9 +3,8 @@
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
-use super::plan::{PANEL_ROWS, Plan, TILE, repeated};
-use super::track::Track;
-use super::{each, is_small, items_per_task};
+use super::plan::{Plan, TILE, repeated};
+use super::{copy, each, is_small, items_per_task};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::tensor::View;
@@ -65,31 +64,6 @@ fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Ke
         return Ok(());
     }
     planned(output, inputs, cost, kernel)
-}
-
-/// Copies between views of one width and count. One that is not contiguous is gathered straight into its place.
-#[inline]
-pub fn copy(to: &View, from: &View) -> Result<()> {
-    assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
-    if from.is_contiguous() || !to.is_plain() || to.overlaps(from) {
-        return map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]));
-    }
-    let (track, count) = (Track::new(from), to.count());
-    // SAFETY: `to` is as many aligned elements, apart from `from`, and tasks cover disjoint ranges of it.
-    let gather = |first, len| unsafe { track.transfer::<true>(first, len, to.start().add(first * track.width)) };
-    if is_small(count) {
-        gather(0, count);
-        return Ok(());
-    }
-    let cost = track.width.div_ceil(4);
-    let panel = track.transposed_row().map(|row| row * PANEL_ROWS).filter(|&panel| 4 * panel <= count);
-    let step = panel.map_or(TILE, |panel| TILE.next_multiple_of(panel));
-    let per_task = items_per_task(count, cost).next_multiple_of(step);
-    each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
-        let (end, step) = (count.min(first + per_task), if panel.is_some() { step } else { per_task });
-        (first..end).step_by(step).for_each(|first| gather(first, step.min(end - first)));
-        Ok(())
-    })
 }
 
 /// A small call on contiguous operands costs less than its plan would. Returns whether this was one.

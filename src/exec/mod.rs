@@ -6,6 +6,7 @@ pub mod simd;
 
 mod block;
 mod driver;
+mod gather;
 pub mod host;
 mod plan;
 mod pool;
@@ -17,8 +18,9 @@ mod track;
 #[cfg(target_arch = "x86_64")]
 mod transpose;
 
-pub use block::gather_matrix;
-pub use driver::{Operand, Scan, copy, map, update};
+pub use block::copy_matrix;
+pub use driver::{Operand, Scan, map, update};
+pub use gather::copy;
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};

@@ -60,6 +60,18 @@ impl<'a> Track<'a> {
         (rows.stride == self.width && rows.size >= 8 && self.columns.stride > self.width).then_some(self.columns.size)
     }
 
+    /// How many rows there are, if this is one matrix whose columns are adjacent elements.
+    pub fn transposed_rows(&self) -> Option<usize> {
+        matches!(*self.outer, [rows] if rows.stride == self.width && self.columns.stride > self.width)
+            .then(|| self.outer[0].size)
+    }
+
+    /// `len` columns of a matrix, for a tile that is as wide as all of them.
+    pub fn columns_from(&self, left: usize, len: usize) -> Block {
+        let start = self.start.wrapping_add(left * self.columns.stride);
+        Block { start, rows: self.outer[0], columns: Dim { size: len, ..self.columns }, pitch: self.columns.size }
+    }
+
     /// After how many elements they repeat, if the outermost dimension is expanded.
     #[inline]
     pub fn period(&self) -> Option<usize> {

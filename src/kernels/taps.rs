@@ -7,6 +7,7 @@ use super::vectors::{lanes, mask, most_lanes};
 use crate::exec::simd::arch;
 use faer::{MatMut, MatRef};
 use pulp::{Simd, WithSimd};
+use std::hint::black_box;
 
 /// Rows of the output that one pass computes.
 pub const ROW_STEP: usize = 6;
@@ -76,7 +77,8 @@ impl<T: Number> Product<'_, T> {
             let mut terms = Terms {
                 sources: [self.source.as_ptr(); WIDE],
                 weights: self.weights.ptr_at(top, 0),
-                down: self.weights.row_stride(),
+                // Hidden, or the optimiser spends an addition on each row of each term.
+                rows: black_box(std::array::from_fn(|row| row as isize * self.weights.row_stride())),
                 across: self.weights.col_stride(),
             };
             for column in 0..WIDE {
@@ -122,24 +124,19 @@ impl<T: Number> Product<'_, T> {
 }
 
 /// Where a block's factors are.
-struct Terms<T, const WIDE: usize> {
+struct Terms<T, const ROWS: usize, const WIDE: usize> {
     sources: [*const T; WIDE],
     weights: *const T,
-    down: isize,
+    rows: [isize; ROWS],
     across: isize,
 }
 
-impl<T: Number, const WIDE: usize> Terms<T, WIDE> {
+impl<T: Number, const ROWS: usize, const WIDE: usize> Terms<T, ROWS, WIDE> {
     /// # Safety
     /// The next column of weights must exist, and a register at `start` from each source.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-    unsafe fn add_next<S: Simd, const ROWS: usize>(
-        &mut self,
-        simd: S,
-        sums: &mut [[T::Vector<S>; WIDE]; ROWS],
-        start: usize,
-    ) {
+    unsafe fn add_next<S: Simd>(&mut self, simd: S, sums: &mut [[T::Vector<S>; WIDE]; ROWS], start: usize) {
         let mut values = [T::ZERO.splat(simd); WIDE];
         // SAFETY: the caller vouches for both.
         unsafe {
@@ -147,7 +144,7 @@ impl<T: Number, const WIDE: usize> Terms<T, WIDE> {
                 values[column] = self.sources[column].add(start).cast::<T::Vector<S>>().read_unaligned();
             }
             for row in 0..ROWS {
-                let weight = self.weights.offset(row as isize * self.down).read().splat(simd);
+                let weight = self.weights.offset(self.rows[row]).read().splat(simd);
                 for column in 0..WIDE {
                     sums[row][column] = T::multiply_add(simd, weight, values[column], sums[row][column]);
                 }

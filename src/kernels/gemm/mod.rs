@@ -7,10 +7,12 @@ mod shares;
 mod thin;
 
 use super::Number;
+use super::vectors::most_lanes;
 use crate::error::Result;
 use crate::exec;
 use crate::memory::Array;
 use crate::tensor::View;
+use faer::reborrow::IntoConst;
 use faer::{MatMut, MatRef};
 
 /// The `nth` matrix of an aligned view with two dimensions, or three.
@@ -112,6 +114,8 @@ impl<'a, T: Number> Job<'a, T> {
             && depth * columns * size_of::<T>() > panels::PANEL_BYTES / 2
         {
             thin::sum_of_scaled_rows(self);
+        } else if self.prefers_turning() {
+            self.turned()?;
         } else {
             assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
             panels::multiply(self)?;
@@ -124,12 +128,39 @@ impl<'a, T: Number> Job<'a, T> {
             dots::multiply(self);
             return Ok(());
         }
-        let (rows, depth) = self.a.shape();
-        let mut runs = Array::unfilled(rows * depth)?;
-        exec::gather_matrix(&mut runs, depth, self.a);
-        dots::multiply(&mut Job { a: MatRef::from_row_major_slice(&runs, rows, depth), ..self.as_mut() });
+        let mut room = Array::unfilled(self.a.nrows() * self.a.ncols())?;
+        dots::multiply(&mut Job { a: in_rows(&mut room, self.a.ncols(), self.a), ..self.as_mut() });
         Ok(())
     }
+
+    /// Whether to turn `a` and the output rather than a much larger `b`, such as the weights of a linear layer.
+    fn prefers_turning(&self) -> bool {
+        let (rows, (depth, columns)) = (self.a.nrows(), self.b.shape());
+        self.b.row_stride() == 1
+            && self.b.col_stride() != 1
+            && 2 * rows * (depth + columns) < depth * columns
+            && rows.next_multiple_of(most_lanes::<T>()) <= rows + rows / 16
+    }
+
+    fn turned(&mut self) -> Result<()> {
+        let (rows, columns) = self.out.shape();
+        let mut room = Array::unfilled(rows * columns)?;
+        let mut out = MatMut::from_row_major_slice_mut(&mut room, columns, rows);
+        if self.accumulate {
+            exec::copy_matrix(out.as_mut(), self.out.as_ref().transpose());
+        }
+        panels::multiply(&mut Job { out: out.as_mut(), ..self.as_mut().transposed() })?;
+        exec::copy_matrix(self.out.as_mut(), out.as_ref().transpose());
+        Ok(())
+    }
+}
+
+/// A copy whose rows are `pitch` apart.
+fn in_rows<'a, T: Number>(room: &'a mut [T], pitch: usize, from: MatRef<'_, T>) -> MatRef<'a, T> {
+    let mut copy = MatMut::from_row_major_slice_mut(&mut room[..from.nrows() * pitch], from.nrows(), pitch);
+    copy = copy.subcols_mut(0, from.ncols());
+    exec::copy_matrix(copy.as_mut(), from);
+    copy.into_const()
 }
 
 /// On this thread. The output's rows or its columns must be adjacent.

@@ -1,9 +1,8 @@
 //! The general product: `b` is taken a panel at a time, which stays in the second-level cache while all of `a` passes it.
 #![allow(unsafe_code)]
 
-use super::{Job, thin};
+use super::{Job, in_rows, thin};
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Number;
 use crate::kernels::taps::{Product, ROW_STEP};
 use crate::kernels::vectors::most_lanes;
@@ -90,23 +89,21 @@ fn odd_lines<T: Number>(len: usize) -> usize {
     (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
 }
 
-fn in_rows<'a, T: Number>(room: &'a mut [T], pitch: usize, from: MatRef<'_, T>) -> MatRef<'a, T> {
-    exec::gather_matrix(room, pitch, from);
-    MatRef::from_row_major_slice_with_stride(room, from.nrows(), from.ncols(), pitch)
-}
-
 /// Copies `b` as the strips of a [`Product`], which then reads each as one stream. Returns how far apart they are.
 fn in_strips<T: Number>(room: &mut [T], b: MatRef<'_, T>) -> usize {
     let (line, apart) = (most_lanes::<T>(), odd_lines::<T>(b.nrows() * most_lanes::<T>()));
     let strips = (0..b.ncols().div_ceil(line)).map(|nth| (nth * apart, (nth * line).min(b.ncols() - line)));
     if b.col_stride() != 1 {
-        strips.for_each(|(start, left)| exec::gather_matrix(&mut room[start..], line, b.subcols(left, line)));
+        strips.for_each(|(start, left)| _ = in_rows(&mut room[start..], line, b.subcols(left, line)));
         return apart;
     }
-    vectorised!(for (nth, row) in b.row_iter().enumerate() {
-        let (row, line) = (row.try_as_row_major().expect("adjacent").as_slice(), most_lanes::<T>());
+    // Several rows are read at once, since each is too short for the hardware to fetch ahead.
+    vectorised!(for top in (0..b.nrows()).step_by(8) {
         for (start, left) in strips.clone() {
-            room[start + nth * line..][..line].copy_from_slice(&row[left..][..line]);
+            for row in top..b.nrows().min(top + 8) {
+                let (elements, line) = (b.row(row).try_as_row_major().expect("adjacent").as_slice(), most_lanes::<T>());
+                room[start + row * line..][..line].copy_from_slice(&elements[left..][..line]);
+            }
         }
     });
     apart

@@ -1,0 +1,53 @@
+//! Copies. A strided source is gathered straight into its place, in an order that uses whole cache lines.
+
+use super::driver::map;
+use super::plan::{PANEL_ROWS, TILE};
+use super::track::Track;
+use super::{each, is_small, items_per_task};
+use crate::error::Result;
+use crate::tensor::View;
+
+/// Copies between views of one width and count.
+#[inline]
+pub fn copy(to: &View, from: &View) -> Result<()> {
+    assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
+    if !from.is_contiguous() && to.is_plain() && !to.overlaps(from) {
+        let track = Track::new(from);
+        // SAFETY: `to` is as many aligned elements, apart from `from`.
+        unsafe {
+            if is_small(to.count()) {
+                track.transfer::<true>(0, to.count(), to.start());
+                return Ok(());
+            } else if track.period().is_none() {
+                return in_tasks(to, &track);
+            }
+        }
+    }
+    map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+}
+
+/// # Safety
+/// `to` must be plain, as large as `from` and apart from it.
+unsafe fn in_tasks(to: &View, from: &Track<'_>) -> Result<()> {
+    let (count, width, cost) = (from.count, from.width, from.width.div_ceil(4));
+    let in_steps = |len: usize, step: usize, cost_each: usize, gather: &(dyn Fn(usize, usize) + Sync)| {
+        let per_task = items_per_task(len, cost_each).next_multiple_of(step);
+        each((0..len).step_by(per_task), count.saturating_mul(cost), |first| {
+            (first..len.min(first + per_task)).step_by(step).for_each(|first| gather(first, step.min(len - first)));
+            Ok(())
+        })
+    };
+    if let Some(rows) = from.transposed_rows().filter(|&rows| rows < 4 * PANEL_ROWS) {
+        // Too few rows to share out, so the columns are.
+        let step = (4 * TILE / rows).next_multiple_of(64);
+        // SAFETY: the caller vouches for `to`, and tasks cover disjoint columns of it.
+        return in_steps(count / rows, step, rows * cost, &|left, len| unsafe {
+            from.columns_from(left, len).transfer::<true>(width, to.start().add(left * width));
+        });
+    }
+    let step = (4 * TILE).next_multiple_of(from.transposed_row().map_or(1, |row| row.saturating_mul(PANEL_ROWS)));
+    // SAFETY: as above, for disjoint ranges.
+    in_steps(count, step, cost, &|first, len| unsafe {
+        from.transfer::<true>(first, len, to.start().add(first * width))
+    })
+}
