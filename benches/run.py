@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--suite", choices=SUITES, action="append", help="may be repeated (default: tensors)")
     parser.add_argument("--torch-python", metavar="PATH", type=executable, help="a Python that has PyTorch")
     parser.add_argument("--rounds", metavar="N", type=positive, default=5, help="turns for each library (default: 5)")
+    parser.add_argument("--passes", metavar="N", type=positive, default=1, help="times through a table (default: 1)")
     parser.add_argument("--json", metavar="FILE", type=writable, help="also write the results here, for chart.py")
     return parser.parse_args()
 
@@ -77,14 +78,23 @@ def select(suites: list[str], names: re.Pattern[str]) -> list[Table]:
     return [table for table in narrowed if table.rows]
 
 
-def run_table(table: Table, referee: Referee, failures: list[str]) -> TableResult:
+def run_table(table: Table, referee: Referee, passes: int, failures: list[str]) -> TableResult:
+    """A busy spell or an unlucky layout of memory outlasts a row's rounds, so each pass has new processes."""
     report = Report(table, referee.pythons)
-    for row in table.rows:
-        try:
-            report.add(row, *referee.run(row, table.turn))
-        except RowError as error:
-            report.add_failure(row)
-            failures.append(f"{row.name}: {error}")
+    best: dict[str, dict[str, float]] = {row.name: {} for row in table.rows}
+    for to_come in reversed(range(passes)):
+        referee.close()
+        for row in [row for row in table.rows if row.name in best and (row.meter == "time" or not to_come)]:
+            try:
+                figures, checked = referee.run(row, table.turn)
+            except RowError as error:
+                report.add_failure(row)
+                failures.append(f"{row.name}: {error}")
+                del best[row.name]
+                continue
+            best[row.name] = {column: min(new, best[row.name].get(column, new)) for column, new in figures.items()}
+            if not to_come:
+                report.add(row, best[row.name], checked)
     return report.finish()
 
 
@@ -104,7 +114,7 @@ def main() -> str | None:
         tempfile.TemporaryDirectory(prefix="torch7rs-bench-") as folder,
         closing(Referee(find_pythons(arguments.torch_python), Path(folder), arguments.rounds)) as referee,
     ):
-        results = [run_table(table, referee, failures) for table in tables]
+        results = [run_table(table, referee, arguments.passes, failures) for table in tables]
     versions = ", ".join(f"{library} {version}".strip() for library, version in referee.versions.items())
     print(f"{machine}; {versions}.")
     if arguments.json:

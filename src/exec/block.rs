@@ -78,6 +78,13 @@ impl Block {
                     3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
                     _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
                 }
+            } else if GATHER && self.columns.stride == 0 && columns >= 4 {
+                vectorised!(match columns {
+                    ..8 => self.spread::<W, 4>(tile),
+                    8..16 => self.spread::<W, 8>(tile),
+                    16..64 => self.spread::<W, 16>(tile),
+                    _ => self.spread::<W, 64>(tile),
+                });
             } else if columns < 8 {
                 (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
             } else if self.columns.stride == width {
@@ -86,12 +93,6 @@ impl Block {
                     let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
                     to.copy_from_nonoverlapping(from, columns * width);
                 }
-            } else if GATHER && self.columns.stride == 0 {
-                vectorised!(match columns {
-                    ..16 => self.spread::<W, 8>(tile),
-                    16..64 => self.spread::<W, 16>(tile),
-                    _ => self.spread::<W, 64>(tile),
-                });
             } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
                 let step = self.columns.stride / width;
                 for row in 0..rows {

@@ -50,9 +50,7 @@ impl<'a> Plan<'a> {
                 }
                 Operand::View(view) => {
                     let track = Track::new(view);
-                    match track
-                        .period()
-                        .filter(|&period| period <= 4 * TILE && view.count() >= (16 * period).max(4 * TILE))
+                    match track.period().filter(|&period| period <= TILE && view.count() >= (16 * period).max(4 * TILE))
                     {
                         Some(period) => Source::Periodic(track, period),
                         None => Source::InPlace(track),

@@ -75,6 +75,17 @@ pub fn at_256_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
     }
 }
 
+/// Asks for the line at any address to be brought near.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+}
+
 /// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
 /// `FUSED => body` also declares a constant of that name, which says whether the level has fused multiply-add.
 macro_rules! vectorised {

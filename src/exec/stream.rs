@@ -3,10 +3,11 @@
 
 use super::driver::{Kernel, MAX_OPERANDS, Operand, check_counts};
 use super::plan::repeated;
+use super::simd::prefetch;
 use super::{each, items_per_task};
 use crate::error::Result;
 use crate::tensor::View;
-use std::arch::x86_64::{__m128i, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm_stream_si128};
+use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 use std::ops::Range;
 
 /// A smaller result may still be in the last-level cache when it is next used.
@@ -70,7 +71,7 @@ unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kerne
         let count = (if to_line > 0 { to_line } else { TILE }).min(range.end - first);
         let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
         // SAFETY: the caller vouches for these elements. A whole tile is whole lines of the output, which are not touched
-        // again before the fence. A prefetch may name any address.
+        // again before the fence.
         unsafe {
             for (slice, &(start, width, step)) in slices.iter_mut().zip(runs) {
                 *slice = std::slice::from_raw_parts(start.add(first * step), count * width);
@@ -81,7 +82,7 @@ unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kerne
                 kernel(first, bytemuck::cast_slice_mut(tile), &slices[..runs.len()]);
                 for (line, words) in bytemuck::cast_slice::<_, [__m128i; 4]>(tile).iter().enumerate() {
                     for &(start, _, step) in runs.iter().filter(|&&(_, _, step)| line * LINE < TILE * step) {
-                        _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add((first + TILE) * step + line * LINE).cast());
+                        prefetch(start.wrapping_add((first + TILE) * step + line * LINE));
                     }
                     for (nth, &word) in words.iter().enumerate() {
                         _mm_stream_si128(to.add(line * LINE).cast::<__m128i>().add(nth), word);

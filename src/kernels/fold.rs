@@ -1,7 +1,6 @@
 //! Reductions of slices. Lanes are combined in a fixed order, so the result is the same on every instruction set.
 
 use super::Number;
-use super::lanes::update;
 use crate::element::Element;
 use std::ops::Range;
 
@@ -43,7 +42,7 @@ pub fn fold_few<T: Copy, A: Copy>(
 }
 
 #[inline(always)]
-pub(super) fn in_lanes<T: Copy, A: Copy, const N: usize>(
+fn in_lanes<T: Copy, A: Copy, const N: usize>(
     xs: &[[T; N]],
     ys: &[[T; N]],
     mut lanes: [A; N],
@@ -60,7 +59,7 @@ pub(super) fn in_lanes<T: Copy, A: Copy, const N: usize>(
 
 /// Merges the upper half of the lanes into the lower, once for each of `halves`.
 #[inline(always)]
-pub(super) fn halve<A: Copy, const N: usize>(lanes: &mut [A], halves: [usize; N], merge: impl Fn(A, A) -> A) {
+fn halve<A: Copy, const N: usize>(lanes: &mut [A], halves: [usize; N], merge: impl Fn(A, A) -> A) {
     for half in halves {
         for lane in 0..half {
             lanes[lane] = merge(lanes[lane], lanes[lane + half]);
@@ -113,55 +112,76 @@ impl<'a, T> Rows<'a, T> {
     pub fn get(&self, row: usize) -> &'a [T] {
         &self.elements[row * self.stride..][..self.width]
     }
-}
 
-/// Rows of these lengths would spend longer merging many lanes than filling them.
-pub(super) const MEDIUM: Range<usize> = LANES..160;
-
-/// Four rows at a time, in four lanes each. The last row is taken again to fill its group.
-#[inline(always)]
-pub(super) fn fold_medium_rows<T: Copy, A: Copy>(
-    out: &mut [A],
-    rows: Rows<'_, T>,
-    start: A,
-    step: impl Fn(A, T) -> A + Copy,
-    merge: impl Fn(A, A) -> A,
-) {
-    let (count, last) = (rows.width / 4, out.len() - 1);
-    for (out, top) in out.chunks_mut(4).zip((0..).step_by(4)) {
-        let group =
-            [rows.get(top), rows.get(last.min(top + 1)), rows.get(last.min(top + 2)), rows.get(last.min(top + 3))];
-        let lanes = side_by_side::<T, A, 4, 4>(group, start, step);
-        for ((out, [a, b, c, d]), row) in out.iter_mut().zip(lanes).zip(group) {
-            *out = row[count * 4..].iter().copied().fold(merge(merge(a, c), merge(b, d)), step);
-        }
+    #[inline(always)]
+    pub(super) fn four(&self, first: usize, apart: usize) -> [&'a [T]; 4] {
+        [self.get(first), self.get(first + apart), self.get(first + 2 * apart), self.get(first + 3 * apart)]
     }
 }
 
-/// Folds the whole blocks of rows of one length, each in its own lanes, so that its bits do not depend on its company.
+/// Folds rows of one length, each in its own lanes, so that its bits do not depend on its company. The rest of a row
+/// is taken as the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
-pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize, const WIDTH: usize>(
+#[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize>(
     rows: [&[T]; ROWS],
     start: A,
     step: impl Fn(A, T) -> A,
-) -> [[A; WIDTH]; ROWS] {
-    let count = rows[0].len() / WIDTH;
+    merge: impl Fn(A, A) -> A,
+) -> [A; ROWS] {
+    let (count, rest) = (rows[0].len() / FEW_LANES, rows[0].len() % FEW_LANES);
     let blocks: [_; ROWS] = std::array::from_fn(
         #[inline(always)]
-        |row| &rows[row].as_chunks::<WIDTH>().0[..count],
+        |row| &rows[row].as_chunks::<FEW_LANES>().0[..count],
     );
-    let mut lanes = [[start; WIDTH]; ROWS];
+    let mut lanes = [[start; FEW_LANES]; ROWS];
+    for row in 0..ROWS {
+        let last = rows[row].last_chunk::<FEW_LANES>().expect("long enough");
+        for lane in 0..FEW_LANES {
+            lanes[row][lane] =
+                std::hint::select_unpredictable(lane + rest >= FEW_LANES, step(start, last[lane]), start);
+        }
+    }
+    // Hidden as in `in_lanes`.
+    lanes = std::hint::black_box(lanes);
     for nth in 0..count {
         for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
-            for lane in 0..WIDTH {
+            for lane in 0..FEW_LANES {
                 lanes[lane] = step(lanes[lane], blocks[nth][lane]);
             }
         }
     }
-    // Hidden as in `in_lanes`.
-    std::hint::black_box(lanes)
+    let (mut lanes, mut totals) = (std::hint::black_box(lanes), [start; ROWS]);
+    for row in 0..ROWS {
+        halve(&mut lanes[row], [4, 2, 1], &merge);
+        totals[row] = lanes[row][0];
+    }
+    totals
 }
 
+/// A shorter row is folded in order, and a longer one comes alone.
+pub(super) const GROUPED: Range<usize> = LANES..1 << 14;
+
+/// Reads a row from each quarter at once: four streams arrive faster than one.
+#[inline(always)]
+pub(super) fn fold_rows<T: Copy, A: Copy>(
+    out: &mut [A],
+    rows: Rows<'_, T>,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+    merge: impl Fn(A, A) -> A + Copy,
+) {
+    let quarter = out.len() / 4;
+    for row in 0..quarter {
+        [out[row], out[row + quarter], out[row + 2 * quarter], out[row + 3 * quarter]] =
+            side_by_side(rows.four(row, quarter), start, step, merge);
+    }
+    for (row, out) in out.iter_mut().enumerate().skip(4 * quarter) {
+        [*out] = side_by_side([rows.get(row)], start, step, merge);
+    }
+}
+
+/// Four rows at a time quarter the traffic to the totals. One from each quarter makes four long streams to prefetch.
 #[inline(always)]
 pub(super) fn fold_columns<T: Copy, A: Copy>(
     out: &mut [A],
@@ -169,17 +189,31 @@ pub(super) fn fold_columns<T: Copy, A: Copy>(
     start: A,
     step: impl Fn(A, T) -> A + Copy,
 ) {
-    out.fill(start);
-    // Four rows at a time quarter the traffic to the totals. One from each quarter makes four long streams to prefetch.
-    let quarter = rows.count / 4;
-    for row in 0..quarter {
-        let [a, b, c, d] =
-            [rows.get(row), rows.get(row + quarter), rows.get(row + 2 * quarter), rows.get(row + 3 * quarter)];
+    #[inline(always)]
+    fn pass<T: Copy, A: Copy, const ROWS: usize>(
+        out: &mut [A],
+        rows: [&[T]; 4],
+        before: impl Fn(A) -> A,
+        step: impl Fn(A, T) -> A,
+    ) {
+        let [a, b, c, d] = rows;
         for ((((total, &a), &b), &c), &d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-            *total = step(step(step(step(*total, a), b), c), d);
+            let (terms, mut sum) = ([a, b, c, d], before(*total));
+            for &term in &terms[..ROWS] {
+                sum = step(sum, term);
+            }
+            *total = sum;
         }
     }
-    for row in rows.count / 4 * 4..rows.count {
-        update(out, rows.get(row), step);
+    let (quarter, odd) = (rows.count / 4, rows.count % 4);
+    let first = [rows.get(0), rows.get(odd / 2), rows.get(odd / 3 * 2), rows.get(0)];
+    match odd {
+        0 => out.fill(start),
+        1 => pass::<T, A, 1>(out, first, |_| start, step),
+        2 => pass::<T, A, 2>(out, first, |_| start, step),
+        _ => pass::<T, A, 3>(out, first, |_| start, step),
+    }
+    for row in odd..odd + quarter {
+        pass::<T, A, 4>(out, rows.four(row, quarter), |total| total, step);
     }
 }

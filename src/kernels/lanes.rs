@@ -44,8 +44,21 @@ pub fn map_runs<T: Copy>(
 ) {
     #[inline(always)]
     fn one<T: Copy>(out: &mut [T], a: &[T], value: T, f: impl Fn(T, T) -> T) {
-        for (out, &a) in out.iter_mut().zip(a) {
+        const BLOCK: usize = 8;
+        let len = out.len();
+        let mut done = if len < BLOCK { len } else { len / (8 * BLOCK) * (8 * BLOCK) };
+        for (out, &a) in out[..done].iter_mut().zip(a) {
             *out = f(a, value);
+        }
+        // The last block overlaps the one before it, which costs less than its elements one by one.
+        while done < len {
+            let first = done.min(len - BLOCK);
+            let mut block: [T; BLOCK] = *a[first..].first_chunk().expect("as long");
+            for element in &mut block {
+                *element = f(*element, value);
+            }
+            out[first..][..BLOCK].copy_from_slice(&block);
+            done += BLOCK;
         }
     }
     vectorised!({

@@ -1,9 +1,10 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
-use super::fold::{LANES, MEDIUM, Rows, find, fold_columns, fold_medium_rows, fold2, sum_by};
+use super::fold::{GROUPED, LANES, Rows, find, fold_columns, fold_rows, fold2, sum_by};
 use super::{Number, Real};
 use crate::element::Element;
 use bytemuck::Pod;
+use std::hint::select_unpredictable;
 
 /// `first` is the position of a part's first element or row.
 pub trait Reducer<T>: Sync {
@@ -54,10 +55,10 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     #[inline(always)]
     fn rows(&self, out: &mut [A], rows: Rows<'_, T>, first: usize) {
-        if A::INTEGER || !MEDIUM.contains(&rows.width) {
+        if A::INTEGER || !GROUPED.contains(&rows.width) {
             return each_row(self, out, rows, first);
         }
-        fold_medium_rows(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)), &self.merge);
+        fold_rows(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)), &self.merge);
     }
 
     #[inline(always)]
@@ -99,8 +100,7 @@ impl<T: Number, const LARGEST: bool> Reducer<T> for Extreme<LARGEST> {
     fn row(&self, xs: &[T], first: usize) -> [u64; 2] {
         let pick = |a: T, b: T| if LARGEST { a.larger(b) } else { a.smaller(b) };
         let at = if xs.len() < LANES {
-            let keep =
-                |(at, best), (nth, &x)| std::hint::select_unpredictable(Self::beats(x, best), (nth, x), (at, best));
+            let keep = |(at, best), (nth, &x)| select_unpredictable(Self::beats(x, best), (nth, x), (at, best));
             xs.iter().enumerate().fold((0, xs[0]), keep).0
         } else {
             let best = fold2(xs, xs, xs[0], |best, x, _| pick(best, x), pick);
@@ -112,10 +112,15 @@ impl<T: Number, const LARGEST: bool> Reducer<T> for Extreme<LARGEST> {
     #[inline(always)]
     fn columns(&self, out: &mut [[u64; 2]], rows: Rows<'_, T>, first: usize) {
         let (mut values, mut places) = (rows.get(0).to_vec(), vec![0u32; rows.width]);
+        // Every element is stored anew. Keeping an old one in place compiles to a masked store, which is slow in AVX2.
+        let mut next = values.clone();
         for row in 1..rows.count {
-            for ((best, place), &x) in values.iter_mut().zip(&mut places).zip(rows.get(row)) {
-                (*best, *place) = if Self::beats(x, *best) { (x, row as u32) } else { (*best, *place) };
+            for (((next, &best), place), &x) in next.iter_mut().zip(&values).zip(&mut places).zip(rows.get(row)) {
+                let beats = Self::beats(x, best);
+                *next = select_unpredictable(beats, x, best);
+                *place = (*place).max(select_unpredictable(beats, row as u32, 0));
             }
+            std::mem::swap(&mut values, &mut next);
         }
         for ((out, value), place) in out.iter_mut().zip(values).zip(places) {
             *out = Self::partial(first + place as usize, value);

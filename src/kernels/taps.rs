@@ -4,7 +4,7 @@
 
 use super::Number;
 use super::vectors::{lanes, mask, most_lanes};
-use crate::exec::simd::arch;
+use crate::exec::simd::{arch, narrow_arch, prefetch};
 use faer::{MatMut, MatRef};
 use pulp::{Simd, WithSimd};
 use std::hint::black_box;
@@ -12,9 +12,17 @@ use std::hint::black_box;
 /// Rows of the output that one pass computes.
 pub const ROW_STEP: usize = 6;
 
+/// A sum of this many terms lasts long enough for the output to be fetched meanwhile.
+const DEEP: usize = 64;
+
+/// Enough to fill a register of 256 bits.
+pub const fn fewest_columns<T: Number>() -> usize {
+    if T::INTEGER { most_lanes::<T>() } else { most_lanes::<T>() / 2 }
+}
+
 /// `out[i, j] = alpha * Σ weights[i, k] * source[starts[k] + j]`, added to `out` if `accumulate`.
 pub struct Product<'a, T> {
-    /// Its columns must be adjacent, and fill the widest register.
+    /// Its columns must be adjacent, and at least [`fewest_columns`].
     pub out: MatMut<'a, T>,
     pub weights: MatRef<'a, T>,
     pub source: &'a [T],
@@ -28,10 +36,11 @@ pub struct Product<'a, T> {
 
 impl<T: Number> Product<'_, T> {
     pub fn run(self) {
-        assert!(self.out.col_stride() == 1 && self.out.ncols() >= most_lanes::<T>());
+        let is_wide = self.out.ncols() >= most_lanes::<T>();
+        assert!(self.out.col_stride() == 1 && self.out.ncols() >= fewest_columns::<T>());
         assert!(self.weights.shape() == (self.out.nrows(), self.starts.len()));
-        assert!(self.strips_apart.is_none_or(|apart| apart >= most_lanes::<T>()));
-        arch().dispatch(self);
+        assert!(self.strips_apart.is_none_or(|apart| is_wide && apart >= most_lanes::<T>()));
+        if is_wide { arch() } else { narrow_arch() }.dispatch(self);
     }
 
     /// How far from its row's start the register with this first column is.
@@ -74,6 +83,8 @@ impl<T: Number> Product<'_, T> {
         let offset = |column: usize| left + column * lanes - if column + 1 == WIDE { overlap } else { 0 };
         // SAFETY: the callers keep the block inside `out`, and have checked the shapes and every start.
         unsafe {
+            let (corner, down) = (self.out.as_ptr_mut(), self.out.row_stride());
+            let out = |row, column| corner.offset((top + row) as isize * down).add(offset(column)).cast::<T::Vector<S>>();
             let mut terms = Terms {
                 sources: [self.source.as_ptr(); WIDE],
                 weights: self.weights.ptr_at(top, 0),
@@ -98,24 +109,49 @@ impl<T: Number> Product<'_, T> {
                     sums[0][column] = T::multiply_add(simd, one, others[0][column], sums[0][column]);
                 }
             }
+            // Nearly all of a large product is spent here, so the loop is unrolled and fetches a row for the next pass.
+            if ROWS == ROW_STEP && WIDE > 1 && terms.across == 1 {
+                if starts.len() >= DEEP {
+                    (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
+                }
+                let (ahead, fours) = (
+                    (ROWS + left / (WIDE * lanes) % ROWS) as isize * self.weights.row_stride(),
+                    starts.as_chunks::<4>(),
+                );
+                for four in fours.0 {
+                    prefetch(terms.weights.wrapping_offset(ahead));
+                    for nth in 0..4 {
+                        terms.add_next(simd, &mut sums, four[nth]);
+                    }
+                }
+                starts = fours.1;
+            }
             for &start in starts {
                 terms.add_next(simd, &mut sums, start);
             }
+            // These loops are kept small. Unless they are unrolled, every sum above is also stored after every term.
             let alpha = self.alpha.splat(simd);
-            for row in 0..ROWS {
-                let out = self.out.as_ptr_mut().offset((top + row) as isize * self.out.row_stride());
-                for column in 0..WIDE {
-                    let (out, sum) = (out.add(offset(column)).cast::<T::Vector<S>>(), sums[row][column]);
-                    out.write_unaligned(match self.accumulate {
-                        false => T::multiply_add(simd, alpha, sum, zero),
-                        true if column + 1 < WIDE || overlap == 0 => {
-                            T::multiply_add(simd, alpha, sum, out.read_unaligned())
-                        }
-                        true => {
-                            let new = T::masked(simd, T::multiply_add(simd, alpha, sum, zero), mask::<T, S>(overlap));
-                            T::multiply_add(simd, one, new, out.read_unaligned())
-                        }
-                    });
+            if !self.accumulate {
+                for row in 0..ROWS {
+                    for column in 0..WIDE {
+                        out(row, column).write_unaligned(T::multiply_add(simd, alpha, sums[row][column], zero));
+                    }
+                }
+            } else if WIDE == 1 && overlap > 0 {
+                for row in 0..ROWS {
+                    let new = T::masked(simd, T::multiply_add(simd, alpha, sums[row][0], zero), mask::<T, S>(overlap));
+                    out(row, 0).write_unaligned(T::multiply_add(simd, one, new, out(row, 0).read_unaligned()));
+                }
+            } else {
+                for row in 0..ROWS {
+                    // All are read before any is written, so overlapping registers agree.
+                    for column in 0..WIDE {
+                        let old = out(row, column).read_unaligned();
+                        sums[row][column] = T::multiply_add(simd, alpha, sums[row][column], old);
+                    }
+                    for column in 0..WIDE {
+                        out(row, column).write_unaligned(sums[row][column]);
+                    }
                 }
             }
         }

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use memmap2::MmapMut;
 use std::alloc::{self, Layout};
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,10 +15,17 @@ const SMALLEST_COUNTED: usize = 256;
 const SMALLEST_CACHED: usize = 64 << 10;
 const CACHE_BYTES: usize = 256 << 20;
 const CACHE_BLOCKS: usize = 128;
+/// Spares are under 32 KiB each, and so under 64 KiB together.
+const SPARE_SIZES: usize = 15;
 
 /// Oldest first. Only ever tried, never waited for, so a fork while it is held cannot hang the child.
 static CACHE: Mutex<Vec<Memory>> = Mutex::new(Vec::new());
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// For each power of two, the last small block that this thread freed. Reusing one needs no atomic step.
+    static SPARES: [Cell<Option<Live>>; SPARE_SIZES] = const { [const { Cell::new(None) }; SPARE_SIZES] };
+}
 
 enum Memory {
     Heap(NonNull<u8>, Layout),
@@ -42,6 +50,7 @@ impl Memory {
         Some(Self::Heap(NonNull::new(start)?, layout))
     }
 
+    #[inline(always)]
     fn capacity(&self) -> usize {
         match self {
             Self::Heap(_, layout) => layout.size() - CACHE_LINE,
@@ -49,6 +58,7 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
     fn start(&mut self) -> *mut u8 {
         let (start, alignment) = match self {
             Self::Heap(start, _) => (start.as_ptr(), CACHE_LINE),
@@ -67,18 +77,49 @@ impl Drop for Memory {
     }
 }
 
-pub(super) struct Block(Option<Memory>);
+pub(super) struct Block(Option<Live>);
+
+/// `None` if blocks of this size are not kept, or the thread is ending.
+#[inline(always)]
+fn with_spare<R>(bytes: usize, change: impl FnOnce(&Cell<Option<Live>>) -> R) -> Option<R> {
+    let nth = bytes.checked_ilog2().filter(|&nth| nth < SPARE_SIZES as u32)?;
+    SPARES.try_with(|spares| change(&spares[nth as usize])).ok()
+}
 
 impl Block {
     /// The block and its first byte, aligned to a cache line.
     #[inline]
     pub fn new(bytes: usize, zeroed: bool) -> Result<(Self, *mut u8)> {
+        let spare = if zeroed { None } else { with_spare(bytes, Cell::take).flatten() };
+        let mut live = spare.filter(|spare| spare.capacity() == bytes).map_or_else(|| Live::new(bytes, zeroed), Ok)?;
+        let start = live.0.as_mut().expect("not yet dropped").start();
+        Ok((Self(Some(live)), start))
+    }
+}
+
+impl Drop for Block {
+    #[inline]
+    fn drop(&mut self) {
+        with_spare(self.0.as_ref().map_or(0, Live::capacity), |spare| spare.set(self.0.take()));
+    }
+}
+
+/// Memory that counts towards [`live_bytes`], and goes to the cache when it is dropped.
+struct Live(Option<Memory>);
+
+impl Live {
+    #[inline(always)]
+    fn capacity(&self) -> usize {
+        self.0.as_ref().map_or(0, Memory::capacity)
+    }
+
+    fn new(bytes: usize, zeroed: bool) -> Result<Self> {
         let refused = || error!(Memory, "cannot allocate {bytes} bytes");
         if bytes > isize::MAX as usize / 2 {
             return Err(refused());
         }
         let capacity = size_class(bytes);
-        let mut memory = match reuse(capacity) {
+        let memory = match reuse(capacity) {
             Some(mut memory) => {
                 if zeroed {
                     // SAFETY: the block is ours alone and holds at least `bytes`.
@@ -96,12 +137,11 @@ impl Block {
         if capacity >= SMALLEST_COUNTED {
             LIVE_BYTES.fetch_add(capacity, Relaxed);
         }
-        let start = memory.start();
-        Ok((Self(Some(memory)), start))
+        Ok(Self(Some(memory)))
     }
 }
 
-impl Drop for Block {
+impl Drop for Live {
     fn drop(&mut self) {
         let Some(memory) = self.0.take_if(|memory| memory.capacity() >= SMALLEST_COUNTED) else { return };
         LIVE_BYTES.fetch_sub(memory.capacity(), Relaxed);
@@ -132,6 +172,7 @@ fn reuse(capacity: usize) -> Option<Memory> {
 
 /// Gives the freed blocks kept for reuse back to the system.
 pub fn empty_cache() {
+    SPARES.try_with(|spares| spares.iter().for_each(|spare| spare.set(None))).ok();
     if let Ok(mut cache) = CACHE.try_lock() {
         cache.clear();
     }
@@ -170,6 +211,20 @@ mod tests {
         assert_eq!(start.addr() % CACHE_LINE, 0);
         // SAFETY: as above.
         assert!(unsafe { std::slice::from_raw_parts(start, bytes) }.iter().all(|&byte| byte == 0));
+    }
+
+    #[test]
+    fn a_spare_serves_only_its_own_size_and_never_for_zeros() {
+        let is_kept = || with_spare(1000, |spare| spare.take().map(|live| spare.set(Some(live)))).flatten().is_some();
+        let (dirty, first) = Block::new(1000, false).unwrap();
+        drop(dirty);
+        let (zeros, other) = Block::new(1000, true).unwrap();
+        assert!(other != first && is_kept());
+        assert_eq!(Block::new(1000, false).unwrap().1, first);
+        assert_eq!(Block::new(1001, false).unwrap().0.0.as_ref().map(Live::capacity), Some(1001));
+        drop(zeros);
+        empty_cache();
+        assert!(!is_kept());
     }
 
     #[test]

@@ -14,6 +14,7 @@ use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
 use crate::tensor::{Dims, View};
 use bytemuck::{Pod, cast_slice};
+use faer::{MatMut, MatRef};
 use std::borrow::Cow;
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
@@ -24,6 +25,8 @@ const BLOCK_ROWS: usize = 64;
 const NARROW: usize = 16;
 /// A narrow block of this many rows is work enough by itself.
 const TALL: usize = 256;
+/// A shorter row is over before its registers have paid for their setting up.
+const SHORT: usize = 128;
 
 type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
 
@@ -128,7 +131,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);
-            let (mut found, mut scratch) = (vec![P::zeroed(); batch.min(last - first) * width], Default::default());
+            let (mut found, mut scratch) = (Array::unfilled(batch.min(last - first) * width)?, Default::default());
             for nth in (first..last).step_by(batch) {
                 let found = &mut found[..batch.min(last - nth) * width];
                 let elements = &elements[(nth * len + top) * inner + left..];
@@ -154,6 +157,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     ) {
         let (count, height) = (found.len(), blocks.len() / found.len());
         let rows = |elements| Rows { elements, count, width: height, stride: height };
+        if inner == 1 && self.uses_positions && height < SHORT && count >= NARROW {
+            return self.turned(found, blocks, columns);
+        }
         if inner == 1 {
             return (self.rows)(found, rows(blocks), top);
         }
@@ -168,6 +174,19 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         (self.rows)(by_column, rows(columns), top);
         for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
             found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
+        }
+    }
+
+    /// Reduces short, whole rows as the columns of their transpose, where finding a position needs no second pass.
+    fn turned(&self, found: &mut [P], rows: &[T], copy: &mut Vec<T>) {
+        let len = rows.len() / found.len();
+        let batch = (PART / 4 / len).next_multiple_of(64).min(found.len());
+        copy.resize(batch * len, T::default());
+        for (found, rows) in found.chunks_mut(batch).zip(rows.chunks(batch * len)) {
+            let (copy, width) = (&mut copy[..rows.len()], found.len());
+            let from = MatRef::from_column_major_slice(rows, len, width);
+            exec::copy_matrix(MatMut::from_row_major_slice_mut(copy, len, width), from);
+            (self.columns)(found, Rows { elements: copy, count: len, width, stride: width }, 0);
         }
     }
 

@@ -6,7 +6,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Number;
-use crate::kernels::lanes::{map1, update};
+use crate::kernels::lanes::update;
 use crate::memory::Scatter;
 use crate::tensor::View;
 
@@ -72,14 +72,15 @@ fn running<T: Number>(
     dest.fill(x.sizes(), &[x], |out: &mut [T]| {
         let work = elements.len() * 6;
         if inner < NARROW {
-            let per_task = exec::items_per_task(outer, len * inner * 6) * len * inner;
+            let pair = if inner == 1 && outer >= 4 { 2 } else { 1 };
+            let per_task = exec::items_per_task(outer, len * inner * 6).next_multiple_of(pair) * len * inner;
             return exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), work, |(out, elements)| {
                 // A loop of known length is unrolled, which is most of a short row's cost.
                 match (len, inner) {
                     (2, 1) => along_rows(out, elements, 2, start, step),
                     (3, 1) => along_rows(out, elements, 3, start, step),
                     (4, 1) => along_rows(out, elements, 4, start, step),
-                    (_, 1) => along_rows(out, elements, len, start, step),
+                    (_, 1) => vectorised!(along_rows(out, elements, len, start, step)),
                     _ => down_columns(out, elements, (len, inner), start, step),
                 }
                 Ok(())
@@ -89,12 +90,11 @@ fn running<T: Number>(
         exec::each(0..outer * strips, work, |task| {
             let (block, left) = (task / strips, task % strips * STRIP);
             let width = STRIP.min(inner - left);
-            let (mut totals, mut narrowed) = (vec![start; width], vec![T::ZERO; width]);
-            for at in (0..len).map(|row| (block * len + row) * inner + left) {
-                vectorised!(update(&mut totals, &elements[at..at + width], step));
-                map1(&mut narrowed, &totals, Element::cast);
-                out.write(at, &narrowed);
-            }
+            let mut totals = vec![start; width];
+            vectorised!(for at in (0..len).map(|row| (block * len + row) * inner + left) {
+                update(&mut totals, &elements[at..at + width], step);
+                out.write_converted(at, &totals, Element::cast);
+            });
             Ok(())
         })
     })

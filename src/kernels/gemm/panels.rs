@@ -4,7 +4,7 @@
 use super::{Job, in_rows, thin};
 use crate::error::Result;
 use crate::kernels::Number;
-use crate::kernels::taps::{Product, ROW_STEP};
+use crate::kernels::taps::{Product, ROW_STEP, fewest_columns};
 use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use faer::MatRef;
@@ -69,7 +69,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
             if !packs_b {
                 in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
             } else if b.ncols() < line {
-                thin::narrow(&mut Job { out, a, b: in_rows(&mut b_room, b.ncols(), b), alpha, accumulate });
+                in_place(&mut Job { out, a, b: in_rows(&mut b_room, line, b), alpha, accumulate }, starts);
             } else {
                 let strips_apart = Some(in_strips(&mut b_room, b));
                 Product { out, weights: a, source: &b_room, starts, strips_apart, alpha, accumulate }.run();
@@ -113,7 +113,7 @@ fn in_strips<T: Number>(room: &mut [T], b: MatRef<'_, T>) -> usize {
 #[inline]
 fn in_place<T: Number>(job: &mut Job<'_, T>, starts: &[usize]) {
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
-    if b.ncols() < most_lanes::<T>() {
+    if b.ncols() < fewest_columns::<T>() {
         return thin::narrow(job);
     }
     assert!(b.col_stride() == 1 && b.row_stride() >= 0);

@@ -1,7 +1,7 @@
 //! LU with row pivoting, a panel of columns at a time. One thread factors the next panel while the others are still
 //! applying the last one, which keeps cores busy where faer's recursion leaves them waiting.
 
-use super::{Matrix, scratch};
+use super::{Matrix, from_row, panel_width, scratch};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::{Real, gemm};
@@ -21,11 +21,6 @@ fn move_rows<T: Copy>(columns: &mut [T], size: usize, moves: &Moves) {
         moved.extend(moves.iter().map(|&(_, from)| column[from]));
         moves.iter().zip(moved.drain(..)).for_each(|(&(to, _), value)| column[to] = value);
     }
-}
-
-fn from_row<T>(columns: &mut [T], size: usize, top: usize) -> MatMut<'_, T> {
-    let count = columns.len() / size;
-    MatMut::from_column_major_slice_mut(columns, size, count).subrows_mut(top, size - top)
 }
 
 fn factor_panel<T: Real>(columns: &mut [T], size: usize, top: usize) -> Result<Moves> {
@@ -49,7 +44,7 @@ fn eliminate<T: Real>(panel: MatRef<'_, T>, columns: MatMut<'_, T>) -> Result<()
 /// Replaces `a` by its factors, and puts the rows of `b` in the same order.
 pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()> {
     let size = a.rows;
-    let width = if size < 160 { size } else { (size / 12).next_multiple_of(16).clamp(32, 192) };
+    let width = if size < 160 { size } else { panel_width(size) };
     super::reserve_packing()?;
     let mut next = factor_panel(&mut a.elements[..width * size], size, 0)?;
     for top in (0..size).step_by(width) {

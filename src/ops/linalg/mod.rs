@@ -1,5 +1,6 @@
 //! Linear algebra, mostly on faer. Every function works on its own column-major copy, and refuses input that is not finite.
 
+mod cholesky;
 mod lu;
 pub mod qr;
 pub mod solve;
@@ -158,6 +159,17 @@ fn unit_of(magnitude: f64) -> f64 {
 #[inline(always)]
 fn entries_mut<T>(column: ColMut<'_, T>) -> &mut [T] {
     column.try_as_col_major_mut().expect("column-major").as_slice_mut()
+}
+
+/// Whole columns of a matrix with `size` rows, from row `top` down.
+fn from_row<T>(columns: &mut [T], size: usize, top: usize) -> MatMut<'_, T> {
+    let count = columns.len() / size;
+    MatMut::from_column_major_slice_mut(columns, size, count).subrows_mut(top, size - top)
+}
+
+/// Wide enough for products to run at full speed, and narrow enough to leave each thread several.
+fn panel_width(order: usize) -> usize {
+    (order / 12).next_multiple_of(16).clamp(32, 192)
 }
 
 fn no_convergence() -> Box<Error> {

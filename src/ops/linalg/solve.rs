@@ -1,13 +1,12 @@
 //! Linear systems: LU, triangular and Cholesky.
 
-use super::{Matrix, scratch, with_faer};
+use super::{Matrix, cholesky, with_faer};
 use crate::element::Element;
 use crate::error::Result;
+use crate::exec;
 use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
-use faer::dyn_stack::MemStack;
-use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
     solve_upper_triangular_in_place,
@@ -66,14 +65,7 @@ pub fn trtrs(b: &View, a: &View, upper: bool, transposed: bool, unit: bool) -> R
 pub fn potrf(a: &View, upper: bool) -> Result<View> {
     with_real!(a.dtype(), T => {
         let mut factor = Matrix::<T>::lower(a, upper)?;
-        with_faer(factor.rows, |par| {
-            let mut memory = scratch(llt::cholesky_in_place_scratch::<T>(factor.rows, par, Default::default()))?;
-            let outcome = llt::cholesky_in_place(factor.edit(), Default::default(), par, MemStack::new(&mut memory), Default::default());
-            if let Err(llt::LltError::NonPositivePivot { index }) = outcome {
-                fail!(LinAlg, "the matrix is not positive definite: its leading minor of order {} is not positive", index + 1);
-            }
-            Ok(())
-        })?;
+        exec::run(factor.rows.saturating_pow(3), || cholesky::factor(&mut factor))?;
         factor.clear_upper();
         factor.into_triangle(upper)
     })
