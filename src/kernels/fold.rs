@@ -129,7 +129,8 @@ pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize>(
     step: impl Fn(A, T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> [A; ROWS] {
-    let (count, rest) = (rows[0].len() / FEW_LANES, rows[0].len() % FEW_LANES);
+    // The optimiser splits registers around a lane that it knows to be unused.
+    let (count, rest) = (rows[0].len() / FEW_LANES, std::hint::black_box(rows[0].len() % FEW_LANES));
     let blocks: [_; ROWS] = std::array::from_fn(
         #[inline(always)]
         |row| &rows[row].as_chunks::<FEW_LANES>().0[..count],

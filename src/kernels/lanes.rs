@@ -33,6 +33,10 @@ pub fn map3<T: Copy>(out: &mut [T], a: &[T], b: &[T], c: &[T], f: impl Fn(T, T, 
     vectorised!(run(out, a, b, c, f));
 }
 
+const BLOCK: usize = 8;
+/// Values for shorter runs are better spread over a tile first.
+pub const SHORTEST_RUN: usize = BLOCK + 1;
+
 /// Pairs the first `head` elements with the first value, and each `run` after them with the next.
 #[inline]
 pub fn map_runs<T: Copy>(
@@ -43,8 +47,15 @@ pub fn map_runs<T: Copy>(
     f: impl Fn(T, T) -> T + Copy,
 ) {
     #[inline(always)]
-    fn one<T: Copy>(out: &mut [T], a: &[T], value: T, f: impl Fn(T, T) -> T) {
-        const BLOCK: usize = 8;
+    fn block<T: Copy>(out: &mut [T], a: &[T], first: usize, value: T, f: impl Fn(T, T) -> T) {
+        let mut block: [T; BLOCK] = *a[first..].first_chunk().expect("as long");
+        for element in &mut block {
+            *element = f(*element, value);
+        }
+        out[first..][..BLOCK].copy_from_slice(&block);
+    }
+    #[inline(always)]
+    fn one<T: Copy>(out: &mut [T], a: &[T], value: T, f: impl Fn(T, T) -> T + Copy) {
         let len = out.len();
         let mut done = if len < BLOCK { len } else { len / (8 * BLOCK) * (8 * BLOCK) };
         for (out, &a) in out[..done].iter_mut().zip(a) {
@@ -52,23 +63,34 @@ pub fn map_runs<T: Copy>(
         }
         // The last block overlaps the one before it, which costs less than its elements one by one.
         while done < len {
-            let first = done.min(len - BLOCK);
-            let mut block: [T; BLOCK] = *a[first..].first_chunk().expect("as long");
-            for element in &mut block {
-                *element = f(*element, value);
-            }
-            out[first..][..BLOCK].copy_from_slice(&block);
+            block(out, a, done.min(len - BLOCK), value, f);
             done += BLOCK;
         }
     }
+    /// Whole runs of `BLOCKS` blocks, the last of which may overlap.
+    #[inline(always)]
+    fn short<T: Copy, const BLOCKS: usize>(out: &mut [T], a: &[T], values: &[T], run: usize, f: impl Fn(T, T) -> T + Copy) {
+        assert!(run > (BLOCKS - 1) * BLOCK);
+        for ((out, a), &value) in out.chunks_exact_mut(run).zip(a.chunks_exact(run)).zip(values) {
+            for nth in 0..BLOCKS {
+                block(out, a, if nth + 1 < BLOCKS { nth * BLOCK } else { run - BLOCK }, value, f);
+            }
+        }
+    }
     vectorised!({
-        let (mut at, mut len) = (0, head);
-        for &value in values {
+        let (mut at, mut len, mut nth) = (0, head, 0);
+        while at < out.len() {
             let end = at + len.min(out.len() - at);
-            one(&mut out[at..end], &a[at..end], value, f);
-            (at, len) = (end, run);
-            if at == out.len() {
-                break;
+            one(&mut out[at..end], &a[at..end], values[nth], f);
+            (at, len, nth) = (end, run, nth + 1);
+            if nth == 1 && (SHORTEST_RUN..=4 * BLOCK).contains(&run) {
+                let (out, a, values, whole) = (&mut out[at..], &a[at..], &values[1..], (a.len() - at) / run);
+                match run.div_ceil(BLOCK) {
+                    2 => short::<T, 2>(out, a, values, run, f),
+                    3 => short::<T, 3>(out, a, values, run, f),
+                    _ => short::<T, 4>(out, a, values, run, f),
+                }
+                (at, nth) = (at + whole * run, nth + whole);
             }
         }
     });

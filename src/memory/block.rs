@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const CACHE_LINE: usize = 64;
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// A smaller block costs no more than the object that holds it, which a collector does see.
 const SMALLEST_COUNTED: usize = 256;
@@ -35,6 +36,12 @@ enum Memory {
 // SAFETY: a heap block is owned like a `Box<[u8]>`.
 unsafe impl Send for Memory {}
 
+/// A loop is slower if it writes just ahead of where it reads, counted within a page. So larger blocks all start one.
+#[inline(always)]
+fn alignment(capacity: usize) -> usize {
+    if capacity < 8 * PAGE { CACHE_LINE } else { PAGE }
+}
+
 impl Memory {
     /// Over-allocates and aligns by hand, which is several times faster than an aligned `malloc`.
     fn new(capacity: usize, zeroed: bool) -> Option<Self> {
@@ -44,7 +51,7 @@ impl Memory {
             pages.advise(memmap2::Advice::HugePage).ok();
             return Some(Self::Pages(pages));
         }
-        let layout = Layout::from_size_align(capacity + CACHE_LINE, 1).ok()?;
+        let layout = Layout::from_size_align(capacity + alignment(capacity), 1).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
         Some(Self::Heap(NonNull::new(start)?, layout))
@@ -53,7 +60,7 @@ impl Memory {
     #[inline(always)]
     fn capacity(&self) -> usize {
         match self {
-            Self::Heap(_, layout) => layout.size() - CACHE_LINE,
+            Self::Heap(_, layout) => layout.size() - alignment(layout.size() - CACHE_LINE),
             Self::Pages(pages) => pages.len() - HUGE_PAGE,
         }
     }
@@ -61,7 +68,7 @@ impl Memory {
     #[inline(always)]
     fn start(&mut self) -> *mut u8 {
         let (start, alignment) = match self {
-            Self::Heap(start, _) => (start.as_ptr(), CACHE_LINE),
+            Self::Heap(start, layout) => (start.as_ptr(), alignment(layout.size() - CACHE_LINE)),
             Self::Pages(pages) => (pages.as_mut_ptr(), HUGE_PAGE),
         };
         start.map_addr(|address| (address + alignment - 1) & !(alignment - 1))

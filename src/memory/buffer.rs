@@ -41,7 +41,7 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    #[inline]
+    #[inline(always)]
     fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Counted<Self> {
         Counted::new(|| Self { start, len, anchor, exports: AtomicUsize::new(0), owner })
     }

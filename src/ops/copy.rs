@@ -33,7 +33,7 @@ pub fn fill(x: &View, value: Scalar) -> Result<()> {
 #[inline]
 pub fn converted(x: &View, dtype: DType) -> Result<View> {
     let out = View::unfilled_like(dtype, x)?;
-    copy(&out, x)?;
+    if dtype == x.dtype() { exec::copy(&out, x) } else { copy(&out, x) }?;
     Ok(out)
 }
 

@@ -3,7 +3,7 @@
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::{self, Operand};
-use crate::kernels::lanes::{map_runs, map1, map2, map3, update1, update2};
+use crate::kernels::lanes::{SHORTEST_RUN, map_runs, map1, map2, map3, update1, update2};
 use crate::tensor::{Layout, View};
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -105,10 +105,9 @@ pub fn each2<T: Element>(
 
 /// If the last dimensions are expanded, as a column's or a bias's are: a copy of one value for each run, and its length.
 fn runs_of(x: &View) -> Result<Option<(View, usize)>> {
-    const SHORTEST: usize = 32;
     let kept = x.dims().rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
     let run = x.sizes()[kept..].iter().product();
-    if run < SHORTEST {
+    if run < SHORTEST_RUN {
         return Ok(None);
     }
     let values = (kept..x.ndim()).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0));

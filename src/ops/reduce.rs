@@ -19,6 +19,8 @@ use std::borrow::Cow;
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
 const PART: usize = 1 << 14;
+/// Elements in a part that is read once: enough for the hardware to fetch each quarter of it ahead.
+const STREAM: usize = 1 << 18;
 const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;
 /// Fewer columns than this do not fill a register, so each is copied out and reduced as a row.
@@ -30,9 +32,10 @@ const SHORT: usize = 128;
 
 type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
 
-/// Reduces `inputs` side by side. `None` if they are empty.
+/// Reduces `inputs` side by side, for a `run` that reads them in so many `passes`. `None` if they are empty.
 pub fn zipped<P: Pod + Send + Sync>(
     inputs: &[Operand<'_>],
+    passes: usize,
     run: &(dyn Fn(&[&[u8]]) -> P + Sync),
     merge: Merge<'_, P>,
 ) -> Result<Option<P>> {
@@ -49,12 +52,13 @@ pub fn zipped<P: Pod + Send + Sync>(
         return part(0..count);
     }
     // An even number of equal tasks, few enough to keep the list of partial results short.
-    let per_task = count.div_ceil(count.div_ceil(PART).min(256).next_multiple_of(2)).next_multiple_of(64);
+    let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(PART)).next_multiple_of(2);
+    let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
     let work = count.saturating_mul(inputs.len());
     let partials = exec::collect(count.div_ceil(per_task), work, |task| {
         let (start, end) = (task * per_task, count.min((task + 1) * per_task));
         let mut parts =
-            (start..end).step_by(PART).map(|at| part(at..end.min(at + PART)).map(|total| total.expect("not empty")));
+            (start..end).step_by(len).map(|at| part(at..end.min(at + len)).map(|total| total.expect("not empty")));
         let first = parts.next().expect("not empty")?;
         parts.try_fold(first, |total, later| Ok(merge(total, later?)))
     })?;
@@ -66,7 +70,7 @@ pub fn zipped<P: Pod + Send + Sync>(
 pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<R::Partial>> {
     let reordered = (!x.is_contiguous()).then(|| x.with(x.permute(&x.memory_order())));
     let run = |slices: &[&[u8]]| vectorised!(reducer.row(cast_slice(slices[0]), 0));
-    zipped(&[reordered.as_ref().unwrap_or(x).into()], &run, &|earlier, later| reducer.merge(earlier, later))
+    zipped(&[reordered.as_ref().unwrap_or(x).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
 }
 
 pub fn any<T: Element>(x: &View, holds: impl Fn(T) -> bool + Sync) -> Result<bool> {

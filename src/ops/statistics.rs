@@ -141,27 +141,32 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
     with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
         let step = |total, x: T, y: T| merge(total, term((x - y).cast()));
         let run = |slices: &[&[u8]]| vectorised!(fold2(cast_slice(slices[0]), cast_slice(slices[1]), 0.0, step, merge));
-        Ok(reduce::zipped(&[x.into(), y.into()], &run, &merge)?.map_or(0.0, root))
+        Ok(reduce::zipped(&[x.into(), y.into()], 1, &run, &merge)?.map_or(0.0, root))
     }))
 }
 
 pub fn dot(x: &View, y: &View) -> Result<Scalar> {
-    fn run<T: Number>(slices: &[&[u8]], is_from_memory: bool) -> T::Wide {
+    fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
         let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
         let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
-        // Narrower loads draw more from memory, and floats widen faster.
-        let narrow = (is_from_memory || T::DTYPE == DType::Float).then(|| {
-            exec::simd::at_256_bits(
-                #[inline(always)]
-                || sum_by(xs, ys, term),
-            )
-        });
-        narrow.flatten().unwrap_or_else(|| vectorised!(sum_by(xs, ys, term)))
+        // A product of Floats is exact in double, so fusing changes no bit.
+        let step = |total: T::Wide, x: T, y: T| match T::DTYPE {
+            DType::Float => x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast(),
+            _ => total.plus(term(x, y)),
+        };
+        if T::INTEGER {
+            return vectorised!(sum_by(xs, ys, term));
+        }
+        // Narrower loads draw more from beyond the nearest cache, and floats widen faster.
+        let narrow = exec::simd::at_256_bits(
+            #[inline(always)]
+            || fold2(xs, ys, T::Wide::ZERO, step, Number::plus),
+        );
+        narrow.unwrap_or_else(|| sum_by(xs, ys, term))
     }
     same_count(x, y)?;
-    let is_from_memory = x.count() * x.dtype().width() >= 8 << 20;
     with_number!(x.dtype(), T => {
-        let total = reduce::zipped(&[x.into(), y.into()], &|slices| run::<T>(slices, is_from_memory), &Number::plus)?;
+        let total = reduce::zipped(&[x.into(), y.into()], 1, &run::<T>, &Number::plus)?;
         Ok(total.unwrap_or_default().scalar())
     })
 }
@@ -177,7 +182,7 @@ pub fn equal(x: &View, y: &View) -> Result<bool> {
         ))
     }
     Ok(x.sizes() == y.sizes()
-        && with_element!(x.dtype(), T => reduce::zipped(&[x.into(), y.into()], &differs::<T>, &|a, b| a | b)?)
+        && with_element!(x.dtype(), T => reduce::zipped(&[x.into(), y.into()], 1, &differs::<T>, &|a, b| a | b)?)
             != Some(1))
 }
 

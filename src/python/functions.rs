@@ -89,9 +89,16 @@ fn call_simply<'py>(
         py,
         function.name,
         #[inline(always)]
-        || match function.call(&arguments)? {
-            Value::Tensor(tensor) => wrap_tensor(py, tensor),
-            other => values::object(py, other),
+        || {
+            let object = function.call_then(
+                &arguments,
+                #[inline(always)]
+                |outcome| match outcome {
+                    Ok(Value::Tensor(tensor)) => wrap_tensor(py, tensor),
+                    other => values::object(py, other?),
+                },
+            );
+            object.unwrap_or_else(|| Err(function.mismatch(&arguments).into()))
         },
     ))
 }

@@ -75,50 +75,49 @@ macro_rules! accessors {
     )*};
 }
 
-impl<'a> Call<'a> {
-    /// Checks that the element types agree, and runs the overload.
-    #[inline(always)]
-    pub(super) fn run(
-        signature: &'a Signature,
-        slots: &'a [&'a [Value]],
-        results: &'a [Value],
-        language: Language,
-        overload: super::Run,
-    ) -> Result<Value> {
-        let mut common = None;
-        let mut meet = |dtype| match *common.get_or_insert(dtype) {
-            first if first == dtype => Ok(()),
-            first => Err(mixed_types(first, dtype)),
+/// Checks that the element types of a call's arguments and results agree.
+#[inline(always)]
+pub(super) fn common_type(signature: &Signature, slots: &[&[Value]], results: &[Value]) -> Result<DType> {
+    let mut common = None;
+    let mut meet = |dtype| match *common.get_or_insert(dtype) {
+        first if first == dtype => Ok(()),
+        first => Err(mixed_types(first, dtype)),
+    };
+    let creates = signature.results.first() == Some(&Kind::New);
+    for (parameter, slot) in signature.parameters.iter().zip(slots) {
+        match (parameter.kind, *slot) {
+            (Kind::Tensor | Kind::Term, [Value::Tensor(tensor)]) => meet(tensor.dtype)?,
+            (Kind::Storage, [Value::Storage(storage)]) => meet(storage.dtype)?,
+            (Kind::Tensors, [Value::List(items)]) => {
+                items.iter().try_for_each(|item| {
+                    if let Value::Tensor(tensor) = item { meet(tensor.dtype) } else { Ok(()) }
+                })?;
+            }
+            (Kind::Dtype, [dtype]) if creates || matches!(dtype, Value::Type(_)) && parameter.name == "class" => {
+                meet(named_type(dtype)?)?
+            }
+            _ => {}
+        }
+    }
+    for (kind, result) in signature.results.iter().zip(results) {
+        let Value::Tensor(Tensor { dtype, .. }) = *result else {
+            fail!(Type, "a result must be a tensor, not {}", result.type_name())
         };
-        let creates = signature.results.first() == Some(&Kind::New);
-        for (parameter, slot) in signature.parameters.iter().zip(slots) {
-            match (parameter.kind, *slot) {
-                (Kind::Tensor | Kind::Term, [Value::Tensor(tensor)]) => meet(tensor.dtype)?,
-                (Kind::Storage, [Value::Storage(storage)]) => meet(storage.dtype)?,
-                (Kind::Tensors, [Value::List(items)]) => {
-                    items.iter().try_for_each(|item| {
-                        if let Value::Tensor(tensor) = item { meet(tensor.dtype) } else { Ok(()) }
-                    })?;
-                }
-                (Kind::Dtype, [dtype]) if creates || matches!(dtype, Value::Type(_)) && parameter.name == "class" => {
-                    meet(named_type(dtype)?)?
-                }
-                _ => {}
+        match (kind, dtype) {
+            (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {
             }
+            (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a {dtype}Tensor"),
+            (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a {dtype}Tensor"),
+            _ => meet(dtype)?,
         }
-        for (kind, result) in signature.results.iter().zip(results) {
-            let Value::Tensor(Tensor { dtype, .. }) = *result else {
-                fail!(Type, "a result must be a tensor, not {}", result.type_name())
-            };
-            match (kind, dtype) {
-                (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {
-                }
-                (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a {dtype}Tensor"),
-                (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a {dtype}Tensor"),
-                _ => meet(dtype)?,
-            }
-        }
-        overload(&Self { signature, slots, results, language, dtype: common.unwrap_or_else(default_type) })
+    }
+    Ok(common.unwrap_or_else(default_type))
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    pub(super) fn new(dtype: DType, signature: &'a Signature, slots: &'a [&'a [Value]], results: &'a [Value], language: Language) -> Self {
+        Self { signature, slots, results, language, dtype }
     }
 
     /// What the first position is called.
@@ -352,6 +351,7 @@ impl<'a> Call<'a> {
     }
 
     /// Hands back a tensor that shares its storage.
+    #[inline(always)]
     pub fn give_view(&self, tensor: Result<Tensor>) -> Result<Value> {
         let tensor = tensor?;
         Ok(self.result(0).inspect(|result| result.set_to(&tensor)).cloned().unwrap_or(tensor).into())

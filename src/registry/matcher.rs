@@ -1,6 +1,6 @@
 //! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
 
-use super::call::Call;
+use super::call::{Call, common_type};
 use super::signature::{Kind, Signature, form};
 use super::{Function, Language, Style};
 use crate::error::{Error, Result};
@@ -60,6 +60,11 @@ impl<'a> Binder<'a> {
     }
 
     #[inline(always)]
+    fn bound(&self) -> &[&'a [Value]] {
+        &self.slots[..self.signature.parameters.len()]
+    }
+
+    #[inline(always)]
     fn receiver(&self) -> &'a [Value] {
         self.arguments.positional.get(..1).unwrap_or_default()
     }
@@ -108,7 +113,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The results that the caller gave, if the overload fits.
-    #[inline]
+    #[inline(always)]
     fn fit(&mut self, in_place: bool) -> Option<&'a [Value]> {
         let Arguments { positional, out, .. } = *self.arguments;
         let results = self.signature.results.len();
@@ -135,22 +140,36 @@ impl<'a> Binder<'a> {
 }
 
 impl Function {
-    /// `None` if no overload fits.
-    #[inline]
-    pub fn try_call(&self, arguments: &Arguments<'_>) -> Option<Result<Value>> {
+    /// `None` if no overload fits. `finish` takes the outcome where it lies, since moving it stalls a small call.
+    #[inline(always)]
+    pub fn call_then<R>(&self, arguments: &Arguments<'_>, finish: impl FnOnce(Result<Value>) -> R) -> Option<R> {
         let in_place = arguments.is_method && self.entry.style == Style::InPlace;
-        let signature = &self.overloads.first()?.0;
+        let (signature, first) = self.overloads.first()?;
         let mut binder = Binder { arguments, signature, slots: [&[]; MAX_PARAMETERS], implied: None };
-        let (results, run) = self.overloads.iter().find_map(|(signature, run)| {
-            (binder.signature, binder.implied) = (signature, None);
-            Some((binder.fit(in_place)?, run))
-        })?;
-        let slots = &binder.slots[..binder.signature.parameters.len()];
-        let mut outcome = Call::run(binder.signature, slots, results, arguments.language, *run);
-        if let Err(error) = &mut outcome {
-            self.name_in(error);
-        }
-        Some(outcome)
+        let (call, run) = match (arguments.positional, arguments.keywords, arguments.out) {
+            ([Value::Tensor(x)], [], []) if signature.takes_lone_tensor && !in_place => {
+                binder.slots[0] = arguments.positional;
+                (Call::new(x.dtype, signature, binder.bound(), &[], arguments.language), first)
+            }
+            _ => {
+                let (results, run) = self.overloads.iter().find_map(|(signature, run)| {
+                    (binder.signature, binder.implied) = (signature, None);
+                    Some((binder.fit(in_place)?, run))
+                })?;
+                match common_type(binder.signature, binder.bound(), results) {
+                    Ok(dtype) => (Call::new(dtype, binder.signature, binder.bound(), results, arguments.language), run),
+                    Err(error) => return Some(finish(Err(self.named_in(error)))),
+                }
+            }
+        };
+        Some(match run(&call) {
+            Ok(Value::Tensor(tensor)) => finish(Ok(Value::Tensor(tensor))),
+            other => finish(other.map_err(|error| self.named_in(error))),
+        })
+    }
+
+    pub fn try_call(&self, arguments: &Arguments<'_>) -> Option<Result<Value>> {
+        self.call_then(arguments, |outcome| outcome)
     }
 
     #[inline]
@@ -159,10 +178,11 @@ impl Function {
     }
 
     #[cold]
-    fn name_in(&self, error: &mut Error) {
-        if let Error::Type(text) | Error::Value(text) | Error::Index(text) | Error::LinAlg(text) = error {
+    fn named_in(&self, mut error: Box<Error>) -> Box<Error> {
+        if let Error::Type(text) | Error::Value(text) | Error::Index(text) | Error::LinAlg(text) = &mut *error {
             *text = format!("{}: {text}", self.name);
         }
+        error
     }
 
     pub fn signatures(&self) -> impl Iterator<Item = String> {

@@ -73,6 +73,8 @@ pub struct Signature {
     pub source: Option<usize>,
     /// The fewest and the most tensors that the parameters take.
     pub tensors: (usize, usize),
+    /// Whether one tensor is a whole call, which then needs no matching.
+    pub takes_lone_tensor: bool,
 }
 
 impl Kind {
@@ -229,7 +231,8 @@ impl Signature {
         let takers = parameters.iter().filter(|parameter| parameter.forms & TENSORS != 0);
         let required = takers.clone().filter(|parameter| parameter.default.is_none() && parameter.kind != Kind::Term);
         let tensors = (required.count(), takers.count());
-        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source, tensors }
+        let takes_lone_tensor = source == Some(0) && parameters[1..].iter().all(|other| other.default.is_some());
+        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source, tensors, takes_lone_tensor }
     }
 
     pub fn describe(&self, name: &str) -> String {

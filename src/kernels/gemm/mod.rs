@@ -34,7 +34,7 @@ pub fn matrix<T: Number>(view: &View, nth: usize) -> MatRef<'_, T> {
 #[inline]
 pub fn work<T>(rows: usize, depth: usize, columns: usize) -> usize {
     let multiplies = rows.saturating_mul(depth).saturating_mul(columns);
-    (multiplies / 8).max(multiplies / rows.min(depth).min(columns).max(1)).saturating_mul(size_of::<T>().div_ceil(4))
+    (multiplies / 6).max(multiplies / rows.min(depth).min(columns).max(1)).saturating_mul(size_of::<T>().div_ceil(4))
 }
 
 /// A product whose shapes agree. No stride is negative.
