@@ -17,12 +17,27 @@ pub fn fold2<T: Copy, A: Element>(
     step: impl Fn(A, T, T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> A {
-    let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
+    fold2_in::<T, A, LANES>(xs, ys, start, step, merge)
+}
+
+/// [`fold2`] in 16 or 32 lanes.
+#[inline(always)]
+pub fn fold2_in<T: Copy, A: Element, const N: usize>(
+    xs: &[T],
+    ys: &[T],
+    start: A,
+    step: impl Fn(A, T, T) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
+    let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<N>(), ys.as_chunks::<N>());
     if A::INTEGER || x_blocks.is_empty() {
         return in_order(xs, ys, start, step);
     }
-    let mut lanes = in_lanes(x_blocks, y_blocks, [start; LANES], &step);
-    halve(&mut lanes, [16, 8], &merge);
+    let mut lanes = in_lanes(x_blocks, y_blocks, [start; N], &step);
+    if N == LANES {
+        halve(&mut lanes, [16], &merge);
+    }
+    halve(&mut lanes, [8], &merge);
     fold_few(x_rest, y_rest, *lanes.first_chunk().expect("fewer"), step, merge)
 }
 
@@ -119,24 +134,24 @@ impl<'a, T> Rows<'a, T> {
     }
 }
 
-/// Folds rows of one length, each in its own lanes, so that its bits do not depend on its company. The rest of a row
+/// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The rest of a row
 /// is taken as the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize>(
-    rows: [&[T]; ROWS],
+pub(super) fn side_by_side<T: Copy, A: Copy>(
+    rows: [&[T]; 4],
     start: A,
     step: impl Fn(A, T) -> A,
     merge: impl Fn(A, A) -> A,
-) -> [A; ROWS] {
+) -> [A; 4] {
     // The optimiser splits registers around a lane that it knows to be unused.
     let (count, rest) = (rows[0].len() / FEW_LANES, std::hint::black_box(rows[0].len() % FEW_LANES));
-    let blocks: [_; ROWS] = std::array::from_fn(
+    let blocks: [_; 4] = std::array::from_fn(
         #[inline(always)]
         |row| &rows[row].as_chunks::<FEW_LANES>().0[..count],
     );
-    let mut lanes = [[start; FEW_LANES]; ROWS];
-    for row in 0..ROWS {
+    let mut lanes = [[start; FEW_LANES]; 4];
+    for row in 0..4 {
         let last = rows[row].last_chunk::<FEW_LANES>().expect("long enough");
         for lane in 0..FEW_LANES {
             lanes[row][lane] =
@@ -152,8 +167,8 @@ pub(super) fn side_by_side<T: Copy, A: Copy, const ROWS: usize>(
             }
         }
     }
-    let (mut lanes, mut totals) = (std::hint::black_box(lanes), [start; ROWS]);
-    for row in 0..ROWS {
+    let (mut lanes, mut totals) = (std::hint::black_box(lanes), [start; 4]);
+    for row in 0..4 {
         halve(&mut lanes[row], [4, 2, 1], &merge);
         totals[row] = lanes[row][0];
     }
@@ -172,13 +187,12 @@ pub(super) fn fold_rows<T: Copy, A: Copy>(
     step: impl Fn(A, T) -> A + Copy,
     merge: impl Fn(A, A) -> A + Copy,
 ) {
-    let quarter = out.len() / 4;
-    for row in 0..quarter {
-        [out[row], out[row + quarter], out[row + 2 * quarter], out[row + 3 * quarter]] =
-            side_by_side(rows.four(row, quarter), start, step, merge);
-    }
-    for (row, out) in out.iter_mut().enumerate().skip(4 * quarter) {
-        [*out] = side_by_side([rows.get(row)], start, step, merge);
+    let (quarter, last) = (out.len().div_ceil(4), out.len() - 1);
+    for a in 0..quarter {
+        // The last row is taken again to fill a group, since a row alone is no faster than four.
+        let [b, c, d] = [last.min(a + quarter), last.min(a + 2 * quarter), last.min(a + 3 * quarter)];
+        [out[a], out[b], out[c], out[d]] =
+            side_by_side([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], start, step, merge);
     }
 }
 

@@ -87,15 +87,18 @@ struct Kernels<'a, T, P> {
     columns: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     /// Merges later partial results into earlier ones.
     merge: &'a (dyn Fn(&mut [P], &[P]) + Sync),
-    /// The work for one element.
-    cost: usize,
+    passes: usize,
     uses_positions: bool,
 }
 
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     /// Reduces the middle of `outer × len × inner`. A long middle is cut into bands, which are merged afterwards.
     fn middle(&self, elements: &[T], (outer, len, inner): (usize, usize, usize), sink: Sink<'_, P>) -> Result<()> {
-        let height = if inner < NARROW { PART / inner } else { (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS) };
+        let height = match inner {
+            1 if self.passes == 1 && len > 4 * PART => len.div_ceil(len.div_ceil(STREAM / 4)).next_multiple_of(64),
+            ..NARROW => PART / inner,
+            _ => (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS),
+        };
         if len <= height {
             return self.bands(elements, (outer, len, inner), len, sink);
         }
@@ -123,8 +126,10 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         // Short lanes are taken an element at a time.
         let cost =
-            self.cost * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
+            self.passes * size_of::<T>().div_ceil(4) * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
         let depth = exec::items_per_task(outer, height * width * cost);
+        // Rows are folded four at a time.
+        let depth = if inner == 1 && bands == 1 && depth > 8 { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
@@ -234,7 +239,7 @@ impl<'a> Lanes<'a> {
             rows: &|out, rows, first| vectorised!(reducer.rows(out, rows, first)),
             columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
-            cost: R::PASSES * size_of::<T>().div_ceil(4),
+            passes: R::PASSES,
             uses_positions: R::USES_POSITIONS,
         };
         kernels.middle(plain(&self.source)?.elements(), self.source.around(self.dim), sink)

@@ -8,7 +8,7 @@ use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::fold::{fold2, sum_by};
+use crate::kernels::fold::{fold2, fold2_in, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
 use crate::kernels::sum::Sum;
 use crate::kernels::{Number, Real};
@@ -145,14 +145,18 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
     }))
 }
 
+/// More would leave too few registers for the factors.
+const DOT_LANES: usize = 16;
+
 pub fn dot(x: &View, y: &View) -> Result<Scalar> {
     fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
         let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
         let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
+        let unfused = |total: T::Wide, x, y| total.plus(term(x, y));
         // A product of Floats is exact in double, so fusing changes no bit.
         let step = |total: T::Wide, x: T, y: T| match T::DTYPE {
             DType::Float => x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast(),
-            _ => total.plus(term(x, y)),
+            _ => unfused(total, x, y),
         };
         if T::INTEGER {
             return vectorised!(sum_by(xs, ys, term));
@@ -160,9 +164,9 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         // Narrower loads draw more from beyond the nearest cache, and floats widen faster.
         let narrow = exec::simd::at_256_bits(
             #[inline(always)]
-            || fold2(xs, ys, T::Wide::ZERO, step, Number::plus),
+            || fold2_in::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
         );
-        narrow.unwrap_or_else(|| sum_by(xs, ys, term))
+        narrow.unwrap_or_else(|| fold2_in::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
     }
     same_count(x, y)?;
     with_number!(x.dtype(), T => {

@@ -7,6 +7,7 @@ mod shares;
 mod thin;
 
 use super::Number;
+use super::taps::fewest_columns;
 use super::vectors::most_lanes;
 use crate::error::Result;
 use crate::exec;
@@ -105,7 +106,7 @@ impl<'a, T: Number> Job<'a, T> {
         }
         if self.prefers_dots() {
             self.by_dots()?;
-        } else if self.as_mut().transposed().prefers_dots() {
+        } else if !(self.has_plain_rows() && columns >= fewest_columns::<T>()) && self.as_mut().transposed().prefers_dots() {
             self.as_mut().transposed().by_dots()?;
         } else if rows == 1
             && self.has_plain_rows()
