@@ -2,6 +2,7 @@
 
 use super::Number;
 use crate::element::Element;
+use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
 pub const LANES: usize = 32;
@@ -69,7 +70,7 @@ fn in_lanes<T: Copy, A: Copy, const N: usize>(
         }
     }
     // Hidden from the optimiser, which otherwise narrows the vectors above to suit what follows.
-    std::hint::black_box(lanes)
+    black_box(lanes)
 }
 
 /// Merges the upper half of the lanes into the lower, once for each of `halves`.
@@ -129,23 +130,23 @@ impl<'a, T> Rows<'a, T> {
     }
 
     #[inline(always)]
-    pub(super) fn four(&self, first: usize, apart: usize) -> [&'a [T]; 4] {
+    fn four(&self, first: usize, apart: usize) -> [&'a [T]; 4] {
         [self.get(first), self.get(first + apart), self.get(first + 2 * apart), self.get(first + 3 * apart)]
     }
 }
 
-/// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The rest of a row
-/// is taken as the block that ends with it, so a row has at least [`FEW_LANES`] elements.
+/// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The `rest` of a
+/// row is taken from the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-pub(super) fn side_by_side<T: Copy, A: Copy>(
+fn side_by_side<T: Copy, A: Copy>(
     rows: [&[T]; 4],
+    rest: usize,
     start: A,
     step: impl Fn(A, T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> [A; 4] {
-    // The optimiser splits registers around a lane that it knows to be unused.
-    let (count, rest) = (rows[0].len() / FEW_LANES, std::hint::black_box(rows[0].len() % FEW_LANES));
+    let count = rows[0].len() / FEW_LANES;
     let blocks: [_; 4] = std::array::from_fn(
         #[inline(always)]
         |row| &rows[row].as_chunks::<FEW_LANES>().0[..count],
@@ -154,12 +155,9 @@ pub(super) fn side_by_side<T: Copy, A: Copy>(
     for row in 0..4 {
         let last = rows[row].last_chunk::<FEW_LANES>().expect("long enough");
         for lane in 0..FEW_LANES {
-            lanes[row][lane] =
-                std::hint::select_unpredictable(lane + rest >= FEW_LANES, step(start, last[lane]), start);
+            lanes[row][lane] = select_unpredictable(lane + rest >= FEW_LANES, step(start, last[lane]), start);
         }
     }
-    // Hidden as in `in_lanes`.
-    lanes = std::hint::black_box(lanes);
     for nth in 0..count {
         for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
             for lane in 0..FEW_LANES {
@@ -167,18 +165,23 @@ pub(super) fn side_by_side<T: Copy, A: Copy>(
             }
         }
     }
-    let (mut lanes, mut totals) = (std::hint::black_box(lanes), [start; 4]);
+    let (mut halves, mut totals) = ([[start; 4]; 4], [start; 4]);
     for row in 0..4 {
-        halve(&mut lanes[row], [4, 2, 1], &merge);
-        totals[row] = lanes[row][0];
+        for lane in 0..4 {
+            halves[row][lane] = merge(lanes[row][lane], lanes[row][lane + 4]);
+        }
+    }
+    // Hidden as in `in_lanes`.
+    for (total, [a, b, c, d]) in totals.iter_mut().zip(black_box(halves)) {
+        *total = merge(merge(a, c), merge(b, d));
     }
     totals
 }
 
-/// A shorter row is folded in order, and a longer one comes alone.
-pub(super) const GROUPED: Range<usize> = LANES..1 << 14;
+/// A shorter row is folded in order, and a longer one fills enough lanes by itself.
+pub(super) const GROUPED: Range<usize> = LANES..2048;
 
-/// Reads a row from each quarter at once: four streams arrive faster than one.
+/// Takes a row from each quarter at once, which makes four long streams to prefetch.
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(
     out: &mut [A],
@@ -188,11 +191,13 @@ pub(super) fn fold_rows<T: Copy, A: Copy>(
     merge: impl Fn(A, A) -> A + Copy,
 ) {
     let (quarter, last) = (out.len().div_ceil(4), out.len() - 1);
+    // Hidden, since the optimiser splits registers around a lane that it knows to be unused.
+    let rest = black_box(rows.width % FEW_LANES);
     for a in 0..quarter {
         // The last row is taken again to fill a group, since a row alone is no faster than four.
         let [b, c, d] = [last.min(a + quarter), last.min(a + 2 * quarter), last.min(a + 3 * quarter)];
         [out[a], out[b], out[c], out[d]] =
-            side_by_side([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], start, step, merge);
+            side_by_side([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
     }
 }
 

@@ -27,7 +27,7 @@ pub trait Reducer<T>: Sync {
 }
 
 #[inline(always)]
-pub(super) fn each_row<T, R: Reducer<T> + ?Sized>(
+fn each_row<T, R: Reducer<T> + ?Sized>(
     reducer: &R,
     out: &mut [R::Partial],
     rows: Rows<'_, T>,

@@ -4,8 +4,8 @@
 //! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
-use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, side_by_side};
-use super::reducer::{Fold, Reducer, each_row};
+use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2};
+use super::reducer::{Fold, Reducer};
 use crate::element::{DType, Element};
 use crate::exec::simd::at_256_bits;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -20,15 +20,6 @@ fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
     Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
 }
 
-/// Reads the four quarters of a long row at once.
-#[inline(always)]
-fn by_quarters(xs: &[f32], add: impl Fn(f64, f32) -> f64 + Copy) -> f64 {
-    let width = xs.len() / 4;
-    let quarters = Rows { elements: xs, count: 4, width, stride: width }.four(0, 1);
-    let [a, b, c, d] = side_by_side(quarters, 0.0, add, f64::plus);
-    xs[4 * width..].iter().copied().fold((a + b) + (c + d), add)
-}
-
 #[inline(always)]
 fn floats<T: Number>(Rows { elements, count, width, stride }: Rows<'_, T>) -> Rows<'_, f32> {
     Rows { elements: cast_slice(elements), count, width, stride }
@@ -40,32 +31,42 @@ fn fused() -> impl Fn(f64, f32) -> f64 + Copy {
     move |total, x| f64::from(x).mul_add(one, total)
 }
 
+#[inline(always)]
+fn long_row(xs: &[f32], add: impl Fn(f64, f32) -> f64) -> f64 {
+    fold2(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus)
+}
+
 impl<T: Number> Reducer<T> for Sum {
     type Partial = T::Wide;
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> T::Wide {
-        if T::DTYPE != DType::Float || xs.len() < LONG {
-            return plain().row(xs, first);
+        if T::DTYPE == DType::Float && xs.len() >= LONG {
+            let (xs, add) = (cast_slice(xs), fused());
+            if let Some(total) = at_256_bits(
+                #[inline(always)]
+                move || long_row(xs, add),
+            ) {
+                return total.cast();
+            }
         }
-        let (xs, add) = (cast_slice(xs), fused());
-        let total = at_256_bits(
-            #[inline(always)]
-            move || by_quarters(xs, add),
-        );
-        total.unwrap_or_else(|| by_quarters(xs, |total, x| total + f64::from(x))).cast()
+        plain().row(xs, first)
     }
 
     #[inline(always)]
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        if !GROUPED.contains(&rows.width) {
-            return each_row(self, out, rows, first);
-        }
-        if T::DTYPE == DType::Float {
+        if T::DTYPE == DType::Float && rows.width >= GROUPED.start {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
             if at_256_bits(
                 #[inline(always)]
-                move || fold_rows(out, rows, 0.0, add, f64::plus),
+                move || match GROUPED.contains(&rows.width) {
+                    true => fold_rows(out, rows, 0.0, add, f64::plus),
+                    false => {
+                        for (nth, out) in out.iter_mut().enumerate() {
+                            *out = long_row(rows.get(nth), add);
+                        }
+                    }
+                },
             )
             .is_some()
             {

@@ -19,7 +19,7 @@ use std::borrow::Cow;
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
 const PART: usize = 1 << 14;
-/// Elements in a part that is read once: enough for the hardware to fetch each quarter of it ahead.
+/// Elements in a part that is read only once, and so need not fit the cache.
 const STREAM: usize = 1 << 18;
 const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;

@@ -48,14 +48,16 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
             let padded = &mut bytemuck::cast_slice_mut::<_, T>(&mut last_scales)[lanes - rest..];
             padded.iter_mut().zip(whole..).for_each(|(scale, at)| *scale = a[(row, at)]);
             let [last_scales] = last_scales;
-            for left in (first..end).step_by(GROUP) {
+            let group = std::convert::identity(
+                #[inline(always)]
+                |left: usize, count: usize| {
                 let mut sums = [zero; GROUP];
                 // SAFETY: each load is inside a row of `a` or a column of `b`, but for a column's last, which is between
                 // the first element of `b` and the column's end.
                 unsafe {
                     let load = |from: *const T| from.cast::<T::Vector<S>>().read_unaligned();
                     let starts: [_; GROUP] =
-                        std::array::from_fn(|nth| b.as_ptr().add((end - 1).min(left + nth) * stride));
+                        std::array::from_fn(|nth| b.as_ptr().add((left + nth.min(count - 1)) * stride));
                     if rest > 0 {
                         for nth in 0..GROUP {
                             let last = T::masked(simd, load(starts[nth].add(depth).sub(lanes)), kept);
@@ -72,10 +74,19 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
                     }
                 }
                 for nth in 0..GROUP {
-                    if left + nth < end {
+                    if nth < count {
                         put(row, left + nth, T::total(simd, sums[nth]));
                     }
                 }
+            });
+            // Whole groups are compiled apart, since finding the columns of a short one costs as much as adding them.
+            let mut left = first;
+            while left + GROUP <= end {
+                group(left, GROUP);
+                left += GROUP;
+            }
+            if left < end {
+                group(left, end - left);
             }
         }
     }
