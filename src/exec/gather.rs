@@ -13,10 +13,13 @@ use crate::tensor::View;
 pub fn copy(to: &View, from: &View) -> Result<()> {
     assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
     if !from.is_contiguous() && to.is_plain() && !to.overlaps(from) {
-        if let (&[rows @ (2..), columns @ (2..)], &[down, across], true) = (from.sizes(), from.strides(), is_small(to.count())) {
+        if let (&[rows @ (2..), columns @ (2..)], &[down, across], true) =
+            (from.sizes(), from.strides(), is_small(to.count()))
+        {
             let width = from.dtype().width();
             let dim = |size, stride| Dim { size, stride: stride * width };
-            let block = Block { start: from.start(), rows: dim(rows, down), columns: dim(columns, across), pitch: columns };
+            let block =
+                Block { start: from.start(), rows: dim(rows, down), columns: dim(columns, across), pitch: columns };
             // SAFETY: the block is `from`, and `to` is as many aligned elements, apart from it.
             unsafe { block.transfer::<true>(width, to.start()) };
             return Ok(());

@@ -69,7 +69,13 @@ pub fn map_runs<T: Copy>(
     }
     /// Whole runs of `BLOCKS` blocks, the last of which may overlap.
     #[inline(always)]
-    fn short<T: Copy, const BLOCKS: usize>(out: &mut [T], a: &[T], values: &[T], run: usize, f: impl Fn(T, T) -> T + Copy) {
+    fn short<T: Copy, const BLOCKS: usize>(
+        out: &mut [T],
+        a: &[T],
+        values: &[T],
+        run: usize,
+        f: impl Fn(T, T) -> T + Copy,
+    ) {
         assert!(run > (BLOCKS - 1) * BLOCK);
         for ((out, a), &value) in out.chunks_exact_mut(run).zip(a.chunks_exact(run)).zip(values) {
             for nth in 0..BLOCKS {

@@ -27,12 +27,7 @@ pub trait Reducer<T>: Sync {
 }
 
 #[inline(always)]
-fn each_row<T, R: Reducer<T> + ?Sized>(
-    reducer: &R,
-    out: &mut [R::Partial],
-    rows: Rows<'_, T>,
-    first: usize,
-) {
+fn each_row<T, R: Reducer<T> + ?Sized>(reducer: &R, out: &mut [R::Partial], rows: Rows<'_, T>, first: usize) {
     for (nth, out) in out.iter_mut().enumerate() {
         *out = reducer.row(rows.get(nth), first);
     }

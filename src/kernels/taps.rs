@@ -84,7 +84,8 @@ impl<T: Number> Product<'_, T> {
         // SAFETY: the callers keep the block inside `out`, and have checked the shapes and every start.
         unsafe {
             let (corner, down) = (self.out.as_ptr_mut(), self.out.row_stride());
-            let out = |row, column| corner.offset((top + row) as isize * down).add(offset(column)).cast::<T::Vector<S>>();
+            let out =
+                |row, column| corner.offset((top + row) as isize * down).add(offset(column)).cast::<T::Vector<S>>();
             let mut terms = Terms {
                 sources: [self.source.as_ptr(); WIDE],
                 weights: self.weights.ptr_at(top, 0),

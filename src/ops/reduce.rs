@@ -125,8 +125,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         // Short lanes are taken an element at a time.
-        let cost =
-            self.passes * size_of::<T>().div_ceil(4) * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
+        let cost = self.passes
+            * size_of::<T>().div_ceil(4)
+            * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
         let depth = exec::items_per_task(outer, height * width * cost);
         // Rows are folded four at a time.
         let depth = if inner == 1 && bands == 1 && depth > 8 { depth.next_multiple_of(4) } else { depth };

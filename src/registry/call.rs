@@ -89,9 +89,9 @@ pub(super) fn common_type(signature: &Signature, slots: &[&[Value]], results: &[
             (Kind::Tensor | Kind::Term, [Value::Tensor(tensor)]) => meet(tensor.dtype)?,
             (Kind::Storage, [Value::Storage(storage)]) => meet(storage.dtype)?,
             (Kind::Tensors, [Value::List(items)]) => {
-                items.iter().try_for_each(|item| {
-                    if let Value::Tensor(tensor) = item { meet(tensor.dtype) } else { Ok(()) }
-                })?;
+                items
+                    .iter()
+                    .try_for_each(|item| if let Value::Tensor(tensor) = item { meet(tensor.dtype) } else { Ok(()) })?;
             }
             (Kind::Dtype, [dtype]) if creates || matches!(dtype, Value::Type(_)) && parameter.name == "class" => {
                 meet(named_type(dtype)?)?
@@ -104,8 +104,7 @@ pub(super) fn common_type(signature: &Signature, slots: &[&[Value]], results: &[
             fail!(Type, "a result must be a tensor, not {}", result.type_name())
         };
         match (kind, dtype) {
-            (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {
-            }
+            (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {}
             (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a {dtype}Tensor"),
             (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a {dtype}Tensor"),
             _ => meet(dtype)?,
@@ -116,7 +115,13 @@ pub(super) fn common_type(signature: &Signature, slots: &[&[Value]], results: &[
 
 impl<'a> Call<'a> {
     #[inline(always)]
-    pub(super) fn new(dtype: DType, signature: &'a Signature, slots: &'a [&'a [Value]], results: &'a [Value], language: Language) -> Self {
+    pub(super) fn new(
+        dtype: DType,
+        signature: &'a Signature,
+        slots: &'a [&'a [Value]],
+        results: &'a [Value],
+        language: Language,
+    ) -> Self {
         Self { signature, slots, results, language, dtype }
     }
 

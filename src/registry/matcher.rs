@@ -146,10 +146,10 @@ impl Function {
         let in_place = arguments.is_method && self.entry.style == Style::InPlace;
         let (signature, first) = self.overloads.first()?;
         let mut binder = Binder { arguments, signature, slots: [&[]; MAX_PARAMETERS], implied: None };
-        let (call, run) = match (arguments.positional, arguments.keywords, arguments.out) {
+        let (dtype, results, run) = match (arguments.positional, arguments.keywords, arguments.out) {
             ([Value::Tensor(x)], [], []) if signature.takes_lone_tensor && !in_place => {
                 binder.slots[0] = arguments.positional;
-                (Call::new(x.dtype, signature, binder.bound(), &[], arguments.language), first)
+                (x.dtype, &[][..], first)
             }
             _ => {
                 let (results, run) = self.overloads.iter().find_map(|(signature, run)| {
@@ -157,12 +157,12 @@ impl Function {
                     Some((binder.fit(in_place)?, run))
                 })?;
                 match common_type(binder.signature, binder.bound(), results) {
-                    Ok(dtype) => (Call::new(dtype, binder.signature, binder.bound(), results, arguments.language), run),
+                    Ok(dtype) => (dtype, results, run),
                     Err(error) => return Some(finish(Err(self.named_in(error)))),
                 }
             }
         };
-        Some(match run(&call) {
+        Some(match run(&Call::new(dtype, binder.signature, binder.bound(), results, arguments.language)) {
             Ok(Value::Tensor(tensor)) => finish(Ok(Value::Tensor(tensor))),
             other => finish(other.map_err(|error| self.named_in(error))),
         })

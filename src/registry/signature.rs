@@ -232,7 +232,14 @@ impl Signature {
         let required = takers.clone().filter(|parameter| parameter.default.is_none() && parameter.kind != Kind::Term);
         let tensors = (required.count(), takers.count());
         let takes_lone_tensor = source == Some(0) && parameters[1..].iter().all(|other| other.default.is_some());
-        Self { parameters, results: list(results).map(Kind::parse).collect(), returns, source, tensors, takes_lone_tensor }
+        Self {
+            parameters,
+            results: list(results).map(Kind::parse).collect(),
+            returns,
+            source,
+            tensors,
+            takes_lone_tensor,
+        }
     }
 
     pub fn describe(&self, name: &str) -> String {

@@ -121,6 +121,26 @@ def test_an_operand_expanded_along_any_dimensions(shape, dtype):
         assert_same(x.csub(y), a - b)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_an_expanded_column_of_every_short_width(dtype):
+    for shape in itertools.product([3, 1500], range(2, 42)):
+        a, b = sample(dtype, shape, "count"), sample(dtype, (shape[0], 1), "count", 1)
+        x, y = lay_out(a), lay_out(b).expand(shape)
+        assert_same(t7.csub(x, y), a - b)
+        assert_same(x.csub(y), a - b)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_a_transposed_copy_of_every_proportion(dtype):
+    sides = [2, 3, 4, 7, 8, 11, 16, 17, 31, 33, 64, 65, 129, 300]
+    for rows, columns in [*itertools.product(sides, sides), (7, 30_001), (30_001, 7), (17, 9001), (9001, 17)]:
+        a = sample(dtype, (rows, columns), "real")
+        padded = t7.full((rows, columns + 1), PADDING, dtype=dtype)
+        assert_same(lay_out(a, "transposed").contiguous(), a)
+        assert_same(padded[:, :-1].copy(lay_out(a, "transposed")), a)
+        assert set(padded[:, -1].tolist()) == {PADDING}
+
+
 def test_more_tasks_than_are_listed_at_once():
     a = sample("float64", (9001, 2, 9), "whole")
     assert_same(lay_out(a).cumsum(1), a.cumsum(1))

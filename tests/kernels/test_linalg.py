@@ -313,3 +313,14 @@ def test_eig_ends_on_sparse_graphs():
     for _ in range(400):
         order = rng.integers(4, 160)
         assert_eigenpairs((rng.random((order, order)) < 1.5 / order).astype(np.float64))
+
+
+@pytest.mark.parametrize("order", [24, 25, 97, 203, 417])
+@pytest.mark.parametrize("side", "UL")
+def test_cholesky_in_panels_names_the_first_minor_that_is_not_positive(order, side):
+    a = positive_definite("float64", order)
+    assert_near(t7.potrf(lay_out(a), side), scipy.linalg.cholesky(a, side == "L"))
+    for nth in (order - 1, order // 2, 9, 0):
+        a[nth, nth] = -1
+        with pytest.raises(t7.LinAlgError, match=f"order {nth + 1} "):
+            t7.potrf(lay_out(a), side)

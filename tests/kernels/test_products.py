@@ -76,6 +76,18 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
     assert_same(lay_out(c).addmm(2, 3, lay_out(a, layout), lay_out(b)), 2 * c + 3 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("sides", [(16, 301, 259), (64, 700, 301), (101, 530, 77), (50, 90, 1201), (900, 41, 35)])
+@pytest.mark.parametrize("left", ["contiguous", "transposed"])
+@pytest.mark.parametrize("right", ["contiguous", "transposed"])
+def test_a_product_of_copied_panels_is_added_to_the_result(dtype, sides, left, right):
+    m, k, n = sides
+    a, b, c = (sample("float64", shape, "whole", seed) for seed, shape in enumerate([(m, k), (k, n), (m, n)]))
+    x, y = lay_out(a.astype(dtype), left), lay_out(b.astype(dtype), right)
+    for layout in ("contiguous", "transposed"):
+        assert_same(lay_out(c.astype(dtype), layout).addmm(2, 3, x, y), wrapped(2 * c + 3 * (a @ b), dtype))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
 def test_every_small_width_of_a_product(dtype):
     for width in [*range(1, 67), 127, 128, 129, 130, 257, 385, 16_257]:

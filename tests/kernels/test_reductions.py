@@ -1,5 +1,7 @@
 """Reductions, scans and histograms, against NumPy."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -67,6 +69,25 @@ def test_rows_of_floats_are_added_in_double(width):
     a = np.ones((5, width), np.float32)
     a[:, 0], a[:, -1] = 2.0**40, -(2.0**40)
     assert_same(lay_out(a).sum(1), np.full((5, 1), width - 2, np.float32))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_sums_of_every_width_and_number_of_rows(dtype):
+    for width, rows in itertools.product([*range(1, 70), 633, 2047, 2048, 2049, 9001], [1, 3, 4, 7, 130]):
+        a = sample(dtype, (rows, width), "whole")
+        assert_same(lay_out(a).sum(1), a.sum(1, dtype, keepdims=True))
+        assert_same(lay_out(a).sum(0), a.sum(0, dtype, keepdims=True))
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_extremes_of_short_rows_with_ties_and_nan(name, dtype):
+    for width in range(1, 70):
+        a = sample(dtype, (301, width), "whole")
+        a.flat[::97] = np.nan
+        extremes, places = getattr(lay_out(a), name)(1)
+        assert_same(extremes, getattr(a, name)(1, keepdims=True))
+        assert_same(places, getattr(a, f"arg{name}")(1, keepdims=True))
 
 
 @pytest.mark.parametrize("length", range(1, 7))

@@ -51,34 +51,35 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
             let group = std::convert::identity(
                 #[inline(always)]
                 |left: usize, count: usize| {
-                let mut sums = [zero; GROUP];
-                // SAFETY: each load is inside a row of `a` or a column of `b`, but for a column's last, which is between
-                // the first element of `b` and the column's end.
-                unsafe {
-                    let load = |from: *const T| from.cast::<T::Vector<S>>().read_unaligned();
-                    let starts: [_; GROUP] =
-                        std::array::from_fn(|nth| b.as_ptr().add((left + nth.min(count - 1)) * stride));
-                    if rest > 0 {
-                        for nth in 0..GROUP {
-                            let last = T::masked(simd, load(starts[nth].add(depth).sub(lanes)), kept);
-                            sums[nth] = T::multiply_add(simd, last_scales, last, zero);
+                    let mut sums = [zero; GROUP];
+                    // SAFETY: each load is inside a row of `a` or a column of `b`, but for a column's last, which is between
+                    // the first element of `b` and the column's end.
+                    unsafe {
+                        let load = |from: *const T| from.cast::<T::Vector<S>>().read_unaligned();
+                        let starts: [_; GROUP] =
+                            std::array::from_fn(|nth| b.as_ptr().add((left + nth.min(count - 1)) * stride));
+                        if rest > 0 {
+                            for nth in 0..GROUP {
+                                let last = T::masked(simd, load(starts[nth].add(depth).sub(lanes)), kept);
+                                sums[nth] = T::multiply_add(simd, last_scales, last, zero);
+                            }
+                        }
+                        let mut at = 0;
+                        while at < whole {
+                            let scales = load(scales.add(at));
+                            for nth in 0..GROUP {
+                                sums[nth] = T::multiply_add(simd, scales, load(starts[nth].add(at)), sums[nth]);
+                            }
+                            at += lanes;
                         }
                     }
-                    let mut at = 0;
-                    while at < whole {
-                        let scales = load(scales.add(at));
-                        for nth in 0..GROUP {
-                            sums[nth] = T::multiply_add(simd, scales, load(starts[nth].add(at)), sums[nth]);
+                    for nth in 0..GROUP {
+                        if nth < count {
+                            put(row, left + nth, T::total(simd, sums[nth]));
                         }
-                        at += lanes;
                     }
-                }
-                for nth in 0..GROUP {
-                    if nth < count {
-                        put(row, left + nth, T::total(simd, sums[nth]));
-                    }
-                }
-            });
+                },
+            );
             // Whole groups are compiled apart, since finding the columns of a short one costs as much as adding them.
             let mut left = first;
             while left + GROUP <= end {

@@ -106,7 +106,9 @@ impl<'a, T: Number> Job<'a, T> {
         }
         if self.prefers_dots() {
             self.by_dots()?;
-        } else if !(self.has_plain_rows() && columns >= fewest_columns::<T>()) && self.as_mut().transposed().prefers_dots() {
+        } else if !(self.has_plain_rows() && columns >= fewest_columns::<T>())
+            && self.as_mut().transposed().prefers_dots()
+        {
             self.as_mut().transposed().by_dots()?;
         } else if rows == 1
             && self.has_plain_rows()

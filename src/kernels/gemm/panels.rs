@@ -33,7 +33,8 @@ fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = R
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
     // With few columns, time goes on reading `a`, which arrives faster in long runs.
-    let deepest = (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH) * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
+    let deepest =
+        (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH) * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
     let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
