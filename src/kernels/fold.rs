@@ -7,6 +7,7 @@ use std::ops::Range;
 
 pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
+const STREAMED: usize = 1 << 15;
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
 /// Integers may be reordered, so the compiler makes better lanes for them by itself.
@@ -23,7 +24,7 @@ pub fn fold2<T: Copy, A: Element>(
 
 /// [`fold2`] in 16 or 32 lanes.
 #[inline(always)]
-pub fn fold2_in<T: Copy, A: Element, const N: usize>(
+fn fold2_in<T: Copy, A: Element, const N: usize>(
     xs: &[T],
     ys: &[T],
     start: A,
@@ -40,6 +41,38 @@ pub fn fold2_in<T: Copy, A: Element, const N: usize>(
     }
     halve(&mut lanes, [8], &merge);
     fold_few(x_rest, y_rest, *lanes.first_chunk().expect("fewer"), step, merge)
+}
+
+/// [`fold2_in`] for a run that may not be in the cache. Each few lanes take their own part of a long one, since several
+/// streams arrive faster than one.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
+pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
+    xs: &[T],
+    ys: &[T],
+    start: A,
+    step: impl Fn(A, T, T) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
+    if A::INTEGER || xs.len() < STREAMED {
+        return fold2_in::<T, A, N>(xs, ys, start, step, merge);
+    }
+    let (count, mut lanes) = (xs.len() / N, [start; N]);
+    let mut streams: [[&[[T; FEW_LANES]]; 2]; LANES / FEW_LANES] = Default::default();
+    for stream in 0..N / FEW_LANES {
+        streams[stream] = [&xs.as_chunks().0[stream * count..][..count], &ys.as_chunks().0[stream * count..][..count]];
+    }
+    for nth in 0..count {
+        for stream in 0..N / FEW_LANES {
+            let ([x, y], lanes) = (streams[stream], &mut lanes[stream * FEW_LANES..]);
+            for lane in 0..FEW_LANES {
+                lanes[lane] = step(lanes[lane], x[nth][lane], y[nth][lane]);
+            }
+        }
+    }
+    // Hidden as in `in_lanes`.
+    let total = black_box(lanes).into_iter().fold(start, merge);
+    in_order(&xs[count * N..], &ys[count * N..], total, step)
 }
 
 /// Goes on from the totals of a few lanes.

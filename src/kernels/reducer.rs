@@ -1,6 +1,6 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
-use super::fold::{GROUPED, LANES, Rows, find, fold_columns, fold_rows, fold2, sum_by};
+use super::fold::{GROUPED, LANES, Rows, find, fold_columns, fold_rows, fold2, fold2_in_streams, sum_by};
 use super::{Number, Real};
 use crate::element::Element;
 use bytemuck::Pod;
@@ -45,7 +45,8 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     #[inline(always)]
     fn row(&self, xs: &[T], _: usize) -> A {
-        fold2(xs, xs, self.start, |total, x, _| (self.merge)(total, (self.term)(x)), &self.merge)
+        let step = |total, x, _| (self.merge)(total, (self.term)(x));
+        fold2_in_streams::<_, _, LANES>(xs, xs, self.start, step, &self.merge)
     }
 
     #[inline(always)]

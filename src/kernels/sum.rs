@@ -4,7 +4,7 @@
 //! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
-use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2};
+use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
 use crate::element::{DType, Element};
 use crate::exec::simd::at_256_bits;
@@ -33,7 +33,7 @@ fn fused() -> impl Fn(f64, f32) -> f64 + Copy {
 
 #[inline(always)]
 fn long_row(xs: &[f32], add: impl Fn(f64, f32) -> f64) -> f64 {
-    fold2(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus)
+    fold2_in_streams::<_, _, LANES>(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus)
 }
 
 impl<T: Number> Reducer<T> for Sum {

@@ -8,7 +8,7 @@ use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::fold::{fold2, fold2_in, sum_by};
+use crate::kernels::fold::{fold2, fold2_in_streams, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
 use crate::kernels::sum::Sum;
 use crate::kernels::{Number, Real};
@@ -164,9 +164,9 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         // Narrower loads draw more from beyond the nearest cache, and floats widen faster.
         let narrow = exec::simd::at_256_bits(
             #[inline(always)]
-            || fold2_in::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
+            || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
         );
-        narrow.unwrap_or_else(|| fold2_in::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
+        narrow.unwrap_or_else(|| fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
     }
     same_count(x, y)?;
     with_number!(x.dtype(), T => {
