@@ -212,7 +212,7 @@ fn side_by_side<T: Copy, A: Copy>(
 }
 
 /// A shorter row is folded in order, and a longer one fills enough lanes by itself.
-pub(super) const GROUPED: Range<usize> = LANES..2048;
+pub(super) const GROUPED: Range<usize> = 2 * FEW_LANES..2048;
 
 /// Takes a row from each quarter at once, which makes four long streams to prefetch.
 #[inline(always)]

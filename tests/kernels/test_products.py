@@ -77,7 +77,13 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
-@pytest.mark.parametrize("sides", [(16, 301, 259), (64, 700, 301), (101, 530, 77), (50, 90, 1201), (900, 41, 35)])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        *[(16, 301, 259), (64, 700, 301), (101, 530, 77), (50, 90, 1201), (900, 41, 35)],
+        *[(205, 640, 769), (801, 130, 259), (129, 131, 1601), (211, 1024, 513)],  # the threads share their copies
+    ],
+)
 @pytest.mark.parametrize("left", ["contiguous", "transposed"])
 @pytest.mark.parametrize("right", ["contiguous", "transposed"])
 def test_a_product_of_copied_panels_is_added_to_the_result(dtype, sides, left, right):

@@ -4,6 +4,7 @@
 mod dots;
 mod panels;
 mod shares;
+mod team;
 mod thin;
 
 use super::Number;
@@ -68,6 +69,21 @@ impl<'a, T: Number> Job<'a, T> {
     #[inline(always)]
     fn as_mut(&mut self) -> Job<'_, T> {
         Job { out: self.out.as_mut(), a: self.a, b: self.b, alpha: self.alpha, accumulate: self.accumulate }
+    }
+
+    fn by_rows(self, most: usize) -> impl Iterator<Item = Self> {
+        let mut rest = Some(self);
+        std::iter::from_fn(move || {
+            let job = rest.take().filter(|job| job.a.nrows() > 0)?;
+            let len = most.min(job.a.nrows());
+            let ((out, later_out), (a, later_a)) = (job.out.split_at_row_mut(len), job.a.split_at_row(len));
+            rest = Some(Job { out: later_out, a: later_a, ..job });
+            Some(Job { out, a, ..job })
+        })
+    }
+
+    fn by_columns(self, most: usize) -> impl Iterator<Item = Self> {
+        self.transposed().by_rows(most).map(Self::transposed)
     }
 
     #[inline(always)]

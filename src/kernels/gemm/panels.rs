@@ -12,11 +12,11 @@ use smallvec::SmallVec;
 use std::ops::Range;
 
 /// The length of a row of `a` in one pass. The kernel's rows stay in the first-level cache.
-const DEPTH_BYTES: usize = 2 << 10;
-const MOST_DEPTH: usize = 512;
+const DEPTH_BYTES: usize = 2560;
+const MOST_DEPTH: usize = 640;
 pub(super) const PANEL_BYTES: usize = 512 << 10;
 /// Rows of `a` that are copied at once, if its columns are far apart.
-const BAND: usize = 128 * ROW_STEP;
+pub(super) const BAND: usize = 128 * ROW_STEP;
 /// A factor that spans no more than this gains nothing from a copy.
 const NEAR_BYTES: usize = 32 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
@@ -24,17 +24,20 @@ const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
 
 /// The fewest equal parts of `0..len`, of about `most` at most. All but the last are a multiple of `step`.
-fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
+pub(super) fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
     let size = len.div_ceil(len.div_ceil(most)).next_multiple_of(step).min(len);
     (size, (0..len).step_by(size).map(move |first| first..len.min(first + size)))
+}
+
+pub(super) fn most_depth<T>() -> usize {
+    (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH)
 }
 
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
     // With few columns, time goes on reading `a`, which arrives faster in long runs.
-    let deepest =
-        (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH) * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
+    let deepest = most_depth::<T>() * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
     let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
@@ -60,7 +63,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let (band, tops) = parts(rows, tallest, ROW_STEP);
     let room = |used: bool, len| Array::<T>::unfilled(if used { len } else { 0 });
     let mut a_room = room(packs_a, band * odd_lines::<T>(stretch))?;
-    let mut b_room = room(packs_b, width.div_ceil(line) * odd_lines::<T>(stretch * line))?;
+    let mut b_room = room(packs_b, packed_len::<T>(stretch, width))?;
     let starts = starts(stretch, if packs_b { line } else { job.b.row_stride() as usize });
     for (top, deep) in tops.flat_map(|top| deeps.clone().map(move |deep| (top.clone(), deep))) {
         let (a, starts) = (job.a.get(top.clone(), deep.clone()), &starts[..deep.len()]);
@@ -68,13 +71,11 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         for left in lefts.clone() {
             let (out, b) = (job.out.as_mut().get_mut(top.clone(), left.clone()), job.b.get(deep.clone(), left));
             let (alpha, accumulate) = (job.alpha, job.accumulate || deep.start > 0);
-            if !packs_b {
-                in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
-            } else if b.ncols() < line {
-                in_place(&mut Job { out, a, b: in_rows(&mut b_room, line, b), alpha, accumulate }, starts);
+            if packs_b {
+                pack(&mut b_room, b);
+                by_packed(Job { out, a, b, alpha, accumulate }, &b_room, starts);
             } else {
-                let strips_apart = Some(in_strips(&mut b_room, b));
-                Product { out, weights: a, source: &b_room, starts, strips_apart, alpha, accumulate }.run();
+                in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
             }
         }
     }
@@ -82,22 +83,29 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
 }
 
 #[inline(always)]
-fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
+pub(super) fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
     (0..count).map(|row| row * stride).collect()
 }
 
 /// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.
-fn odd_lines<T: Number>(len: usize) -> usize {
+pub(super) fn odd_lines<T: Number>(len: usize) -> usize {
     (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
 }
 
-/// Copies `b` as the strips of a [`Product`], which then reads each as one stream. Returns how far apart they are.
-fn in_strips<T: Number>(room: &mut [T], b: MatRef<'_, T>) -> usize {
-    let (line, apart) = (most_lanes::<T>(), odd_lines::<T>(b.nrows() * most_lanes::<T>()));
+pub(super) fn packed_len<T: Number>(depth: usize, columns: usize) -> usize {
+    columns.div_ceil(most_lanes::<T>()) * odd_lines::<T>(depth * most_lanes::<T>())
+}
+
+/// Copies `b` as the strips of a [`Product`], which then reads each as one stream.
+pub(super) fn pack<T: Number>(room: &mut [T], b: MatRef<'_, T>) {
+    let (line, apart) = (most_lanes::<T>(), packed_len::<T>(b.nrows(), 1));
+    if b.ncols() < line {
+        in_rows(room, line, b);
+        return;
+    }
     let strips = (0..b.ncols().div_ceil(line)).map(|nth| (nth * apart, (nth * line).min(b.ncols() - line)));
     if b.col_stride() != 1 {
-        strips.for_each(|(start, left)| _ = in_rows(&mut room[start..], line, b.subcols(left, line)));
-        return apart;
+        return strips.for_each(|(start, left)| _ = in_rows(&mut room[start..], line, b.subcols(left, line)));
     }
     // Several rows are read at once, since each is too short for the hardware to fetch ahead.
     vectorised!(for top in (0..b.nrows()).step_by(8) {
@@ -108,7 +116,17 @@ fn in_strips<T: Number>(room: &mut [T], b: MatRef<'_, T>) -> usize {
             }
         }
     });
-    apart
+}
+
+/// Reads the job's `b` from the `source` that [`pack`] has filled. `starts` are those of the rows of a strip.
+pub(super) fn by_packed<T: Number>(job: Job<'_, T>, source: &[T], starts: &[usize]) {
+    let (Job { out, a, b, alpha, accumulate }, line) = (job, most_lanes::<T>());
+    if b.ncols() < line {
+        let b = MatRef::from_row_major_slice_with_stride(source, b.nrows(), b.ncols(), line);
+        return in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
+    }
+    let strips_apart = Some(packed_len::<T>(b.nrows(), 1));
+    Product { out, weights: a, source, starts, strips_apart, alpha, accumulate }.run();
 }
 
 /// The columns of `b` and of the output must be adjacent, and `starts` those of the rows of `b`.

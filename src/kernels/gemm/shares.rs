@@ -1,6 +1,6 @@
 //! How a product is cut up for the pool.
 
-use super::Job;
+use super::{Job, team};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Number;
@@ -21,19 +21,14 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     if is_deep && depth >= 128 * cores && rows * columns <= LARGEST_COPIED {
         return by_depth(job, work, cores);
     }
+    if team::suits(&job) {
+        return exec::run(work, || team::multiply(job));
+    }
     // A band of columns packs only its own part of `b`, so those are preferred while they divide evenly.
     let wide = columns.div_ceil(cores).next_multiple_of(most_lanes::<T>());
     let by_columns = rows < columns || rows < 2 * columns && columns >= 256 && wide * cores < columns + columns / 32;
-    let size =
-        if by_columns { wide } else { rows.div_ceil(cores).next_multiple_of(if rows < 256 { 2 } else { ROW_STEP }) };
-    let (mut rest, mut bands) = (if by_columns { job.transposed() } else { job }, Vec::new());
-    while rest.a.nrows() > 0 {
-        let len = size.min(rest.a.nrows());
-        let ((out, later_out), (a, later_a)) = (rest.out.split_at_row_mut(len), rest.a.split_at_row(len));
-        let band = Job { out, a, ..rest };
-        bands.push(if by_columns { band.transposed() } else { band });
-        rest = Job { out: later_out, a: later_a, ..rest };
-    }
+    let tall = rows.div_ceil(cores).next_multiple_of(if rows < 256 { 2 } else { ROW_STEP });
+    let bands: Vec<_> = if by_columns { job.by_columns(wide).collect() } else { job.by_rows(tall).collect() };
     exec::each(bands.into_iter(), work, |mut band| band.run_large())
 }
 
