@@ -13,6 +13,8 @@ use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
 use crate::tensor::{Dims, View};
 use faer::{MatMut, MatRef};
+use std::iter::repeat_with;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Rows of the unrolled input that the gradients handle at once.
 const TAP_BLOCK: usize = 192;
@@ -77,22 +79,27 @@ impl Plan {
 
     fn forward<T: Number>(&self, out: &mut [T], x: &[T], weights: &[T], bias: Option<&[T]>) -> Result<()> {
         let (bands, out, width) = (&self.bands, Scatter::new(out), self.bands.output[2]);
-        // Few bands cannot keep every thread busy, so then the filters are shared out too.
         let (pieces, threads) =
             (self.images * bands.count(), if exec::is_parallel(self.work::<T>()) { exec::cores_in_use() } else { 1 });
-        let shares = if pieces >= 8 * threads || pieces.is_multiple_of(threads) { 1 } else { threads };
-        let per_share = self.filters.div_ceil(shares).next_multiple_of(4);
-        let shares = self.filters.div_ceil(per_share);
-        exec::each(0..pieces * shares, self.work::<T>(), |task| {
-            let (share, piece) = (task / pieces, task % pieces);
+        // Few bands cannot keep every thread busy. Then each thread visits them all, and takes the filters that are left.
+        let (visits, blocks) = (if pieces >= 8 * threads { 1 } else { threads }, (self.filters / ROW_STEP).max(1));
+        let taken: Vec<_> = (0..pieces).map(|_| AtomicUsize::new(0)).collect();
+        exec::each(0..pieces * visits, self.work::<T>(), |task| {
+            let piece = (task + task / pieces * pieces / visits) % pieces;
+            let mut untaken =
+                repeat_with(|| taken[piece].fetch_add(1, Relaxed)).take_while(|&nth| nth < blocks).peekable();
+            if untaken.peek().is_none() {
+                return Ok(());
+            }
             let (image, band) = (piece / bands.count(), bands.get(piece % bands.count()));
             let mut staged = Array::<T>::unfilled(bands.staged_len)?;
             bands.stage(&band, &x[image * self.image_len..], &mut staged);
             let columns = bands.positions(&band).next_multiple_of(most_lanes::<T>());
-            let end = self.filters.min((share + 1) * per_share);
             let mut sums = Array::<T>::unfilled((2 * ROW_STEP).min(self.filters) * columns)?;
-            for first in (share * per_share..end).step_by(2 * ROW_STEP) {
-                let rows = (2 * ROW_STEP).min(end - first);
+            for nth in untaken {
+                // The first block has the odd filters too.
+                let end = self.filters - (blocks - 1 - nth) * ROW_STEP;
+                let (first, rows) = if nth == 0 { (0, end) } else { (end - ROW_STEP, ROW_STEP) };
                 let sums = &mut sums[..rows * columns];
                 if let Some(bias) = bias {
                     let bias = &bias[image % self.groups * self.filters + first..];
