@@ -80,8 +80,14 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
 @pytest.mark.parametrize(
     "sides",
     [
-        *[(16, 301, 259), (64, 700, 301), (101, 530, 77), (50, 90, 1201), (900, 41, 35)],
-        *[(205, 640, 769), (801, 130, 259), (129, 131, 1601), (211, 1024, 513)],  # the threads share their copies
+        *[(16, 301, 259), (64, 700, 301), (101, 530, 77), (50, 90, 1201), (900, 41, 35), (40, 9001, 37)],
+        *[
+            (205, 640, 769),
+            (801, 130, 259),
+            (129, 131, 1601),
+            (211, 1024, 513),
+            (215, 213, 225),
+        ],  # the threads share their copies
     ],
 )
 @pytest.mark.parametrize("left", ["contiguous", "transposed"])
@@ -163,6 +169,7 @@ def test_convolution(name, dtype, mode, banks, data):
         ("xcorr2", (301, 517), (5, 5)),
         ("conv2", (70, 90), (31, 40)),
         ("conv2", (17, 30, 37), (19, 17, 3, 3)),
+        ("xcorr2", (40, 75, 61), (29, 40, 3, 3)),
         ("xcorr3", (4, 12, 13, 21), (9, 4, 3, 2, 3)),
     ],
 )

@@ -22,6 +22,8 @@ const NEAR_BYTES: usize = 32 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
 const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
+/// Every block reads all the cache lines of a narrow, transposed `a`. This many of its columns stay near.
+const SHALLOW: usize = 96;
 
 /// The fewest equal parts of `0..len`, of about `most` at most. All but the last are a multiple of `step`.
 pub(super) fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
@@ -49,6 +51,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         return Ok(());
     }
     let (deepest, widest) = match packs_b || !is_far(b_span, false) {
+        true if !packs_a && !packs_b && job.a.col_stride() != 1 && depth > deepest => (SHALLOW, columns),
         true => (deepest, PANEL_BYTES / size_of::<T>() / depth.clamp(deepest / 8, deepest)),
         false => (STREAMS, PANEL_BYTES / size_of::<T>() / 4 / FEW_ROWS),
     };

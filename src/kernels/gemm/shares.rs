@@ -10,8 +10,9 @@ use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use faer::MatMut;
 
-/// The most elements in an output of which each thread may have a copy.
+/// The most elements in an output of which each task may have a copy.
 const LARGEST_COPIED: usize = 1 << 16;
+const LONG_STRETCH: usize = 2048;
 
 pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     let ((rows, depth), columns, cores) = (job.a.shape(), job.b.ncols(), exec::cores_in_use());
@@ -19,7 +20,7 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     let reads_across = if rows <= columns { job.b.col_stride() == 1 } else { job.a.row_stride() == 1 };
     let is_deep = depth >= 8 * rows.max(columns) || rows.min(columns) <= 8 && reads_across;
     if is_deep && depth >= 128 * cores && rows * columns <= LARGEST_COPIED {
-        return by_depth(job, work, cores);
+        return by_depth(job, work, cores * (depth / cores / LONG_STRETCH).clamp(1, 4));
     }
     if team::suits(&job) {
         return exec::run(work, || team::multiply(job));
@@ -32,10 +33,10 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     exec::each(bands.into_iter(), work, |mut band| band.run_large())
 }
 
-/// Each thread takes a stretch of the sum.
-fn by_depth<T: Number>(job: Job<'_, T>, work: usize, cores: usize) -> Result<()> {
+/// Each task takes a stretch of the sum.
+fn by_depth<T: Number>(job: Job<'_, T>, work: usize, tasks: usize) -> Result<()> {
     let Job { out, a, b, alpha, accumulate } = job;
-    let ((rows, columns), stretch) = (out.shape(), b.nrows().div_ceil(cores));
+    let ((rows, columns), stretch) = (out.shape(), b.nrows().div_ceil(tasks));
     let size = (rows * columns).next_multiple_of(64);
     let mut sums = Array::<T>::unfilled(b.nrows().div_ceil(stretch) * size)?;
     exec::each(sums.chunks_mut(size).enumerate(), work, |(nth, sum)| {

@@ -14,14 +14,16 @@ use faer::MatRef;
 /// Columns of `b` that are copied at once.
 const SLAB: usize = 1536;
 /// About a tenth of a millisecond, below which the threads wait for each other too often.
-const LEAST_WORK: usize = 1 << 21;
+const LEAST_WORK: usize = 3 << 19;
 const TASK_ROWS: usize = 4 * ROW_STEP;
 /// Rows that are a multiple of this apart compete for one set of the first-level cache.
 const CACHE_WAY_BYTES: usize = 4 << 10;
 
 pub(super) fn suits<T: Number>(job: &Job<'_, T>) -> bool {
     let ((rows, depth), columns) = (job.a.shape(), job.b.ncols());
-    rows.min(depth) >= 128 && columns >= 256 && work::<T>(rows, depth, columns) >= LEAST_WORK && !job.prefers_turning()
+    // A copy of `b` pays if it is wide, or if `a` is no larger.
+    let pays = rows.min(depth) >= 128 && (columns >= 256 || 2 * rows.max(depth) <= 3 * columns);
+    pays && work::<T>(rows, depth, columns) >= LEAST_WORK && !job.prefers_turning()
 }
 
 /// The output's columns must be adjacent.
@@ -29,7 +31,7 @@ pub(super) fn multiply<T: Number>(mut job: Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
     let ((stretch, deeps), (slab, slabs)) = (parts(depth, most_depth::<T>(), 1), parts(columns, SLAB, 4 * line));
     let panels = (slab * stretch * size_of::<T>()).div_ceil(PANEL_BYTES).next_multiple_of(exec::cores_in_use());
-    let width = slab.div_ceil(panels).next_multiple_of(4 * line);
+    let width = slab.div_ceil(panels).next_multiple_of(2 * line);
     let packs_a = job.a.col_stride() != 1
         || columns >= 512 && (job.a.row_stride() as usize * size_of::<T>()).is_multiple_of(CACHE_WAY_BYTES);
     let ((band, tops), panel_len) = (parts(rows, BAND, ROW_STEP), packed_len::<T>(stretch, width));
