@@ -171,7 +171,6 @@ impl<'a, T> Rows<'a, T> {
 /// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The `rest` of a
 /// row is taken from the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
 fn side_by_side<T: Copy, A: Copy>(
     rows: [&[T]; 4],
     rest: usize,

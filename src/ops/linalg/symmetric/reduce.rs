@@ -122,7 +122,6 @@ struct Pass<'a, T> {
 
 impl<T: Real> Pass<'_, T> {
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     fn run<S: Simd, const GROUP: usize>(self, simd: S) {
         let Self { columns, stride, first, vectors: [v, w, next], sums } = self;
         let (block, zero) = (most_lanes::<T>(), T::ZERO.splat(simd));
