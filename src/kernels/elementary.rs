@@ -17,8 +17,8 @@ type Fit = (&'static [f64], &'static [f64]);
 #[rustfmt::skip]
 const EXP: Fit = (
     &[0.001392625, 0.008363233, 0.041666552, 0.16666576, 0.5],
-    &[2.09147553258932e-09, 2.5105312729622103e-08, 2.755727347871858e-07, 2.755725517000089e-06, 2.480158732567746e-05,
-      0.0001984126987500228, 0.0013888888888883711, 0.008333333333326084, 0.04166666666666667, 0.1666666666666667, 0.5],
+    &[2.510038549551032e-08, 2.7620088445409746e-07, 2.7557268459997064e-06, 2.4801521295954376e-05, 0.00019841269863053618,
+      0.0013888888917213717, 0.008333333333330062, 0.04166666666662413, 0.16666666666666669, 0.5000000000000001],
 );
 /// (2 atanh(s) - 2s - 2s³/3) / s⁵ in s², for |s| ≤ 3 - 2√2.
 #[rustfmt::skip]
@@ -76,35 +76,44 @@ fn polynomial<T: Real>(x: T, fit: Fit) -> T {
     sum
 }
 
-/// Adding this rounds to an integer and leaves it, plus the exponent's bias, in the low bits.
+/// Adding this rounds to an integer and leaves it, plus `bias`, in the low bits.
 #[inline(always)]
-fn rounder<T: Real>() -> T {
-    real(1.5 * (1u64 << T::FRACTION_BITS) as f64 + T::BIAS)
+fn rounder<T: Real>(bias: f64) -> T {
+    real(1.5 * (1u64 << T::FRACTION_BITS) as f64 + bias)
 }
 
 #[inline(always)]
-fn power_of_two<T: Real>(rounded: T) -> T {
-    T::of_bits(rounded.bits() << T::FRACTION_BITS)
+fn power_of_two<T: Real>(biased: T::Bits) -> T {
+    T::of_bits(biased << T::FRACTION_BITS)
 }
 
-/// `n` and `q` with exp(x + tail) = 2ⁿ (1 + q).
+/// `n`, `n + bias` in the low bits of a word, and `r`, with x = n ln(2) + r but for the rounding of ln(2).
 #[inline(always)]
-fn split_exp<T: Real>(x: T, tail: T) -> (T, T) {
-    let n = x.mul_add(T::LOG2_E(), rounder()) - rounder::<T>();
-    let r = n.mul_add(-constant::<T>(LN_2_REST), n.mul_add(-T::LN_2(), x)) + tail;
-    (n, (r * r).mul_add(polynomial(r, EXP), r))
+fn split_exp<T: Real>(x: T, bias: f64) -> (T, T::Bits, T) {
+    let rounded = x.mul_add(T::LOG2_E(), rounder(bias));
+    let n = rounded - rounder::<T>(bias);
+    (n, rounded.bits(), n.mul_add(-T::LN_2(), x))
 }
 
+#[inline(always)]
+fn small_expm1<T: Real>(r: T) -> T {
+    (r * r).mul_add(polynomial(r, EXP), r)
+}
+
+/// From this magnitude on, `exp` is 0 or infinite.
+#[inline(always)]
+fn exp_limit<T: Real>() -> T {
+    constant((110.0, 750.0))
+}
+
+/// exp(x + tail), for `x` up to the limit.
 #[inline(always)]
 fn exp_with_tail<T: Real>(x: T, tail: T) -> T {
-    let limit: T = constant((110.0, 750.0));
-    let tail = if Float::abs(x) < limit { tail } else { -T::ZERO };
-    let x = if x > limit { limit } else { x };
-    let (n, q) = split_exp(if x < -limit { -limit } else { x }, tail);
+    let (n, biased, r) = split_exp(if x < -exp_limit::<T>() { -exp_limit::<T>() } else { x }, 2.0 * T::BIAS);
+    let q = small_expm1(n.mul_add(-constant::<T>(LN_2_REST), r) + tail);
     // Scaling in two halves reaches both the subnormals and infinity.
-    let half = n.mul_add(real(0.5), rounder());
-    let rest = n - (half - rounder::<T>()) + rounder::<T>();
-    q.mul_add(power_of_two(half), power_of_two(half)) * power_of_two(rest)
+    let half: T = power_of_two(biased >> 1);
+    q.mul_add(half, half) * power_of_two::<T>(biased - (biased >> 1))
 }
 
 #[inline(always)]
@@ -173,7 +182,8 @@ fn fast_pow<T: Real>(x: T, y: T) -> T {
     let low = (s_low + s_low).mul_add(z + T::ONE, e.mul_add(constant(LN_2_REST), low));
     let (log, log_low) = exact_sum(sum, low + (whole_low + first_low + second_low));
     let (product, product_low) = exact_product(y, log);
-    let magnitude = exp_with_tail(product, y.mul_add(log_low, product_low));
+    let tail = if Float::abs(product) < exp_limit() { y.mul_add(log_low, product_low) } else { -T::ZERO };
+    let magnitude = exp_with_tail(if product > exp_limit() { exp_limit() } else { product }, tail);
     let half = y * real::<T>(0.5);
     if (x < T::ZERO) & (half.floor() != half) { -magnitude } else { magnitude }
 }
@@ -181,9 +191,10 @@ fn fast_pow<T: Real>(x: T, y: T) -> T {
 #[inline(always)]
 fn fast_tanh<T: Real>(x: T) -> T {
     let (twice, limit) = (Float::abs(x + x), real::<T>(40.0));
-    let (n, q) = split_exp(if twice > limit { limit } else { twice }, -T::ZERO);
-    let scale = power_of_two(n + rounder::<T>());
-    let expm1 = scale.mul_add(q, scale - T::ONE);
+    // The rounding of ln(2) matters only where the result is nearly 1.
+    let (_, biased, r) = split_exp(if twice > limit { limit } else { twice }, T::BIAS);
+    let scale: T = power_of_two(biased);
+    let expm1 = scale.mul_add(small_expm1(r), scale - T::ONE);
     (expm1 / (expm1 + real::<T>(2.0))).copysign(x)
 }
 
@@ -200,9 +211,8 @@ fn is_small_angle<T: Real>(x: T) -> bool {
 
 #[inline(always)]
 fn sin_cos<T: Real>(x: T) -> (T, T) {
-    let rounder: T = real(1.5 * (1u64 << T::FRACTION_BITS) as f64);
-    let quadrant = x.mul_add(T::FRAC_2_PI(), rounder);
-    let n = rounder - quadrant;
+    let quadrant = x.mul_add(T::FRAC_2_PI(), rounder(0.0));
+    let n = rounder::<T>(0.0) - quadrant;
     let r = n.mul_add(constant(HALF_PI_REST[1]), n.mul_add(constant(HALF_PI_REST[0]), n.mul_add(T::FRAC_PI_2(), x)));
     let z = r * r;
     let (sin, cos) = ((r * z).mul_add(polynomial(z, SIN), r), z.mul_add(polynomial(z, COS), T::ONE));
@@ -249,10 +259,11 @@ macro_rules! function {
     };
 }
 
-function!(exp: |x| fast_exp(x), true, x.exp());
+function!(exp: |x| fast_exp(x), x < exp_limit(), x.exp());
 function!(log: |x| log_plus(x, -T::ZERO), is_positive_normal(x), x.ln());
 function!(log1p: |x| fast_log1p(x), is_positive_normal(x + T::ONE), x.ln_1p());
-function!(tanh: |x| fast_tanh(x), true, x.tanh());
+// It needs no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
+function!(tanh: |x| fast_tanh(x), !x.is_unordered(), x.tanh());
 function!(sigmoid: |x| fast_sigmoid(x), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()));
 function!(sin: |x| sin_cos(x).0, is_small_angle(x), x.sin());
 function!(cos: |x| sin_cos(x).1, is_small_angle(x), x.cos());
