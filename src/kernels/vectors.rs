@@ -72,3 +72,17 @@ pub fn mask<T: Number, S: Simd>(cleared: usize) -> T::Vector<S> {
     static BYTES: [[u8; 64]; 2] = [[0; 64], [u8::MAX; 64]];
     bytemuck::pod_read_unaligned(&BYTES.as_flattened()[64 - cleared * size_of::<T>()..][..size_of::<T::Vector<S>>()])
 }
+
+/// `count` registers from row `top` down, of each of the `N` aligned columns that make up `group`.
+#[inline(always)]
+pub fn registers<T: Number, S: Simd, const N: usize>(
+    group: &mut [T],
+    top: usize,
+    count: usize,
+) -> [&mut [T::Vector<S>]; N] {
+    let mut columns = group.chunks_exact_mut(group.len() / N);
+    std::array::from_fn(
+        #[inline(always)]
+        |_| &mut bytemuck::cast_slice_mut(&mut columns.next().expect("a group")[top..])[..count],
+    )
+}

@@ -255,7 +255,7 @@ CLUSTERED = {
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", CLUSTERED)
 def test_spectra_that_strain_divide_and_conquer(name, dtype):
-    for order in (47, 48, 97, 200):
+    for order in (31, 32, 47, 48, 97, 200):
         a = CLUSTERED[name](order).astype(dtype)
         x, exact, identity = lay_out(a), a.astype(np.float64), np.eye(order)
         tolerance = 16 * order * np.finfo(dtype).eps
@@ -271,21 +271,39 @@ def test_spectra_that_strain_divide_and_conquer(name, dtype):
             np.testing.assert_allclose(basis.T @ basis, identity, rtol=0, atol=tolerance)
 
 
+def assert_singular_triples(a):
+    size, expected = min(a.shape), np.linalg.svd(a.astype(np.float64), compute_uv=False)
+    tolerance = 16 * size * np.finfo(a.dtype).eps
+    for extent in "SA":
+        u, s, v = map(values, t7.svd(lay_out(a), extent))
+        np.testing.assert_allclose(s, expected, rtol=0, atol=tolerance * expected[0])
+        np.testing.assert_allclose(u[:, :size] * s @ v[:, :size].T, a, rtol=0, atol=tolerance * expected[0])
+        for basis in (u, v):
+            np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), rtol=0, atol=tolerance)
+        assert s[-1] >= 0
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("shape", [(60, 60), (150, 150), (230, 230), (170, 130), (330, 130), (130, 330), (70, 9)])
 def test_svd_of_matrices_that_lack_full_rank(shape, dtype):
     rng, size = np.random.default_rng(0), min(shape)
-    tolerance = 16 * size * np.finfo(dtype).eps
     for rank in (1, 3, size // 4, size // 3, size // 2, size - 1):
-        a = (rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))).astype(dtype)
-        expected = np.linalg.svd(a.astype(np.float64), compute_uv=False)
-        for extent in "SA":
-            u, s, v = map(values, t7.svd(lay_out(a), extent))
-            np.testing.assert_allclose(s, expected, rtol=0, atol=tolerance * expected[0])
-            np.testing.assert_allclose(u[:, :size] * s @ v[:, :size].T, a, rtol=0, atol=tolerance * expected[0])
-            for basis in (u, v):
-                np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), rtol=0, atol=tolerance)
-            assert s[-1] >= 0
+        assert_singular_triples((rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("entries", [[0, 1], [1, -1], [1, 1e-7, 1e-15], [0, 1, 1e-20, 1e-38, 1e-160, 1e-310]])
+def test_svd_of_bidiagonal_and_sparse_matrices_of_few_values(entries, dtype):
+    rng = np.random.default_rng(0)
+    for order in (32, 33, 63, 64, 65, 100):
+        a = rng.choice(entries, (order, order)).astype(dtype)
+        assert_singular_triples(np.triu(np.tril(a, 1)))
+        assert_singular_triples(a * (rng.random(a.shape) < 2 / order))
+
+
+def test_svd_keeps_the_small_values_of_a_diagonal():
+    diagonal = np.logspace(0, -200, 50) * (-1) ** np.arange(50)
+    np.testing.assert_allclose(values(t7.svd(lay_out(np.diag(diagonal)))[1]), abs(diagonal), rtol=1e-15)
 
 
 def assert_eigenpairs(a):

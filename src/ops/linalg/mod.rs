@@ -1,10 +1,12 @@
-//! Linear algebra, mostly on faer. Every function works on its own column-major copy, and refuses input that is not finite.
+//! Linear algebra, partly on faer. Every function works on its own column-major copy, and refuses input that is not finite.
 
 mod cholesky;
+mod divide;
+pub mod eigen;
 mod lu;
 pub mod qr;
+pub mod singular;
 pub mod solve;
-pub mod spectral;
 pub mod symmetric;
 mod verified;
 
@@ -14,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::exec;
 use crate::kernels::Real;
 use crate::kernels::fold::fold2;
+use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
@@ -87,6 +90,13 @@ impl<T: Real> Matrix<T> {
     fn copied(from: MatRef<'_, T>) -> Result<Self> {
         let mut matrix = Self::unfilled(from.nrows(), from.ncols())?;
         matrix.edit().copy_from(from);
+        Ok(matrix)
+    }
+
+    /// A copy among zeros, whose columns are whole registers. An odd number of cache lines spreads them over the cache's sets.
+    fn padded(from: MatRef<'_, T>, columns: usize) -> Result<Self> {
+        let mut matrix = Self::zeroed((from.nrows().div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>(), columns)?;
+        matrix.edit().get_mut(..from.nrows(), ..from.ncols()).copy_from(from);
         Ok(matrix)
     }
 

@@ -1,39 +1,11 @@
-//! Checks on faer's spectral results, which are sometimes wrong for a matrix that lacks full rank.
+//! Checks on faer's eigenvectors, which are sometimes wrong for a matrix that lacks full rank.
 
 use super::Matrix;
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::{Real, gemm};
-use faer::{MatMut, MatRef, c64};
+use faer::c64;
 use num_traits::Float;
-
-fn times<T: Real>(matrix: MatRef<'_, T>, vector: &[T]) -> Result<Vec<T>> {
-    let mut out = vec![T::ZERO; matrix.nrows()];
-    let (product, vector) = (
-        MatMut::from_column_major_slice_mut(&mut out, matrix.nrows(), 1),
-        MatRef::from_column_major_slice(vector, vector.len(), 1),
-    );
-    gemm::serial(product, false, matrix, vector, T::ONE).map(|()| out)
-}
-
-fn distance<T: Real>(xs: &[T], ys: &[T]) -> f64 {
-    xs.iter().zip(ys).map(|(&x, &y)| (x - y).cast::<f64>().powi(2)).sum::<f64>().sqrt()
-}
-
-/// Whether a tall `a` is `u diag(values) vᵀ`, with orthonormal columns and descending values, to judge by one vector.
-pub(super) fn is_svd<T: Real>(a: MatRef<'_, T>, u: MatRef<'_, T>, values: &[T], v: MatRef<'_, T>) -> Result<bool> {
-    let (u, rank) = (u.subcols(0, values.len()), values.len());
-    let tolerance = 8.0 * (rank + a.nrows().isqrt()) as f64 * <T as Float>::epsilon().cast::<f64>();
-    // No entry is small, and no two are equal.
-    let probe: Vec<T> = (0..rank).map(|nth| (0.5 + (nth as f64 * std::f64::consts::SQRT_2).fract()).cast()).collect();
-    let scaled: Vec<T> = probe.iter().zip(values).map(|(&entry, &value)| entry * value).collect();
-    let (left, right) = (times(u, &probe)?, times(v, &probe)?);
-    Ok(values.is_sorted_by(|earlier, later| earlier >= later)
-        && values[rank - 1] >= T::ZERO
-        && distance(&times(a, &right)?, &times(u, &scaled)?) <= tolerance * values[0].cast::<f64>()
-        && distance(&times(u.transpose(), &left)?, &probe) <= tolerance
-        && distance(&times(v.transpose(), &right)?, &probe) <= tolerance)
-}
 
 /// A vector of a much repeated eigenvalue can overflow or be wrong. Each such takes a right one of an equal eigenvalue,
 /// or is found again. `values` holds the real parts and then the imaginary ones, and a conjugate pair shares two columns.
@@ -82,7 +54,8 @@ fn best_eigenvector<T: Real>(a: &Matrix<T>, value: c64, vector: &mut [T]) -> Res
             (entries[(nth - size, nth)], entries[(nth, nth - size)]) = (value.im.cast(), (-value.im).cast());
         }
     }
-    let [_, _, v] = super::spectral::svd_of_tall(&shifted, false)?;
+    shifted.normalise();
+    let [_, _, v] = super::singular::svd_of_tall(&shifted, false)?;
     vector.copy_from_slice(&v.elements[(order - 1) * order..]);
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::conv::convolve;
-use crate::ops::linalg::{qr, solve, spectral, symmetric};
+use crate::ops::linalg::{eigen, qr, singular, solve, symmetric};
 use crate::ops::nn::resample::Padding;
 use crate::ops::product::{self, Addend, Form};
 use crate::ops::stft::Stft;
@@ -196,14 +196,14 @@ pub static TABLE: &[Entry] = &[
         Shared,
         "eig",
         "The eigenvalues as rows of (real, imaginary), and with V the right eigenvectors as columns.",
-        &[("a, jobvr:V|N=N -> tensor, tensor", |c| c.give_all(spectral::eig(&c.view(0)?, c.is_first_choice(1)?)))],
+        &[("a, jobvr:V|N=N -> tensor, tensor", |c| c.give_all(eigen::eig(&c.view(0)?, c.is_first_choice(1)?)))],
     ),
     entry(
         Shared,
         "svd",
         "U, S and V with a = U diag(S) V'. Thin, or square with A.",
         &[("a, jobu:A|S=S -> tensor, tensor, tensor", |c| {
-            c.give_all(spectral::svd(&c.view(0)?, c.is_first_choice(1)?))
+            c.give_all(singular::svd(&c.view(0)?, c.is_first_choice(1)?))
         })],
     ),
     entry(Shared, "qr", "The thin Q and R.", &[("a -> tensor, tensor", |c| c.give_all(qr::qr(&c.view(0)?)))]),

@@ -1,30 +1,14 @@
 //! The implicit QR iteration on a symmetric tridiagonal matrix whose largest entry is near 1.
 
-use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
+use crate::ops::linalg::divide::{is_negligible, rotate};
 use crate::ops::linalg::no_convergence;
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 
 /// Wilkinson's shift needs about two for each eigenvalue.
 const MOST_SWEEPS_EACH: usize = 60;
-
-/// Whether the entry between rows `at` and `at + 1` is too small to change an eigenvalue.
-#[inline(always)]
-pub(super) fn is_negligible(diagonal: &[f64], beside: &[f64], at: usize) -> bool {
-    beside[at].abs() <= f64::EPSILON / 2.0 * diagonal[at].abs().min(diagonal[at + 1].abs())
-}
-
-/// Replaces two columns `a` and `b` by `cos a + sin b` and `cos b - sin a`. For use inside `vectorised!`.
-#[inline(always)]
-pub(super) fn rotate<T: Real>(vectors: MatMut<'_, T>, [a, b]: [usize; 2], cos: f64, sin: f64) {
-    let (cos, sin): (T, T) = (cos.cast(), sin.cast());
-    let (a, b) = vectors.two_cols_mut(a, b);
-    for (a, b) in super::super::entries_mut(a).iter_mut().zip(super::super::entries_mut(b)) {
-        (*a, *b) = (cos * *a + sin * *b, cos * *b - sin * *a);
-    }
-}
 
 /// Turns `diagonal` into the eigenvalues, in no order, and applies the same rotations to `vectors`.
 pub(super) fn solve<T: Real>(

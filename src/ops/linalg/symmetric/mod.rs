@@ -5,9 +5,9 @@
 mod divide;
 mod iterate;
 mod reduce;
-mod secular;
 
 use super::Matrix;
+use super::divide::{ascending, is_negligible};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
@@ -32,7 +32,7 @@ fn solve<T: Real>(mut a: Matrix<T>, with_vectors: bool) -> Result<[Matrix<T>; 2]
     let mut first = 0;
     while first < order {
         // Blocks that are not coupled keep their own scales, and so their own accuracy.
-        let last = (first..order - 1).find(|&at| iterate::is_negligible(&found, &beside, at)).unwrap_or(order - 1);
+        let last = (first..order - 1).find(|&at| is_negligible(&found, &beside, at)).unwrap_or(order - 1);
         let (diagonal, beside) = (&mut found[first..=last], &mut beside[first..last]);
         let unit = super::unit_of(diagonal.iter().chain(&*beside).fold(0.0, |largest, entry| entry.abs().max(largest)));
         diagonal.iter_mut().chain(&mut *beside).for_each(|entry| *entry /= unit);
@@ -51,11 +51,4 @@ fn solve<T: Real>(mut a: Matrix<T>, with_vectors: bool) -> Result<[Matrix<T>; 2]
         reflectors.apply(vectors.edit().get_mut(1.., ..), false, false)?;
     }
     Ok([values, vectors])
-}
-
-/// The positions of the values, from the smallest up.
-fn ascending(values: &[f64]) -> Vec<usize> {
-    let mut positions: Vec<_> = (0..values.len()).collect();
-    positions.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    positions
 }

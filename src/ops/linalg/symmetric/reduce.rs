@@ -9,7 +9,7 @@ use crate::exec::{self, simd::arch};
 use crate::kernels::Real;
 use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::update;
-use crate::kernels::vectors::{lanes, most_lanes};
+use crate::kernels::vectors::{lanes, most_lanes, registers};
 use crate::memory::Array;
 use crate::ops::linalg::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
@@ -30,10 +30,8 @@ impl<T: Real> Tridiagonal<T> {
     pub fn of(lower: Matrix<T>) -> Result<Self> {
         let (order, block) = (lower.rows, most_lanes::<T>());
         let height = order.next_multiple_of(block);
-        // An odd number of cache lines spreads the columns over the cache's sets.
-        let stride = ((height / block) | 1) * block;
-        let mut matrix = Matrix::<T>::zeroed(stride, height)?;
-        matrix.edit().get_mut(..order, ..order).copy_from(lower.get());
+        let mut matrix = Matrix::padded(lower.get(), height)?;
+        let stride = matrix.rows;
         for (row, column) in
             (0..order).flat_map(|column| (column / block * block..column).map(move |row| (row, column)))
         {
@@ -139,13 +137,7 @@ impl<T: Real> Pass<'_, T> {
                 #[inline(always)]
                 |vector| &cast_slice::<T, T::Vector<S>>(&vector[rows.start..])[..count],
             );
-            let mut columns = group.chunks_exact_mut(stride);
-            let columns: [_; GROUP] = std::array::from_fn(
-                #[inline(always)]
-                |_| {
-                    &mut cast_slice_mut::<T, T::Vector<S>>(&mut columns.next().expect("a group")[rows.start..])[..count]
-                },
-            );
+            let columns = registers::<T, S, GROUP>(group, rows.start, count);
             for at in 0..count {
                 let (v, w, next, mut total) = (v[at], w[at], next[at], totals[at]);
                 for nth in 0..GROUP {

@@ -16,24 +16,26 @@ const MOST_STEPS: usize = 400;
 const DIVISION: usize = 4;
 
 /// The poles ascend strictly, no weight is 0, the weights' length is at most 1, and the strength is positive.
-pub(super) struct Secular {
+pub struct Secular {
     pub poles: Vec<f64>,
     pub weights: Vec<f64>,
     pub strength: f64,
 }
 
+pub struct Solution {
+    poles: Vec<f64>,
+    roots: Vec<Root>,
+    exact_weights: Vec<f64>,
+}
+
 /// Measured from its nearest pole, so that its distance from every pole has full precision.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Root {
+struct Root {
     pole: f64,
     offset: f64,
 }
 
 impl Root {
-    pub fn value(self) -> f64 {
-        self.pole + self.offset
-    }
-
     #[inline(always)]
     fn distance_to(self, pole: f64) -> f64 {
         (pole - self.pole) - self.offset
@@ -67,7 +69,12 @@ fn in_stretches<I: Send>(
 }
 
 impl Secular {
-    pub fn roots(&self) -> Result<Vec<Root>> {
+    pub fn solve(self) -> Result<Solution> {
+        let roots = self.roots()?;
+        Ok(Solution { exact_weights: self.exact_weights(&roots)?, poles: self.poles, roots })
+    }
+
+    fn roots(&self) -> Result<Vec<Root>> {
         let count = self.poles.len();
         let mut roots = vec![Root::default(); count];
         in_stretches(&mut roots, 1, 4 * DIVISION * count + 1024, |first, roots| {
@@ -154,16 +161,23 @@ impl Secular {
         })?;
         Ok(weights)
     }
+}
 
-    /// The eigenvectors as columns, with the rows in this `order`.
-    pub fn vectors<T: Real>(&self, roots: &[Root], order: &[usize]) -> Result<Matrix<T>> {
-        let (count, exact) = (roots.len(), self.exact_weights(roots)?);
+impl Solution {
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.roots.iter().map(|root| root.pole + root.offset)
+    }
+
+    /// The eigenvectors as columns, with the rows in this `order`. `change` gets each before it is given length 1.
+    pub fn vectors<T: Real>(&self, order: &[usize], change: impl Fn(&mut [f64]) + Sync) -> Result<Matrix<T>> {
+        let (count, roots, exact) = (self.roots.len(), &self.roots, &self.exact_weights);
         let (poles, weights): (Vec<_>, Vec<_>) = order.iter().map(|&nth| (self.poles[nth], exact[nth])).unzip();
         let mut vectors = Matrix::<T>::unfilled(count, count)?;
         in_stretches(&mut vectors.elements, count, 2 * DIVISION * count, |first, vectors| {
             let mut ratios = vec![0.0; count];
             vectorised!(for (vector, root) in vectors.chunks_exact_mut(count).zip(&roots[first..]) {
                 root.ratios(&mut ratios, &poles, &weights);
+                change(&mut ratios);
                 let scale = dot(&ratios, &ratios).sqrt().recip();
                 vector.iter_mut().zip(&ratios).for_each(|(entry, ratio)| *entry = (ratio * scale).cast());
             });
