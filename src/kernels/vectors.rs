@@ -66,6 +66,11 @@ pub const fn most_lanes<T: Number>() -> usize {
     if T::INTEGER { 8 } else { 64 / size_of::<T>() }
 }
 
+/// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.
+pub fn odd_lines<T: Number>(len: usize) -> usize {
+    (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
+}
+
 /// Zeros in the first `cleared` lanes, and all ones in the others.
 #[inline(always)]
 pub fn mask<T: Number, S: Simd>(cleared: usize) -> T::Vector<S> {

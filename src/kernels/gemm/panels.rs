@@ -5,7 +5,7 @@ use super::{Job, in_rows, thin};
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::taps::{Product, ROW_STEP, fewest_columns};
-use crate::kernels::vectors::most_lanes;
+use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::memory::Array;
 use faer::MatRef;
 use smallvec::SmallVec;
@@ -88,11 +88,6 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
 #[inline(always)]
 pub(super) fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
     (0..count).map(|row| row * stride).collect()
-}
-
-/// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.
-pub(super) fn odd_lines<T: Number>(len: usize) -> usize {
-    (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
 }
 
 pub(super) fn packed_len<T: Number>(depth: usize, columns: usize) -> usize {

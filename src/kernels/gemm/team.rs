@@ -1,13 +1,13 @@
 //! A large product across the pool. The threads copy the factors together and then take small blocks of the output, so
 //! nothing is copied twice and a faster core does more.
 
-use super::panels::{BAND, PANEL_BYTES, by_packed, most_depth, odd_lines, pack, packed_len, parts, starts};
+use super::panels::{BAND, PANEL_BYTES, by_packed, most_depth, pack, packed_len, parts, starts};
 use super::{Job, in_rows, work};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Number;
 use crate::kernels::taps::ROW_STEP;
-use crate::kernels::vectors::most_lanes;
+use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::memory::Array;
 use faer::MatRef;
 

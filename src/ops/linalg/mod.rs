@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::exec;
 use crate::kernels::Real;
 use crate::kernels::fold::fold2;
-use crate::kernels::vectors::most_lanes;
+use crate::kernels::vectors::odd_lines;
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
@@ -93,9 +93,9 @@ impl<T: Real> Matrix<T> {
         Ok(matrix)
     }
 
-    /// A copy among zeros, whose columns are whole registers. An odd number of cache lines spreads them over the cache's sets.
+    /// A copy among zeros, whose columns are whole registers.
     fn padded(from: MatRef<'_, T>, columns: usize) -> Result<Self> {
-        let mut matrix = Self::zeroed((from.nrows().div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>(), columns)?;
+        let mut matrix = Self::zeroed(odd_lines::<T>(from.nrows()), columns)?;
         matrix.edit().get_mut(..from.nrows(), ..from.ncols()).copy_from(from);
         Ok(matrix)
     }

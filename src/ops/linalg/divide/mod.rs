@@ -140,10 +140,16 @@ impl Columns {
         grouped
     }
 
-    /// Puts the changed columns, [by reach](Self::by_reach) and times `mixing`, before the settled ones.
-    pub fn mix<T: Real>(&self, mut basis: MatMut<'_, T>, middle: usize, mixing: &Matrix<T>) -> Result<()> {
+    /// Puts the changed columns, in the `order` of [`Self::by_reach`] and times `mixing`, before the settled ones.
+    pub fn mix<T: Real>(
+        &self,
+        mut basis: MatMut<'_, T>,
+        middle: usize,
+        order: &[usize],
+        mixing: &Matrix<T>,
+    ) -> Result<()> {
         let Self { changed, settled, reaches } = self;
-        let columns: Vec<_> = self.by_reach().into_iter().map(|nth| changed[nth]).chain(settled.clone()).collect();
+        let columns: Vec<_> = order.iter().map(|&nth| changed[nth]).chain(settled.iter().copied()).collect();
         let (before, count) = (Matrix::of_columns(basis.rb(), &columns)?, changed.len());
         let up_to = |reach| columns[..count].partition_point(|&column| reaches[column] <= reach);
         for (rows, used) in [(0..middle, 0..up_to(Reach::Both)), (middle..before.rows, up_to(Reach::Top)..count)] {

@@ -60,7 +60,7 @@ fn merge<T: Real>(values: &mut [f64], [u, mut v]: [MatMut<'_, T>; 2], middle: us
     let poles = diagonal.iter().map(|value| value * value).collect();
     let weights = columns.changed.iter().map(|&column| weights[column] / LONGEST).collect();
     let solution = Secular { poles, weights, strength: LONGEST * LONGEST }.solve()?;
-    columns.mix(v, middle, &solution.vectors(&order, |_| ())?)?;
+    columns.mix(v, middle, &order, &solution.vectors(&order, |_| ())?)?;
 
     // A left vector is the block times a right one. The secular equation gives the entry of the row of weights.
     let (diagonal, of_joint) = (pick(&diagonal, &order), order.iter().position(|&nth| nth == 0).expect("it changed"));
@@ -68,7 +68,7 @@ fn merge<T: Real>(values: &mut [f64], [u, mut v]: [MatMut<'_, T>; 2], middle: us
         right.iter_mut().zip(&diagonal).for_each(|(entry, value)| *entry *= value);
         right[of_joint] = -LONGEST.recip();
     })?;
-    columns.mix(u, middle, &left)?;
+    columns.mix(u, middle, &order, &left)?;
     let found = solution.values().map(f64::sqrt).chain(pick(values, &columns.settled));
     values.iter_mut().zip(found).for_each(|(value, found)| *value = found * unit);
     Ok(())

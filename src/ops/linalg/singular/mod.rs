@@ -42,7 +42,7 @@ fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     Ok([reflect_back(&factors, &inner, full)?, values, v])
 }
 
-/// The largest entry must be near 1.
+/// The matrix must be normalised, or the `R` of one that is.
 pub(super) fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     match a.columns {
         ..DIVIDED_FROM => by_iteration(a, full),

@@ -33,7 +33,7 @@ pub(super) struct Bidiagonal<T> {
 }
 
 impl<T: Real> Bidiagonal<T> {
-    /// The largest entry must be near 1.
+    /// The largest entry must be far from overflow and underflow.
     pub fn of(a: MatRef<'_, T>) -> Result<Self> {
         let (rows, rank) = a.shape();
         let mut matrix = Matrix::padded(a, rank.next_multiple_of(GROUP))?;

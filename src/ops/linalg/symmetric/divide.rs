@@ -41,8 +41,8 @@ fn merge<T: Real>(values: &mut [f64], mut vectors: MatMut<'_, T>, middle: usize,
     }
     let secular =
         Secular { poles: pick(values, &columns.changed), weights: pick(&weights, &columns.changed), strength };
-    let solution = secular.solve()?;
-    columns.mix(vectors, middle, &solution.vectors(&columns.by_reach(), |_| ())?)?;
+    let (solution, order) = (secular.solve()?, columns.by_reach());
+    columns.mix(vectors, middle, &order, &solution.vectors(&order, |_| ())?)?;
     let found: Vec<_> = solution.values().chain(pick(values, &columns.settled)).collect();
     values.copy_from_slice(&found);
     Ok(())
