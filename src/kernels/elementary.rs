@@ -259,11 +259,11 @@ macro_rules! function {
     };
 }
 
-function!(exp: |x| fast_exp(x), x < exp_limit(), x.exp());
+function!(exp: |x| fast_exp(x), (x < exp_limit()) | x.is_unordered(), x.exp());
 function!(log: |x| log_plus(x, -T::ZERO), is_positive_normal(x), x.ln());
 function!(log1p: |x| fast_log1p(x), is_positive_normal(x + T::ONE), x.ln_1p());
 // It needs no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
-function!(tanh: |x| fast_tanh(x), !x.is_unordered(), x.tanh());
+function!(tanh: |x| fast_tanh(x), x != T::HIGHEST, x.tanh());
 function!(sigmoid: |x| fast_sigmoid(x), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()));
 function!(sin: |x| sin_cos(x).0, is_small_angle(x), x.sin());
 function!(cos: |x| sin_cos(x).1, is_small_angle(x), x.cos());
