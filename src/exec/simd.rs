@@ -75,6 +75,28 @@ pub fn at_256_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
     }
 }
 
+/// Runs `body` with 512-bit registers, if the level has them.
+#[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn at_512_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
+    match arch() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(level) => Some(level.vectorize(body)),
+        _ => None,
+    }
+}
+
+/// Runs a `body` that widens floats to double, if the level has fused multiply-add. Intel's cores widen twice as fast
+/// at 512 bits, and AMD's, which alone have SSE4a, fastest at 256.
+#[inline]
+pub fn for_widening<R>(body: impl FnOnce() -> R) -> Option<R> {
+    match arch() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(_) if !is_x86_feature_detected!("sse4a") => at_512_bits(body),
+        _ => at_256_bits(body),
+    }
+}
+
 /// Asks for the line at any address to be brought near.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

@@ -8,6 +8,7 @@ pub mod gemm;
 pub mod lanes;
 mod number;
 pub mod reducer;
+pub mod root;
 pub mod sort;
 pub mod sum;
 pub mod taps;

@@ -1,13 +1,13 @@
 //! Sums in the wide type: double for floats, and 64 bits for integers.
 //!
-//! Widening bounds a sum of floats. On AMD's cores it is fastest at 256 bits, and shares its ports with additions but not
-//! with multiply-adds, so floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
+//! Widening bounds a sum of floats. On AMD's cores it shares its ports with additions but not with multiply-adds, so
+//! floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
 
 use super::Number;
 use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
 use crate::element::{DType, Element};
-use crate::exec::simd::at_256_bits;
+use crate::exec::simd::for_widening;
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::hint::black_box;
 
@@ -43,7 +43,7 @@ impl<T: Number> Reducer<T> for Sum {
     fn row(&self, xs: &[T], first: usize) -> T::Wide {
         if T::DTYPE == DType::Float && xs.len() >= LONG {
             let (xs, add) = (cast_slice(xs), fused());
-            if let Some(total) = at_256_bits(
+            if let Some(total) = for_widening(
                 #[inline(always)]
                 move || long_row(xs, add),
             ) {
@@ -57,7 +57,7 @@ impl<T: Number> Reducer<T> for Sum {
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
         if T::DTYPE == DType::Float && rows.width >= GROUPED.start {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
-            if at_256_bits(
+            if for_widening(
                 #[inline(always)]
                 move || match GROUPED.contains(&rows.width) {
                     true => fold_rows(out, rows, 0.0, add, f64::plus),
@@ -80,7 +80,7 @@ impl<T: Number> Reducer<T> for Sum {
     fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
         if T::DTYPE == DType::Float {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
-            if at_256_bits(
+            if for_widening(
                 #[inline(always)]
                 move || fold_columns(out, rows, 0.0, add),
             )

@@ -14,6 +14,10 @@ pub const ROW_STEP: usize = 6;
 
 /// A sum of this many terms lasts long enough for the output to be fetched meanwhile.
 const DEEP: usize = 64;
+/// Sums of up to this many terms wait for their stores, which go fastest a row at a time once they leave the cache.
+const SHALLOW: usize = 8;
+const LONG_ROW_BYTES: usize = 1 << 10;
+const CACHED_BYTES: usize = 512 << 10;
 
 /// Enough to fill a register of 256 bits.
 pub const fn fewest_columns<T: Number>() -> usize {
@@ -30,8 +34,16 @@ pub struct Product<'a, T> {
     /// If given, a row is cut into strips as wide as the widest register, which lie this far apart. The last overlaps the
     /// one before it, and ends with the row.
     pub strips_apart: Option<usize>,
+    pub batch: Option<Batch>,
     pub alpha: T,
     pub accumulate: bool,
+}
+
+/// Several products, one below the other: after each `rows` of the output and the weights, the source moves on by `step`.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub rows: usize,
+    pub step: usize,
 }
 
 impl<T: Number> Product<'_, T> {
@@ -41,6 +53,11 @@ impl<T: Number> Product<'_, T> {
         assert!(self.weights.shape() == (self.out.nrows(), self.starts.len()));
         assert!(self.strips_apart.is_none_or(|apart| is_wide && apart >= most_lanes::<T>()));
         if is_wide { arch() } else { narrow_arch() }.dispatch(self);
+    }
+
+    #[inline(always)]
+    fn has_long_rows(&self) -> bool {
+        self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES
     }
 
     /// How far from its row's start the register with this first column is.
@@ -56,8 +73,9 @@ impl<T: Number> Product<'_, T> {
         }
     }
 
+    /// Returns `ROWS`.
     #[inline(always)]
-    fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize) {
+    fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize) -> usize {
         let mut left = 0;
         while left < self.out.ncols() {
             let is_wide = ROWS == 1 || S::REGISTER_COUNT >= 32 && !T::INTEGER;
@@ -69,6 +87,7 @@ impl<T: Number> Product<'_, T> {
                     _ => self.block::<S, ROWS, 1>(simd, top, left),
                 };
         }
+        ROWS
     }
 
     /// Keeps a block of `ROWS` by `WIDE` registers for the whole sum, and returns `WIDE`. A last register that
@@ -112,7 +131,7 @@ impl<T: Number> Product<'_, T> {
             }
             // Nearly all of a large product is spent here, so the loop is unrolled and fetches a row for the next pass.
             if ROWS == ROW_STEP && WIDE > 1 && terms.across == 1 {
-                if starts.len() >= DEEP {
+                if starts.len() >= DEEP || self.has_long_rows() {
                     (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
                 }
                 let (ahead, fours) = (
@@ -197,22 +216,28 @@ impl<T: Number> WithSimd for Product<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let lanes = lanes::<T, S>();
-        let room = self.source.len().checked_sub(self.place::<S>(self.out.ncols() - lanes) + lanes);
-        assert!(room.is_some_and(|room| self.starts.iter().fold(true, |fits, &start| fits & (start <= room))));
-        let mut top = 0;
-        while top < self.out.nrows() {
-            let (left, short) = (self.out.nrows() - top, 4);
-            // Eight rows go faster as two fours than as six and two ones.
-            top += if !T::INTEGER && left >= ROW_STEP && left / 2 != short {
-                self.rows::<S, ROW_STEP>(simd, top);
-                ROW_STEP
-            } else if left >= short {
-                self.rows::<S, 4>(simd, top);
-                short
-            } else {
-                self.rows::<S, 1>(simd, top);
-                1
-            };
+        let (rows, columns) = self.out.shape();
+        let (batch, reach) = (self.batch.unwrap_or(Batch { rows, step: 0 }), self.place::<S>(columns - lanes) + lanes);
+        let span = self.starts.iter().fold(0, |last, &start| start.max(last)).saturating_add(reach);
+        let is_streamed =
+            self.starts.len() <= SHALLOW && self.has_long_rows() && rows * columns * size_of::<T>() > CACHED_BYTES;
+        let mut first = 0;
+        while first < rows {
+            assert!(span <= self.source.len() && (1..=rows - first).contains(&batch.rows));
+            let (mut top, end) = (first, first + batch.rows);
+            while top < end {
+                // Rows that are only written may be written twice, which is faster than taking the last few one by one.
+                let (left, room) = (end - top, if self.accumulate { end - top } else { batch.rows });
+                // Eight rows go faster as two fours than as six and two more.
+                top += if is_streamed || left == 1 || room < 4 {
+                    self.rows::<S, 1>(simd, top)
+                } else if T::INTEGER || left <= 4 || left / 2 == 4 || room < ROW_STEP {
+                    self.rows::<S, 4>(simd, top.min(end - 4))
+                } else {
+                    self.rows::<S, ROW_STEP>(simd, top.min(end - ROW_STEP))
+                };
+            }
+            (first, self.source) = (end, self.source.get(batch.step..).unwrap_or_default());
         }
     }
 }

@@ -58,6 +58,12 @@ pub fn plain(x: &View) -> Result<Cow<'_, View>> {
     Ok(if x.is_plain() { Cow::Borrowed(x) } else { Cow::Owned(converted(x, x.dtype())?) })
 }
 
+/// `x` if its elements are aligned, otherwise a copy.
+#[inline(always)]
+pub fn aligned(x: &View) -> Result<Cow<'_, View>> {
+    Ok(if x.is_aligned() { Cow::Borrowed(x) } else { Cow::Owned(converted(x, x.dtype())?) })
+}
+
 /// Like [`plain`], for reading while `written` is being changed.
 pub fn plain_apart<'a>(x: &'a View, written: &View) -> Result<Cow<'a, View>> {
     if x.overlaps(written) { converted(x, x.dtype()).map(Cow::Owned) } else { plain(x) }

@@ -4,7 +4,7 @@ use super::Dest;
 use super::elementwise::{each1, scalar1, slices1};
 use crate::element::Element;
 use crate::error::Result;
-use crate::kernels::{Number, elementary};
+use crate::kernels::{Number, elementary, root};
 use crate::tensor::View;
 
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
         Unary::Acos => library!(acos),
         Unary::Sinh => library!(sinh),
         Unary::Cosh => library!(cosh),
-        Unary::Sqrt => real!(|x| x.sqrt()),
+        Unary::Sqrt => with_real!(x.dtype(), T => slices1(&out, x, 3, root::sqrt::<T>)),
         Unary::Rsqrt => real!(|x| x.sqrt().recip()),
         Unary::Cinv => real!(|x| x.recip()),
         Unary::Round => real!(|x| x.round()),

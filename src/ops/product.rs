@@ -1,7 +1,7 @@
 //! Matrix products in all of Torch7's forms.
 
 use super::arithmetic::{Binary, binary};
-use super::copy::{converted, copy, dense, modify};
+use super::copy::{aligned, copy, dense, modify};
 use super::{Dest, Term};
 use crate::element::{Element, Scalar};
 use crate::error::Result;
@@ -46,7 +46,7 @@ fn result_sizes(form: Form, x: &View, y: &View) -> Result<Dims> {
 /// `x` as an aligned matrix or batch; a vector gains a dimension at `lift`.
 #[inline]
 fn factor(x: &View, lift: usize) -> Result<Cow<'_, View>> {
-    let x = if x.is_aligned() { Cow::Borrowed(x) } else { Cow::Owned(converted(x, x.dtype())?) };
+    let x = aligned(x)?;
     Ok(if x.ndim() == 1 { Cow::Owned(x.with(x.unsqueeze(lift)?)) } else { x })
 }
 
@@ -64,6 +64,9 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     }
     let per_task = exec::items_per_task(batches, each_work + 256);
     exec::each(out.chunks_mut(per_task * size).enumerate(), batches.saturating_mul(each_work + 256), |(task, out)| {
+        if gemm::stacked(out, accumulate, x, y, task * per_task, alpha) {
+            return Ok(());
+        }
         out.chunks_exact_mut(size)
             .enumerate()
             .try_for_each(|(nth, out)| one(out, task * per_task + nth, accumulate, false))

@@ -42,6 +42,7 @@ fn along_rows<T: Number>(
 }
 
 /// Down the few columns of each block of `len × inner`.
+#[inline(always)]
 fn down_columns<T: Number>(
     out: &mut [T],
     elements: &[T],
@@ -50,8 +51,18 @@ fn down_columns<T: Number>(
     step: impl Fn(T::Wide, T) -> T::Wide,
 ) {
     for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
-        let mut totals = [start; NARROW];
-        for (out, row) in out.chunks_exact_mut(inner).zip(block.chunks_exact(inner)) {
+        let (mut totals, mut at) = ([start; NARROW], 0);
+        // A whole register keeps the totals out of memory. Its lanes past the row are overwritten by the next rows.
+        while let (Some(out), Some(row)) = (out[at..].first_chunk_mut::<NARROW>(), block[at..].first_chunk::<NARROW>())
+        {
+            for lane in 0..NARROW {
+                totals[lane] = step(totals[lane], row[lane]);
+                out[lane] = totals[lane].cast();
+            }
+            at += inner;
+        }
+        let mut totals = std::hint::black_box(totals);
+        for (out, row) in out[at..].chunks_exact_mut(inner).zip(block[at..].chunks_exact(inner)) {
             for (total, (out, &value)) in totals.iter_mut().zip(out.iter_mut().zip(row)) {
                 *total = step(*total, value);
                 *out = total.cast();
@@ -81,7 +92,7 @@ fn running<T: Number>(
                     (3, 1) => along_rows(out, elements, 3, start, step),
                     (4, 1) => along_rows(out, elements, 4, start, step),
                     (_, 1) => vectorised!(along_rows(out, elements, len, start, step)),
-                    _ => down_columns(out, elements, (len, inner), start, step),
+                    _ => vectorised!(down_columns(out, elements, (len, inner), start, step)),
                 }
                 Ok(())
             });

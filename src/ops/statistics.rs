@@ -8,6 +8,7 @@ use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::{at_256_bits, for_widening};
 use crate::kernels::fold::{fold2, fold2_in_streams, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
 use crate::kernels::sum::Sum;
@@ -161,12 +162,13 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         if T::INTEGER {
             return vectorised!(sum_by(xs, ys, term));
         }
-        // Narrower loads draw more from beyond the nearest cache, and floats widen faster.
-        let narrow = exec::simd::at_256_bits(
+        let fused = std::convert::identity(
             #[inline(always)]
             || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
         );
-        narrow.unwrap_or_else(|| fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
+        // Narrower loads draw more from beyond the nearest cache.
+        let total = if T::DTYPE == DType::Float { for_widening(fused) } else { at_256_bits(fused) };
+        total.unwrap_or_else(|| fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
     }
     same_count(x, y)?;
     with_number!(x.dtype(), T => {

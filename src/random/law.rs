@@ -10,6 +10,8 @@ use crate::kernels::lanes::{map1, map2};
 use std::f64::consts::{PI, TAU};
 
 const TILE: usize = 512;
+/// For a few values, which cost less than clearing a whole tile's room.
+const SHORT_TILE: usize = 32;
 /// Elements for one task. Even, so that no pair of normal values is split.
 const CHUNK: usize = 1 << 15;
 
@@ -57,9 +59,15 @@ pub(super) fn unit(word: u32) -> f64 {
     f64::from(word) / (1u64 << 32) as f64
 }
 
+/// Room for the steps of a tile of `N` values. Clearing it for each tile would take a fifth of the time.
+struct Scratch<const N: usize> {
+    words: [u32; N],
+    steps: [[f64; N]; 4],
+}
+
 /// Box and Muller's pairs; the second of the last may be left waiting in the generator.
-fn standard_normal<const N: usize>(twister: &mut Twister, mut out: &mut [f64]) {
-    let (mut words, mut angles, mut radii, mut first, mut second) = ([0; N], [0.0; N], [0.0; N], [0.0; N], [0.0; N]);
+fn standard_normal<const N: usize>(twister: &mut Twister, mut out: &mut [f64], scratch: &mut Scratch<N>) {
+    let Scratch { words, steps: [angles, radii, first, second] } = scratch;
     if std::mem::take(&mut twister.second_normal_waits) {
         sin(&mut out[..1], &[TAU * twister.pair[0]]);
         out[0] *= twister.pair[2];
@@ -68,16 +76,16 @@ fn standard_normal<const N: usize>(twister: &mut Twister, mut out: &mut [f64]) {
     let Some(last) = out.len().div_ceil(2).checked_sub(1) else { return };
     twister.fill(&mut words[..2 * (last + 1)]);
     let pairs = &words.as_chunks::<2>().0[..=last];
-    map1(&mut angles, pairs, |[word, _]| TAU * unit(word));
-    map1(&mut first, pairs, |[_, word]| 1.0 - unit(word));
-    log(&mut second, &first[..=last]);
-    map1(&mut radii, &second[..=last], |log| (-2.0 * log).sqrt());
-    cos(&mut first, &angles[..=last]);
-    sin(&mut second, &angles[..=last]);
+    map1(angles, pairs, |[word, _]| TAU * unit(word));
+    map1(first, pairs, |[_, word]| 1.0 - unit(word));
+    log(second, &first[..=last]);
+    map1(radii, &second[..=last], |log| (-2.0 * log).sqrt());
+    cos(first, &angles[..=last]);
+    sin(second, &angles[..=last]);
     twister.second_normal_waits = out.len() % 2 == 1;
     twister.pair = [unit(pairs[last][0]), unit(pairs[last][1]), radii[last]];
     let (whole, odd) = out.as_chunks_mut::<2>();
-    vectorised!(for (((pair, radius), cos), sin) in whole.iter_mut().zip(&radii).zip(&first).zip(&second) {
+    vectorised!(for (((pair, radius), cos), sin) in whole.iter_mut().zip(&*radii).zip(&*first).zip(&*second) {
         *pair = [radius * cos, radius * sin];
     });
     odd.fill(radii[last] * first[last]);
@@ -98,19 +106,21 @@ impl Law {
     }
 
     /// Draws `out`, which is at most `N` long.
-    fn real_tile<const N: usize>(self, twister: &mut Twister, out: &mut [f64]) {
-        let (mut words, mut before, mut after) = ([0; N], [0.0; N], [0.0; N]);
-        let (words, before, after) = (&mut words[..out.len()], &mut before[..out.len()], &mut after[..out.len()]);
+    fn real_tile<const N: usize>(self, twister: &mut Twister, out: &mut [f64], scratch: &mut Scratch<N>) {
         match self {
-            Self::Normal { .. } | Self::LogNormal { .. } => standard_normal::<N>(twister, before),
-            _ => twister.fill(words),
+            Self::Normal { .. } | Self::LogNormal { .. } => standard_normal(twister, out, scratch),
+            _ => twister.fill(&mut scratch.words[..out.len()]),
         }
+        let Scratch { words, steps: [before, after, ..] } = scratch;
+        let (words, before, after) = (&words[..out.len()], &mut before[..out.len()], &mut after[..out.len()]);
         match self {
             Self::Uniform { low, high } => map1(out, words, move |word| unit(word) * (high - low) + low),
             Self::Bernoulli { p } => map1(out, words, move |word| f64::from(unit(word) <= p)),
-            Self::Normal { mean, std } => map1(out, before, move |value| value * std + mean),
+            Self::Normal { mean, std } => {
+                vectorised!(out.iter_mut().for_each(move |value| *value = *value * std + mean))
+            }
             Self::LogNormal { mean, std } => {
-                map1(after, before, move |value| value * std + mean);
+                map1(after, out, move |value| value * std + mean);
                 exp(out, after);
             }
             Self::Cauchy { median, sigma } => {
@@ -142,9 +152,9 @@ impl Law {
                 out.fill_with(|| T::from_i64(low.wrapping_add_unsigned((word() << 32 | word()) % span)));
             }
             _ => {
-                let mut values = [0.0; N];
+                let (mut values, mut scratch) = ([0.0; N], Scratch { words: [0; N], steps: [[0.0; N]; 4] });
                 for out in out.chunks_mut(N) {
-                    self.real_tile::<N>(twister, &mut values[..out.len()]);
+                    self.real_tile::<N>(twister, &mut values[..out.len()], &mut scratch);
                     convert(out, &values[..out.len()]);
                 }
             }
@@ -177,7 +187,10 @@ impl Law {
             tasks.push((twister.clone(), out.split_off_mut(..len).expect("long enough")));
             twister.skip(len * words_each);
         }
-        self.draw::<T, TILE>(&mut twister, out);
+        match out.len() {
+            ..=SHORT_TILE => self.draw::<T, SHORT_TILE>(&mut twister, out),
+            _ => self.draw::<T, TILE>(&mut twister, out),
+        }
         drop(twister);
         let work = if tasks.is_empty() { 0 } else { work };
         exec::each(tasks.into_iter(), work, |(mut twister, out)| {

@@ -1,11 +1,16 @@
 //! Matrix products over any strides: `out = alpha * a * b`, or `out += ...`. This file picks the kernel.
 #![allow(unsafe_code)]
 
+mod batch;
 mod dots;
 mod panels;
+mod reused;
 mod shares;
 mod team;
 mod thin;
+
+pub use batch::stacked;
+pub use reused::Reused;
 
 use super::Number;
 use super::taps::fewest_columns;

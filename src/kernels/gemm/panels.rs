@@ -18,7 +18,7 @@ pub(super) const PANEL_BYTES: usize = 512 << 10;
 /// Rows of `a` that are copied at once, if its columns are far apart.
 pub(super) const BAND: usize = 128 * ROW_STEP;
 /// A factor that spans no more than this gains nothing from a copy.
-const NEAR_BYTES: usize = 32 << 10;
+pub(super) const NEAR_BYTES: usize = 32 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
 const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
@@ -124,7 +124,7 @@ pub(super) fn by_packed<T: Number>(job: Job<'_, T>, source: &[T], starts: &[usiz
         return in_place(&mut Job { out, a, b, alpha, accumulate }, starts);
     }
     let strips_apart = Some(packed_len::<T>(b.nrows(), 1));
-    Product { out, weights: a, source, starts, strips_apart, alpha, accumulate }.run();
+    Product { out, weights: a, source, starts, strips_apart, batch: None, alpha, accumulate }.run();
 }
 
 /// The columns of `b` and of the output must be adjacent, and `starts` those of the rows of `b`.
@@ -138,5 +138,5 @@ fn in_place<T: Number>(job: &mut Job<'_, T>, starts: &[usize]) {
     // SAFETY: this is the span from the matrix's first element to its last, all in one buffer.
     let source =
         unsafe { std::slice::from_raw_parts(b.as_ptr(), (b.nrows() - 1) * b.row_stride() as usize + b.ncols()) };
-    Product { out: out.as_mut(), weights: a, source, starts, strips_apart: None, alpha, accumulate }.run();
+    Product { out: out.as_mut(), weights: a, source, starts, strips_apart: None, batch: None, alpha, accumulate }.run();
 }

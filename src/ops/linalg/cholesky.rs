@@ -4,21 +4,15 @@
 use super::{Matrix, entries_mut, from_row, panel_width};
 use crate::error::Result;
 use crate::exec;
+use crate::kernels::Real;
+use crate::kernels::gemm::{self, Reused};
 use crate::kernels::lanes::update;
-use crate::kernels::{Real, gemm};
+use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{MatMut, MatRef};
 
 /// Up to this many columns, or rows, plain loops cost less than products.
 const FEW_COLUMNS: usize = 8;
 const FEW_ROWS: usize = 24;
-
-/// Takes the part of factored columns out of later ones, which start on the diagonal.
-fn eliminate<T: Real>(factored: MatRef<'_, T>, columns: MatMut<'_, T>) -> Result<()> {
-    let below = factored.subrows(factored.nrows() - columns.nrows(), columns.nrows());
-    let beside = below.subrows(0, columns.ncols()).transpose();
-    gemm::serial(columns, true, below, beside, T::ONE.negated())
-}
 
 /// The first column whose pivot is not positive, if any.
 #[inline(always)]
@@ -50,11 +44,13 @@ fn factor_panel<T: Real>(panel: MatMut<'_, T>, first: usize) -> Result<()> {
     let (mut left, right) = panel.split_at_col_mut(half);
     let mut right = right.get_mut(half.., ..);
     factor_panel(left.rb_mut(), first)?;
-    eliminate(left.rb(), right.rb_mut())?;
+    let below = left.rb().get(half.., ..);
+    let beside = below.subrows(0, right.ncols()).transpose();
+    gemm::serial(right.rb_mut(), true, below, beside, T::ONE.negated())?;
     factor_panel(right, first + half)
 }
 
-/// Replaces a lower triangle by its factor, and leaves junk above it.
+/// Replaces a lower triangle by its factor.
 pub(super) fn factor<T: Real>(a: &mut Matrix<T>) -> Result<()> {
     let (size, width) = (a.rows, panel_width(a.rows).min(a.rows));
     factor_panel(from_row(&mut a.elements[..width * size], size, 0), 0)?;
@@ -62,11 +58,15 @@ pub(super) fn factor<T: Real>(a: &mut Matrix<T>) -> Result<()> {
         let (left, right) = a.elements.split_at_mut(next * size);
         let panel = from_row(&mut left[(next - width) * size..], size, next);
         let (panel, work) = (panel.rb(), gemm::work::<T>(size - next, width, size - next) / 2);
+        let reused = Reused::new(panel)?;
         exec::each(right.chunks_mut(width * size).enumerate(), work, |(nth, columns)| {
             let mut columns = from_row(columns, size, next + nth * width);
-            eliminate(panel, columns.rb_mut())?;
+            let beside = panel.subrows(nth * width, columns.ncols()).transpose();
+            reused.subtract_from(columns.rb_mut(), beside)?;
             if nth == 0 { factor_panel(columns, next) } else { Ok(()) }
         })?;
     }
+    // Products have also filled the upper half of each square on the diagonal.
+    a.elements.chunks_mut(size).enumerate().for_each(|(nth, column)| column[nth / width * width..nth].fill(T::ZERO));
     Ok(())
 }

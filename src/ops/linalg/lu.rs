@@ -4,7 +4,8 @@
 use super::{Matrix, from_row, panel_width, scratch};
 use crate::error::Result;
 use crate::exec;
-use crate::kernels::{Real, gemm};
+use crate::kernels::Real;
+use crate::kernels::gemm::{self, Reused};
 use crate::memory::Array;
 use faer::dyn_stack::MemStack;
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
@@ -33,12 +34,11 @@ fn factor_panel<T: Real>(columns: &mut [T], size: usize, top: usize) -> Result<M
 }
 
 /// Takes a factored panel's part out of the columns to its right.
-fn eliminate<T: Real>(panel: MatRef<'_, T>, columns: MatMut<'_, T>) -> Result<()> {
+fn eliminate<T: Real>(triangle: MatRef<'_, T>, multipliers: &Reused<'_, T>, columns: MatMut<'_, T>) -> Result<()> {
     super::reserve_packing()?;
-    let (triangle, multipliers) = panel.split_at_row(panel.ncols());
-    let (mut upper, rest) = columns.split_at_row_mut(panel.ncols());
+    let (mut upper, rest) = columns.split_at_row_mut(triangle.ncols());
     solve_unit_lower_triangular_in_place(triangle, upper.rb_mut(), Par::Seq);
-    gemm::serial(rest, true, multipliers, upper.rb(), T::ONE.negated())
+    multipliers.subtract_from(rest, upper.rb())
 }
 
 /// Replaces `a` by its factors, and puts the rows of `b` in the same order.
@@ -52,7 +52,9 @@ pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()
         let (left, rest) = a.elements.split_at_mut(top * size);
         let (panel, right) = rest.split_at_mut(rest.len().min(width * size));
         let panel = from_row(panel, size, top);
-        let (panel, work) = (panel.rb(), gemm::work::<T>(size - top, width, right.len() / size) + top * width);
+        let (triangle, multipliers) = panel.rb().split_at_row(panel.ncols());
+        let multipliers = Reused::new(multipliers)?;
+        let work = gemm::work::<T>(size - top, width, right.len() / size) + top * width;
         let mut next = Some(&mut next);
         let to_update = right.chunks_mut(width * size).map(|columns| (columns, true, next.take()));
         let only_moved = [left, &mut b.elements].into_iter().flat_map(|all| all.chunks_mut(2 * width * size));
@@ -60,7 +62,7 @@ pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()
         exec::each(tasks.into_iter(), work, |(columns, is_right, next)| {
             move_rows(columns, size, &moves);
             if is_right {
-                eliminate(panel, from_row(columns, size, top))?;
+                eliminate(triangle, &multipliers, from_row(columns, size, top))?;
             }
             if let Some(next) = next {
                 *next = factor_panel(columns, size, top + width)?;

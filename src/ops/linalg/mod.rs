@@ -10,13 +10,13 @@ pub mod solve;
 pub mod symmetric;
 mod verified;
 
-use super::copy::copy;
+use super::copy::{aligned, copy};
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::exec;
-use crate::kernels::Real;
 use crate::kernels::fold::fold2;
 use crate::kernels::vectors::odd_lines;
+use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
@@ -55,11 +55,7 @@ impl<T: Real> Matrix<T> {
     }
 
     fn finite(self) -> Result<Self> {
-        exec::each(self.elements.chunks(1 << 16), self.elements.len(), |part| {
-            let found = vectorised!(crate::kernels::fold::find(part, |value| !num_traits::Float::is_finite(value)));
-            ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
-            Ok(())
-        })?;
+        exec::each(self.elements.chunks(1 << 16), self.elements.len(), check_finite)?;
         Ok(self)
     }
 
@@ -74,10 +70,22 @@ impl<T: Real> Matrix<T> {
 
     /// One triangle of a square matrix, as a lower triangle with zeros above. The other is never looked at.
     fn lower(x: &View, from_upper: bool) -> Result<Self> {
+        const BAND: usize = 32;
         check_square(x)?;
-        let mut matrix = Self::unchecked(&if from_upper { x.with(x.transpose(0, 1)) } else { x.clone() })?;
-        matrix.clear_upper();
-        matrix.finite()
+        let aligned = aligned(x)?;
+        let from = gemm::matrix::<T>(&aligned, 0);
+        let (size, from) = (from.nrows(), if from_upper { from } else { from.transpose() });
+        let mut matrix = Self::unfilled(size, size)?;
+        exec::each(matrix.elements.chunks_mut(BAND * size).enumerate(), size * size, |(nth, columns)| {
+            let (first, count) = (nth * BAND, columns.len() / size);
+            exec::copy_matrix(
+                from_row(columns, size, first).transpose_mut(),
+                from.subrows(first, count).get(.., first..),
+            );
+            columns.chunks_mut(size).zip(first..).for_each(|(column, diagonal)| column[..diagonal].fill(T::ZERO));
+            check_finite(columns)
+        })?;
+        Ok(matrix)
     }
 
     /// Right-hand sides for a system of `rows` equations. A vector is one column.
@@ -184,6 +192,12 @@ fn panel_width(order: usize) -> usize {
 
 fn no_convergence() -> Box<Error> {
     error!(LinAlg, "the iteration did not converge")
+}
+
+fn check_finite<T: Real>(entries: &[T]) -> Result<()> {
+    let found = vectorised!(crate::kernels::fold::find(entries, |value| !num_traits::Float::is_finite(value)));
+    ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
+    Ok(())
 }
 
 fn check_square(x: &View) -> Result<()> {

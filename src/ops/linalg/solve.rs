@@ -66,7 +66,6 @@ pub fn potrf(a: &View, upper: bool) -> Result<View> {
     with_real!(a.dtype(), T => {
         let mut factor = Matrix::<T>::lower(a, upper)?;
         exec::run(factor.rows.saturating_pow(3), || cholesky::factor(&mut factor))?;
-        factor.clear_upper();
         factor.into_triangle(upper)
     })
 }

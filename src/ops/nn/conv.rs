@@ -114,6 +114,7 @@ impl Plan {
                     weights,
                     source: &staged,
                     strips_apart: None,
+                    batch: None,
                     starts: &bands.starts,
                     alpha: T::ONE,
                     accumulate: bias.is_some(),

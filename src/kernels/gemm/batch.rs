@@ -1,0 +1,32 @@
+//! Many small products in one call of the kernel, since choosing and setting it up costs half as much as one of them.
+
+use super::matrix;
+use super::panels::{NEAR_BYTES, starts};
+use crate::kernels::Number;
+use crate::kernels::taps::{Batch, Product, fewest_columns};
+use crate::tensor::View;
+use faer::{MatMut, MatRef};
+
+/// Fills `out` with the products of two batches from the `first` on, if they are small and contiguous. Returns whether
+/// they were.
+pub fn stacked<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, first: usize, alpha: T) -> bool {
+    let (rows, (depth, columns)) = (matrix::<T>(x, 0).nrows(), matrix::<T>(y, 0).shape());
+    let step = depth * columns;
+    if columns < fewest_columns::<T>() || step * size_of::<T>() > NEAR_BYTES {
+        return false;
+    }
+    let (Some(left), Some(right)) = (x.as_slice::<T>(), y.as_slice::<T>()) else { return false };
+    let height = out.len() / columns;
+    Product {
+        out: MatMut::from_row_major_slice_mut(out, height, columns),
+        weights: MatRef::from_row_major_slice(&left[first * rows * depth..][..height * depth], height, depth),
+        source: &right[first * step..],
+        starts: &starts(depth, columns),
+        strips_apart: None,
+        batch: Some(Batch { rows, step }),
+        alpha,
+        accumulate,
+    }
+    .run();
+    true
+}
