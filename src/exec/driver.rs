@@ -160,6 +160,11 @@ impl<'a> Scan<'a> {
         Self { plain: Some(plain), inputs, count }
     }
 
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.plain.is_some()
+    }
+
     /// Shows `visit` the elements in `range`, in order, on this thread.
     #[inline]
     pub fn visit(&self, range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Turns columns into rows with AVX2's shuffles, which the compiler does not find by itself.
 
 use super::block::Block;
-use super::simd::at_256_bits;
+use super::simd::{at_256_bits, prefetch};
 use std::arch::x86_64::*;
 
 /// Gathers a block whose columns are adjacent elements, unless it or the level is too small. Returns whether it did.
@@ -60,6 +60,10 @@ unsafe fn in_groups<W, const HALF: usize, const DOWN: usize, const ACROSS: usize
                 for down in 0..DOWN {
                     for row in 0..HALF {
                         let slots = tile.add((top + down * HALF + row) * block.pitch + left).cast::<__m256i>();
+                        // Stores wait for their lines one at a time, so the row's next line is asked for now.
+                        if ACROSS > 1 {
+                            prefetch(slots.wrapping_add(2 * ACROSS).wrapping_byte_sub(1));
+                        }
                         for across in 0..ACROSS {
                             slots.add(across).write_unaligned(pieces[across][down][row]);
                         }

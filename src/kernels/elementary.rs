@@ -6,9 +6,9 @@
 
 use super::Real;
 use super::lanes::map_guarded;
-use crate::element::Element;
+use crate::element::{DType, Element};
 use crate::exec::simd::has_fma;
-use num_traits::{Float, One, WrappingAdd, Zero};
+use num_traits::{Float, One, WrappingAdd, WrappingSub, Zero};
 
 /// Coefficients from the highest power down, for Float and for Double.
 type Fit = (&'static [f64], &'static [f64]);
@@ -26,6 +26,12 @@ const ATANH: Fit = (
     &[0.23049964, 0.28562197, 0.40000015],
     &[0.11725771221853913, 0.11705988156496179, 0.13334813971292214, 0.15384594791762346, 0.1818181833699257,
       0.2222222222164882, 0.2857142857142938, 0.4],
+);
+/// (log(1 + f) - f) / f² for 1 + f between √½ and √2. A fit for Double would take longer than the division that it saves.
+#[rustfmt::skip]
+const LOG: Fit = (
+    &[-0.07621761, 0.12904425, -0.1324299, 0.14181827, -0.16609083, 0.20001973, -0.25001583, 0.33333325, -0.49999988],
+    &[],
 );
 /// (sin(r) - r) / r³ in r², for |r| ≤ π/4.
 #[rustfmt::skip]
@@ -133,12 +139,16 @@ fn split_log<T: Real>(x: T) -> (T, T) {
 
 #[inline(always)]
 fn is_positive_normal<T: Real>(x: T) -> bool {
-    (x >= <T as Float>::min_positive_value()) & (x < T::HIGHEST)
+    let least = <T as Float>::min_positive_value().bits();
+    x.bits().wrapping_sub(&least) < T::HIGHEST.bits() - least
 }
 
 #[inline(always)]
 fn log_plus<T: Real>(x: T, correction: T) -> T {
     let (e, f) = split_log(x);
+    if T::DTYPE == DType::Float {
+        return e.mul_add(T::LN_2(), (f * f).mul_add(polynomial(f, LOG), correction) + f);
+    }
     let s = f / (f + real::<T>(2.0));
     let z = s * s;
     let series = z.mul_add(polynomial(z, ATANH), real(2.0 / 3.0));

@@ -171,7 +171,7 @@ impl<'a, T> Rows<'a, T> {
 /// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The `rest` of a
 /// row is taken from the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
-fn side_by_side<T: Copy, A: Copy>(
+fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     rows: [&[T]; 4],
     rest: usize,
     start: A,
@@ -197,6 +197,8 @@ fn side_by_side<T: Copy, A: Copy>(
             }
         }
     }
+    // A row's lanes are otherwise split between registers to suit what follows, and shuffled as they are widened.
+    let lanes = if WHOLE { black_box(lanes) } else { lanes };
     let (mut halves, mut totals) = ([[start; 4]; 4], [start; 4]);
     for row in 0..4 {
         for lane in 0..4 {
@@ -213,9 +215,24 @@ fn side_by_side<T: Copy, A: Copy>(
 /// A shorter row is folded in order, and a longer one fills enough lanes by itself.
 pub(super) const GROUPED: Range<usize> = 2 * FEW_LANES..2048;
 
-/// Takes a row from each quarter at once, which makes four long streams to prefetch.
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(
+    out: &mut [A],
+    rows: Rows<'_, T>,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+    merge: impl Fn(A, A) -> A + Copy,
+) {
+    if size_of::<A>() > size_of::<T>() && rows.width >= 2 * LANES {
+        by_quarters::<T, A, true>(out, rows, start, step, merge);
+    } else {
+        by_quarters::<T, A, false>(out, rows, start, step, merge);
+    }
+}
+
+/// Takes a row from each quarter at once, which makes four long streams to prefetch.
+#[inline(always)]
+fn by_quarters<T: Copy, A: Copy, const WHOLE: bool>(
     out: &mut [A],
     rows: Rows<'_, T>,
     start: A,
@@ -229,7 +246,7 @@ pub(super) fn fold_rows<T: Copy, A: Copy>(
         // The last row is taken again to fill a group, since a row alone is no faster than four.
         let [b, c, d] = [last.min(a + quarter), last.min(a + 2 * quarter), last.min(a + 3 * quarter)];
         [out[a], out[b], out[c], out[d]] =
-            side_by_side([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
+            side_by_side::<T, A, WHOLE>([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
     }
 }
 

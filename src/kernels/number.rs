@@ -2,7 +2,7 @@
 
 use super::vectors::Vectors;
 use crate::element::Element;
-use num_traits::{Float, FloatConst, PrimInt, WrappingAdd};
+use num_traits::{Float, FloatConst, PrimInt, WrappingAdd, WrappingSub};
 
 pub trait Number: Element + Vectors {
     /// What sums accumulate in.
@@ -90,7 +90,7 @@ macro_rules! integer {
 integer!(u8, i8, i16, i32, i64);
 
 pub trait Real: Number<Wide = f64> + Float + FloatConst + faer::traits::RealField + realfft::FftNum {
-    type Bits: PrimInt + WrappingAdd;
+    type Bits: PrimInt + WrappingAdd + WrappingSub;
     const FRACTION_BITS: usize;
     const BIAS: f64;
 

@@ -8,7 +8,7 @@ use crate::exec::simd::at_512_bits;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Elements that are taken again if one of them is in doubt.
-const BLOCK: usize = 512;
+const BLOCK: usize = 128;
 
 /// The root, and whether it is sure to be the correctly rounded one.
 #[inline(always)]
@@ -29,15 +29,16 @@ fn by_newton(x: f64) -> (f64, bool) {
 
 #[inline(always)]
 fn by_both(out: &mut [[f64; BLOCK]], xs: &[[f64; BLOCK]]) {
-    for (out, xs) in out.iter_mut().zip(xs) {
+    let ((out, later_out), (xs, later_xs)) = (out.split_at_mut(xs.len() / 2), xs.split_at(xs.len() / 2));
+    for ((out, xs), (later_out, later_xs)) in out.iter_mut().zip(xs).zip(later_out.iter_mut().zip(later_xs)) {
         let mut is_sure = true;
-        for nth in 0..BLOCK / 2 {
+        for nth in 0..BLOCK {
             let (root, is_rounded) = by_newton(xs[nth]);
-            (out[nth], out[BLOCK / 2 + nth]) = (root, xs[BLOCK / 2 + nth].sqrt());
+            (out[nth], later_out[nth]) = (root, later_xs[nth].sqrt());
             is_sure &= is_rounded;
         }
         if !is_sure {
-            for nth in 0..BLOCK / 2 {
+            for nth in 0..BLOCK {
                 out[nth] = xs[nth].sqrt();
             }
         }
@@ -46,13 +47,13 @@ fn by_both(out: &mut [[f64; BLOCK]], xs: &[[f64; BLOCK]]) {
 
 pub fn sqrt<T: Real>(out: &mut [T], xs: &[T]) {
     let mut done = 0;
-    if T::DTYPE == DType::Double && xs.len() >= BLOCK {
+    if T::DTYPE == DType::Double && xs.len() >= 2 * BLOCK {
         let (out, blocks) = (cast_slice_mut(out).as_chunks_mut().0, cast_slice(xs).as_chunks().0);
         let shared = at_512_bits(
             #[inline(always)]
             move || by_both(out, blocks),
         );
-        done = shared.map_or(0, |()| blocks.len() * BLOCK);
+        done = shared.map_or(0, |()| blocks.len() / 2 * 2 * BLOCK);
     }
     map1(&mut out[done..], &xs[done..], num_traits::Float::sqrt);
 }

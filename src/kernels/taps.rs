@@ -14,10 +14,8 @@ pub const ROW_STEP: usize = 6;
 
 /// A sum of this many terms lasts long enough for the output to be fetched meanwhile.
 const DEEP: usize = 64;
-/// Sums of up to this many terms wait for their stores, which go fastest a row at a time once they leave the cache.
-const SHALLOW: usize = 8;
+/// Rows this long are too far apart for the hardware to fetch the output, however short the sum.
 const LONG_ROW_BYTES: usize = 1 << 10;
-const CACHED_BYTES: usize = 512 << 10;
 
 /// Enough to fill a register of 256 bits.
 pub const fn fewest_columns<T: Number>() -> usize {
@@ -53,11 +51,6 @@ impl<T: Number> Product<'_, T> {
         assert!(self.weights.shape() == (self.out.nrows(), self.starts.len()));
         assert!(self.strips_apart.is_none_or(|apart| is_wide && apart >= most_lanes::<T>()));
         if is_wide { arch() } else { narrow_arch() }.dispatch(self);
-    }
-
-    #[inline(always)]
-    fn has_long_rows(&self) -> bool {
-        self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES
     }
 
     /// How far from its row's start the register with this first column is.
@@ -131,7 +124,7 @@ impl<T: Number> Product<'_, T> {
             }
             // Nearly all of a large product is spent here, so the loop is unrolled and fetches a row for the next pass.
             if ROWS == ROW_STEP && WIDE > 1 && terms.across == 1 {
-                if starts.len() >= DEEP || self.has_long_rows() {
+                if starts.len() >= DEEP || self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES {
                     (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
                 }
                 let (ahead, fours) = (
@@ -219,8 +212,6 @@ impl<T: Number> WithSimd for Product<'_, T> {
         let (rows, columns) = self.out.shape();
         let (batch, reach) = (self.batch.unwrap_or(Batch { rows, step: 0 }), self.place::<S>(columns - lanes) + lanes);
         let span = self.starts.iter().fold(0, |last, &start| start.max(last)).saturating_add(reach);
-        let is_streamed =
-            self.starts.len() <= SHALLOW && self.has_long_rows() && rows * columns * size_of::<T>() > CACHED_BYTES;
         let mut first = 0;
         while first < rows {
             assert!(span <= self.source.len() && (1..=rows - first).contains(&batch.rows));
@@ -229,7 +220,7 @@ impl<T: Number> WithSimd for Product<'_, T> {
                 // Rows that are only written may be written twice, which is faster than taking the last few one by one.
                 let (left, room) = (end - top, if self.accumulate { end - top } else { batch.rows });
                 // Eight rows go faster as two fours than as six and two more.
-                top += if is_streamed || left == 1 || room < 4 {
+                top += if left == 1 || room < 4 {
                     self.rows::<S, 1>(simd, top)
                 } else if T::INTEGER || left <= 4 || left / 2 == 4 || room < ROW_STEP {
                     self.rows::<S, 4>(simd, top.min(end - 4))

@@ -4,7 +4,7 @@ use super::Dest;
 use super::elementwise::{each1, scalar1, slices1};
 use crate::element::Element;
 use crate::error::Result;
-use crate::kernels::{Number, elementary, root};
+use crate::kernels::{Number, Real, elementary, root};
 use crate::tensor::View;
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
     let out = dest.like(x.dtype(), x)?;
     macro_rules! vector {
         ($function:ident) => {
-            with_real!(x.dtype(), T => slices1(&out, x, 6, elementary::$function::<T>))
+            with_real!(x.dtype(), T => slices1(&out, x, T::by_precision(3, 6), elementary::$function::<T>))
         };
     }
     macro_rules! library {

@@ -5,12 +5,17 @@ use super::{Dest, Term};
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::exec;
+use crate::exec::simd::prefetch;
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::tensor::View;
 
 /// The work of finding a row, beside that of copying it.
 const ROW_COST: usize = 3;
+/// From a source larger than `NEAR_BYTES`, the first `FETCHED_BYTES` of a row are asked for `AHEAD` rows early.
+const NEAR_BYTES: usize = 512 << 10;
+const FETCHED_BYTES: usize = 512;
+const AHEAD: usize = 8;
 
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
@@ -86,7 +91,17 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
     #[inline(always)]
     fn rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
         let len = source.len() / width;
-        for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
+        let (row_bytes, is_far) = (width * size_of::<T>(), size_of_val(source) > NEAR_BYTES);
+        for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
+            // The hardware cannot foresee the rows, and fetches even the output too late between them.
+            if is_far && let Some(&later) = positions.get(nth + AHEAD) {
+                let (from, to) =
+                    (&raw const source[clamped(later, len) * width], out.as_ptr().wrapping_add(AHEAD * width));
+                for offset in (0..row_bytes.min(FETCHED_BYTES)).step_by(64) {
+                    prefetch(from.wrapping_byte_add(offset));
+                    prefetch(to.wrapping_byte_add(offset));
+                }
+            }
             exec::take_strided(out, &source[clamped(at, len) * width..], 1);
         }
     }

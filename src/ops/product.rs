@@ -62,15 +62,17 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     if summed {
         return (0..batches).try_for_each(|nth| one(out, nth, accumulate || nth > 0, true));
     }
-    let per_task = exec::items_per_task(batches, each_work + 256);
-    exec::each(out.chunks_mut(per_task * size).enumerate(), batches.saturating_mul(each_work + 256), |(task, out)| {
+    // Large products that would leave cores idle are each shared out instead.
+    let apart = batches - if exec::is_parallel(each_work / 2) { batches % exec::cores_in_use() } else { 0 };
+    let (out, shared) = out.split_at_mut(apart * size);
+    let per_task = exec::items_per_task(apart, each_work + 256);
+    exec::each(out.chunks_mut(per_task * size).enumerate(), apart.saturating_mul(each_work + 256), |(task, out)| {
         if gemm::stacked(out, accumulate, x, y, task * per_task, alpha) {
             return Ok(());
         }
-        out.chunks_exact_mut(size)
-            .enumerate()
-            .try_for_each(|(nth, out)| one(out, task * per_task + nth, accumulate, false))
-    })
+        out.chunks_exact_mut(size).zip(task * per_task..).try_for_each(|(out, nth)| one(out, nth, accumulate, false))
+    })?;
+    shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, nth, accumulate, true))
 }
 
 /// `beta * base + alpha * x * y`. As in BLAS, a `beta` of 0 ignores the values of `base`.

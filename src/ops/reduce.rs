@@ -48,13 +48,15 @@ pub fn zipped<P: Pod + Send + Sync>(
         })?;
         Ok(total)
     };
-    if count <= PART {
+    // Elements that have to be gathered are worth sharing out sooner.
+    let (least, cost) = if scan.is_plain() { (PART, 1) } else { (PART / 2, 4) };
+    if count <= least {
         return part(0..count);
     }
     // An even number of equal tasks, few enough to keep the list of partial results short.
-    let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(PART)).next_multiple_of(2);
+    let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(least)).next_multiple_of(2);
     let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
-    let work = count.saturating_mul(inputs.len());
+    let work = count.saturating_mul(inputs.len() * cost);
     let partials = exec::collect(count.div_ceil(per_task), work, |task| {
         let (start, end) = (task * per_task, count.min((task + 1) * per_task));
         let mut parts =

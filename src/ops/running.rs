@@ -55,10 +55,12 @@ fn down_columns<T: Number>(
         // A whole register keeps the totals out of memory. Its lanes past the row are overwritten by the next rows.
         while let (Some(out), Some(row)) = (out[at..].first_chunk_mut::<NARROW>(), block[at..].first_chunk::<NARROW>())
         {
+            let (row, mut cast) = (*row, [T::ZERO; NARROW]);
             for lane in 0..NARROW {
                 totals[lane] = step(totals[lane], row[lane]);
-                out[lane] = totals[lane].cast();
+                cast[lane] = totals[lane].cast();
             }
+            *out = cast;
             at += inner;
         }
         let mut totals = std::hint::black_box(totals);

@@ -4,6 +4,8 @@ use crate::error::Result;
 
 const WORDS: usize = 624;
 const LAG: usize = 397;
+/// Words that are renewed at once. Left to itself, the compiler takes only four.
+const GROUP: usize = 16;
 
 /// Torch7's `THGenerator` on a 64-bit machine, which is what `getRNGState` and saved generators hold.
 pub const STATE_BYTES: usize = 8 * (3 + WORDS + 4);
@@ -11,7 +13,8 @@ pub const STATE_BYTES: usize = 8 * (3 + WORDS + 4);
 #[derive(Clone)]
 pub struct Twister {
     pub seed: u64,
-    words: [u32; WORDS],
+    /// A copy of the first group follows the block, for the groups that wrap around its end.
+    words: [u32; WORDS + GROUP],
     /// `WORDS` when the block is used up.
     next: usize,
     /// The two uniform values and the radius behind the last pair of normal values.
@@ -35,7 +38,7 @@ fn tempered(mut word: u32) -> u32 {
 
 impl Twister {
     pub fn new(seed: u64) -> Self {
-        let mut words = [seed as u32; WORDS];
+        let mut words = [seed as u32; WORDS + GROUP];
         for nth in 1..WORDS {
             words[nth] = (words[nth - 1] ^ words[nth - 1] >> 30).wrapping_mul(1_812_433_253).wrapping_add(nth as u32);
         }
@@ -44,14 +47,18 @@ impl Twister {
 
     fn refill(&mut self) {
         #[inline(always)]
-        fn run(words: &mut [u32; WORDS]) {
-            for nth in 0..WORDS - LAG {
-                words[nth] = twisted(words[nth], words[nth + 1], words[nth + LAG]);
+        fn run(words: &mut [u32; WORDS + GROUP]) {
+            for first in (0..WORDS).step_by(GROUP) {
+                let group = |first: usize| *words[first..].first_chunk::<GROUP>().expect("inside");
+                let (mut new, following, lagged) = (group(first), group(first + 1), group((first + LAG) % WORDS));
+                for nth in 0..GROUP {
+                    new[nth] = twisted(new[nth], following[nth], lagged[nth]);
+                }
+                words[first..][..GROUP].copy_from_slice(&new);
+                if first == 0 {
+                    words[WORDS..].copy_from_slice(&new);
+                }
             }
-            for nth in WORDS - LAG..WORDS - 1 {
-                words[nth] = twisted(words[nth], words[nth + 1], words[nth + LAG - WORDS]);
-            }
-            words[WORDS - 1] = twisted(words[WORDS - 1], words[0], words[LAG - 1]);
         }
         vectorised!(run(&mut self.words));
         self.next = 0;
@@ -97,7 +104,8 @@ impl Twister {
     pub fn to_bytes(&self) -> Vec<u8> {
         let (left, seeded) = ((WORDS + 1 - self.next) as u64, 1 << 32);
         let header = [self.seed, left | seeded, self.next as u64];
-        let fields = header.into_iter().chain(self.words.map(u64::from)).chain(self.pair.map(f64::to_bits));
+        let words = self.words[..WORDS].iter().copied().map(u64::from);
+        let fields = header.into_iter().chain(words).chain(self.pair.map(f64::to_bits));
         fields.chain([self.second_normal_waits.into()]).flat_map(u64::to_le_bytes).collect()
     }
 
@@ -108,7 +116,7 @@ impl Twister {
         ensure!(seeded == 1 && (1..=WORDS).contains(&left), Value, "these bytes are not the state of a generator");
         Ok(Self {
             seed: fields[0],
-            words: std::array::from_fn(|nth| fields[3 + nth] as u32),
+            words: std::array::from_fn(|nth| fields[3 + nth % WORDS] as u32),
             next: WORDS + 1 - left,
             pair: std::array::from_fn(|nth| f64::from_bits(fields[3 + WORDS + nth])),
             second_normal_waits: fields[6 + WORDS] as u32 != 0,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Job;
+use crate::exec::simd::at_256_bits;
 use crate::kernels::Number;
 use faer::MatRef;
 
@@ -68,11 +69,19 @@ fn by_ends<T: Number, const N: usize>(job: &mut Job<'_, T>) {
 /// keep the memory busy.
 pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
     #[inline(always)]
-    fn add<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
+    fn add<T: Number, const ROWS: usize, const FUSED: bool>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
         let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
         for (at, total) in out.iter_mut().enumerate() {
-            *total = terms.iter().fold(T::ZERO, |sum, (scale, row)| sum.plus(scale.times(row[at]))).plus(*total);
+            *total = terms.iter().fold(*total, |sum, (scale, row)| scale.times_plus::<FUSED>(row[at], sum));
         }
+    }
+    fn pass<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
+        // Narrower loads draw more from beyond the nearest cache.
+        let fused = at_256_bits(
+            #[inline(always)]
+            || add::<T, ROWS, true>(out, terms),
+        );
+        fused.unwrap_or_else(|| add::<T, ROWS, false>(out, terms));
     }
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
     let out = out.as_mut().row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
@@ -82,12 +91,9 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
     let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
     let apart = b.nrows() / GROUP;
     for first in 0..apart {
-        let terms = std::array::from_fn(|nth| term(first + nth * apart));
-        vectorised!(add::<T, GROUP>(out, terms));
+        pass::<T, GROUP>(out, std::array::from_fn(|nth| term(first + nth * apart)));
     }
-    for terms in (b.nrows() / GROUP * GROUP..b.nrows()).map(|nth| [term(nth)]) {
-        vectorised!(add(out, terms));
-    }
+    (apart * GROUP..b.nrows()).for_each(|nth| pass(out, [term(nth)]));
 }
 
 fn is_packed<T>(points: MatRef<'_, T>) -> bool {
