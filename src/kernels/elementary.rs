@@ -1,6 +1,6 @@
 //! `exp`, `log` and their kin, branch-free so that they vectorise, and written once for both precisions.
 //!
-//! Each reduces its argument to a small interval and evaluates a Chebyshev fit there. Arguments outside a function's
+//! Each reduces its argument to a small interval and evaluates a polynomial fit there. Arguments outside a function's
 //! fast domain, and every argument on a CPU without fused multiply-add, go to the C library in double precision.
 //! The error is at most 2 ULP for `exp` and `log`, and 4 ULP for the others.
 

@@ -71,7 +71,7 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
         Unary::Acos => library!(acos),
         Unary::Sinh => library!(sinh),
         Unary::Cosh => library!(cosh),
-        Unary::Sqrt => with_real!(x.dtype(), T => slices1(&out, x, 3, root::sqrt::<T>)),
+        Unary::Sqrt => with_real!(x.dtype(), T => slices1(&out, x, 2, root::sqrt::<T>)),
         Unary::Rsqrt => real!(|x| x.sqrt().recip()),
         Unary::Cinv => real!(|x| x.recip()),
         Unary::Round => real!(|x| x.round()),

@@ -12,10 +12,8 @@ use crate::tensor::View;
 
 /// The work of finding a row, beside that of copying it.
 const ROW_COST: usize = 3;
-/// From a source larger than `NEAR_BYTES`, the first `FETCHED_BYTES` of a row are asked for `AHEAD` rows early.
-const NEAR_BYTES: usize = 512 << 10;
-const FETCHED_BYTES: usize = 512;
-const AHEAD: usize = 8;
+/// A larger source is beyond a core's own caches.
+const NEAR_BYTES: usize = 4 << 20;
 
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
@@ -91,17 +89,7 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
     #[inline(always)]
     fn rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
         let len = source.len() / width;
-        let (row_bytes, is_far) = (width * size_of::<T>(), size_of_val(source) > NEAR_BYTES);
-        for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
-            // The hardware cannot foresee the rows, and fetches even the output too late between them.
-            if is_far && let Some(&later) = positions.get(nth + AHEAD) {
-                let (from, to) =
-                    (&raw const source[clamped(later, len) * width], out.as_ptr().wrapping_add(AHEAD * width));
-                for offset in (0..row_bytes.min(FETCHED_BYTES)).step_by(64) {
-                    prefetch(from.wrapping_byte_add(offset));
-                    prefetch(to.wrapping_byte_add(offset));
-                }
-            }
+        for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
             exec::take_strided(out, &source[clamped(at, len) * width..], 1);
         }
     }
@@ -110,9 +98,29 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
         2 => short::<T, 2>(out, source, positions),
         3 => short::<T, 3>(out, source, positions),
         4 => short::<T, 4>(out, source, positions),
+        // Shorter rows are copied in so few instructions that the core runs ahead by itself.
+        33.. if size_of_val(source) > NEAR_BYTES => pick_far_rows(out, source, width, positions),
         _ => {
             vectorised!(rows(out, source, width, positions));
         }
+    }
+}
+
+/// Asks for the start of each row early. The hardware cannot foresee them, and fetches even the output too late.
+fn pick_far_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
+    const AHEAD: usize = 8;
+    const LINE: usize = 64;
+    let (len, lines) = (source.len() / width, (width * size_of::<T>()).div_ceil(LINE).min(8));
+    let row = |at: i64| &source[clamped(at, len) * width..][..width];
+    for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
+        if let Some(&later) = positions.get(nth + AHEAD) {
+            let (from, to) = (row(later).as_ptr(), out.as_ptr().wrapping_add(AHEAD * width));
+            for line in 0..lines {
+                prefetch(from.wrapping_byte_add(line * LINE));
+                prefetch(to.wrapping_byte_add(line * LINE));
+            }
+        }
+        out.copy_from_slice(row(at));
     }
 }
 

@@ -140,3 +140,18 @@ def test_float_sums_of_long_rows():
     a = np.random.default_rng(0).uniform(1e4, 1e4 + 1, (50, 4099)).astype(np.float32)
     a[0] = np.where(np.arange(4099) < 2049, 2.0**127, -(2.0**127))  # the total fits, but no pair does
     assert_within_ulps(t7.from_numpy(a).sum(1)[:, 0], a.astype(np.longdouble).sum(1), 1, a[:, 0])
+
+
+def test_square_roots_are_correctly_rounded():
+    rng = np.random.default_rng(0)
+    whole = rng.integers(1 << 26, 1 << 27, COUNT).astype(np.float64)
+    # The roots of n(n ± 1 ULP) lie just beside the midpoint of two Doubles.
+    roots = np.concatenate([rng.uniform(1, 2, COUNT), 1 + np.arange(COUNT) * 2.0**-52, 2 - np.arange(COUNT) * 2.0**-52])
+    beside_ties = [roots * np.nextafter(roots, toward) for toward in (0, 4)]
+    sparse = np.where(rng.random(COUNT) < 0.5, rng.choice([0.0, -0.0], COUNT), whole)
+    scaled = [rng.uniform(1, 4, 1000) * 2.0**exponent for exponent in [*range(-1074, -880, 7), 1020, 1021]]
+    for a in [arguments("float64"), whole**2, whole**2 + 2, sparse, *beside_ties, *scaled]:
+        for ordered in (a, a[::-1]):
+            got, expected = values(t7.sqrt(lay_out(ordered))), np.sqrt(ordered)
+            np.testing.assert_array_equal(got, expected)
+            np.testing.assert_array_equal(np.signbit(got[expected == 0]), np.signbit(expected[expected == 0]))

@@ -116,3 +116,12 @@ def test_a_mask_holds_only_zero_and_one(length, flag):
             with pytest.raises(ValueError, match="only 0 and 1"):
                 call(mask)
     assert x.sum() == length
+
+
+@pytest.mark.parametrize("count", [1, 8, 9, 5001])
+@pytest.mark.parametrize("width", [33, 301])
+def test_rows_of_a_source_beyond_the_cache(width, count):
+    rows = 1_100_000 // width
+    a = np.arange(rows * width, dtype=np.int32).reshape(rows, width)
+    picked = np.append(np.random.default_rng(0).integers(0, rows, count - 1), rows - 1)
+    assert_same(t7.from_numpy(a).index(0, t7.from_numpy(picked)), a[picked])

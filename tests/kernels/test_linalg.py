@@ -342,3 +342,18 @@ def test_cholesky_in_panels_names_the_first_minor_that_is_not_positive(order, si
         a[nth, nth] = -1
         with pytest.raises(t7.LinAlgError, match=f"order {nth + 1} "):
             t7.potrf(lay_out(a), side)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("order", [161, 199, 288, 293, 1031])
+def test_panels_of_every_remainder(order, dtype):
+    """A panel is copied in strips as wide as a register, and the last strip overlaps the one before it."""
+    a, b = positive_definite(dtype, order), general(dtype, order, 2)
+    for side in "UL":
+        factor = values(t7.potrf(lay_out(np.where(triangle(np.ones_like(a), side), a, np.nan)), side))
+        assert_near(factor, scipy.linalg.cholesky(a, side == "L"))
+        np.testing.assert_array_equal(factor, triangle(factor, side))
+    a = well_conditioned(dtype, order)
+    solution, factors = t7.gesv(lay_out(b), lay_out(a))
+    assert_near(solution, np.linalg.solve(a, b))
+    assert_near(factors, scipy.linalg.lu_factor(a)[0])

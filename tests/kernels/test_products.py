@@ -109,6 +109,17 @@ def test_every_small_width_of_a_product(dtype):
             assert_same(lay_out(c).addmm(2, lay_out(a, "offset"), lay_out(b, "offset")), c + 2 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_batches_of_every_small_height(dtype):
+    """The last rows of a matrix may be computed twice, and must not reach into its neighbours."""
+    small = [(5, m, k, n) for m in range(1, 20) for k, n in [(3, 8), (9, 17), (20, 70)]]
+    for count, m, k, n in [*small, (1001, 17, 17, 17), (3, 129, 131, 65)]:
+        shapes = [(count, m, k), (count, k, n), (count, m, n)]
+        a, b, c = (sample(dtype, shape, "whole", seed) for seed, shape in enumerate(shapes))
+        assert_same(lay_out(a) @ lay_out(b), a @ b)
+        assert_same(lay_out(c).baddbmm(2, lay_out(a), lay_out(b)), c + 2 * (a @ b))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
     "sides", [(1, 3, 40), (40, 7, 1), (2, 37, 9), (7, 9, 11), (13, 21, 19), (5, 300, 67), (70, 11, 3)]

@@ -212,3 +212,10 @@ def test_more_elements_than_32_bits_count():
     x[-2] = 9
     assert (x.nElement(), x.sum(), x.max(0)[1].item()) == (length, 9, length - 2)
     assert x.narrow(0, length - 3, 3).tolist() == [0, 9, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_running_sums_down_a_few_columns(dtype):
+    for rows, columns in itertools.product([1, 2, 3, 4, 5, 101], range(2, 10)):
+        a = sample(dtype, (3, rows, columns), "whole")
+        assert_same(lay_out(a).cumsum(1), a.cumsum(1, dtype))

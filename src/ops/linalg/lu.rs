@@ -1,74 +1,104 @@
 //! LU with row pivoting, a panel of columns at a time. One thread factors the next panel while the others are still
-//! applying the last one, which keeps cores busy where faer's recursion leaves them waiting.
+//! applying the last one, which keeps cores busy where a plain recursion leaves them waiting.
 
-use super::{Matrix, from_row, panel_width, scratch};
+use super::{Matrix, entries_mut, from_row, panel_width};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Real;
+use crate::kernels::fold::{find, fold2};
 use crate::kernels::gemm::{self, Reused};
-use crate::memory::Array;
-use faer::dyn_stack::MemStack;
-use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
+use crate::kernels::lanes::update;
 use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place;
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 
-/// The rows that a panel's pivoting moved: where each is now, and where it was.
-type Moves = Vec<(usize, usize)>;
+/// Up to this many columns, or rows, plain loops cost less than products.
+const FEW_COLUMNS: usize = 8;
+const FEW_ROWS: usize = 16;
 
-fn move_rows<T: Copy>(columns: &mut [T], size: usize, moves: &Moves) {
-    let mut moved = Vec::with_capacity(moves.len());
-    for column in columns.chunks_exact_mut(size) {
-        moved.extend(moves.iter().map(|&(_, from)| column[from]));
-        moves.iter().zip(moved.drain(..)).for_each(|(&(to, _), value)| column[to] = value);
+/// Swaps each row, in turn, with the one that is its pivot's distance below it.
+#[inline(always)]
+fn swap_rows<T>(columns: MatMut<'_, T>, pivots: &[usize]) {
+    let Some(last) = pivots.iter().rposition(|&below| below > 0) else { return };
+    for column in columns.col_iter_mut().map(entries_mut) {
+        let swaps = pivots[..=last].iter().enumerate().filter(|&(_, &below)| below > 0);
+        swaps.for_each(|(row, below)| column.swap(row, row + below));
     }
 }
 
-fn factor_panel<T: Real>(columns: &mut [T], size: usize, top: usize) -> Result<Moves> {
-    let (panel, mut orders) = (from_row(columns, size, top), Array::<usize>::zeroed(2 * (size - top))?);
-    let (order, inverse) = orders.split_at_mut(panel.nrows());
-    let mut memory =
-        scratch(lu_in_place_scratch::<usize, T>(panel.nrows(), panel.ncols(), Par::Seq, Default::default()))?;
-    lu_in_place(panel, order, inverse, Par::Seq, MemStack::new(&mut memory), Default::default());
-    Ok(order.iter().enumerate().filter(|&(to, &from)| to != from).map(|(to, from)| (top + to, top + from)).collect())
+#[inline(always)]
+fn factor_by_columns<T: Real>(mut panel: MatMut<'_, T>, pivots: &mut [usize]) {
+    for (nth, pivot) in pivots.iter_mut().enumerate() {
+        let column = &*entries_mut(panel.rb_mut().get_mut(nth.., nth));
+        let larger = |a: T, b: T| if b > a { b } else { a };
+        let largest = fold2(column, column, T::ZERO, |largest, entry, _| larger(largest, entry.magnitude()), larger);
+        *pivot = find(column, |entry| entry.magnitude() == largest).unwrap_or(0);
+        swap_rows(panel.rb_mut().get_mut(nth.., ..), &[*pivot]);
+        let (column, later) = panel.rb_mut().get_mut(nth.., nth..).split_at_col_mut(1);
+        let (diagonal, below) = entries_mut(column.col_mut(0)).split_first_mut().expect("on the diagonal");
+        let scale = T::ONE / *diagonal;
+        below.iter_mut().for_each(|entry| *entry *= scale);
+        for column in later.col_iter_mut() {
+            let (&mut weight, entries) = entries_mut(column).split_first_mut().expect("as long");
+            update(entries, below, |entry, multiplier| entry - weight * multiplier);
+        }
+    }
 }
 
-/// Takes a factored panel's part out of the columns to its right.
-fn eliminate<T: Real>(triangle: MatRef<'_, T>, multipliers: &Reused<'_, T>, columns: MatMut<'_, T>) -> Result<()> {
+/// Applies a factored panel's pivots and `triangle` to the columns on its right. Returns the rows beside the triangle,
+/// and those below, from which the panel's multiples of them are still to be subtracted.
+fn solve_beside<'a, T: Real>(
+    triangle: MatRef<'_, T>,
+    pivots: &[usize],
+    mut columns: MatMut<'a, T>,
+) -> Result<(MatMut<'a, T>, MatMut<'a, T>)> {
     super::reserve_packing()?;
-    let (mut upper, rest) = columns.split_at_row_mut(triangle.ncols());
+    swap_rows(columns.rb_mut(), pivots);
+    let (mut upper, rest) = columns.split_at_row_mut(pivots.len());
     solve_unit_lower_triangular_in_place(triangle, upper.rb_mut(), Par::Seq);
-    multipliers.subtract_from(rest, upper.rb())
+    Ok((upper, rest))
+}
+
+/// `panel` starts on the diagonal. Writes a pivot for each column.
+fn factor_panel<T: Real>(panel: MatMut<'_, T>, pivots: &mut [usize]) -> Result<()> {
+    if panel.ncols() <= FEW_COLUMNS || panel.nrows() <= FEW_ROWS {
+        vectorised!(factor_by_columns(panel, pivots));
+        return Ok(());
+    }
+    let half = (panel.ncols() / 2).next_multiple_of(FEW_COLUMNS);
+    let ((mut left, right), (earlier, later)) = (panel.split_at_col_mut(half), pivots.split_at_mut(half));
+    factor_panel(left.rb_mut(), earlier)?;
+    let (triangle, multipliers) = left.split_at_row_mut(half);
+    let (upper, mut rest) = solve_beside(triangle.rb(), earlier, right)?;
+    gemm::serial(rest.rb_mut(), true, multipliers.rb(), upper.rb(), T::ONE.negated())?;
+    factor_panel(rest, later)?;
+    swap_rows(multipliers, later);
+    Ok(())
 }
 
 /// Replaces `a` by its factors, and puts the rows of `b` in the same order.
 pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()> {
     let size = a.rows;
-    let width = if size < 160 { size } else { panel_width(size) };
-    super::reserve_packing()?;
-    let mut next = factor_panel(&mut a.elements[..width * size], size, 0)?;
-    for top in (0..size).step_by(width) {
-        let moves = std::mem::take(&mut next);
-        let (left, rest) = a.elements.split_at_mut(top * size);
-        let (panel, right) = rest.split_at_mut(rest.len().min(width * size));
-        let panel = from_row(panel, size, top);
-        let (triangle, multipliers) = panel.rb().split_at_row(panel.ncols());
-        let multipliers = Reused::new(multipliers)?;
-        let work = gemm::work::<T>(size - top, width, right.len() / size) + top * width;
-        let mut next = Some(&mut next);
-        let to_update = right.chunks_mut(width * size).map(|columns| (columns, true, next.take()));
-        let only_moved = [left, &mut b.elements].into_iter().flat_map(|all| all.chunks_mut(2 * width * size));
-        let tasks: Vec<_> = to_update.chain(only_moved.map(|columns| (columns, false, None))).collect();
-        exec::each(tasks.into_iter(), work, |(columns, is_right, next)| {
-            move_rows(columns, size, &moves);
-            if is_right {
-                eliminate(triangle, &multipliers, from_row(columns, size, top))?;
-            }
-            if let Some(next) = next {
-                *next = factor_panel(columns, size, top + width)?;
-            }
-            Ok(())
+    let (width, mut pivots) = (if size < 160 { size } else { panel_width(size) }, vec![0; size]);
+    factor_panel(from_row(&mut a.elements[..width * size], size, 0), &mut pivots[..width])?;
+    for top in (width..size).step_by(width).map(|next| next - width) {
+        let (panel, right) = a.elements[top * size..].split_at_mut(width * size);
+        let (current, later) = pivots[top..].split_at_mut(width);
+        let (triangle, multipliers) = from_row(panel, size, top).into_const().split_at_row(width);
+        let (multipliers, work) = (Reused::new(multipliers)?, gemm::work::<T>(size - top, width, later.len()));
+        let tasks = right.chunks_mut(width * size).zip(later.chunks_mut(width)).enumerate();
+        exec::each(tasks, work, |(nth, (columns, pivots))| {
+            let (upper, mut rest) = solve_beside(triangle, current, from_row(columns, size, top))?;
+            multipliers.subtract_from(rest.rb_mut(), upper.rb())?;
+            if nth == 0 { factor_panel(rest, pivots) } else { Ok(()) }
         })?;
     }
+    // Each finished panel takes all the later swaps at once, while its columns are in the cache.
+    let factored = a.elements.chunks_mut(width * size).zip((width..size).step_by(width));
+    let tasks: Vec<_> = factored.chain(b.elements.chunks_mut(width * size).map(|columns| (columns, 0))).collect();
+    exec::each(tasks.into_iter(), 4 * size * (size - width + b.columns), |(columns, top)| {
+        swap_rows(from_row(columns, size, top), &pivots[top..]);
+        Ok(())
+    })?;
     a.check_diagonal()
 }
