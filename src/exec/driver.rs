@@ -4,7 +4,7 @@
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
 use super::plan::{Plan, TILE, repeated};
-use super::{copy, each, is_small, items_per_task};
+use super::{copy, each, gather, is_small, items_per_task};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::tensor::View;
@@ -66,7 +66,7 @@ fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Ke
     planned(output, inputs, cost, kernel)
 }
 
-/// A small call on contiguous operands costs less than its plan would. Returns whether this was one.
+/// A small call on contiguous or tiny inputs costs less than its plan would. Returns whether this was one.
 #[inline(always)]
 fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
     const SPARE: usize = 128;
@@ -92,6 +92,10 @@ fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> b
                         from = spare;
                     }
                     std::slice::from_raw_parts(from, len)
+                }
+                Operand::View(view) if count <= SPARE => {
+                    gather::at_once(view, spare);
+                    std::slice::from_raw_parts(spare, count * view.dtype().width())
                 }
                 Operand::Constant(dtype, value) if count <= SPARE => repeated(spare, count, dtype, value),
                 _ => return false,

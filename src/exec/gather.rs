@@ -13,29 +13,39 @@ use crate::tensor::View;
 pub fn copy(to: &View, from: &View) -> Result<()> {
     assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
     if !from.is_contiguous() && to.is_plain() && !to.overlaps(from) {
-        if let (&[rows @ (2..), columns @ (2..)], &[down, across], true) =
-            (from.sizes(), from.strides(), is_small(to.count()))
-        {
-            let width = from.dtype().width();
-            let dim = |size, stride| Dim { size, stride: stride * width };
-            let block =
-                Block { start: from.start(), rows: dim(rows, down), columns: dim(columns, across), pitch: columns };
-            // SAFETY: the block is `from`, and `to` is as many aligned elements, apart from it.
-            unsafe { block.transfer::<true>(width, to.start()) };
-            return Ok(());
-        }
-        let track = Track::new(from);
         // SAFETY: `to` is as many aligned elements, apart from `from`.
         unsafe {
             if is_small(to.count()) {
-                track.transfer::<true>(0, to.count(), to.start());
+                at_once(from, to.start());
                 return Ok(());
-            } else if track.period().is_none() {
+            }
+            let track = Track::new(from);
+            if track.period().is_none() {
                 return in_tasks(to, &track);
             }
         }
     }
     map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+}
+
+/// Gathers all of a view. A matrix is one block, and needs no track.
+///
+/// # Safety
+/// `to` must be aligned, have room for `from` and be apart from it.
+#[inline]
+pub(super) unsafe fn at_once(from: &View, to: *mut u8) {
+    let width = from.dtype().width();
+    let dim = |size, stride| Dim { size, stride: stride * width };
+    // SAFETY: the block and the track are `from`, and the caller vouches for `to`.
+    unsafe {
+        match (from.sizes(), from.strides()) {
+            (&[rows @ (2..), columns @ (2..)], &[down, across]) => {
+                Block { start: from.start(), rows: dim(rows, down), columns: dim(columns, across), pitch: columns }
+                    .transfer::<true>(width, to);
+            }
+            _ => Track::new(from).transfer::<true>(0, from.count(), to),
+        }
+    }
 }
 
 /// # Safety
