@@ -29,7 +29,7 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     let wide = columns.div_ceil(cores).next_multiple_of(most_lanes::<T>());
     let divides_evenly = rows < 2 * columns && columns >= 256 && wide * cores < columns + columns / 32;
     // A shallow product is bound by writing its output, and bands of columns would share a cache line in every row.
-    let by_columns = (rows < columns || divides_evenly) && rows < 8 * depth.max(cores);
+    let by_columns = (rows < columns || divides_evenly) && rows < 4 * cores * depth.max(2);
     let tall = rows.div_ceil(cores).next_multiple_of(if rows < 256 { 2 } else { ROW_STEP });
     let bands: Vec<_> = if by_columns { job.by_columns(wide).collect() } else { job.by_rows(tall).collect() };
     exec::each(bands.into_iter(), work, |mut band| band.run_large())

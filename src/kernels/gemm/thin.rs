@@ -72,7 +72,9 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
     fn add<T: Number, const ROWS: usize, const FUSED: bool>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
         let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
         for (at, total) in out.iter_mut().enumerate() {
-            *total = terms.iter().fold(*total, |sum, (scale, row)| scale.times_plus::<FUSED>(row[at], sum));
+            // A group is added up first, so that the large total is rounded less often.
+            let sum = terms.iter().fold(T::ZERO, |sum, (scale, row)| scale.times_plus::<FUSED>(row[at], sum));
+            *total = total.plus(sum);
         }
     }
     fn pass<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
