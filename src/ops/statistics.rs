@@ -162,12 +162,19 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         if T::INTEGER {
             return vectorised!(sum_by(xs, ys, term));
         }
-        let fused = std::convert::identity(
-            #[inline(always)]
-            || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
-        );
-        // Narrower loads draw more from beyond the nearest cache.
-        let total = if T::DTYPE == DType::Float { for_widening(fused) } else { at_256_bits(fused) };
+        // Each closure is written where it is passed, or it is called through a shim that lacks the level's instructions.
+        let total = if T::DTYPE == DType::Float {
+            for_widening(
+                #[inline(always)]
+                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
+            )
+        } else {
+            // Narrower loads draw more from beyond the nearest cache.
+            at_256_bits(
+                #[inline(always)]
+                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus),
+            )
+        };
         total.unwrap_or_else(|| fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
     }
     same_count(x, y)?;
