@@ -65,6 +65,8 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
                 })
             };
             return storage
+                .shared
+                .lock()
                 .at(index, access)
                 .map(Value::Number)
                 .ok_or_else(|| crate::error::outside("index", index as i64, 0));

@@ -58,6 +58,16 @@ impl<T> Counted<T> {
         self.inner().owners.load(Acquire) == 1
     }
 
+    /// A clone, which a sole owner makes without an atomic operation.
+    #[inline(always)]
+    pub fn share(&mut self) -> Self {
+        if !self.is_unique() {
+            return self.clone();
+        }
+        self.inner().owners.store(2, Relaxed);
+        Self(self.0, PhantomData)
+    }
+
     #[inline(never)]
     unsafe fn destroy(inner: NonNull<Inner<T>>) {
         // SAFETY: the caller was the last owner, and the cell came from `take` with this layout.
@@ -100,6 +110,17 @@ impl<T> Drop for Counted<T> {
 mod tests {
     use super::*;
     use std::sync::Arc;
+
+    #[test]
+    fn sharing_counts_like_cloning_with_one_owner_or_several() {
+        let witness = Arc::new(());
+        let mut first = Counted::new(|| witness.clone());
+        let (second, third) = (first.share(), first.share());
+        drop((first, second));
+        assert!(third.is_unique() && Arc::strong_count(&witness) == 2);
+        drop(third);
+        assert_eq!(Arc::strong_count(&witness), 1);
+    }
 
     #[test]
     fn a_value_shared_between_threads_is_dropped_once_by_its_last_owner() {

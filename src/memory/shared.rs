@@ -21,12 +21,13 @@ struct Cell<T> {
     wrapper: AtomicPtr<()>,
 }
 
-// SAFETY: the state is only reached through a `Guard`, which holds the lock.
+// SAFETY: the state is only reached through a `Guard`, which holds the lock or the only handle.
 unsafe impl<T: Send> Sync for Cell<T> {}
 
 pub struct Guard<'a, T> {
     state: &'a UnsafeCell<T>,
-    _held: SpinMutexGuard<'a, (), Yield>,
+    /// `None` if the only handle is borrowed instead.
+    _held: Option<SpinMutexGuard<'a, (), Yield>>,
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -34,7 +35,7 @@ impl<T> Deref for Guard<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: the lock is held.
+        // SAFETY: no other guard exists.
         unsafe { &*self.state.get() }
     }
 }
@@ -42,7 +43,7 @@ impl<T> Deref for Guard<'_, T> {
 impl<T> DerefMut for Guard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the lock is held, by this guard alone.
+        // SAFETY: no other guard exists.
         unsafe { &mut *self.state.get() }
     }
 }
@@ -64,11 +65,23 @@ impl<T> Shared<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        Guard { _held: self.0.lock.lock(), state: &self.0.state }
+        Guard { _held: Some(self.0.lock.lock()), state: &self.0.state }
+    }
+
+    /// Like [`Self::lock`], but a sole owner need not lock.
+    #[inline(always)]
+    pub fn exclusive(&mut self) -> Guard<'_, T> {
+        Guard { _held: (!self.is_unique()).then(|| self.0.lock.lock()), state: &self.0.state }
+    }
+
+    /// A clone, which a sole owner makes without an atomic operation.
+    #[inline(always)]
+    pub fn share(&mut self) -> Self {
+        Self(self.0.share())
     }
 
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        Some(Guard { _held: self.0.lock.try_lock()?, state: &self.0.state })
+        Some(Guard { _held: Some(self.0.lock.try_lock()?), state: &self.0.state })
     }
 
     #[inline]
@@ -98,5 +111,23 @@ impl<T> Clone for Shared<T> {
     #[inline]
     fn clone(&self) -> Self {
         Self(self.0.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exclusive_access_loses_no_update_while_other_owners_come_and_go() {
+        let mut total = Shared::new(0);
+        std::thread::scope(|scope| {
+            for _ in 0..100 {
+                let other = total.share();
+                scope.spawn(move || (0..1000).for_each(|_| *other.lock() += 1));
+                (0..1000).for_each(|_| *total.exclusive() += 1);
+            }
+        });
+        assert_eq!(*total.lock(), 200_000);
     }
 }

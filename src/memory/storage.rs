@@ -11,6 +11,20 @@ pub struct Contents {
     len: usize,
 }
 
+impl Contents {
+    /// The buffer and the number of elements, as they are now.
+    #[inline(always)]
+    pub fn snapshot(&mut self) -> (Counted<Buffer>, usize) {
+        (self.buffer.share(), self.len)
+    }
+
+    /// Runs `access` on the buffer if there is an element `index`.
+    #[inline(always)]
+    pub fn at<R>(&self, index: usize, access: impl FnOnce(&Buffer) -> R) -> Option<R> {
+        (index < self.len).then(|| access(&self.buffer))
+    }
+}
+
 #[derive(Clone)]
 pub struct Storage {
     pub dtype: DType,
@@ -59,23 +73,14 @@ impl Storage {
         Ok(Self::over(self.dtype, Buffer::window(&buffer, offset * width, len as usize * width, anchor)))
     }
 
-    /// The buffer and the number of elements, as they are now.
     #[inline]
     pub fn snapshot(&self) -> (Counted<Buffer>, usize) {
-        let contents = self.shared.lock();
-        (contents.buffer.clone(), contents.len)
+        self.shared.lock().snapshot()
     }
 
     #[inline]
     pub fn size(&self) -> usize {
         self.shared.lock().len
-    }
-
-    /// Runs `access` on the buffer if the storage has an element `index`.
-    #[inline]
-    pub fn at<R>(&self, index: usize, access: impl FnOnce(&Buffer) -> R) -> Option<R> {
-        let contents = self.shared.lock();
-        (index < contents.len).then(|| access(&contents.buffer))
     }
 
     /// Makes room for `len` elements without changing the size.

@@ -65,32 +65,33 @@ impl Tensor {
     /// A new tensor on the same storage.
     #[inline(always)]
     pub fn derive(&self, reshape: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
-        let parts = self.shared.lock();
+        let parts = &mut *self.shared.lock();
         let layout = reshape(&parts.layout)?;
-        Ok(match &parts.storage {
-            Some(storage) => Self::over(storage.clone(), layout),
+        Ok(match &mut parts.storage {
+            Some(Storage { dtype, shared }) => Self::over(Storage { dtype: *dtype, shared: shared.share() }, layout),
             None => Self::empty(self.dtype),
         })
     }
 
     #[inline(always)]
     pub fn view(&self) -> Result<View> {
-        let parts = self.shared.lock();
-        let Some(storage) = &parts.storage else { return Ok(View::empty(self.dtype)) };
-        let (buffer, len) = storage.snapshot();
+        let parts = &mut *self.shared.lock();
+        let Some(storage) = &mut parts.storage else { return Ok(View::empty(self.dtype)) };
+        let (buffer, len) = storage.shared.exclusive().snapshot();
         if parts.layout.extent() > len {
             return Err(dangling(&parts.layout, len));
         }
-        Ok(View::new(self.dtype, buffer, parts.layout.clone()))
+        Ok(View::new(self.dtype, buffer, parts.layout.share()))
     }
 
     /// Whether `view` is this tensor as it is now.
     #[inline]
     pub fn shows(&self, view: &View) -> bool {
-        let parts = self.shared.lock();
-        let same_buffer =
-            |storage: &Storage| storage.at(0, |buffer| std::ptr::eq(buffer, &**view.buffer())) == Some(true);
-        self.dtype == view.dtype() && parts.layout.is(view) && parts.storage.as_ref().is_some_and(same_buffer)
+        let parts = &mut *self.shared.lock();
+        let same_buffer = |storage: &mut Storage| {
+            storage.shared.exclusive().at(0, |buffer| std::ptr::eq(buffer, &**view.buffer())) == Some(true)
+        };
+        self.dtype == view.dtype() && parts.layout.is(view) && parts.storage.as_mut().is_some_and(same_buffer)
     }
 
     /// Reaches one element without taking a view. `locate` gives its storage index, or `None` to give up.
@@ -100,9 +101,11 @@ impl Tensor {
         locate: impl FnOnce(&Layout) -> Option<usize>,
         access: impl FnOnce(&Buffer, usize) -> R,
     ) -> Result<Option<R>> {
-        let parts = self.shared.lock();
-        let (Some(storage), Some(index)) = (&parts.storage, locate(&parts.layout)) else { return Ok(None) };
-        match storage.at(parts.layout.extent().saturating_sub(1), |buffer| access(buffer, index)) {
+        let parts = &mut *self.shared.lock();
+        let (Some(storage), Some(index)) = (&mut parts.storage, locate(&parts.layout)) else { return Ok(None) };
+        let found =
+            storage.shared.exclusive().at(parts.layout.extent().saturating_sub(1), |buffer| access(buffer, index));
+        match found {
             None => Err(dangling(&parts.layout, storage.size())),
             found => Ok(found),
         }

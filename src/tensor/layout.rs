@@ -119,6 +119,12 @@ impl Layout {
         if is_fresh { Ok(self.clone()) } else { Self::contiguous(&self.sizes, 0) }
     }
 
+    /// See [`Counted::share`].
+    #[inline(always)]
+    pub fn share(&mut self) -> Self {
+        Self(self.0.share())
+    }
+
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
         self.0.address() == other.0.address()
