@@ -1,5 +1,6 @@
 //! Copies between a strided rectangle of elements and a tile.
 
+use super::simd::narrow_arch;
 use super::take_strided;
 use bytemuck::Pod;
 use faer::{MatMut, MatRef};
@@ -79,7 +80,7 @@ impl Block {
                     _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
                 }
             } else if GATHER && self.columns.stride == 0 && columns >= 4 {
-                vectorised!(match columns {
+                vectorised!(on narrow_arch(), match columns {
                     ..8 => self.spread::<W, 4>(tile),
                     8..16 => self.spread::<W, 8>(tile),
                     16..64 => self.spread::<W, 16>(tile),
@@ -98,7 +99,7 @@ impl Block {
                 for row in 0..rows {
                     let slots = std::slice::from_raw_parts_mut(tile.add(row * pitch).cast::<MaybeUninit<W>>(), columns);
                     let elements = std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
-                    vectorised!(take_strided(slots, elements, step));
+                    vectorised!(on narrow_arch(), take_strided(slots, elements, step));
                 }
             } else if GATHER {
                 // Four at a time, the last four overlapping the others, and in the order in which they lie.

@@ -18,7 +18,8 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
-/// The level, but with registers of at most 256 bits.
+/// The level, but with registers of at most 256 bits, for a loop that mostly moves memory. Wider ones move it no faster,
+/// and on some cores they slow the clock, for the code that follows too.
 #[inline]
 pub fn narrow_arch() -> Arch {
     match arch() {
@@ -26,6 +27,12 @@ pub fn narrow_arch() -> Arch {
         Arch::V4(level) => Arch::V3(*level),
         level => level,
     }
+}
+
+/// The widest registers only for a loop that is long enough to repay a slower clock.
+#[inline]
+pub fn arch_for(len: usize) -> Arch {
+    if len < 512 { narrow_arch() } else { arch() }
 }
 
 pub fn level() -> &'static str {
@@ -59,8 +66,8 @@ pub fn has_fma() -> bool {
 
 /// Asking for `FnOnce` matters: any other closure is called through a shim that need not be inlined.
 #[inline(always)]
-pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
-    arch().dispatch(body)
+pub fn dispatch<R>(arch: Arch, body: impl FnOnce() -> R) -> R {
+    arch.dispatch(body)
 }
 
 /// Runs `body` with 256-bit registers and fused multiply-add, if the level has them.
@@ -86,11 +93,11 @@ pub fn at_512_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
     }
 }
 
-/// Runs a `body` that widens floats to double, if the level has fused multiply-add. Intel's cores widen twice as fast
-/// at 512 bits, and AMD's, which alone have SSE4a, fastest at 256.
+/// Runs a `body` that widens `len` floats to double, if the level has fused multiply-add. Intel's cores widen twice as
+/// fast at 512 bits, and AMD's, which alone have SSE4a, fastest at 256.
 #[inline]
-pub fn for_widening<R>(body: impl FnOnce() -> R) -> Option<R> {
-    match arch() {
+pub fn for_widening<R>(len: usize, body: impl FnOnce() -> R) -> Option<R> {
+    match arch_for(len) {
         #[cfg(target_arch = "x86_64")]
         Arch::V4(_) if !is_x86_feature_detected!("sse4a") => at_512_bits(body),
         _ => at_256_bits(body),
@@ -110,7 +117,15 @@ pub fn prefetch<T>(address: *const T) {
 
 /// Compiles `$body` for each level and runs the chosen one. Only what is inlined into it gains.
 /// `FUSED => body` also declares a constant of that name, which says whether the level has fused multiply-add.
+/// `on arch, body` runs at that level instead of the widest.
 macro_rules! vectorised {
+    (on $arch:expr, $body:expr) => {
+        $crate::exec::simd::dispatch(
+            $arch,
+            #[inline(always)]
+            || $body,
+        )
+    };
     ($fused:ident => $body:expr) => {
         if $crate::exec::simd::has_fma() {
             const $fused: bool = true;
@@ -121,9 +136,6 @@ macro_rules! vectorised {
         }
     };
     ($body:expr) => {
-        $crate::exec::simd::dispatch(
-            #[inline(always)]
-            || $body,
-        )
+        vectorised!(on $crate::exec::simd::arch(), $body)
     };
 }

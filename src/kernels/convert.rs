@@ -1,8 +1,10 @@
 //! Conversion between element types.
 #![allow(unsafe_code)]
 
-use super::lanes::{map_guarded, map1};
+use super::guarded::map_guarded;
+use super::lanes::map1;
 use crate::element::{DType, Element, f16};
+use crate::exec::simd::{arch_for, narrow_arch};
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 
@@ -29,6 +31,9 @@ pub fn convert<T: Element, U: Element>(out: &mut [U], from: &[T]) {
         let fast = |value: T, _| truncated(value.to_f64()).cast();
         map_guarded(out, (from, from), fast, |value, _| fits_int(value.to_f64()), |value, _| value.cast());
     } else {
-        map1(out, from, |value| value.cast());
+        // Below AVX-512, no instruction narrows a register or converts a Long.
+        let is_hard = size_of::<U>() < size_of::<T>() || T::DTYPE == DType::Long;
+        let level = if is_hard { arch_for(out.len()) } else { narrow_arch() };
+        map1(level, out, from, |value| value.cast());
     }
 }

@@ -5,7 +5,7 @@
 //! The error is at most 2 ULP for `exp` and `log`, and 4 ULP for the others.
 
 use super::Real;
-use super::lanes::map_guarded;
+use super::guarded::{map_guarded, map_while};
 use crate::element::{DType, Element};
 use crate::exec::simd::has_fma;
 use num_traits::{Float, One, WrappingAdd, WrappingSub, Zero};
@@ -27,11 +27,13 @@ const ATANH: Fit = (
     &[0.11725771221853913, 0.11705988156496179, 0.13334813971292214, 0.15384594791762346, 0.1818181833699257,
       0.2222222222164882, 0.2857142857142938, 0.4],
 );
-/// (log(1 + f) - f) / f² for 1 + f between √½ and √2. A fit for Double would take longer than the division that it saves.
+/// For Float, (log(1 + f) - f) / f² with 1 + f between √½ and √2. For Double that would take longer than the division
+/// that it saves, so its fit is (2 atanh(s) - 2s) / s³ in s², for |s| ≤ 3 - 2√2.
 #[rustfmt::skip]
 const LOG: Fit = (
     &[-0.07621761, 0.12904425, -0.1324299, 0.14181827, -0.16609083, 0.20001973, -0.25001583, 0.33333325, -0.49999988],
-    &[],
+    &[0.1479595022294881, 0.15314050495786896, 0.18183564328532595, 0.22222198573132546, 0.28571428742388205,
+      0.39999999999414676, 0.6666666666666734],
 );
 /// (sin(r) - r) / r³ in r², for |r| ≤ π/4.
 #[rustfmt::skip]
@@ -112,11 +114,25 @@ fn exp_limit<T: Real>() -> T {
     constant((110.0, 750.0))
 }
 
-/// exp(x + tail), for `x` up to the limit.
+/// Up to this magnitude, `exp` is a normal number.
+#[inline(always)]
+fn is_moderate<T: Real>(x: T) -> bool {
+    Float::abs(x) < constant((87.0, 708.0))
+}
+
+/// `n + bias` in the low bits of a word, and `q`, with exp(x + tail) = 2ⁿ (1 + q).
+#[inline(always)]
+fn exp_parts<T: Real>(x: T, tail: T, bias: f64) -> (T::Bits, T) {
+    let (n, biased, r) = split_exp(x, bias);
+    (biased, small_expm1(n.mul_add(-constant::<T>(LN_2_REST), r) + tail))
+}
+
+/// exp(x + tail).
 #[inline(always)]
 fn exp_with_tail<T: Real>(x: T, tail: T) -> T {
-    let (n, biased, r) = split_exp(if x < -exp_limit::<T>() { -exp_limit::<T>() } else { x }, 2.0 * T::BIAS);
-    let q = small_expm1(n.mul_add(-constant::<T>(LN_2_REST), r) + tail);
+    let limit = exp_limit::<T>();
+    let x = if x > limit { limit } else { x };
+    let (biased, q) = exp_parts(if x < -limit { -limit } else { x }, tail, 2.0 * T::BIAS);
     // Scaling in two halves reaches both the subnormals and infinity.
     let half: T = power_of_two(biased >> 1);
     q.mul_add(half, half) * power_of_two::<T>(biased - (biased >> 1))
@@ -125,6 +141,13 @@ fn exp_with_tail<T: Real>(x: T, tail: T) -> T {
 #[inline(always)]
 fn fast_exp<T: Real>(x: T) -> T {
     exp_with_tail(x, -T::ZERO)
+}
+
+/// The same bits as [`fast_exp`] in two thirds of the steps.
+#[inline(always)]
+fn moderate_exp<T: Real>(x: T) -> T {
+    let (biased, q) = exp_parts(x, -T::ZERO, T::BIAS);
+    q.mul_add(power_of_two(biased), power_of_two(biased))
 }
 
 /// `e` and `f` with x = 2ᵉ (1 + f) and 1 + f between √½ and √2, for a positive normal `x`.
@@ -150,9 +173,8 @@ fn log_plus<T: Real>(x: T, correction: T) -> T {
         return e.mul_add(T::LN_2(), (f * f).mul_add(polynomial(f, LOG), correction) + f);
     }
     let s = f / (f + real::<T>(2.0));
-    let z = s * s;
-    let series = z.mul_add(polynomial(z, ATANH), real(2.0 / 3.0));
-    e.mul_add(T::LN_2(), f + s.mul_add(z.mul_add(series, -f), e.mul_add(constant(LN_2_REST), correction)))
+    let (z, low) = (s * s, e.mul_add(constant(LN_2_REST), correction));
+    e.mul_add(T::LN_2(), f + s.mul_add(z.mul_add(polynomial(z, LOG), -f), low))
 }
 
 #[inline(always)]
@@ -193,7 +215,7 @@ fn fast_pow<T: Real>(x: T, y: T) -> T {
     let (log, log_low) = exact_sum(sum, low + (whole_low + first_low + second_low));
     let (product, product_low) = exact_product(y, log);
     let tail = if Float::abs(product) < exp_limit() { y.mul_add(log_low, product_low) } else { -T::ZERO };
-    let magnitude = exp_with_tail(if product > exp_limit() { exp_limit() } else { product }, tail);
+    let magnitude = exp_with_tail(product, tail);
     let half = y * real::<T>(0.5);
     if (x < T::ZERO) & (half.floor() != half) { -magnitude } else { magnitude }
 }
@@ -208,9 +230,9 @@ fn fast_tanh<T: Real>(x: T) -> T {
     (expm1 / (expm1 + real::<T>(2.0))).copysign(x)
 }
 
+/// `small` is exp(-|x|).
 #[inline(always)]
-fn fast_sigmoid<T: Real>(x: T) -> T {
-    let small = fast_exp(-Float::abs(x));
+fn sigmoid_from<T: Real>(x: T, small: T) -> T {
     (if x < T::ZERO { small } else { T::ONE }) / (small + T::ONE)
 }
 
@@ -250,31 +272,38 @@ fn has_plain_angle<T: Real>(y: T, x: T) -> bool {
     is_positive_normal(Float::abs(y) + Float::abs(x))
 }
 
-/// Defines a function of slices from its fast form, that form's domain, and its form in the C library.
+/// Defines a function of slices from its fast form, that form's domain, and its form in the C library. A still faster
+/// form for moderate arguments is used until the first that is not.
 macro_rules! function {
-    ($name:ident($($slice:ident),*) on ($a:ident, $b:ident): |$x:ident, $y:tt| $fast:expr, $covers:expr, $exact:expr) => {
+    ($name:ident($($slice:ident),*) on ($a:ident, $b:ident): |$x:ident, $y:tt| $fast:expr, $covers:expr, $exact:expr
+        $(, moderate: $moderate:expr)?) => {
         #[allow(unused_variables)]
         pub fn $name<T: Real>(out: &mut [T], $($slice: &[T]),*) {
             let exact = |$x: f64, $y: f64| $exact;
             let exact = |x: T, y: T| real::<T>(exact(x.cast(), y.cast()));
             if has_fma() {
+                $(
+                    let done = map_while(out, $a, #[inline(always)] |$x: T, _| $moderate, #[inline(always)] |x: T, _| is_moderate(x));
+                    let (out, $a) = (&mut out[done..], &$a[done..]);
+                )?
                 map_guarded(out, ($a, $b), #[inline(always)] |$x: T, $y: T| $fast, #[inline(always)] |$x: T, $y: T| $covers, exact);
             } else {
                 out.iter_mut().zip($a).zip($b).for_each(|((out, &x), &y)| *out = exact(x, y));
             }
         }
     };
-    ($name:ident: |$x:ident| $fast:expr, $covers:expr, $exact:expr) => {
-        function!($name(values) on (values, values): |$x, _| $fast, $covers, $exact);
+    ($name:ident: |$x:ident| $($forms:tt)*) => {
+        function!($name(values) on (values, values): |$x, _| $($forms)*);
     };
 }
 
-function!(exp: |x| fast_exp(x), (x < exp_limit()) | x.is_unordered(), x.exp());
 function!(log: |x| log_plus(x, -T::ZERO), is_positive_normal(x), x.ln());
 function!(log1p: |x| fast_log1p(x), is_positive_normal(x + T::ONE), x.ln_1p());
-// It needs no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
+// This and `tanh` need no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
+function!(exp: |x| fast_exp(x), x != T::HIGHEST, x.exp(), moderate: moderate_exp(x));
 function!(tanh: |x| fast_tanh(x), x != T::HIGHEST, x.tanh());
-function!(sigmoid: |x| fast_sigmoid(x), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()));
+function!(sigmoid: |x| sigmoid_from(x, fast_exp(-Float::abs(x))), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()),
+    moderate: sigmoid_from(x, moderate_exp(-Float::abs(x))));
 function!(sin: |x| sin_cos(x).0, is_small_angle(x), x.sin());
 function!(cos: |x| sin_cos(x).1, is_small_angle(x), x.cos());
 function!(tan: |x| { let (sin, cos) = sin_cos(x); sin / cos }, is_small_angle(x), x.tan());

@@ -1,6 +1,7 @@
 //! Masks of 0 and 1, read many flags at a time.
 
 use crate::element::Element;
+use crate::exec::simd::narrow_arch;
 
 const GROUP: usize = u64::BITS as usize;
 const LOW_BITS: u64 = 0x0101_0101_0101_0101;
@@ -22,7 +23,7 @@ pub fn count(flags: &[u8]) -> (usize, bool) {
         }
         (count, seen & !LOW_BITS != 0)
     }
-    if flags.len() < GROUP { run(flags) } else { vectorised!(run(flags)) }
+    if flags.len() < GROUP { run(flags) } else { vectorised!(on narrow_arch(), run(flags)) }
 }
 
 /// Up to 64 flags as the bits of a word. The product moves the low bit of each of eight bytes into the top byte.
@@ -66,5 +67,5 @@ pub fn compact<T: Element>(out: &mut [T], flags: &[u8], value: impl Fn(usize) ->
         // Some are left only if another thread has changed the flags since they were counted.
         slots.for_each(|slot| *slot = T::default());
     }
-    vectorised!(run(out, flags, value));
+    vectorised!(on narrow_arch(), run(out, flags, value));
 }

@@ -162,6 +162,12 @@ impl<'a, T> Rows<'a, T> {
         &self.elements[row * self.stride..][..self.width]
     }
 
+    /// The elements in the four rows that are folded at once.
+    #[inline(always)]
+    pub fn abreast(&self) -> usize {
+        4 * self.width
+    }
+
     #[inline(always)]
     fn four(&self, first: usize, apart: usize) -> [&'a [T]; 4] {
         [self.get(first), self.get(first + apart), self.get(first + 2 * apart), self.get(first + 3 * apart)]

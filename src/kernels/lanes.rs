@@ -1,25 +1,29 @@
-//! The element-wise loops that every kernel's arithmetic is inlined into.
+//! The element-wise loops that every kernel's arithmetic is inlined into. Those that take no level serve only
+//! arithmetic that is bound by memory.
 
-#[inline]
-pub fn map1<A: Copy, U>(out: &mut [U], a: &[A], f: impl Fn(A) -> U + Copy) {
+use crate::exec::simd::narrow_arch;
+use pulp::Arch;
+
+#[inline(always)]
+pub fn map1<A: Copy, U>(arch: Arch, out: &mut [U], a: &[A], f: impl Fn(A) -> U + Copy) {
     #[inline(always)]
     fn run<A: Copy, U>(out: &mut [U], a: &[A], f: impl Fn(A) -> U) {
         for (out, &a) in out.iter_mut().zip(a) {
             *out = f(a);
         }
     }
-    vectorised!(run(out, a, f));
+    vectorised!(on arch, run(out, a, f));
 }
 
-#[inline]
-pub fn map2<A: Copy, B: Copy, U>(out: &mut [U], a: &[A], b: &[B], f: impl Fn(A, B) -> U + Copy) {
+#[inline(always)]
+pub fn map2<A: Copy, B: Copy, U>(arch: Arch, out: &mut [U], a: &[A], b: &[B], f: impl Fn(A, B) -> U + Copy) {
     #[inline(always)]
     fn run<A: Copy, B: Copy, U>(out: &mut [U], a: &[A], b: &[B], f: impl Fn(A, B) -> U) {
         for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
             *out = f(a, b);
         }
     }
-    vectorised!(run(out, a, b, f));
+    vectorised!(on arch, run(out, a, b, f));
 }
 
 #[inline]
@@ -30,7 +34,7 @@ pub fn map3<T: Copy>(out: &mut [T], a: &[T], b: &[T], c: &[T], f: impl Fn(T, T, 
             *out = f(a, b, c);
         }
     }
-    vectorised!(run(out, a, b, c, f));
+    vectorised!(on narrow_arch(), run(out, a, b, c, f));
 }
 
 const BLOCK: usize = 8;
@@ -83,7 +87,7 @@ pub fn map_runs<T: Copy>(
             }
         }
     }
-    vectorised!({
+    vectorised!(on narrow_arch(), {
         let (mut at, mut len, mut nth) = (0, head, 0);
         while at < out.len() {
             let end = at + len.min(out.len() - at);
@@ -113,7 +117,7 @@ pub fn update<A: Copy, U: Copy>(total: &mut [U], a: &[A], f: impl Fn(U, A) -> U)
 /// [`update`] as a loop of its own.
 #[inline]
 pub fn update1<T: Copy>(out: &mut [T], a: &[T], f: impl Fn(T, T) -> T + Copy) {
-    vectorised!(update(out, a, f));
+    vectorised!(on narrow_arch(), update(out, a, f));
 }
 
 #[inline]
@@ -124,44 +128,5 @@ pub fn update2<T: Copy>(out: &mut [T], a: &[T], b: &[T], f: impl Fn(T, T, T) -> 
             *out = f(*out, a, b);
         }
     }
-    vectorised!(run(out, a, b, f));
-}
-
-/// Runs `fast` on every pair, then `exact` on the rare ones that `covers` rejects.
-#[inline]
-pub fn map_guarded<A: Copy, U>(
-    out: &mut [U],
-    (a, b): (&[A], &[A]),
-    fast: impl Fn(A, A) -> U + Copy,
-    covers: impl Fn(A, A) -> bool + Copy,
-    exact: impl Fn(A, A) -> U,
-) {
-    #[inline(always)]
-    fn run<A: Copy, U>(
-        out: &mut [U],
-        a: &[A],
-        b: &[A],
-        fast: impl Fn(A, A) -> U,
-        covers: impl Fn(A, A) -> bool,
-    ) -> bool {
-        let mut covered = true;
-        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-            *out = fast(a, b);
-            covered &= covers(a, b);
-        }
-        covered
-    }
-    // One more register, overlapping the others, costs less than a few elements one by one.
-    const WIDEST: usize = 16;
-    let (len, mut covered) = (out.len().min(a.len()).min(b.len()), true);
-    let whole = if len < WIDEST || len % WIDEST < 2 { len } else { len / WIDEST * WIDEST };
-    for part in [0..whole, len.wrapping_sub(WIDEST)..len].into_iter().take(1 + usize::from(whole < len)) {
-        let (out, a, b) = (&mut out[part.clone()], &a[part.clone()], &b[part]);
-        covered &= vectorised!(run(out, a, b, fast, covers));
-    }
-    if !covered {
-        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b).filter(|&((_, &a), &b)| !covers(a, b)) {
-            *out = exact(a, b);
-        }
-    }
+    vectorised!(on narrow_arch(), run(out, a, b, f));
 }

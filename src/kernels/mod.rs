@@ -5,6 +5,7 @@ pub mod elementary;
 pub mod flags;
 pub mod fold;
 pub mod gemm;
+pub mod guarded;
 pub mod lanes;
 mod number;
 pub mod reducer;

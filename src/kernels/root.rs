@@ -4,7 +4,7 @@
 use super::Real;
 use super::lanes::map1;
 use crate::element::DType;
-use crate::exec::simd::at_512_bits;
+use crate::exec::simd::{at_512_bits, narrow_arch};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Elements that are taken again if one of them is in doubt.
@@ -55,5 +55,5 @@ pub fn sqrt<T: Real>(out: &mut [T], xs: &[T]) {
         );
         done = shared.map_or(0, |()| blocks.len() / 2 * 2 * BLOCK);
     }
-    map1(&mut out[done..], &xs[done..], num_traits::Float::sqrt);
+    map1(narrow_arch(), &mut out[done..], &xs[done..], num_traits::Float::sqrt);
 }

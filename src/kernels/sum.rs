@@ -44,6 +44,7 @@ impl<T: Number> Reducer<T> for Sum {
         if T::DTYPE == DType::Float && xs.len() >= LONG {
             let (xs, add) = (cast_slice(xs), fused());
             if let Some(total) = for_widening(
+                xs.len(),
                 #[inline(always)]
                 move || long_row(xs, add),
             ) {
@@ -58,6 +59,7 @@ impl<T: Number> Reducer<T> for Sum {
         if T::DTYPE == DType::Float && rows.width >= GROUPED.start {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
             if for_widening(
+                rows.abreast(),
                 #[inline(always)]
                 move || match GROUPED.contains(&rows.width) {
                     true => fold_rows(out, rows, 0.0, add, f64::plus),
@@ -81,6 +83,7 @@ impl<T: Number> Reducer<T> for Sum {
         if T::DTYPE == DType::Float {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
             if for_widening(
+                rows.count * rows.width,
                 #[inline(always)]
                 move || fold_columns(out, rows, 0.0, add),
             )

@@ -2,6 +2,7 @@
 
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
+use crate::exec::simd::narrow_arch;
 use crate::exec::{self, Operand};
 use crate::kernels::lanes::{SHORTEST_RUN, map_runs, map1, map2, map3, update1, update2};
 use crate::tensor::{Layout, View};
@@ -74,7 +75,7 @@ pub fn slices2<T: Element, U: Element>(
 }
 
 pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T + Copy + Sync) -> Result<()> {
-    slices1(out, x, cost, |out, x| map1(out, x, f))
+    slices1(out, x, cost, |out, x| map1(narrow_arch(), out, x, f))
 }
 
 /// Whether `x` is `out` itself, so that a kernel can update it where it lies instead of reading a copy.
@@ -98,7 +99,7 @@ pub fn each2<T: Element>(
         [x, Operand::Constant(_, value)] => by_runs(out, x, &[value.to()], usize::MAX, cost, f),
         [x, Operand::View(y)] => match if y.is_contiguous() || y.overlaps(out) { None } else { runs_of(y)? } {
             Some((values, run)) => by_runs(out, x, values.elements(), run, cost, f),
-            None => slices2(out, inputs, cost, |out, x, y| map2(out, x, y, f)),
+            None => slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f)),
         },
     }
 }

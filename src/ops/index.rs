@@ -5,7 +5,7 @@ use super::{Dest, Term};
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::exec;
-use crate::exec::simd::prefetch;
+use crate::exec::simd::{narrow_arch, prefetch};
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::tensor::View;
@@ -35,7 +35,8 @@ impl Positions {
             check(given)?;
         } else {
             exec::each(given.chunks(1 << 13), given.len(), |given| {
-                let largest = vectorised!(given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
+                let largest =
+                    vectorised!(on narrow_arch(), given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
                 if largest < size { Ok(()) } else { check(given) }
             })?;
         }
@@ -101,7 +102,7 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i6
         // Shorter rows are copied in so few instructions that the core runs ahead by itself.
         33.. if size_of_val(source) > NEAR_BYTES => pick_far_rows(out, source, width, positions),
         _ => {
-            vectorised!(rows(out, source, width, positions));
+            vectorised!(on narrow_arch(), rows(out, source, width, positions));
         }
     }
 }

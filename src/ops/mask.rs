@@ -6,6 +6,7 @@ use super::{Dest, Term, compare, reduce};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::narrow_arch;
 use crate::kernels::flags;
 use crate::kernels::lanes::map2;
 use crate::tensor::View;
@@ -63,7 +64,7 @@ pub fn fill(x: &View, mask: &View, value: Scalar) -> Result<()> {
     with_element!(x.dtype(), T => {
         let value: T = value.to();
         exec::map(x, &[x.into(), mask.into()], 1, &|_, out, inputs| {
-            map2(cast_slice_mut(out), cast_slice(inputs[0]), inputs[1], move |x: T, flag| if flag == 0 { x } else { value });
+            map2(narrow_arch(), cast_slice_mut(out), cast_slice(inputs[0]), inputs[1], move |x: T, flag| if flag == 0 { x } else { value });
         })
     })
 }

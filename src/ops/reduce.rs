@@ -6,6 +6,7 @@ use super::Dest;
 use super::copy::{converted, plain};
 use crate::element::Element;
 use crate::error::Result;
+use crate::exec::simd::{arch_for, narrow_arch};
 use crate::exec::{self, Operand, take_strided};
 use crate::kernels::Number;
 use crate::kernels::fold::{LANES, Rows};
@@ -71,7 +72,7 @@ pub fn zipped<P: Pod + Send + Sync>(
 #[inline]
 pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<R::Partial>> {
     let reordered = (!x.is_contiguous()).then(|| x.with(x.permute(&x.memory_order())));
-    let run = |slices: &[&[u8]]| vectorised!(reducer.row(cast_slice(slices[0]), 0));
+    let run = |slices: &[&[u8]]| vectorised!(on arch_for(x.count()), reducer.row(cast_slice(slices[0]), 0));
     zipped(&[reordered.as_ref().unwrap_or(x).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
 }
 
@@ -180,7 +181,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         }
         columns.resize(blocks.len(), T::default());
         by_column.resize(count, P::zeroed());
-        vectorised!(for (column, copy) in columns.chunks_exact_mut(blocks.len() / inner).enumerate() {
+        vectorised!(on narrow_arch(), for (column, copy) in columns.chunks_exact_mut(blocks.len() / inner).enumerate() {
             take_strided(copy, &blocks[column..], inner);
         });
         (self.rows)(by_column, rows(columns), top);
@@ -239,8 +240,8 @@ impl<'a> Lanes<'a> {
 
     fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
         let kernels = Kernels::<T, R::Partial> {
-            rows: &|out, rows, first| vectorised!(reducer.rows(out, rows, first)),
-            columns: &|out, rows, first| vectorised!(reducer.columns(out, rows, first)),
+            rows: &|out, rows, first| vectorised!(on arch_for(rows.abreast()), reducer.rows(out, rows, first)),
+            columns: &|out, rows, first| vectorised!(on arch_for(rows.count * rows.width), reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
             passes: R::PASSES,
             uses_positions: R::USES_POSITIONS,
@@ -269,7 +270,7 @@ pub fn along<T: Element, R: Reducer<T>>(
 ) -> Result<View> {
     let lanes = Lanes::new(x, dim);
     lanes.result(dest, &mut |out| {
-        lanes.reduce(reducer, &|at, totals| vectorised!(out.write_converted(at, totals, value)))
+        lanes.reduce(reducer, &|at, totals| vectorised!(on narrow_arch(), out.write_converted(at, totals, value)))
     })
 }
 

@@ -154,19 +154,17 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
         let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
         let unfused = |total: T::Wide, x, y| total.plus(term(x, y));
-        // A product of Floats is exact in double, so fusing changes no bit.
-        let step = |total: T::Wide, x: T, y: T| match T::DTYPE {
-            DType::Float => x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast(),
-            _ => unfused(total, x, y),
-        };
         if T::INTEGER {
             return vectorised!(sum_by(xs, ys, term));
         }
         // Each closure is written where it is passed, or it is called through a shim that lacks the level's instructions.
         let total = if T::DTYPE == DType::Float {
+            // A product of Floats is exact in double, so fusing changes no bit.
+            let fused = |total: T::Wide, x: T, y: T| x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast();
             for_widening(
+                2 * xs.len(),
                 #[inline(always)]
-                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, step, Number::plus),
+                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, fused, Number::plus),
             )
         } else {
             // Narrower loads draw more from beyond the nearest cache.

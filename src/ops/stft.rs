@@ -5,6 +5,7 @@ use super::dest::fresh;
 use super::nn::resample::Padding;
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::narrow_arch;
 use crate::kernels::Real;
 use crate::memory::Array;
 use crate::tensor::View;
@@ -74,9 +75,13 @@ impl Stft {
                 let mut scratch = Array::<Complex<T>>::zeroed(fft.get_scratch_len())?;
                 for (out, nth) in out.chunks_exact_mut(2 * bins).zip(task * per_task..) {
                     let start = nth / frames * len + nth % frames * self.hop_length;
-                    crate::kernels::lanes::map2(&mut frame, &samples[start..], &window, |sample, weight| {
-                        sample * weight
-                    });
+                    crate::kernels::lanes::map2(
+                        narrow_arch(),
+                        &mut frame,
+                        &samples[start..],
+                        &window,
+                        |sample, weight| sample * weight,
+                    );
                     fft.process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
                         .expect("the plan made these buffers");
                     for (bin, out) in out.chunks_exact_mut(2).enumerate() {

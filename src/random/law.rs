@@ -4,9 +4,11 @@ use super::{Generator, Twister};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::arch;
 use crate::kernels::convert::convert;
 use crate::kernels::elementary::{cos, exp, log, sin, tan};
 use crate::kernels::lanes::{map1, map2};
+use crate::kernels::root::sqrt;
 use std::f64::consts::{PI, TAU};
 
 const TILE: usize = 512;
@@ -76,10 +78,11 @@ fn standard_normal<const N: usize>(twister: &mut Twister, mut out: &mut [f64], s
     let Some(last) = out.len().div_ceil(2).checked_sub(1) else { return };
     twister.fill(&mut words[..2 * (last + 1)]);
     let pairs = &words.as_chunks::<2>().0[..=last];
-    map1(angles, pairs, |[word, _]| TAU * unit(word));
-    map1(first, pairs, |[_, word]| 1.0 - unit(word));
+    map1(arch(), angles, pairs, |[word, _]| TAU * unit(word));
+    map1(arch(), first, pairs, |[_, word]| 1.0 - unit(word));
     log(second, &first[..=last]);
-    map1(radii, &second[..=last], |log| (-2.0 * log).sqrt());
+    map1(arch(), first, &second[..=last], |log| -2.0 * log);
+    sqrt(&mut radii[..=last], &first[..=last]);
     cos(first, &angles[..=last]);
     sin(second, &angles[..=last]);
     twister.second_normal_waits = out.len() % 2 == 1;
@@ -114,27 +117,27 @@ impl Law {
         let Scratch { words, steps: [before, after, ..] } = scratch;
         let (words, before, after) = (&words[..out.len()], &mut before[..out.len()], &mut after[..out.len()]);
         match self {
-            Self::Uniform { low, high } => map1(out, words, move |word| unit(word) * (high - low) + low),
-            Self::Bernoulli { p } => map1(out, words, move |word| f64::from(unit(word) <= p)),
+            Self::Uniform { low, high } => map1(arch(), out, words, move |word| unit(word) * (high - low) + low),
+            Self::Bernoulli { p } => map1(arch(), out, words, move |word| f64::from(unit(word) <= p)),
             Self::Normal { mean, std } => {
                 vectorised!(out.iter_mut().for_each(move |value| *value = *value * std + mean))
             }
             Self::LogNormal { mean, std } => {
-                map1(after, out, move |value| value * std + mean);
+                map1(arch(), after, out, move |value| value * std + mean);
                 exp(out, after);
             }
             Self::Cauchy { median, sigma } => {
-                map1(before, words, |word| PI * (unit(word) - 0.5));
+                map1(arch(), before, words, |word| PI * (unit(word) - 0.5));
                 tan(after, before);
-                map1(out, after, move |tan| median + sigma * tan);
+                map1(arch(), out, after, move |tan| median + sigma * tan);
             }
             Self::Exponential { rate: parameter } | Self::Geometric { p: parameter } => {
-                map1(before, words, |word| 1.0 - unit(word));
+                map1(arch(), before, words, |word| 1.0 - unit(word));
                 log(after, before);
                 let log_p = parameter.ln();
                 match self {
-                    Self::Geometric { .. } => map1(out, after, move |log| (log / log_p).trunc() + 1.0),
-                    _ => map1(out, after, move |log| -1.0 / parameter * log),
+                    Self::Geometric { .. } => map1(arch(), out, after, move |log| (log / log_p).trunc() + 1.0),
+                    _ => map1(arch(), out, after, move |log| -1.0 / parameter * log),
                 }
             }
             Self::Integer { .. } | Self::WideInteger { .. } => unreachable!("drawn as integers"),
@@ -203,7 +206,7 @@ impl Law {
     pub fn bernoulli_each<T: Element>(generator: &Generator, out: &mut [T], chances: &[f64]) -> Result<()> {
         let mut draws = crate::memory::Array::<f64>::unfilled(out.len())?;
         Self::Uniform { low: 0.0, high: 1.0 }.fill(generator, &mut draws)?;
-        map2(out, &draws, chances, |draw, chance| T::from_i64((draw <= chance).into()));
+        map2(arch(), out, &draws, chances, |draw, chance| T::from_i64((draw <= chance).into()));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! MT19937, a block of 624 words at a time.
 
 use crate::error::Result;
+use crate::exec::simd::arch;
 
 const WORDS: usize = 624;
 const LAG: usize = 397;
@@ -90,7 +91,7 @@ impl Twister {
         while !out.is_empty() {
             let words = self.take(out.len());
             let (now, later) = out.split_at_mut(words.len());
-            crate::kernels::lanes::map1(now, words, tempered);
+            crate::kernels::lanes::map1(arch(), now, words, tempered);
             out = later;
         }
     }

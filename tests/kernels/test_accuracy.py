@@ -114,6 +114,17 @@ def test_an_element_does_not_depend_on_its_neighbours(name, dtype):
     np.testing.assert_array_equal(values(function(lay_out(a[order]))), values(function(lay_out(a)))[order])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", ["exp", "sigmoid"])
+@pytest.mark.parametrize("place", [0, 4095, 4096, 9000])
+def test_one_extreme_argument_changes_no_other_result(name, dtype, place):
+    limit = -np.log(np.finfo(dtype).tiny)
+    a, function = np.linspace(1 - limit, limit - 1, 9001).astype(dtype), getattr(t7, name)
+    expected = values(function(lay_out(a))).copy()
+    a[place], expected[place] = -1e9, 0
+    np.testing.assert_array_equal(values(function(lay_out(a))), expected)
+
+
 def test_float_sums_of_a_hundred_million_elements():
     row = np.random.default_rng(0).random(10_000, np.float32)
     x, exact = lay_out(row[None]).expand(10_000, 10_000), row.astype(np.float64)

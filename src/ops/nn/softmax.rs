@@ -4,6 +4,7 @@ use super::check_sizes;
 use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::arch;
 use crate::kernels::fold::{fold2, sum_by};
 use crate::kernels::lanes::{map1, map2};
 use crate::kernels::{Number, elementary};
@@ -47,11 +48,11 @@ fn by_lane<T: Element>(
 pub fn softmax(x: &View, dim: usize, log: bool) -> Result<View> {
     with_real!(x.dtype(), T => by_lane(x, x, dim, |out: &mut [T], x, _, powers| {
         let largest = vectorised!(fold2(x, x, T::LOWEST, |largest, x, _| largest.larger(x), T::larger));
-        map1(out, x, move |x| x - largest);
+        map1(arch(), out, x, move |x| x - largest);
         elementary::exp(powers, out);
         let total = vectorised!(sum_by(powers, powers, |power, _| power.cast::<f64>()));
         let (log_total, share): (T, T) = (if log { total.ln() } else { 0.0 }.cast(), total.recip().cast());
-        if log { map1(out, x, move |x| x - largest - log_total) } else { map1(out, powers, move |power| power * share) }
+        if log { map1(arch(), out, x, move |x| x - largest - log_total) } else { map1(arch(), out, powers, move |power| power * share) }
     }))
 }
 
@@ -62,9 +63,9 @@ pub fn softmax_gradient(y: &View, gradient: &View, dim: usize, log: bool) -> Res
         let total: T = vectorised!(sum_by(y, gradient, |y, gradient| if log { gradient } else { y * gradient }.cast::<f64>())).cast();
         if log {
             elementary::exp(shares, y);
-            map2(out, shares, gradient, move |share, gradient| gradient - share * total);
+            map2(arch(), out, shares, gradient, move |share, gradient| gradient - share * total);
         } else {
-            map2(out, y, gradient, move |y, gradient| y * (gradient - total));
+            map2(arch(), out, y, gradient, move |y, gradient| y * (gradient - total));
         }
     }))
 }
