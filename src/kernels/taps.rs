@@ -16,6 +16,8 @@ pub const ROW_STEP: usize = 6;
 const DEEP: usize = 64;
 /// Rows this long are too far apart for the hardware to fetch the output, however short the sum.
 const LONG_ROW_BYTES: usize = 1 << 10;
+/// The widest block reads its strips faster than the hardware fetches them from the second-level cache.
+const STRIP_AHEAD_BYTES: usize = 320;
 
 /// Enough to fill a register of 256 bits.
 pub const fn fewest_columns<T: Number>() -> usize {
@@ -134,6 +136,11 @@ impl<T: Number> Product<'_, T> {
                 for four in fours.0 {
                     prefetch(terms.weights.wrapping_offset(ahead));
                     for nth in 0..4 {
+                        if WIDE > 2 && self.strips_apart.is_some() {
+                            for column in 0..WIDE {
+                                prefetch(terms.sources[column].add(four[nth]).wrapping_byte_add(STRIP_AHEAD_BYTES));
+                            }
+                        }
                         terms.add_next(simd, &mut sums, four[nth]);
                     }
                 }
