@@ -30,6 +30,7 @@ fn swap_rows<T>(columns: MatMut<'_, T>, pivots: &[usize]) {
 fn factor_by_columns<T: Real>(mut panel: MatMut<'_, T>, pivots: &mut [usize]) {
     for (nth, pivot) in pivots.iter_mut().enumerate() {
         let column = &*entries_mut(panel.rb_mut().get_mut(nth.., nth));
+        // Unlike `Number::larger`, this passes over a NaN, as LAPACK's search for a pivot does.
         let larger = |a: T, b: T| if b > a { b } else { a };
         let largest = fold2(column, column, T::ZERO, |largest, entry, _| larger(largest, entry.magnitude()), larger);
         *pivot = find(column, |entry| entry.magnitude() == largest).unwrap_or(0);
