@@ -8,6 +8,7 @@ pub mod gemm;
 pub mod guarded;
 pub mod lanes;
 mod number;
+mod radix;
 pub mod reducer;
 pub mod root;
 pub mod sort;

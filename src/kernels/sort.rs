@@ -1,18 +1,14 @@
 //! Stable sorting and selection by [`Number::sort_key`]. Nothing here is quadratic on any input.
 
-use super::Number;
 use super::fold::find;
+use super::{Number, radix};
 use crate::error::Result;
 use crate::exec;
-use crate::memory::{Array, Scatter};
+use crate::memory::Array;
 use smallvec::SmallVec;
 
 const RANKED_UP_TO: usize = 12;
 const INSERTED_UP_TO: usize = 32;
-/// Below this, a comparison sort beats counting.
-const RADIX_FROM: usize = 192;
-/// Below this, a row stays in one core's cache, which is worth more than a second core.
-const SHARED_FROM: usize = 1 << 16;
 
 #[inline(always)]
 fn key<T: Number>(value: T, descending: bool) -> u64 {
@@ -22,14 +18,11 @@ fn key<T: Number>(value: T, descending: bool) -> u64 {
 /// Working memory for rows of one length.
 pub struct Sorter {
     spare: Array<u64>,
-    /// A long row is shared between the cores, in one part of this length for each.
-    part: usize,
 }
 
 impl Sorter {
     pub fn new(len: usize) -> Result<Self> {
-        let part = if len < SHARED_FROM { len } else { len.div_ceil(exec::cores_in_use()) };
-        Ok(Self { spare: Array::unfilled(len)?, part })
+        Ok(Self { spare: Array::unfilled(len)? })
     }
 
     /// Writes the positions of `row`'s elements in sorted order.
@@ -51,7 +44,7 @@ impl Sorter {
     /// The top bits of each key and its position are packed in one word and sorted by radix. Where 64-bit keys agree
     /// in those bits, the run is sorted again by the rest.
     fn order_by_words<T: Number>(&mut self, words: &mut [u64], row: &[T], descending: bool) -> Result<()> {
-        let part = self.part;
+        let part = radix::part_len(row.len());
         if is_in_order(row, descending) {
             return rewrite(words, part, |_, place| place);
         }
@@ -73,65 +66,34 @@ impl Sorter {
         let key_bits = spread_bits.min(33).min(u64::BITS - place_bits);
         let (dropped, places) = (spread_bits - key_bits, (1 << place_bits) - 1);
         rewrite(words, part, |key, place| (key - low) >> dropped << place_bits | place)?;
-        if row.len() < RADIX_FROM {
-            words.sort_unstable();
-        } else {
-            self.radix_sort(words, place_bits, key_bits)?;
-        }
+        radix::sort(words, &mut self.spare, place_bits..place_bits + key_bits)?;
         if dropped > 0 {
-            for run in words.chunk_by_mut(|a, b| (a ^ b) <= places).filter(|run| run.len() > 1) {
-                // Copied first, since another thread could change `row` and make the comparisons inconsistent.
-                let rest = &mut self.spare[..run.len()];
-                for (rest, word) in rest.iter_mut().zip(&*run) {
-                    *rest = key(row[(word & places) as usize], descending);
-                }
-                sort_run(run, rest, places);
-            }
+            self.break_ties(words, part, places, |place| key(row[place], descending))?;
         }
         rewrite(words, part, |word, _| word & places)
     }
 
-    fn radix_sort(&mut self, words: &mut [u64], low_bit: u32, bits: u32) -> Result<()> {
-        const WIDEST: u32 = 11;
-        let (len, part, work) = (words.len(), self.part, 8 * words.len());
-        let passes = bits.div_ceil(if len < 1 << WIDEST { 9 } else { WIDEST });
-        let width = bits.div_ceil(passes.max(1));
-        // For each part, where its next word with each digit goes.
-        let (digits, parts) = (1 << width, len.div_ceil(part));
-        let mut starts = Array::<usize>::unfilled(parts * digits)?;
-        let (mut from, mut to) = (words, &mut *self.spare);
-        for shift in (0..passes).map(|pass| low_bit + pass * width) {
-            let digit = move |word: u64| (word >> shift) as usize & (digits - 1);
-            exec::each(from.chunks(part).zip(starts.chunks_mut(digits)), work, |(words, counts)| {
-                counts.fill(0);
-                words.iter().for_each(|&word| counts[digit(word)] += 1);
-                Ok(())
-            })?;
-            let (table, mut total) = (&mut *starts, 0);
-            if parts == 1 {
-                table.iter_mut().for_each(|start| total += std::mem::replace(start, total));
-            } else {
-                for at in (0..digits).flat_map(|digit| (digit..parts * digits).step_by(digits)) {
-                    total += std::mem::replace(&mut table[at], total);
-                }
+    /// Sorts each run of words that differ only in their `places` by the whole keys of those.
+    fn break_ties(
+        &mut self,
+        mut words: &mut [u64],
+        part: usize,
+        places: u64,
+        key: impl Fn(usize) -> u64 + Sync,
+    ) -> Result<()> {
+        let (is_tied, work, mut spare) = (|a: &u64, b: &u64| (a ^ b) <= places, 8 * words.len(), &mut *self.spare);
+        let parts = (0..words.len().div_ceil(part)).map(|_| {
+            let least = part.min(words.len());
+            let len = least + words[least..].partition_point(|word| is_tied(word, &words[least - 1]));
+            (words.split_off_mut(..len).expect("within"), spare.split_off_mut(..len).expect("as long"))
+        });
+        exec::each(parts, work, |(words, spare)| {
+            for run in words.chunk_by_mut(is_tied).filter(|run| run.len() > 1) {
+                // Copied first, since another thread could change the row and make the comparisons inconsistent.
+                let keys = &mut spare[..run.len()];
+                keys.iter_mut().zip(&*run).for_each(|(slot, word)| *slot = key((word & places) as usize));
+                sort_run(run, keys, places);
             }
-            let sorted = Scatter::new(to);
-            exec::each(from.chunks(part).zip(table.chunks_mut(digits)), work, |(words, starts)| {
-                let (sorted, digit) = (sorted.clone(), digit);
-                for &word in words {
-                    let start = &mut starts[digit(word)];
-                    let at = std::mem::replace(start, *start + 1);
-                    sorted.write(at, &[word]);
-                }
-                Ok(())
-            })?;
-            std::mem::swap(&mut from, &mut to);
-        }
-        if passes % 2 == 0 {
-            return Ok(());
-        }
-        exec::each(to.chunks_mut(part).zip(from.chunks(part)), 2 * len, |(words, sorted)| {
-            words.copy_from_slice(sorted);
             Ok(())
         })
     }

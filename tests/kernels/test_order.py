@@ -19,6 +19,10 @@ PATTERNS = {
     "equal": np.zeros_like,
     "organ pipe": lambda ramp: np.minimum(ramp, ramp[::-1]),
     "sawtooth": lambda ramp: ramp % 17,
+    "a crowd and an outlier": lambda ramp: np.where(
+        ramp == 9, -1e30, 1 + ramp * 7919 % 65_521 * np.finfo(ramp.dtype).eps
+    ),
+    "crowds of every size": lambda ramp: np.exp(np.sin(ramp) ** 9 * 30),
     "half NaN": lambda ramp: np.where(ramp % 2, np.nan, ramp),
     "all NaN": lambda ramp: ramp * np.nan,
     "signed zeros": lambda ramp: np.where(ramp % 3, 0.0, -0.0).astype(ramp.dtype),
