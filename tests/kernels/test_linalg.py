@@ -178,6 +178,17 @@ def test_blocked_and_threaded_paths(threads):
     assert_near(u * s @ v.T, b)
 
 
+@pytest.mark.parametrize("columns", [1, 9, 95, 101])
+@pytest.mark.parametrize("side", "UL")
+@pytest.mark.parametrize("transposed", "NT")
+@pytest.mark.parametrize("diagonal", "NU")
+def test_large_triangular_systems_on_two_threads(columns, side, transposed, diagonal):
+    t7.setnumthreads(2)
+    a, b = general("float64", 609, 609) / 609 + 2 * np.eye(609), general("float64", 609, columns)
+    expected = scipy.linalg.solve_triangular(a, b, transposed, side == "L", diagonal == "U")
+    assert_near(t7.trtrs(lay_out(b), lay_out(a), side, transposed, diagonal)[0], expected)
+
+
 @pytest.mark.parametrize("scale", [1e-150, 1e150, 0.0])
 def test_extreme_scales(scale):
     a = positive_definite("float64", 20)

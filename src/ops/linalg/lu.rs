@@ -1,6 +1,7 @@
 //! LU with row pivoting, a panel of columns at a time. One thread factors the next panel while the others are still
 //! applying the last one, which keeps cores busy where a plain recursion leaves them waiting.
 
+use super::triangular::Triangle;
 use super::{Matrix, entries_mut, from_row, panel_width};
 use crate::error::Result;
 use crate::exec;
@@ -8,9 +9,8 @@ use crate::kernels::Real;
 use crate::kernels::fold::{find, fold2};
 use crate::kernels::gemm::{self, Reused};
 use crate::kernels::lanes::update;
-use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place;
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
-use faer::{MatMut, MatRef, Par};
+use faer::{MatMut, MatRef};
 
 /// Up to this many columns, or rows, plain loops cost less than products.
 const FEW_COLUMNS: usize = 8;
@@ -53,10 +53,9 @@ fn solve_beside<'a, T: Real>(
     pivots: &[usize],
     mut columns: MatMut<'a, T>,
 ) -> Result<(MatMut<'a, T>, MatMut<'a, T>)> {
-    super::reserve_packing()?;
     swap_rows(columns.rb_mut(), pivots);
     let (mut upper, rest) = columns.split_at_row_mut(pivots.len());
-    solve_unit_lower_triangular_in_place(triangle, upper.rb_mut(), Par::Seq);
+    Triangle::lower(triangle).unit(true).solve_alone(upper.rb_mut())?;
     Ok((upper, rest))
 }
 

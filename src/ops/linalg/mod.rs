@@ -8,6 +8,7 @@ pub mod qr;
 pub mod singular;
 pub mod solve;
 pub mod symmetric;
+mod triangular;
 mod verified;
 
 use super::copy::{aligned, copy};

@@ -1,7 +1,8 @@
 //! Householder QR in LAPACK's packed form, whose signs and `tau` faer's own QR does not give.
 //! Reflectors are applied in blocks, so nearly all the work is in matrix products.
 
-use super::{Matrix, entries_mut, unit_of, with_faer};
+use super::triangular::Triangle;
+use super::{Matrix, entries_mut, unit_of};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::fold::fold_few;
@@ -10,7 +11,6 @@ use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::tensor::View;
-use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
@@ -44,12 +44,28 @@ pub(super) fn make_reflector<T: Real>(column: &mut [T]) -> T {
 /// Applies the reflector that has a 1 above `below` to the end of each column.
 #[inline(always)]
 fn reflect<T: Real>(columns: &mut [&mut [T]], below: &[T], tau: T) {
-    for column in columns {
+    const LANES: usize = 8;
+    #[inline(always)]
+    fn one<T: Real, const N: usize>(column: &mut [T], lead: [T; N], below: &[T], tau: T) {
         let (above, tail) = column.split_at_mut(column.len() - below.len());
-        let head = above.last_mut().expect("a row for each tau");
-        let amount = tau * (*head + fold_few(below, tail, [T::ZERO; _], |sum, v, entry| sum + v * entry, T::plus));
-        *head -= amount;
+        let top = above.last_chunk_mut::<N>().expect("a row for each tau");
+        let (mut head, mut products) = (*top, [T::ZERO; LANES]);
+        products[..N].copy_from_slice(&lead);
+        update(&mut products, &head, T::times);
+        let amount = tau * fold_few(below, tail, products, |sum, v, entry| sum + v * entry, T::plus);
+        update(&mut head, &lead, |entry, v| entry - amount * v);
+        *top = head;
         update(tail, below, |entry, v| entry - amount * v);
+    }
+    // Where there are rows for them, zeros above the 1 make the reflector whole registers.
+    let ((first, whole), mut lead) = (below.split_at(below.len() % LANES), [T::ZERO; LANES]);
+    lead[LANES - 1 - first.len()] = T::ONE;
+    lead[LANES - first.len()..].copy_from_slice(first);
+    for column in columns {
+        match column.len() >= LANES + whole.len() {
+            true => one(column, lead, whole, tau),
+            false => one(column, [T::ONE], below, tau),
+        }
     }
 }
 
@@ -224,10 +240,7 @@ pub fn gels(b: &View, a: &View) -> Result<[View; 2]> {
         }
         let mut top = x.edit().subrows_mut(0, rank);
         top.copy_from(b.get().subrows(0, rank));
-        with_faer(rank, |par| {
-            if tall { solve_upper_triangular_in_place(r, top, par) } else { solve_lower_triangular_in_place(r.transpose(), top, par) }
-            Ok(())
-        })?;
+        if tall { Triangle::upper(r) } else { Triangle::upper(r).transposed() }.solve(top)?;
         if !tall {
             factors.apply(x.edit(), false, false)?;
         }

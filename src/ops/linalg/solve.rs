@@ -1,5 +1,6 @@
 //! Linear systems: LU, triangular and Cholesky.
 
+use super::triangular::Triangle;
 use super::{Matrix, cholesky, with_faer};
 use crate::element::Element;
 use crate::error::Result;
@@ -7,20 +8,13 @@ use crate::exec;
 use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
-    solve_upper_triangular_in_place,
-};
 use num_traits::Float;
 
 /// Replaces `a` by its LU factors and returns the solution for the right-hand side `x`.
 fn lu_solve<T: Real>(a: &mut Matrix<T>, mut x: Matrix<T>) -> Result<Matrix<T>> {
     super::lu::factor(a, &mut x)?;
-    with_faer(a.rows.min(8 * x.columns), |par| {
-        solve_unit_lower_triangular_in_place(a.get(), x.edit(), par);
-        solve_upper_triangular_in_place(a.get(), x.edit(), par);
-        Ok(())
-    })?;
+    Triangle::lower(a.get()).unit(true).solve(x.edit())?;
+    Triangle::upper(a.get()).solve(x.edit())?;
     Ok(x)
 }
 
@@ -49,15 +43,8 @@ pub fn trtrs(b: &View, a: &View, upper: bool, transposed: bool, unit: bool) -> R
         if !unit {
             lower.check_diagonal()?;
         }
-        with_faer(lower.rows, |par| {
-            match (upper == transposed, unit) {
-                (true, false) => solve_lower_triangular_in_place(lower.get(), x.edit(), par),
-                (true, true) => solve_unit_lower_triangular_in_place(lower.get(), x.edit(), par),
-                (false, false) => solve_upper_triangular_in_place(lower.get().transpose(), x.edit(), par),
-                (false, true) => solve_unit_upper_triangular_in_place(lower.get().transpose(), x.edit(), par),
-            }
-            Ok(())
-        })?;
+        let triangle = Triangle::lower(lower.get()).unit(unit);
+        if upper == transposed { triangle } else { triangle.transposed() }.solve(x.edit())?;
         Ok([x.into_view()?, lower.into_triangle(upper)?])
     })
 }
@@ -76,11 +63,8 @@ pub fn potrs(b: Option<&View>, factor: &View, upper: bool) -> Result<View> {
         let lower = Matrix::<T>::lower(factor, upper)?;
         let mut x = b.map_or_else(|| Matrix::identity(lower.rows, lower.rows), |b| Matrix::right_side(b, lower.rows))?;
         lower.check_diagonal()?;
-        with_faer(lower.rows, |par| {
-            solve_lower_triangular_in_place(lower.get(), x.edit(), par);
-            solve_upper_triangular_in_place(lower.get().transpose(), x.edit(), par);
-            Ok(())
-        })?;
+        Triangle::lower(lower.get()).solve(x.edit())?;
+        Triangle::lower(lower.get()).transposed().solve(x.edit())?;
         if b.is_none() {
             let mut inverse = x.edit();
             (0..lower.rows).for_each(|row| (0..row).for_each(|column| inverse[(column, row)] = inverse[(row, column)]));
