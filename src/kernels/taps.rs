@@ -16,7 +16,7 @@ pub const ROW_STEP: usize = 6;
 const DEEP: usize = 64;
 /// Rows this long are too far apart for the hardware to fetch the output, however short the sum.
 const LONG_ROW_BYTES: usize = 1 << 10;
-/// The widest block reads its strips faster than the hardware fetches them from the second-level cache.
+/// A block reads its strips faster than the hardware fetches them from the second-level cache.
 const STRIP_AHEAD_BYTES: usize = 320;
 
 /// Enough to fill a register of 256 bits.
@@ -32,7 +32,7 @@ pub struct Product<'a, T> {
     pub source: &'a [T],
     pub starts: &'a [usize],
     /// If given, a row is cut into strips as wide as the widest register, which lie this far apart. The last overlaps the
-    /// one before it, and ends with the row.
+    /// one before it, and ends with the row. A strip's rows are adjacent, and `starts` must be theirs.
     pub strips_apart: Option<usize>,
     pub batch: Option<Batch>,
     pub alpha: T,
@@ -133,15 +133,19 @@ impl<T: Number> Product<'_, T> {
                     (ROWS + left / (WIDE * lanes) % ROWS) as isize * self.weights.row_stride(),
                     starts.as_chunks::<4>(),
                 );
-                for four in fours.0 {
-                    prefetch(terms.weights.wrapping_offset(ahead));
-                    for nth in 0..4 {
-                        if WIDE > 2 && self.strips_apart.is_some() {
-                            for column in 0..WIDE {
-                                prefetch(terms.sources[column].add(four[nth]).wrapping_byte_add(STRIP_AHEAD_BYTES));
-                            }
+                if self.strips_apart.is_some() {
+                    for four in 0..fours.0.len() {
+                        prefetch(terms.weights.wrapping_offset(ahead));
+                        for nth in 0..4 {
+                            terms.add_from_strips(simd, &mut sums, 4 * four + nth);
                         }
-                        terms.add_next(simd, &mut sums, four[nth]);
+                    }
+                } else {
+                    for four in fours.0 {
+                        prefetch(terms.weights.wrapping_offset(ahead));
+                        for nth in 0..4 {
+                            terms.add_next(simd, &mut sums, four[nth]);
+                        }
                     }
                 }
                 starts = fours.1;
@@ -208,6 +212,19 @@ impl<T: Number, const ROWS: usize, const WIDE: usize> Terms<T, ROWS, WIDE> {
         }
         self.weights = self.weights.wrapping_offset(self.across);
     }
+
+    /// [`Self::add_next`] for a row of the strips. Not looking up its start leaves time to fetch each strip ahead.
+    #[inline(always)]
+    unsafe fn add_from_strips<S: Simd>(&mut self, simd: S, sums: &mut [[T::Vector<S>; WIDE]; ROWS], row: usize) {
+        let start = row * most_lanes::<T>();
+        for column in 0..WIDE {
+            if (column * lanes::<T, S>()).is_multiple_of(most_lanes::<T>()) {
+                prefetch(self.sources[column].wrapping_add(start).wrapping_byte_add(STRIP_AHEAD_BYTES));
+            }
+        }
+        // SAFETY: the caller vouches for the row.
+        unsafe { self.add_next(simd, sums, start) }
+    }
 }
 
 impl<T: Number> WithSimd for Product<'_, T> {
@@ -218,7 +235,8 @@ impl<T: Number> WithSimd for Product<'_, T> {
         let lanes = lanes::<T, S>();
         let (rows, columns) = self.out.shape();
         let (batch, reach) = (self.batch.unwrap_or(Batch { rows, step: 0 }), self.place::<S>(columns - lanes) + lanes);
-        let span = self.starts.iter().fold(0, |last, &start| start.max(last)).saturating_add(reach);
+        let in_strip = self.strips_apart.map_or(0, |_| self.starts.len().saturating_sub(1) * most_lanes::<T>());
+        let span = self.starts.iter().fold(in_strip, |last, &start| start.max(last)).saturating_add(reach);
         let mut first = 0;
         while first < rows {
             assert!(span <= self.source.len() && (1..=rows - first).contains(&batch.rows));
