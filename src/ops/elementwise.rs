@@ -104,7 +104,7 @@ pub fn each2<T: Element>(
     }
 }
 
-/// If the last dimensions are expanded, as a column's or a bias's are: a copy of one value for each run, and its length.
+/// If the last dimensions are expanded, as a column's or a bias's are: one value for each run, and its length.
 fn runs_of(x: &View) -> Result<Option<(View, usize)>> {
     let kept = x.dims().rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
     let run = x.sizes()[kept..].iter().product();
@@ -112,7 +112,7 @@ fn runs_of(x: &View) -> Result<Option<(View, usize)>> {
         return Ok(None);
     }
     let values = (kept..x.ndim()).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0));
-    Ok(Some((super::copy::converted(&x.with(values), x.dtype())?, run)))
+    Ok(Some((super::copy::plain(&x.with(values))?.into_owned(), run)))
 }
 
 /// `f` of each element and the value for its run, which stays in a register instead of coming from a tile.

@@ -7,7 +7,7 @@ use super::copy::{converted, plain};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec::simd::{arch_for, narrow_arch};
-use crate::exec::{self, Operand, take_strided};
+use crate::exec::{self, Operand};
 use crate::kernels::Number;
 use crate::kernels::fold::{LANES, Rows};
 use crate::kernels::lanes::update;
@@ -181,9 +181,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         }
         columns.resize(blocks.len(), T::default());
         by_column.resize(count, P::zeroed());
-        vectorised!(on narrow_arch(), for (column, copy) in columns.chunks_exact_mut(blocks.len() / inner).enumerate() {
-            take_strided(copy, &blocks[column..], inner);
-        });
+        transpose(columns, blocks, inner);
         (self.rows)(by_column, rows(columns), top);
         for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
             found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
@@ -197,8 +195,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         copy.resize(batch * len, T::default());
         for (found, rows) in found.chunks_mut(batch).zip(rows.chunks(batch * len)) {
             let (copy, width) = (&mut copy[..rows.len()], found.len());
-            let from = MatRef::from_column_major_slice(rows, len, width);
-            exec::copy_matrix(MatMut::from_row_major_slice_mut(copy, len, width), from);
+            transpose(copy, rows, len);
             (self.columns)(found, Rows { elements: copy, count: len, width, stride: width }, 0);
         }
     }
@@ -220,6 +217,13 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             (self.merge)(found, partials);
         }
     }
+}
+
+/// Copies rows of `width` so that each column is contiguous.
+fn transpose<T: Element>(columns: &mut [T], rows: &[T], width: usize) {
+    let height = rows.len() / width;
+    let from = MatRef::from_column_major_slice(rows, width, height);
+    exec::copy_matrix(MatMut::from_row_major_slice_mut(columns, width, height), from);
 }
 
 /// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
