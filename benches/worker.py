@@ -26,6 +26,12 @@ SHORTEST_BATCH = 0.002  # seconds: quick calls are timed in batches, so that the
 GROWTH_STEPS = 1000
 
 
+def cpu_time() -> float:
+    """From each thread's own clock. The process's lags by up to a scheduler tick for a running thread."""
+    thread_clock = 0b110  # Linux numbers such a clock by these bits below the complement of the thread's id.
+    return sum(time.clock_gettime(~int(thread) << 3 | thread_clock) for thread in os.listdir("/proc/self/task"))
+
+
 class Library:
     def __init__(self, name: str, threads: int) -> None:
         self.name = name
@@ -92,9 +98,9 @@ class Contender:
     def idle(self) -> float:
         """Seconds of CPU used in the half second after a call."""
         self.timers[0].timeit(1)
-        start = time.process_time()
+        start = cpu_time()
         time.sleep(0.5)
-        return time.process_time() - start
+        return cpu_time() - start
 
     def peak(self) -> int:
         """Bytes by which a call raises resident memory at its highest."""
