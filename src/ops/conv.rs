@@ -1,6 +1,6 @@
 //! Torch7's `conv2`, `xcorr2`, `conv3` and `xcorr3`, as cases of the layers' convolution.
 
-use super::copy::{converted, modify};
+use super::copy::{converted, modify, plain};
 use super::nn::{Window, conv};
 use crate::error::Result;
 use crate::tensor::{Layout, View};
@@ -17,7 +17,7 @@ pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool)
         (&[inputs], &[outputs, kernels]) if inputs == kernels => (inputs, outputs, 1),
         _ => fail!(Value, "{}", refused()),
     };
-    let weight = converted(kernel, kernel.dtype())?;
+    let weight = if flip { converted(kernel, kernel.dtype())? } else { plain(kernel)?.into_owned() };
     if flip {
         with_number!(weight.dtype(), T => modify(&weight, |weights: &mut [T]| {
             weights.chunks_mut(taps.iter().product()).for_each(<[T]>::reverse);
@@ -26,7 +26,7 @@ pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool)
     }
     let pad: Vec<_> = taps.iter().map(|&size| if full { size - 1 } else { 0 }).collect();
     let ones = &[1; 3][..spatial];
-    let weight = weight.with(Layout::contiguous(&[&[outputs, inputs / groups], taps].concat(), 0)?);
+    let weight = weight.with(Layout::contiguous(&[&[outputs, inputs / groups], taps].concat(), weight.offset())?);
     let batch = x.with(x.broadcast(&[&[1, inputs], image].concat())?);
     let out = conv::forward(&batch, &weight, None, &Window::new(taps, ones, &pad, ones)?, groups)?;
     Ok(out.with(Layout::contiguous(&out.sizes()[2 - planes.len()..], 0)?))
