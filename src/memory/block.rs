@@ -11,6 +11,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const CACHE_LINE: usize = 64;
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
+/// Intel's cores take a load for one that must wait for a store if their physical addresses agree in the last 20 bits, as
+/// those of two blocks that start huge pages do. So blocks take turns to start up to this many small pages earlier.
+const MOST_LEAD: usize = 32;
+const SLACK: usize = HUGE_PAGE + MOST_LEAD * PAGE;
 /// A smaller block costs no more than the object that holds it, which a collector does see.
 const SMALLEST_COUNTED: usize = 256;
 const SMALLEST_CACHED: usize = 64 << 10;
@@ -30,7 +34,8 @@ thread_local! {
 
 enum Memory {
     Heap(NonNull<u8>, Layout),
-    Pages(MmapMut),
+    /// With the block's offset in the mapping.
+    Pages(MmapMut, usize),
 }
 
 // SAFETY: a heap block is owned like a `Box<[u8]>`.
@@ -46,10 +51,7 @@ impl Memory {
     /// Over-allocates and aligns by hand, which is several times faster than an aligned `malloc`.
     fn new(capacity: usize, zeroed: bool) -> Option<Self> {
         if capacity >= HUGE_PAGE {
-            let pages = MmapMut::map_anon(capacity + HUGE_PAGE).ok()?;
-            #[cfg(target_os = "linux")]
-            pages.advise(memmap2::Advice::HugePage).ok();
-            return Some(Self::Pages(pages));
+            return Self::in_huge_pages(capacity);
         }
         let layout = Layout::from_size_align(capacity + alignment(capacity), 1).ok()?;
         // SAFETY: the layout's size is not zero.
@@ -57,21 +59,36 @@ impl Memory {
         Some(Self::Heap(NonNull::new(start)?, layout))
     }
 
+    fn in_huge_pages(capacity: usize) -> Option<Self> {
+        static TURN: AtomicUsize = AtomicUsize::new(0);
+        let pages = MmapMut::map_anon(capacity + SLACK).ok()?;
+        let (mapped, lead) = (pages.as_ptr().addr(), (TURN.fetch_add(1, Relaxed) % MOST_LEAD + 1) * PAGE);
+        let first_huge = (mapped + lead).next_multiple_of(HUGE_PAGE) - mapped;
+        #[cfg(target_os = "linux")]
+        {
+            pages.advise_range(memmap2::Advice::NoHugePage, 0, first_huge).ok();
+            pages.advise_range(memmap2::Advice::HugePage, first_huge, pages.len() - first_huge).ok();
+        }
+        Some(Self::Pages(pages, first_huge - lead))
+    }
+
     #[inline(always)]
     fn capacity(&self) -> usize {
         match self {
             Self::Heap(_, layout) => layout.size() - alignment(layout.size() - CACHE_LINE),
-            Self::Pages(pages) => pages.len() - HUGE_PAGE,
+            Self::Pages(pages, _) => pages.len() - SLACK,
         }
     }
 
     #[inline(always)]
     fn start(&mut self) -> *mut u8 {
-        let (start, alignment) = match self {
-            Self::Heap(start, layout) => (start.as_ptr(), alignment(layout.size() - CACHE_LINE)),
-            Self::Pages(pages) => (pages.as_mut_ptr(), HUGE_PAGE),
-        };
-        start.map_addr(|address| (address + alignment - 1) & !(alignment - 1))
+        match self {
+            Self::Heap(start, layout) => {
+                let alignment = alignment(layout.size() - CACHE_LINE);
+                start.as_ptr().map_addr(|address| (address + alignment - 1) & !(alignment - 1))
+            }
+            Self::Pages(pages, offset) => pages.as_mut_ptr().wrapping_add(*offset),
+        }
     }
 }
 
@@ -232,6 +249,18 @@ mod tests {
         drop(zeros);
         empty_cache();
         assert!(!is_kept());
+    }
+
+    #[test]
+    fn large_blocks_fit_their_mappings_and_start_at_different_pages() {
+        let mut places = std::collections::BTreeSet::new();
+        for _ in 0..4 * MOST_LEAD {
+            let mut memory = Memory::new(HUGE_PAGE, false).unwrap();
+            assert!(matches!(&memory, Memory::Pages(pages, offset) if offset + HUGE_PAGE <= pages.len()));
+            assert_eq!((memory.capacity(), memory.start().addr() % PAGE), (HUGE_PAGE, 0));
+            places.insert(memory.start().addr() % (1 << 20));
+        }
+        assert!(places.len() > MOST_LEAD / 2);
     }
 
     #[test]
