@@ -1,45 +1,50 @@
-//! Square roots. With AVX-512, the unit that takes those of Doubles leaves the multipliers idle for so long that they can
-//! take as many again by Newton's method, with the same bits.
+//! Square roots. With AVX-512, the unit for them leaves the multipliers idle for so long that they can take twice as
+//! many by Newton's method, with the same bits.
 
 use super::Real;
 use super::lanes::map1;
-use crate::element::DType;
+use crate::element::{DType, Element};
 use crate::exec::simd::{at_512_bits, narrow_arch};
-use bytemuck::{cast_slice, cast_slice_mut};
+use num_traits::{Float, WrappingSub};
 
-/// Elements that are taken again if one of them is in doubt.
-const BLOCK: usize = 128;
+/// A third of the elements that are taken again if one of them is in doubt.
+const THIRD: usize = 64;
+const BLOCK: usize = 3 * THIRD;
 
 /// The root, and whether it is sure to be the correctly rounded one.
 #[inline(always)]
-fn by_newton(x: f64) -> (f64, bool) {
+fn by_newton<T: Real>(x: T) -> (T, bool) {
+    let of = |value: f64| value.cast::<T>();
     // Halving the exponent gives 1/√x to 4 bits, the binomial series to 21, and a step of Goldschmidt's to 41.
-    let guess = f64::from_bits(0x5fe6_eb50_c7b5_37a9_u64.wrapping_sub(x.to_bits() >> 1));
-    let miss = (x * guess).mul_add(-guess, 1.0);
-    let series = (miss * miss).mul_add(miss.mul_add(35.0 / 128.0, 5.0 / 16.0), miss.mul_add(3.0 / 8.0, 0.5));
+    let offset = of(T::by_precision(f32::from_bits(0x5f37_5a86).into(), f64::from_bits(0x5fe6_eb50_c7b5_37a9)));
+    let guess = T::of_bits(offset.bits().wrapping_sub(&(x.bits() >> 1)));
+    let miss = (x * guess).mul_add(-guess, T::ONE);
+    let series =
+        (miss * miss).mul_add(miss.mul_add(of(35.0 / 128.0), of(5.0 / 16.0)), miss.mul_add(of(0.375), of(0.5)));
     let inverse = (guess * miss).mul_add(series, guess);
-    let (root, half) = (x * inverse, 0.5 * inverse);
-    let step = root.mul_add(-half, 0.5);
-    let (root, half) = (root.mul_add(step, root), half.mul_add(step, half));
-    // Unless it underflows, `rest` is good to 40 bits, so the true root lies between these two before they are rounded.
-    let rest = root.mul_add(-root, x) * half;
-    let (nearer, further) = (rest.mul_add(1.0 - 1e-10, root), rest.mul_add(1.0 + 1e-10, root));
-    (nearer, (nearer == further) & ((x > 1e-270) | (x == 0.0)))
+    let (mut root, mut half) = (x * inverse, of(0.5) * inverse);
+    if T::DTYPE == DType::Double {
+        let step = root.mul_add(-half, of(0.5));
+        (root, half) = (root.mul_add(step, root), half.mul_add(step, half));
+    }
+    // Unless it underflows, `rest` is good to 20 bits or 40, so the true root lies between these two before they are rounded.
+    let (rest, (doubt, least)) = (root.mul_add(-root, x) * half, T::by_precision((4e-6, 1e-20), (1e-10, 1e-270)));
+    let (nearer, further) = (rest.mul_add(of(1.0 - doubt), root), rest.mul_add(of(1.0 + doubt), root));
+    (nearer, (nearer == further) & ((x > of(least)) | (x == T::ZERO)))
 }
 
 #[inline(always)]
-fn by_both(out: &mut [[f64; BLOCK]], xs: &[[f64; BLOCK]]) {
-    let ((out, later_out), (xs, later_xs)) = (out.split_at_mut(xs.len() / 2), xs.split_at(xs.len() / 2));
-    for ((out, xs), (later_out, later_xs)) in out.iter_mut().zip(xs).zip(later_out.iter_mut().zip(later_xs)) {
+fn by_both<T: Real>(out: &mut [[T; BLOCK]], xs: &[[T; BLOCK]]) {
+    for (out, xs) in out.iter_mut().zip(xs) {
         let mut is_sure = true;
-        for nth in 0..BLOCK {
-            let (root, is_rounded) = by_newton(xs[nth]);
-            (out[nth], later_out[nth]) = (root, later_xs[nth].sqrt());
-            is_sure &= is_rounded;
+        for nth in 0..THIRD {
+            let (first, second) = (by_newton(xs[nth]), by_newton(xs[THIRD + nth]));
+            (out[nth], out[THIRD + nth], out[2 * THIRD + nth]) = (first.0, second.0, Float::sqrt(xs[2 * THIRD + nth]));
+            is_sure &= first.1 & second.1;
         }
         if !is_sure {
-            for nth in 0..BLOCK {
-                out[nth] = xs[nth].sqrt();
+            for nth in 0..2 * THIRD {
+                out[nth] = Float::sqrt(xs[nth]);
             }
         }
     }
@@ -47,13 +52,13 @@ fn by_both(out: &mut [[f64; BLOCK]], xs: &[[f64; BLOCK]]) {
 
 pub fn sqrt<T: Real>(out: &mut [T], xs: &[T]) {
     let mut done = 0;
-    if T::DTYPE == DType::Double && xs.len() >= 2 * BLOCK {
-        let (out, blocks) = (cast_slice_mut(out).as_chunks_mut().0, cast_slice(xs).as_chunks().0);
+    if xs.len() >= 2 * BLOCK {
+        let (out, blocks) = (out.as_chunks_mut().0, xs.as_chunks().0);
         let shared = at_512_bits(
             #[inline(always)]
             move || by_both(out, blocks),
         );
-        done = shared.map_or(0, |()| blocks.len() / 2 * 2 * BLOCK);
+        done = shared.map_or(0, |()| blocks.len() * BLOCK);
     }
-    map1(narrow_arch(), &mut out[done..], &xs[done..], num_traits::Float::sqrt);
+    map1(narrow_arch(), &mut out[done..], &xs[done..], Float::sqrt);
 }

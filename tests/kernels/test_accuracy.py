@@ -153,15 +153,25 @@ def test_float_sums_of_long_rows():
     assert_within_ulps(t7.from_numpy(a).sum(1)[:, 0], a.astype(np.longdouble).sum(1), 1, a[:, 0])
 
 
-def test_square_roots_are_correctly_rounded():
-    rng = np.random.default_rng(0)
-    whole = rng.integers(1 << 26, 1 << 27, COUNT).astype(np.float64)
-    # The roots of n(n ± 1 ULP) lie just beside the midpoint of two Doubles.
-    roots = np.concatenate([rng.uniform(1, 2, COUNT), 1 + np.arange(COUNT) * 2.0**-52, 2 - np.arange(COUNT) * 2.0**-52])
+def test_every_fraction_of_a_float_has_the_correctly_rounded_root():
+    a = np.arange(127 << 23, 129 << 23, dtype=np.uint32).view(np.float32)
+    # Neighbouring blocks are taken by different methods.
+    for start in (0, 64):
+        assert np.array_equal(values(t7.sqrt(t7.from_numpy(a[start:]))), np.sqrt(a[start:]))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_square_roots_are_correctly_rounded(dtype):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    whole = rng.integers(1 << limits.nmant // 2, 2 << limits.nmant // 2, COUNT).astype(dtype)
+    # The roots of n(n ± 1 ULP) lie just beside the midpoint of two neighbours.
+    steps = np.arange(COUNT) * limits.eps
+    roots = np.concatenate([rng.uniform(1, 2, COUNT), 1 + steps, 2 - steps]).astype(dtype)
     beside_ties = [roots * np.nextafter(roots, toward) for toward in (0, 4)]
-    sparse = np.where(rng.random(COUNT) < 0.5, rng.choice([0.0, -0.0], COUNT), whole)
-    scaled = [rng.uniform(1, 4, 1000) * 2.0**exponent for exponent in [*range(-1074, -880, 7), 1020, 1021]]
-    for a in [arguments("float64"), whole**2, whole**2 + 2, sparse, *beside_ties, *scaled]:
+    sparse = np.where(rng.random(COUNT) < 0.5, rng.choice([0.0, -0.0], COUNT), whole).astype(dtype)
+    exponents = [*range(limits.minexp - limits.nmant, limits.minexp + 142, 7), limits.maxexp - 4, limits.maxexp - 3]
+    scaled = [(rng.uniform(1, 4, 1000) * 2.0**exponent).astype(dtype) for exponent in exponents]
+    for a in [arguments(dtype), whole**2, whole**2 + 2, sparse, *beside_ties, *scaled]:
         for ordered in (a, a[::-1]):
             got, expected = values(t7.sqrt(lay_out(ordered))), np.sqrt(ordered)
             np.testing.assert_array_equal(got, expected)
