@@ -22,15 +22,16 @@ pub fn take_strided<T: Copy>(out: &mut [T], a: &[T], step: usize) {
 #[inline(always)]
 fn copy_short<T: Copy>(out: &mut [T], a: &[T]) {
     #[inline(always)]
-    fn ends<T: Copy, const N: usize>(out: &mut [T], a: &[T]) {
+    fn ends<T: Copy, const FIRST: usize, const N: usize>(out: &mut [T], a: &[T]) {
         let last = out.len() - N;
-        out[..N].copy_from_slice(&a[..N]);
+        out[..FIRST].copy_from_slice(&a[..FIRST]);
         out[last..][..N].copy_from_slice(&a[last..][..N]);
     }
     match out.len() {
-        4..8 => ends::<T, 4>(out, a),
-        8..16 => ends::<T, 8>(out, a),
-        16..=32 => ends::<T, 16>(out, a),
+        4..8 => ends::<T, 4, 4>(out, a),
+        8..=16 => ends::<T, 8, 8>(out, a),
+        17..=24 => ends::<T, 16, 8>(out, a),
+        25..=32 => ends::<T, 24, 8>(out, a),
         _ => out.copy_from_slice(a),
     }
 }

@@ -78,32 +78,45 @@ fn check_lanes(index: &View, x: &View, dim: usize) -> Result<()> {
     Ok(())
 }
 
-/// Copies the rows of `source` at `positions`. A short row of known width moves without a call to `memcpy`.
+/// Fills `out` with the rows at `positions` of one block of `source` after another. A block is `len` rows of `width`.
 #[inline(always)]
-fn pick_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
+fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize), positions: &[i64]) {
     #[inline(always)]
-    fn short<T: Copy, const WIDTH: usize>(out: &mut [T], source: &[T], positions: &[i64]) {
-        let rows = source.as_chunks::<WIDTH>().0;
-        assert!(!rows.is_empty());
-        out.as_chunks_mut().0.iter_mut().zip(positions).for_each(|(out, &at)| *out = rows[clamped(at, rows.len())]);
-    }
-    #[inline(always)]
-    fn rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
-        let len = source.len() / width;
-        for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
-            exec::take_strided(out, &source[clamped(at, len) * width..], 1);
+    fn each_block<T>(mut out: &mut [T], mut source: &[T], [read, written]: [usize; 2], pick: impl Fn(&mut [T], &[T])) {
+        while !out.is_empty() {
+            let now = out.split_off_mut(..written.min(out.len())).expect("within the slice");
+            pick(now, source.split_off(..read).expect("a block for each"));
         }
     }
+    /// A row of known width moves without a call to `memcpy`.
+    #[inline(always)]
+    fn short<T: Copy, const WIDTH: usize>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
+        assert!(len > 0);
+        each_block(out.as_chunks_mut::<WIDTH>().0, source.as_chunks().0, [len, positions.len()], |out, rows| {
+            out.iter_mut().zip(positions).for_each(|(out, &at)| *out = rows[clamped(at, len)]);
+        });
+    }
+    let sizes = [len * width, positions.len() * width];
     match width {
-        1 => short::<T, 1>(out, source, positions),
-        2 => short::<T, 2>(out, source, positions),
-        3 => short::<T, 3>(out, source, positions),
-        4 => short::<T, 4>(out, source, positions),
+        1 => short::<T, 1>(out, source, len, positions),
+        2 => short::<T, 2>(out, source, len, positions),
+        3 => short::<T, 3>(out, source, len, positions),
+        4 => short::<T, 4>(out, source, len, positions),
         // Shorter rows are copied in so few instructions that the core runs ahead by itself.
-        33.. if size_of_val(source) > NEAR_BYTES => pick_far_rows(out, source, width, positions),
-        _ => {
-            vectorised!(on narrow_arch(), rows(out, source, width, positions));
+        33.. if len * width * size_of::<T>() > NEAR_BYTES => {
+            each_block(out, source, sizes, |out, block| pick_far_rows(out, block, width, positions));
         }
+        _ => vectorised!(on narrow_arch(), each_block(
+            out,
+            source,
+            sizes,
+            #[inline(always)]
+            |out, block| {
+                for (out, &at) in out.chunks_exact_mut(width).zip(positions) {
+                    exec::take_strided(out, &block[clamped(at, len) * width..], 1);
+                }
+            },
+        )),
     }
 }
 
@@ -131,7 +144,7 @@ pub fn select(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result
     let (inputs, positions) = ([x, &positions.0], positions.values());
     if x.ndim() == 1 && x.is_plain() && exec::is_small(positions.len().saturating_mul(1 + ROW_COST)) {
         return with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), &[positions.len()], &inputs, |out: &mut [T]| {
-            pick_rows(out, x.elements(), 1, positions);
+            pick_rows(out, x.elements(), (x.count(), 1), positions);
             Ok(())
         }));
     }
@@ -152,13 +165,12 @@ fn select_slices(dest: Dest, inputs @ [x, _]: [&View; 2], dim: usize, positions:
     let (source, rows, cost) = (plain(x)?, outer.saturating_mul(positions.len()), inner + ROW_COST);
     with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), &sizes, &inputs, |out: &mut [T]| {
         let (elements, per_task) = (source.elements::<T>(), exec::items_per_task(rows, cost));
-        exec::each(out.chunks_mut(per_task * inner).enumerate(), rows * cost, |(task, mut out)| {
-            let (mut block, mut first) = (task * per_task / positions.len(), task * per_task % positions.len());
-            while !out.is_empty() {
-                let positions = &positions[first..];
-                let now = out.split_off_mut(..out.len().min(positions.len() * inner)).expect("within the slice");
-                pick_rows(now, &elements[block * len * inner..][..len * inner], inner, positions);
-                (block, first) = (block + 1, 0);
+        exec::each(out.chunks_mut(per_task * inner).enumerate(), rows * cost, |(task, out)| {
+            // A task may begin inside a block.
+            let (block, first) = (task * per_task / positions.len(), task * per_task % positions.len());
+            let (head, rest) = out.split_at_mut(out.len().min((positions.len() - first) * inner));
+            for (out, block, positions) in [(head, block, &positions[first..]), (rest, block + 1, positions)] {
+                pick_rows(out, &elements[block * len * inner..], (len, inner), positions);
             }
             Ok(())
         })

@@ -125,3 +125,11 @@ def test_rows_of_a_source_beyond_the_cache(width, count):
     a = np.arange(rows * width, dtype=np.int32).reshape(rows, width)
     picked = np.append(np.random.default_rng(0).integers(0, rows, count - 1), rows - 1)
     assert_same(t7.from_numpy(a).index(0, t7.from_numpy(picked)), a[picked])
+
+
+@pytest.mark.parametrize("count", [1, 7, 13])
+def test_tasks_that_begin_inside_a_block_of_any_short_width(count):
+    picked = np.random.default_rng(0).integers(0, 5, count)
+    for width in range(1, 35):
+        a = np.arange(4099 * 5 * width, dtype=np.int32).reshape(4099, 5, width)
+        assert_same(t7.from_numpy(a).index(1, t7.from_numpy(picked)), a[:, picked])
