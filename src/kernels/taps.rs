@@ -18,6 +18,7 @@ const DEEP: usize = 64;
 const LONG_ROW_BYTES: usize = 1 << 10;
 /// A block reads its strips faster than the hardware fetches them from the second-level cache.
 const STRIP_AHEAD_BYTES: usize = 320;
+const TERMS_AHEAD: isize = 8;
 
 /// Enough to fill a register of 256 bits.
 pub const fn fewest_columns<T: Number>() -> usize {
@@ -124,11 +125,12 @@ impl<T: Number> Product<'_, T> {
                     sums[0][column] = T::multiply_add(simd, one, others[0][column], sums[0][column]);
                 }
             }
+            let is_full = ROWS == ROW_STEP && WIDE > 1 && (terms.across == 1 || self.strips_apart.is_some());
+            if is_full && (starts.len() >= DEEP || self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES) {
+                (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
+            }
             // Nearly all of a large product is spent here, so the loop is unrolled and fetches a row for the next pass.
-            if ROWS == ROW_STEP && WIDE > 1 && terms.across == 1 {
-                if starts.len() >= DEEP || self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES {
-                    (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
-                }
+            if is_full && terms.across == 1 {
                 let (ahead, fours) = (
                     (ROWS + left / (WIDE * lanes) % ROWS) as isize * self.weights.row_stride(),
                     starts.as_chunks::<4>(),
@@ -149,6 +151,16 @@ impl<T: Number> Product<'_, T> {
                     }
                 }
                 starts = fours.1;
+            } else if is_full {
+                // Transposed weights have a cache line for each term. Some passes fetch the lines of later rows instead.
+                let line = most_lanes::<T>();
+                let later = if left == 0 && (top / ROWS).is_multiple_of(line / ROW_STEP) { line } else { 0 };
+                let ahead = TERMS_AHEAD * terms.across + (ROWS - 1 + later) as isize;
+                for row in 0..starts.len() {
+                    prefetch(terms.weights.wrapping_offset(ahead));
+                    terms.add_from_strips(simd, &mut sums, row);
+                }
+                starts = &[];
             }
             for &start in starts {
                 terms.add_next(simd, &mut sums, start);

@@ -87,6 +87,7 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
             (129, 131, 1601),
             (211, 1024, 513),
             (215, 213, 225),
+            (512, 130, 259),
         ],  # the threads share their copies
     ],
 )

@@ -32,8 +32,13 @@ pub(super) fn multiply<T: Number>(mut job: Job<'_, T>) -> Result<()> {
     let ((stretch, deeps), (slab, slabs)) = (parts(depth, most_depth::<T>(), 1), parts(columns, SLAB, 4 * line));
     let panels = (slab * stretch * size_of::<T>()).div_ceil(PANEL_BYTES).next_multiple_of(exec::cores_in_use());
     let width = slab.div_ceil(panels).next_multiple_of(2 * line);
-    let packs_a = job.a.col_stride() != 1
-        || columns >= 512 && (job.a.row_stride() as usize * size_of::<T>()).is_multiple_of(CACHE_WAY_BYTES);
+    // A copy costs most here, since every core reads what another has written.
+    let bytes = |stride: isize| stride as usize * size_of::<T>();
+    let packs_a = match (job.a.row_stride(), job.a.col_stride()) {
+        (down, 1) => columns >= 512 && bytes(down).is_multiple_of(CACHE_WAY_BYTES),
+        (1, across) => bytes(across).is_multiple_of(CACHE_WAY_BYTES / 2),
+        _ => true,
+    };
     let ((band, tops), panel_len) = (parts(rows, BAND, ROW_STEP), packed_len::<T>(stretch, width));
     let mut a_room = Array::<T>::unfilled(if packs_a { band * odd_lines::<T>(stretch) } else { 0 })?;
     let mut b_room = Array::<T>::unfilled(slab.div_ceil(width) * panel_len)?;
