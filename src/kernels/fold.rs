@@ -2,12 +2,19 @@
 
 use super::Number;
 use crate::element::Element;
+use crate::exec::simd::prefetch;
 use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
 pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
-const STREAMED: usize = 1 << 15;
+const STREAMED: usize = 1 << 12;
+
+/// Widening takes so many instructions that a core does not look far enough ahead to keep the memory busy.
+#[inline(always)]
+fn fetch_ahead<T>(block: &T) {
+    prefetch(std::ptr::from_ref(block).wrapping_byte_add(1 << 10));
+}
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
 /// Integers may be reordered, so the compiler makes better lanes for them by itself.
@@ -35,12 +42,23 @@ fn fold2_in<T: Copy, A: Element, const N: usize>(
     if A::INTEGER || x_blocks.is_empty() {
         return in_order(xs, ys, start, step);
     }
-    let mut lanes = in_lanes(x_blocks, y_blocks, [start; N], &step);
+    fold_rest(x_rest, y_rest, in_lanes(x_blocks, y_blocks, [start; N], &step), step, merge)
+}
+
+/// Goes on from the totals of 16 or 32 lanes.
+#[inline(always)]
+fn fold_rest<T: Copy, A: Copy, const N: usize>(
+    xs: &[T],
+    ys: &[T],
+    mut lanes: [A; N],
+    step: impl Fn(A, T, T) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
     if N == LANES {
         halve(&mut lanes, [16], &merge);
     }
     halve(&mut lanes, [8], &merge);
-    fold_few(x_rest, y_rest, *lanes.first_chunk().expect("fewer"), step, merge)
+    fold_few(xs, ys, *lanes.first_chunk().expect("fewer"), step, merge)
 }
 
 /// [`fold2_in`] for a run that may not be in the cache. Each few lanes take their own part of a long one, since several
@@ -65,14 +83,19 @@ pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
     for nth in 0..count {
         for stream in 0..N / FEW_LANES {
             let ([x, y], lanes) = (streams[stream], &mut lanes[stream * FEW_LANES..]);
+            if size_of::<A>() > size_of::<T>() {
+                fetch_ahead(&x[nth]);
+                if !std::ptr::eq(xs, ys) {
+                    fetch_ahead(&y[nth]);
+                }
+            }
             for lane in 0..FEW_LANES {
                 lanes[lane] = step(lanes[lane], x[nth][lane], y[nth][lane]);
             }
         }
     }
     // Hidden as in `in_lanes`.
-    let total = black_box(lanes).into_iter().fold(start, merge);
-    in_order(&xs[count * N..], &ys[count * N..], total, step)
+    fold_rest(&xs[count * N..], &ys[count * N..], black_box(lanes), step, merge)
 }
 
 /// Goes on from the totals of a few lanes.
@@ -198,6 +221,9 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     }
     for nth in 0..count {
         for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
+            if WHOLE {
+                fetch_ahead(&blocks[nth]);
+            }
             for lane in 0..FEW_LANES {
                 lanes[lane] = step(lanes[lane], blocks[nth][lane]);
             }
@@ -218,8 +244,8 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     totals
 }
 
-/// A shorter row is folded in order, and a longer one fills enough lanes by itself.
-pub(super) const GROUPED: Range<usize> = 2 * FEW_LANES..2048;
+/// A shorter row is folded in order, and a longer one makes enough streams by itself.
+pub(super) const GROUPED: Range<usize> = 2 * FEW_LANES..STREAMED;
 
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(

@@ -1,7 +1,8 @@
 //! Sums in the wide type: double for floats, and 64 bits for integers.
 //!
 //! Widening bounds a sum of floats. On AMD's cores it shares its ports with additions but not with multiply-adds, so
-//! floats are multiplied by a 1 that the optimiser cannot see. That changes no bit.
+//! floats are multiplied by a 1 that the optimiser cannot see. That changes no bit, and nor does fusing a square, which
+//! is exact in double.
 
 use super::Number;
 use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2_in_streams};
@@ -13,11 +14,14 @@ use std::hint::black_box;
 
 const LONG: usize = 8 * LANES;
 
-pub struct Sum;
+pub struct Sum<const SQUARES: bool>;
+pub const SUM: Sum<false> = Sum;
+pub const SUM_OF_SQUARES: Sum<true> = Sum;
 
 #[inline(always)]
-fn plain<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
-    Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
+fn plain<T: Number, const SQUARES: bool>() -> impl Reducer<T, Partial = T::Wide> {
+    let term = |x: T| if SQUARES { x.cast::<T::Wide>().times(x.cast()) } else { x.cast() };
+    Fold { start: T::Wide::ZERO, term, merge: T::Wide::plus }
 }
 
 #[inline(always)]
@@ -26,9 +30,9 @@ fn floats<T: Number>(Rows { elements, count, width, stride }: Rows<'_, T>) -> Ro
 }
 
 #[inline(always)]
-fn fused() -> impl Fn(f64, f32) -> f64 + Copy {
+fn fused<const SQUARES: bool>() -> impl Fn(f64, f32) -> f64 + Copy {
     let one = black_box(1.0);
-    move |total, x| f64::from(x).mul_add(one, total)
+    move |total, x| f64::from(x).mul_add(if SQUARES { x.into() } else { one }, total)
 }
 
 #[inline(always)]
@@ -36,13 +40,13 @@ fn long_row(xs: &[f32], add: impl Fn(f64, f32) -> f64) -> f64 {
     fold2_in_streams::<_, _, LANES>(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus)
 }
 
-impl<T: Number> Reducer<T> for Sum {
+impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
     type Partial = T::Wide;
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> T::Wide {
         if T::DTYPE == DType::Float && xs.len() >= LONG {
-            let (xs, add) = (cast_slice(xs), fused());
+            let (xs, add) = (cast_slice(xs), fused::<SQUARES>());
             if let Some(total) = for_widening(
                 xs.len(),
                 #[inline(always)]
@@ -51,13 +55,13 @@ impl<T: Number> Reducer<T> for Sum {
                 return total.cast();
             }
         }
-        plain().row(xs, first)
+        plain::<T, SQUARES>().row(xs, first)
     }
 
     #[inline(always)]
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
         if T::DTYPE == DType::Float && rows.width >= GROUPED.start {
-            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
+            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused::<SQUARES>());
             if for_widening(
                 rows.abreast(),
                 #[inline(always)]
@@ -75,13 +79,13 @@ impl<T: Number> Reducer<T> for Sum {
                 return;
             }
         }
-        plain().rows(out, rows, first);
+        plain::<T, SQUARES>().rows(out, rows, first);
     }
 
     #[inline(always)]
     fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
         if T::DTYPE == DType::Float {
-            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused());
+            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused::<SQUARES>());
             if for_widening(
                 rows.count * rows.width,
                 #[inline(always)]
@@ -92,7 +96,7 @@ impl<T: Number> Reducer<T> for Sum {
                 return;
             }
         }
-        plain().columns(out, rows, first);
+        plain::<T, SQUARES>().columns(out, rows, first);
     }
 
     fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {

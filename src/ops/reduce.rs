@@ -24,6 +24,8 @@ const PART: usize = 1 << 14;
 const STREAM: usize = 1 << 18;
 const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;
+/// Rows in a band that is read only once. Its totals go from one core to another, which costs as much as several rows.
+const STREAMED_ROWS: usize = 256;
 /// Fewer columns than this do not fill a register, so each is copied out and reduced as a row.
 const NARROW: usize = 16;
 /// A narrow block of this many rows is work enough by itself.
@@ -97,10 +99,13 @@ struct Kernels<'a, T, P> {
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     /// Reduces the middle of `outer × len × inner`. A long middle is cut into bands, which are merged afterwards.
     fn middle(&self, elements: &[T], (outer, len, inner): (usize, usize, usize), sink: Sink<'_, P>) -> Result<()> {
+        let cached_rows = (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS);
+        let streamed_rows = cached_rows.max(STREAMED_ROWS);
         let height = match inner {
             1 if self.passes == 1 && len > 4 * PART => len.div_ceil(len.div_ceil(STREAM / 4)).next_multiple_of(64),
             ..NARROW => PART / inner,
-            _ => (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS),
+            _ if self.passes == 1 && len > cached_rows => len.div_ceil(len.div_ceil(streamed_rows).next_multiple_of(2)),
+            _ => cached_rows,
         };
         if len <= height {
             return self.bands(elements, (outer, len, inner), len, sink);

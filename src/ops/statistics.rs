@@ -11,7 +11,7 @@ use crate::exec;
 use crate::exec::simd::{at_256_bits, for_widening};
 use crate::kernels::fold::{fold2, fold2_in_streams, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
-use crate::kernels::sum::Sum;
+use crate::kernels::sum::{SUM, SUM_OF_SQUARES};
 use crate::kernels::{Number, Real};
 use crate::memory::Array;
 use crate::tensor::View;
@@ -22,11 +22,11 @@ fn multiplier<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
 }
 
 pub fn sum(x: &View) -> Result<Scalar> {
-    with_number!(x.dtype(), T => Ok(whole::<T, _>(x, &Sum)?.unwrap_or_default().scalar()))
+    with_number!(x.dtype(), T => Ok(whole::<T, _>(x, &SUM)?.unwrap_or_default().scalar()))
 }
 
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along(dest, x, dim, &Sum, Element::cast::<T>))
+    with_number!(x.dtype(), T => along(dest, x, dim, &SUM, Element::cast::<T>))
 }
 
 pub fn prod(x: &View) -> Result<Scalar> {
@@ -43,12 +43,12 @@ fn of_some<V>(value: Option<V>) -> Result<V> {
 }
 
 pub fn mean(x: &View) -> Result<f64> {
-    with_real!(x.dtype(), T => Ok(of_some(whole::<T, _>(x, &Sum)?)? / x.count() as f64))
+    with_real!(x.dtype(), T => Ok(of_some(whole::<T, _>(x, &SUM)?)? / x.count() as f64))
 }
 
 pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     let count = x.sizes()[dim] as f64;
-    with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &Sum, move |sum| (sum / count).cast()))
+    with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &SUM, move |sum| (sum / count).cast()))
 }
 
 pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
@@ -128,10 +128,16 @@ fn norm_fold<T: Real>(
 }
 
 pub fn norm(x: &View, p: f64) -> Result<f64> {
+    if p == 2.0 {
+        return with_real!(x.dtype(), T => Ok(whole::<T, _>(x, &SUM_OF_SQUARES)?.map_or(0.0, f64::sqrt)));
+    }
     with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| Ok(whole(x, &norm_fold::<T>(term, merge))?.map_or(0.0, root))))
 }
 
 pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
+    if p == 2.0 {
+        return with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &SUM_OF_SQUARES, |total| total.sqrt().cast()));
+    }
     with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
         along(dest, x, dim, &norm_fold::<T>(term, merge), move |total| root(total).cast::<T>())
     }))

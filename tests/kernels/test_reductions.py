@@ -64,11 +64,22 @@ def test_middle_dimensions_of_every_proportion(shape, dtype):
     assert_same(t7.sum(x[:, :1], x, 1), a.sum(1, dtype, keepdims=True))
 
 
-@pytest.mark.parametrize("width", [31, 32, 45, 159, 160, 173, 256, 1001, 16_383, 16_384, 40_000])
+@pytest.mark.parametrize("width", [31, 32, 45, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 16_383, 16_384, 40_000])
 def test_rows_of_floats_are_added_in_double(width):
     a = np.ones((5, width), np.float32)
     a[:, 0], a[:, -1] = 2.0**40, -(2.0**40)
     assert_same(lay_out(a).sum(1), np.full((5, 1), width - 2, np.float32))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(65, 300), (257, 257), (1025, 70), (771, 2049), (5, 4127), (4127, 5)])
+def test_sums_and_norms_that_are_taken_in_parts(shape, dtype):
+    a = sample(dtype, shape, "whole")
+    x, squares = lay_out(a), np.square(a, dtype=np.float64)
+    assert x.norm() == np.sqrt(squares.sum())
+    for dim in (0, 1):
+        assert_same(x.sum(dim), a.sum(dim, keepdims=True))
+        assert_same(x.norm(2, dim), np.sqrt(squares.sum(dim, keepdims=True)).astype(dtype))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])

@@ -7,7 +7,7 @@ use crate::exec;
 use crate::kernels::Real;
 use crate::kernels::fold::sum_by;
 use crate::kernels::reducer::{Moments, Reducer};
-use crate::kernels::sum::Sum;
+use crate::kernels::sum::SUM;
 use crate::memory::Slice;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
@@ -57,7 +57,7 @@ pub fn moments(x: &View) -> Result<[View; 2]> {
 pub fn sum(x: &View) -> Result<View> {
     with_real!(x.dtype(), T => {
         let elements = dense::<T>(x)?;
-        vector::<T, _>(&reduce(x, |_, plane| vectorised!(Sum.row(&elements[plane], 0)), |a, b| a + b)?, |sum| sum)
+        vector::<T, _>(&reduce(x, |_, plane| vectorised!(SUM.row(&elements[plane], 0)), |a, b| a + b)?, |sum| sum)
     })
 }
 
