@@ -13,8 +13,8 @@ use faer::MatRef;
 
 /// Columns of `b` that are copied at once.
 const SLAB: usize = 1536;
-/// About a tenth of a millisecond, below which the threads wait for each other too often.
-const LEAST_WORK: usize = 3 << 19;
+/// About a third of a millisecond, below which fetching a panel from another core costs more than helping saves.
+const LEAST_WORK: usize = 3 << 21;
 const TASK_ROWS: usize = 4 * ROW_STEP;
 /// Rows that are a multiple of this apart compete for one set of the first-level cache.
 const CACHE_WAY_BYTES: usize = 4 << 10;

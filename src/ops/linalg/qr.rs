@@ -103,7 +103,7 @@ fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>
         column[step] = tau;
         column[step + 1..].fill(T::ZERO);
     });
-    let (mut projected, mut mixed) = (Matrix::zeroed(count, columns)?, Matrix::zeroed(count, columns)?);
+    let (mut projected, mut mixed) = (Matrix::unfilled(count, columns)?, Matrix::unfilled(count, columns)?);
     gemm::parallel(projected.edit(), false, v.get().transpose(), target.rb(), T::ONE)?;
     gemm::parallel(
         mixed.edit(),
