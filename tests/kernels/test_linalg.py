@@ -189,6 +189,16 @@ def test_large_triangular_systems_on_two_threads(columns, side, transposed, diag
     assert_near(t7.trtrs(lay_out(b), lay_out(a), side, transposed, diagonal)[0], expected)
 
 
+@pytest.mark.parametrize("side", "UL")
+@pytest.mark.parametrize("columns", [1, 16, 17, 47])
+def test_an_overflow_in_one_right_hand_side_reaches_no_other(side, columns):
+    for order in range(1, 35):
+        a, b = general("float64", order, order) / order + 2 * np.eye(order), general("float64", order, columns)
+        x = t7.trtrs(lay_out(np.column_stack([np.full(order, 1e308), b])), lay_out(a / 1e3), side)[0]
+        assert not np.isfinite(values(x[:, 0])).all()
+        assert_near(x[:, 1:], scipy.linalg.solve_triangular(a / 1e3, b, lower=side == "L"))
+
+
 @pytest.mark.parametrize("scale", [1e-150, 1e150, 0.0])
 def test_extreme_scales(scale):
     a = positive_definite("float64", 20)

@@ -62,6 +62,21 @@ def test_allocation_failure_is_a_memory_error(family):
     assert run_python(source) == ""
 
 
+def test_small_factorisations_need_little_room_whatever_the_size_of_the_cache():
+    source = """
+        import torch7rs as t7
+        from soundness.limits import memory_cap
+        t7.setnumthreads(1)
+        m = t7.rand(100, 100) + t7.eye(100) * 100
+        with memory_cap(8 * 2**20):
+            t7.inverse(m), t7.pstrf(m @ m.t()), t7.svd(m[:16, :16]), t7.eig(m[:16, :16], "V")
+        with memory_cap(80 * 2**20):
+            t7.svd(m[:31, :31]), t7.eig(m, "V")
+        print("done")
+    """
+    assert run_python(source).strip() == "done"
+
+
 def test_calls_and_refusals_leak_neither_memory_nor_descriptors(tmp_path):
     source = f"""
         import contextlib, gc, io, os, pickle, sys

@@ -21,7 +21,7 @@ use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, StackReq};
-use faer::{Accum, ColMut, MatMut, MatRef, Par};
+use faer::{ColMut, MatMut, MatRef, Par};
 
 /// The order from which faer gains from the pool.
 const SHARED_FROM: usize = 160;
@@ -215,25 +215,17 @@ fn scratch(request: StackReq) -> Result<MemBuffer> {
     MemBuffer::try_new(request).map_err(|_| error!(Memory, "cannot allocate the factorisation's working memory"))
 }
 
-/// More than faer takes for packing, on each thread's first product.
-const PACKING_BYTES: usize = 128 << 20;
+/// faer allocates nothing for a product with no side longer than this.
+const UNPACKED: usize = 16;
+/// More than faer takes on one thread for a larger one. It aborts if it cannot have it.
+const PACKING_BYTES: usize = 64 << 20;
 
-/// Makes faer allocate now, while that is known to work: it aborts when it cannot.
-fn reserve_packing() -> Result<()> {
-    thread_local!(static READY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
-    if !READY.get() {
-        crate::memory::probe(PACKING_BYTES * exec::cores_in_use().min(4))?;
-        let (factor, mut product) = (faer::Mat::<f32>::zeros(32, 32), faer::Mat::<f32>::zeros(32, 32));
-        faer::linalg::matmul::matmul(&mut product, Accum::Replace, factor.transpose(), &factor, 1.0, Par::Seq);
-        READY.set(true);
-    }
-    Ok(())
-}
-
-/// Runs faer on a problem of about `size³` operations, in our pool when that pays.
+/// Runs faer on matrices with no side longer than `size`, in our pool when that pays.
 fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -> Result<R> {
-    reserve_packing()?;
-    let has_room = || crate::memory::probe(PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
+    if size > UNPACKED {
+        crate::memory::probe(PACKING_BYTES)?;
+    }
+    let has_room = || crate::memory::probe(2 * PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
     match size {
         ..64 => work(Par::Seq),
         SHARED_FROM.. if has_room() => exec::host::detached(|| {

@@ -1,7 +1,7 @@
 //! Linear systems: LU, triangular and Cholesky.
 
 use super::triangular::Triangle;
-use super::{Matrix, cholesky, with_faer};
+use super::{Matrix, cholesky};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
@@ -111,7 +111,7 @@ fn pivoted_cholesky<T: Real>(a: &Matrix<T>, tolerance: Option<f64>) -> Result<(M
 pub fn pstrf(a: &View, upper: bool, tolerance: Option<f64>) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let lower = Matrix::<T>::lower(a, upper)?;
-        let (factor, order) = with_faer(lower.rows.min(super::SHARED_FROM - 1), |_| pivoted_cholesky(&lower, tolerance))?;
+        let (factor, order) = exec::run(lower.elements.len().saturating_mul(lower.rows), || pivoted_cholesky(&lower, tolerance))?;
         Ok([factor.into_triangle(upper)?, View::of_array(order, &[lower.rows])?])
     })
 }

@@ -1,18 +1,16 @@
 //! Triangular systems, halved until nearly all the work is in matrix products.
 
-use super::reserve_packing;
 use crate::error::Result;
 use crate::exec;
+use crate::kernels::lanes::update;
 use crate::kernels::{Real, gemm};
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
-    solve_upper_triangular_in_place,
-};
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{MatMut, MatRef, Par};
+use faer::{MatMut, MatRef};
 
-/// Up to this order, faer substitutes.
+/// Up to this order, a system is solved by substitution.
 const SMALL: usize = 32;
+/// Right-hand sides that are substituted at once, one in each lane.
+const ABREAST: usize = 16;
 /// A thread that has this many right-hand sides takes them all the way, and so waits for no other.
 const OWN_COLUMNS: usize = 48;
 
@@ -66,13 +64,7 @@ impl<'a, T: Real> Triangle<'a, T> {
 
     fn by_halves(self, x: MatMut<'_, T>, multiply: Multiply<T>) -> Result<()> {
         if x.nrows() <= SMALL {
-            reserve_packing()?;
-            match (self.is_upper, self.is_unit) {
-                (false, false) => solve_lower_triangular_in_place(self.square, x, Par::Seq),
-                (false, true) => solve_unit_lower_triangular_in_place(self.square, x, Par::Seq),
-                (true, false) => solve_upper_triangular_in_place(self.square, x, Par::Seq),
-                (true, true) => solve_unit_upper_triangular_in_place(self.square, x, Par::Seq),
-            }
+            self.substitute(x);
             return Ok(());
         }
         let half = (x.nrows() / 2).next_multiple_of(SMALL);
@@ -84,6 +76,39 @@ impl<'a, T: Real> Triangle<'a, T> {
         Self { square: sooner, ..self }.by_halves(known.rb_mut(), multiply)?;
         multiply(rest.rb_mut(), true, beside, known.rb(), T::ONE.negated())?;
         Self { square: later, ..self }.by_halves(rest, multiply)
+    }
+
+    /// The rows or the columns of `x` must be adjacent.
+    fn substitute(self, mut x: MatMut<'_, T>) {
+        let (order, mut tile) = (x.nrows(), [[T::ZERO; ABREAST]; SMALL]);
+        let rows = &mut tile[..order];
+        for left in (0..x.ncols()).step_by(ABREAST) {
+            let width = ABREAST.min(x.ncols() - left);
+            let sides = x.rb_mut().subcols_mut(left, width);
+            let copy = MatMut::from_row_major_slice_mut(rows.as_flattened_mut(), order, ABREAST);
+            exec::copy_matrix(copy.subcols_mut(0, width), sides.rb());
+            vectorised!(FUSED => self.eliminate::<FUSED>(rows));
+            let solved = MatRef::from_row_major_slice(rows.as_flattened(), order, ABREAST).subcols(0, width);
+            match sides.col_stride() {
+                1 => exec::copy_matrix(sides, solved),
+                _ => exec::copy_matrix(sides.transpose_mut(), solved.transpose()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn eliminate<const FUSED: bool>(self, rows: &mut [[T; ABREAST]]) {
+        let order = rows.len();
+        let place = |nth| if self.is_upper { order - 1 - nth } else { nth };
+        for nth in 0..order {
+            let (mut rest, weights) = (rows[place(nth)], self.square.row(place(nth)));
+            for known in (0..nth).map(place) {
+                let weight = -weights[known];
+                update(&mut rest, &rows[known], |rest, known| known.times_plus::<FUSED>(weight, rest));
+            }
+            let scale = if self.is_unit { T::ONE } else { T::ONE / weights[place(nth)] };
+            update(&mut rows[place(nth)], &rest, |_, rest| rest * scale);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ mod reduce;
 
 use super::divide::{ascending, is_negligible};
 use super::qr::Factors;
-use super::{Matrix, no_convergence, scratch, with_faer};
+use super::{Matrix, SHARED_FROM, no_convergence, scratch, with_faer};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
@@ -55,7 +55,7 @@ fn by_iteration<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     let (mut values, mut v) = (Matrix::zeroed(rank, 1)?, Matrix::zeroed(rank, rank)?);
     let mut u = Matrix::zeroed(rows, if full { rows } else { rank })?;
     let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
-    with_faer(rank, |par| {
+    with_faer(rows.min(SHARED_FROM - 1), |par| {
         let (recursion_threshold, qr_ratio_threshold) = (rank + 1, f64::INFINITY);
         let params = svd::SvdParams { recursion_threshold, qr_ratio_threshold, ..Auto::<T>::auto() }.into();
         let mut memory = scratch(svd::svd_scratch::<T>(rows, rank, compute, compute, par, params))?;
