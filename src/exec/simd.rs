@@ -35,6 +35,19 @@ pub fn arch_for(len: usize) -> Arch {
     if len < 512 { narrow_arch() } else { arch() }
 }
 
+/// Whether the level's registers are as wide as a cache line.
+#[inline]
+pub fn is_line_wide() -> bool {
+    level() == "avx512"
+}
+
+/// The second-level cache that blocks are sized for. Most cores that stop at AVX2 have no more than half a megabyte.
+#[inline]
+pub fn cache_bytes() -> usize {
+    if level() == "avx2" { 512 << 10 } else { 1 << 20 }
+}
+
+#[inline]
 pub fn level() -> &'static str {
     match arch() {
         #[cfg(target_arch = "x86_64")]

@@ -135,7 +135,7 @@ impl<'a, T: Number> Job<'a, T> {
             && self.has_plain_rows()
             && columns >= 128
             && depth >= thin::GROUP
-            && depth * columns * size_of::<T>() > panels::PANEL_BYTES / 2
+            && depth * columns * size_of::<T>() > panels::FAR_BYTES
         {
             thin::sum_of_scaled_rows(self);
         } else if self.prefers_turning() {

@@ -3,6 +3,7 @@
 
 use super::{Job, in_rows, thin};
 use crate::error::Result;
+use crate::exec::simd::cache_bytes;
 use crate::kernels::Number;
 use crate::kernels::taps::{Product, ROW_STEP, fewest_columns};
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -14,11 +15,12 @@ use std::ops::Range;
 /// The length of a row of `a` in one pass. The kernel's rows stay in the first-level cache.
 const DEPTH_BYTES: usize = 2560;
 const MOST_DEPTH: usize = 640;
-pub(super) const PANEL_BYTES: usize = 512 << 10;
 /// Rows of `a` that are copied at once, if its columns are far apart.
 pub(super) const BAND: usize = 128 * ROW_STEP;
 /// A factor that spans no more than this gains nothing from a copy.
 pub(super) const NEAR_BYTES: usize = 32 << 10;
+/// A factor that spans more than this is too far to read column by column, even once.
+pub(super) const FAR_BYTES: usize = 256 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
 const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
@@ -29,6 +31,11 @@ const SHALLOW: usize = 96;
 pub(super) fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
     let size = len.div_ceil(len.div_ceil(most)).next_multiple_of(step).min(len);
     (size, (0..len).step_by(size).map(move |first| first..len.min(first + size)))
+}
+
+#[inline]
+pub(super) fn panel_bytes() -> usize {
+    cache_bytes() / 2
 }
 
 pub(super) fn most_depth<T>() -> usize {
@@ -43,7 +50,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
-    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { PANEL_BYTES / 2 };
+    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
     let packs_a = is_far(a_span, columns >= 8 * line);
     let packs_b = job.b.col_stride() != 1 || rows > FEW_ROWS && is_far(b_span, rows >= 16 * ROW_STEP);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
@@ -52,8 +59,8 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     }
     let (deepest, widest) = match packs_b || !is_far(b_span, false) {
         true if !packs_a && !packs_b && job.a.col_stride() != 1 && depth > deepest => (SHALLOW, columns),
-        true => (deepest, PANEL_BYTES / size_of::<T>() / depth.clamp(deepest / 8, deepest)),
-        false => (STREAMS, PANEL_BYTES / size_of::<T>() / 4 / FEW_ROWS),
+        true => (deepest, panel_bytes() / size_of::<T>() / depth.clamp(deepest / 8, deepest)),
+        false => (STREAMS, panel_bytes() / size_of::<T>() / 4 / FEW_ROWS),
     };
     let ((stretch, deeps), (width, lefts)) = (parts(depth, deepest, 1), parts(columns, widest, 4 * line));
     let tallest = if !packs_a {

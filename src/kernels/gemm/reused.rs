@@ -1,6 +1,6 @@
 //! A tall factor that is copied once for many products, as a factorisation's panel is.
 
-use super::panels::{NEAR_BYTES, PANEL_BYTES, by_packed, pack, packed_len, parts, starts};
+use super::panels::{NEAR_BYTES, by_packed, pack, packed_len, panel_bytes, parts, starts};
 use super::{Job, in_rows};
 use crate::error::Result;
 use crate::exec;
@@ -46,7 +46,8 @@ impl<'a, T: Number> Reused<'a, T> {
         let (is_turned, pitch) = (a.col_stride() != 1, odd_lines::<T>(depth));
         let mut room = Array::unfilled(if is_turned { a.nrows() * pitch } else { 0 })?;
         let a = if is_turned { in_rows(&mut room, pitch, a) } else { a };
-        let (width, starts) = (parts(b.ncols(), PANEL_BYTES / size_of::<T>() / depth, 4 * line).0, starts(depth, line));
+        let (width, starts) =
+            (parts(b.ncols(), panel_bytes() / size_of::<T>() / depth, 4 * line).0, starts(depth, line));
         let panels = Job { out, a, b, alpha: T::ONE.negated(), accumulate: true }.by_columns(width);
         for (mut job, left) in panels.zip((skipped..).step_by(width)) {
             match job.b.ncols() < line {

@@ -1,10 +1,11 @@
 //! A large product across the pool. The threads copy the factors together and then take small blocks of the output, so
 //! nothing is copied twice and a faster core does more.
 
-use super::panels::{BAND, PANEL_BYTES, by_packed, most_depth, pack, packed_len, parts, starts};
+use super::panels::{BAND, by_packed, most_depth, pack, packed_len, panel_bytes, parts, starts};
 use super::{Job, in_rows, work};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::is_line_wide;
 use crate::kernels::Number;
 use crate::kernels::taps::ROW_STEP;
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -30,13 +31,14 @@ pub(super) fn suits<T: Number>(job: &Job<'_, T>) -> bool {
 pub(super) fn multiply<T: Number>(mut job: Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
     let ((stretch, deeps), (slab, slabs)) = (parts(depth, most_depth::<T>(), 1), parts(columns, SLAB, 4 * line));
-    let panels = (slab * stretch * size_of::<T>()).div_ceil(PANEL_BYTES).next_multiple_of(exec::cores_in_use());
+    let panels = (slab * stretch * size_of::<T>()).div_ceil(panel_bytes()).next_multiple_of(exec::cores_in_use());
     let width = slab.div_ceil(panels).next_multiple_of(2 * line);
     // A copy costs most here, since every core reads what another has written.
     let bytes = |stride: isize| stride as usize * size_of::<T>();
     let packs_a = match (job.a.row_stride(), job.a.col_stride()) {
         (down, 1) => columns >= 512 && bytes(down).is_multiple_of(CACHE_WAY_BYTES),
-        (1, across) => bytes(across).is_multiple_of(CACHE_WAY_BYTES / 2),
+        // Only the widest blocks do enough with a term to wait for its cache line.
+        (1, across) if is_line_wide() => bytes(across).is_multiple_of(CACHE_WAY_BYTES / 2),
         _ => true,
     };
     let ((band, tops), panel_len) = (parts(rows, BAND, ROW_STEP), packed_len::<T>(stretch, width));

@@ -5,13 +5,12 @@
 
 use super::{Axis, Window, in_three};
 use crate::error::Result;
+use crate::exec::simd::cache_bytes;
 use crate::kernels::Number;
 use crate::kernels::vectors::most_lanes;
 use crate::tensor::element_count;
 use std::ops::Range;
 
-/// A band's size: it should stay in the second-level cache while every filter passes over it.
-const BAND_BYTES: usize = 320 << 10;
 const MOST_POSITIONS: usize = 4096;
 
 pub struct Bands {
@@ -53,7 +52,9 @@ impl Bands {
         let [halo, overhang] = [down, across].map(|axis| (axis.kernel - 1) * axis.dilation / axis.stride);
         let (pitch, planes) =
             (output[2] + overhang, element_count(&[channels, deep.kernel, phases[0].len(), phases[1].len()])?);
-        let fitting = (BAND_BYTES / size_of::<T>() / element_count(&[planes, pitch])?).saturating_sub(halo);
+        // A band should stay in the cache while the filters and their sums pass through it.
+        let band_bytes = cache_bytes() / 16 * 5;
+        let fitting = (band_bytes / size_of::<T>() / element_count(&[planes, pitch])?).saturating_sub(halo);
         let most = fitting.min(MOST_POSITIONS / pitch).max(256 / pitch).max(halo.min(4)).clamp(1, output[1]);
         let height = output[1].div_ceil(output[1].div_ceil(most));
         let plane_len = element_count(&[height + halo, pitch])?.next_multiple_of(most_lanes::<T>());
