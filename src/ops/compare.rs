@@ -4,9 +4,8 @@ use super::elementwise::{leading, slices1, slices2};
 use super::{Dest, Term, copy};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
-use crate::exec::simd::arch_for;
 use crate::kernels::Number;
-use crate::kernels::lanes::{map1, map2};
+use crate::kernels::flags::mark;
 use crate::tensor::View;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,10 +58,10 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
     let (x, y) = (x.operand(dtype), y.operand(dtype));
     let inputs = if matches!(op, Comparison::Greater | Comparison::GreaterEqual) { [y, x] } else { [x, y] };
     with_number!(dtype, T => slices2(&out, inputs, cost, |out, x: &[T], y| match op {
-        Comparison::Less | Comparison::Greater => map2(arch_for(out.len()), out, x, y, |x, y| u8::from(x < y)),
-        Comparison::LessEqual | Comparison::GreaterEqual => map2(arch_for(out.len()), out, x, y, |x, y| u8::from(x <= y)),
-        Comparison::Equal => map2(arch_for(out.len()), out, x, y, |x, y| u8::from(x == y)),
-        Comparison::NotEqual => map2(arch_for(out.len()), out, x, y, |x, y| u8::from(x != y)),
+        Comparison::Less | Comparison::Greater => mark(out, x, y, |x, y| x < y),
+        Comparison::LessEqual | Comparison::GreaterEqual => mark(out, x, y, |x, y| x <= y),
+        Comparison::Equal => mark(out, x, y, |x, y| x == y),
+        Comparison::NotEqual => mark(out, x, y, |x, y| x != y),
     }))?;
     Ok(out)
 }
@@ -70,11 +69,11 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
 /// Loads bound a comparison, so the number stays in a register instead of coming from a tile.
 fn with_constant<T: Number>(op: Comparison, out: &View, x: &View, y: T, cost: usize) -> Result<()> {
     slices1(out, x, cost, |out, x: &[T]| match op {
-        Comparison::Less => map1(arch_for(out.len()), out, x, move |x| u8::from(x < y)),
-        Comparison::LessEqual => map1(arch_for(out.len()), out, x, move |x| u8::from(x <= y)),
-        Comparison::Greater => map1(arch_for(out.len()), out, x, move |x| u8::from(x > y)),
-        Comparison::GreaterEqual => map1(arch_for(out.len()), out, x, move |x| u8::from(x >= y)),
-        Comparison::Equal => map1(arch_for(out.len()), out, x, move |x| u8::from(x == y)),
-        Comparison::NotEqual => map1(arch_for(out.len()), out, x, move |x| u8::from(x != y)),
+        Comparison::Less => mark(out, x, x, move |x, _| x < y),
+        Comparison::LessEqual => mark(out, x, x, move |x, _| x <= y),
+        Comparison::Greater => mark(out, x, x, move |x, _| x > y),
+        Comparison::GreaterEqual => mark(out, x, x, move |x, _| x >= y),
+        Comparison::Equal => mark(out, x, x, move |x, _| x == y),
+        Comparison::NotEqual => mark(out, x, x, move |x, _| x != y),
     })
 }
