@@ -1,7 +1,8 @@
 //! One register of elements, for kernels that must say what stays in registers.
 
 use super::Number;
-use bytemuck::Pod;
+use super::lanes::update;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 pub trait Vectors: Sized {
@@ -78,6 +79,32 @@ pub fn mask<T: Number, S: Simd>(cleared: usize) -> T::Vector<S> {
     bytemuck::pod_read_unaligned(&BYTES.as_flattened()[64 - cleared * size_of::<T>()..][..size_of::<T::Vector<S>>()])
 }
 
+/// The total of each register. Adding them up side by side takes a third of the shuffles.
+#[inline(always)]
+pub fn totals<T: Number, S: Simd>(simd: S, [a, b, c, d]: [T::Vector<S>; 4]) -> [T; 4] {
+    /// Adds lanes that are `apart`. The first of each two gets the sum from `a`, and the second that from `b`.
+    #[inline(always)]
+    fn merged<T: Number, S: Simd>(simd: S, a: T::Vector<S>, b: T::Vector<S>, apart: usize) -> T::Vector<S> {
+        let (from, mut to) = ([a, b], [a, b]);
+        let (old, new, lanes) = (cast_slice::<_, T>(&from), cast_slice_mut(&mut to), lanes::<T, S>());
+        for lane in 0..lanes {
+            let start = if lane & apart == 0 { 0 } else { lanes };
+            (new[lane], new[lanes + lane]) = (old[start + (lane & !apart)], old[start + (lane | apart)]);
+        }
+        T::multiply_add(simd, T::ONE.splat(simd), to[0], to[1])
+    }
+    if lanes::<T, S>() < 4 {
+        return [T::total(simd, a), T::total(simd, b), T::total(simd, c), T::total(simd, d)];
+    }
+    let all = [merged::<T, S>(simd, merged::<T, S>(simd, a, b, 1), merged::<T, S>(simd, c, d, 1), 2)];
+    let (fours, _) = cast_slice::<_, T>(&all).as_chunks();
+    let mut totals = fours[0];
+    for four in &fours[1..] {
+        update(&mut totals, four, T::plus);
+    }
+    totals
+}
+
 /// `count` registers from row `top` down, of each of the `N` aligned columns that make up `group`.
 #[inline(always)]
 pub fn registers<T: Number, S: Simd, const N: usize>(
@@ -88,6 +115,6 @@ pub fn registers<T: Number, S: Simd, const N: usize>(
     let mut columns = group.chunks_exact_mut(group.len() / N);
     std::array::from_fn(
         #[inline(always)]
-        |_| &mut bytemuck::cast_slice_mut(&mut columns.next().expect("a group")[top..])[..count],
+        |_| &mut cast_slice_mut(&mut columns.next().expect("a group")[top..])[..count],
     )
 }

@@ -4,7 +4,7 @@
 use super::Job;
 use crate::exec::simd::narrow_arch;
 use crate::kernels::Number;
-use crate::kernels::vectors::{lanes, mask};
+use crate::kernels::vectors::{lanes, mask, totals};
 use pulp::{Simd, WithSimd};
 
 /// Columns that share each load of a row.
@@ -27,16 +27,22 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
         let Job { ref mut out, a, b, alpha, accumulate } = *self.0;
         let ((depth, columns), lanes, zero) = (b.shape(), lanes::<T, S>(), T::ZERO.splat(simd));
         let (whole, rest, stride) = (depth / lanes * lanes, depth % lanes, b.col_stride() as usize);
-        let (kept, out_start, out_strides) =
-            (mask::<T, S>(lanes - rest), out.as_ptr_mut(), (out.row_stride(), out.col_stride()));
+        let (kept, out_start, down, across) =
+            (mask::<T, S>(lanes - rest), out.as_ptr_mut(), out.row_stride(), out.col_stride());
         // SAFETY: a job's shapes agree, so each row and column below is inside `out`.
-        let put = |row: usize, column: usize, sum: T| unsafe {
-            let total = out_start.offset(row as isize * out_strides.0 + column as isize * out_strides.1);
-            *total = if accumulate { alpha.times(sum).plus(*total) } else { alpha.times(sum) };
+        let put = |row: usize, left: usize, sums: &[T], across: isize| unsafe {
+            let first = out_start.offset(row as isize * down + left as isize * across);
+            let place = |nth: usize| first.offset(nth as isize * across);
+            if accumulate {
+                (0..sums.len()).for_each(|nth| *place(nth) = alpha.times(sums[nth]).plus(*place(nth)));
+            } else {
+                (0..sums.len()).for_each(|nth| *place(nth) = alpha.times(sums[nth]));
+            }
         };
         let too_early = (0..columns).take_while(|column| column * stride + depth < lanes).count();
         for (row, column) in (0..too_early).flat_map(|column| (0..a.nrows()).map(move |row| (row, column))) {
-            put(row, column, (0..depth).fold(T::ZERO, |sum, at| sum.plus(a[(row, at)].times(b[(at, column)]))));
+            let sum = (0..depth).fold(T::ZERO, |sum, at| sum.plus(a[(row, at)].times(b[(at, column)])));
+            put(row, column, &[sum], across);
         }
         // Columns are taken in batches that stay in the cache while each row passes them.
         let batch = if a.nrows() == 1 { columns } else { (4096 / depth.max(1)).next_multiple_of(GROUP) }.max(GROUP);
@@ -73,10 +79,10 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
                             at += lanes;
                         }
                     }
-                    for nth in 0..GROUP {
-                        if nth < count {
-                            put(row, left + nth, T::total(simd, sums[nth]));
-                        }
+                    // Adjacent totals are stored as one.
+                    match &totals::<T, S>(simd, sums)[..count] {
+                        totals if across == 1 => put(row, left, totals, 1),
+                        totals => put(row, left, totals, across),
                     }
                 },
             );
