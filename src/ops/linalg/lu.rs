@@ -2,7 +2,7 @@
 //! applying the last one, which keeps cores busy where a plain recursion leaves them waiting.
 
 use super::triangular::Triangle;
-use super::{Matrix, entries_mut, from_row, panel_width};
+use super::{Matrix, check_finite, entries_mut, from_row, panel_width};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Real;
@@ -76,29 +76,47 @@ fn factor_panel<T: Real>(panel: MatMut<'_, T>, pivots: &mut [usize]) -> Result<(
     Ok(())
 }
 
-/// Replaces `a` by its factors, and puts the rows of `b` in the same order.
-pub(super) fn factor<T: Real>(a: &mut Matrix<T>, b: &mut Matrix<T>) -> Result<()> {
-    let size = a.rows;
+/// A copy of `a`, whose first panel is factored while the others are copied.
+fn started<T: Real>(a: MatRef<'_, T>, width: usize, pivots: &mut [usize]) -> Result<Matrix<T>> {
+    let size = a.nrows();
+    let mut copy = Matrix::unfilled(size, size)?;
+    let tasks = copy.elements.chunks_mut(width * size).zip(pivots.chunks_mut(width)).enumerate();
+    exec::each(tasks, size * size + gemm::work::<T>(size, width, width), |(nth, (columns, pivots))| {
+        exec::copy_matrix(from_row(columns, size, 0).transpose_mut(), a.subcols(nth * width, pivots.len()).transpose());
+        check_finite(columns)?;
+        if nth == 0 { factor_panel(from_row(columns, size, 0), pivots) } else { Ok(()) }
+    })?;
+    Ok(copy)
+}
+
+/// The factors of a square `a`. Each panel is applied to `b` too, which leaves only the upper triangle to solve with.
+pub(super) fn eliminate<T: Real>(a: MatRef<'_, T>, b: &mut Matrix<T>) -> Result<Matrix<T>> {
+    let size = a.nrows();
     let (width, mut pivots) = (if size < 160 { size } else { panel_width(size) }, vec![0; size]);
-    factor_panel(from_row(&mut a.elements[..width * size], size, 0), &mut pivots[..width])?;
-    for top in (width..size).step_by(width).map(|next| next - width) {
+    let (mut a, last) = (started(a, width, &mut pivots)?, (size - 1) / width * width);
+    for top in (0..last).step_by(width) {
         let (panel, right) = a.elements[top * size..].split_at_mut(width * size);
         let (current, later) = pivots[top..].split_at_mut(width);
         let (triangle, multipliers) = from_row(panel, size, top).into_const().split_at_row(width);
-        let (multipliers, work) = (Reused::new(multipliers)?, gemm::work::<T>(size - top, width, later.len()));
-        let tasks = right.chunks_mut(width * size).zip(later.chunks_mut(width)).enumerate();
-        exec::each(tasks, work, |(nth, (columns, pivots))| {
+        let work = gemm::work::<T>(size - top, width, later.len() + b.columns);
+        let (multipliers, mut next) = (Reused::new(multipliers)?, later.chunks_mut(width).next());
+        let bands = right.chunks_mut(width * size).chain(b.elements.chunks_mut(width * size));
+        let tasks: Vec<_> = bands.map(|columns| (columns, next.take())).collect();
+        exec::each(tasks.into_iter(), work, |(columns, pivots)| {
             let (upper, mut rest) = solve_beside(triangle, current, from_row(columns, size, top))?;
             multipliers.subtract_from(rest.rb_mut(), upper.rb())?;
-            if nth == 0 { factor_panel(rest, pivots) } else { Ok(()) }
+            pivots.map_or(Ok(()), |pivots| factor_panel(rest, pivots))
         })?;
     }
     // Each finished panel takes all the later swaps at once, while its columns are in the cache.
     let factored = a.elements.chunks_mut(width * size).zip((width..size).step_by(width));
-    let tasks: Vec<_> = factored.chain(b.elements.chunks_mut(width * size).map(|columns| (columns, 0))).collect();
-    exec::each(tasks.into_iter(), 4 * size * (size - width + b.columns), |(columns, top)| {
+    let sides = b.elements.chunks_mut(exec::items_per_task(b.columns, 4 * (size - last)) * size);
+    let tasks: Vec<_> = factored.chain(sides.map(|columns| (columns, last))).collect();
+    exec::each(tasks.into_iter(), 4 * (size * last + (size - last) * b.columns), |(columns, top)| {
         swap_rows(from_row(columns, size, top), &pivots[top..]);
         Ok(())
     })?;
-    a.check_diagonal()
+    a.check_diagonal()?;
+    Triangle::lower(a.get().get(last.., last..)).unit(true).solve(b.edit().get_mut(last.., ..))?;
+    Ok(a)
 }

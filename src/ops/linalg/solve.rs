@@ -1,37 +1,37 @@
 //! Linear systems: LU, triangular and Cholesky.
 
 use super::triangular::Triangle;
-use super::{Matrix, cholesky};
+use super::{Matrix, check_square, cholesky, lu};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::{Real, gemm};
 use crate::memory::Array;
+use crate::ops::copy::aligned;
 use crate::tensor::View;
 use num_traits::Float;
 
-/// Replaces `a` by its LU factors and returns the solution for the right-hand side `x`.
-fn lu_solve<T: Real>(a: &mut Matrix<T>, mut x: Matrix<T>) -> Result<Matrix<T>> {
-    super::lu::factor(a, &mut x)?;
-    Triangle::lower(a.get()).unit(true).solve(x.edit())?;
-    Triangle::upper(a.get()).solve(x.edit())?;
-    Ok(x)
+/// The solution for the right-hand sides that `sides` makes for an order, and the LU factors.
+fn lu_solve<T: Real>(a: &View, sides: impl FnOnce(usize) -> Result<Matrix<T>>) -> Result<[Matrix<T>; 2]> {
+    check_square(a)?;
+    let (mut x, a) = (sides(a.sizes()[0])?, aligned(a)?);
+    let factors = lu::eliminate(gemm::matrix(&a, 0), &mut x)?;
+    Triangle::upper(factors.get()).solve(x.edit())?;
+    Ok([x, factors])
 }
 
 /// The solution and the LU factors.
 pub fn gesv(b: &View, a: &View) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
-        let mut a = Matrix::<T>::square(a)?;
-        let b = Matrix::right_side(b, a.rows)?;
-        Ok([lu_solve(&mut a, b)?.into_view()?, a.into_view()?])
+        let [x, factors] = lu_solve::<T>(a, |order| Matrix::right_side(b, order))?;
+        Ok([x.into_view()?, factors.into_view()?])
     })
 }
 
 pub fn inverse(a: &View) -> Result<View> {
     with_real!(a.dtype(), T => {
-        let mut a = Matrix::<T>::square(a)?;
-        let identity = Matrix::identity(a.rows, a.rows)?;
-        lu_solve(&mut a, identity)?.into_view()
+        let [x, _] = lu_solve::<T>(a, |order| Matrix::identity(order, order))?;
+        x.into_view()
     })
 }
 
