@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import torch7rs as t7
 from support.forms import check_forms, memory_of
 from support.operands import FLOATS, holding, lay_out, sample, values
+from torch7rs.strategies import WRITABLE_LAYOUTS
 
 TYPES = st.sampled_from(FLOATS)
 ORDERS = st.integers(1, 9) | st.sampled_from([16, 17, 33, 70, 131])
@@ -244,6 +245,17 @@ def test_lu_in_panels_pivots_as_lapack_does(order):
     a[:, order // 2] = 0
     with pytest.raises(t7.LinAlgError, match="singular"):
         t7.inverse(t7.from_numpy(a))
+
+
+@pytest.mark.parametrize("layout", WRITABLE_LAYOUTS)
+@pytest.mark.parametrize("columns", [1, 33, 401])
+def test_right_sides_go_through_every_panel(columns, layout):
+    a, b = (np.random.default_rng(columns).standard_normal((193, width)) for width in (193, columns))
+    solution, _ = t7.gesv(lay_out(b, layout), lay_out(a, layout))
+    np.testing.assert_allclose(solution, np.linalg.solve(a, b), rtol=0, atol=1e-7)
+    a[5, -1] = np.nan
+    with pytest.raises(t7.LinAlgError, match="NaN"):
+        t7.gesv(lay_out(b, layout), lay_out(a, layout))
 
 
 def tridiagonal(diagonal, beside):
