@@ -27,6 +27,23 @@ impl<'a> From<&'a View> for Operand<'a> {
     }
 }
 
+impl<'a> Operand<'a> {
+    #[inline]
+    pub(super) fn view(&self) -> Option<&'a View> {
+        if let Self::View(view) = self { Some(view) } else { None }
+    }
+}
+
+/// How many elements count as one in a loop's work. Narrow ones that lie in runs take the time of their bytes.
+#[inline]
+pub fn abreast(operands: &[Operand<'_>]) -> usize {
+    let in_a_float = |view: &View| if view.is_plain() { 4 >> view.dtype().width().min(4).ilog2() } else { 1 };
+    operands.iter().filter_map(Operand::view).map(in_a_float).min().unwrap_or(4)
+}
+
+/// A kernel that costs no more than this is bound by moving its elements.
+pub(super) const LIGHT_COST: usize = 2;
+
 /// Gets the row-major position of the first element, the output and the inputs.
 pub type Kernel<'a> = dyn Fn(usize, &mut [u8], &[&[u8]]) + Sync + 'a;
 
@@ -60,10 +77,16 @@ pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kerne
 fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    if count == 0 || is_small(count.saturating_mul(cost)) && run_directly(output, inputs, kernel) {
+    let is_brief = is_small(count.saturating_mul(cost)) || is_small(units(output, inputs, cost).saturating_mul(cost));
+    if count == 0 || is_brief && run_directly(output, inputs, kernel) {
         return Ok(());
     }
     planned(output, inputs, cost, kernel)
+}
+
+/// How many times a call pays its `cost`.
+fn units(output: &View, inputs: &[Operand<'_>], cost: usize) -> usize {
+    output.count().div_ceil(if cost <= LIGHT_COST { abreast(&[output.into()]).min(abreast(inputs)) } else { 1 })
 }
 
 /// A small call on contiguous or tiny inputs costs less than its plan would. Returns whether this was one.
@@ -123,15 +146,15 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
         }
     }
     let mut plan = Plan::new(Some(output), inputs);
-    let cost = cost * output.dtype().width().div_ceil(4);
-    let mut per_task = items_per_task(count, cost);
+    let (units, cost) = (units(output, inputs, cost), cost * output.dtype().width().div_ceil(4));
+    let mut per_task = count.div_ceil(units.div_ceil(items_per_task(units, cost)));
     if !output.is_contiguous() && output.overlaps_itself() {
         (plan.step, per_task) = (1, count);
     } else if per_task < count {
         per_task = per_task.next_multiple_of(if plan.step == usize::MAX { TILE } else { plan.step });
     }
     let tasks = if per_task >= count { 1 } else { count.div_ceil(per_task) };
-    each(0..tasks, count.saturating_mul(cost), |task| {
+    each(0..tasks, units.saturating_mul(cost), |task| {
         plan.walk(task * per_task..count.min((task + 1) * per_task), &mut |first, output, inputs| {
             kernel(first, output, inputs)
         })

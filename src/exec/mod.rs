@@ -19,7 +19,7 @@ mod track;
 mod transpose;
 
 pub use block::copy_matrix;
-pub use driver::{Operand, Scan, map, update};
+pub use driver::{Operand, Scan, abreast, map, update};
 pub use gather::copy;
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;

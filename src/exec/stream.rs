@@ -1,7 +1,7 @@
 //! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
 //! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
 
-use super::driver::{Kernel, MAX_OPERANDS, Operand, check_counts};
+use super::driver::{Kernel, LIGHT_COST, MAX_OPERANDS, Operand, check_counts};
 use super::plan::repeated;
 use super::simd::prefetch;
 use super::{each, items_per_task};
@@ -19,16 +19,14 @@ const LINE: usize = 64;
 #[repr(align(64))]
 struct Tile([u64; TILE]);
 
-/// Bursts of stores hold up a kernel that has more to compute than this.
-const MOST_COST: usize = 2;
-
-/// Whether the output is that large, the work is bound by reading, and all operands are plain and apart.
+/// Whether the output is that large, the work is bound by reading, and all operands are plain and apart. Bursts of
+/// stores would hold up a kernel that has more to compute.
 #[inline(always)]
 pub(super) fn gains(output: &View, inputs: &[Operand<'_>], cost: usize) -> bool {
     let width = output.dtype().width();
-    let views = || inputs.iter().filter_map(|input| if let Operand::View(view) = input { Some(view) } else { None });
+    let views = || inputs.iter().filter_map(Operand::view);
     output.count() * width >= FROM_BYTES
-        && cost <= MOST_COST
+        && cost <= LIGHT_COST
         && output.is_plain()
         && views().any(|view| view.dtype().width() >= width)
         && views().all(|view| view.is_plain() && !view.overlaps(output))

@@ -1,6 +1,6 @@
 //! Element-wise arithmetic on two or three operands.
 
-use super::elementwise::{each1, each2, each3, leading, same_count, scalar2, slices2};
+use super::elementwise::{SCALAR_COST, each1, each2, each3, leading, same_count, scalar2, slices2};
 use super::{Dest, Term, reduce};
 use crate::element::{Element, Scalar};
 use crate::error::{Error, Result};
@@ -140,7 +140,8 @@ pub fn addcdiv(dest: Dest, x: &View, value: Scalar, a: &View, b: &View) -> Resul
             true => value.cast::<i32>().times(a.cast()).over(b.cast()).cast(),
             false => value.times(a).over(b),
         };
-        each3(&out, [x.into(), a.into(), b.into()], 2, move |x: T, a, b| x.plus(quotient(a, b)))?;
+        let cost = if T::INTEGER { SCALAR_COST } else { 2 };
+        each3(&out, [x.into(), a.into(), b.into()], cost, move |x: T, a, b| x.plus(quotient(a, b)))?;
     });
     Ok(out)
 }

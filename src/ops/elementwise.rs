@@ -156,4 +156,4 @@ pub fn scalar2<T: Element>(out: &View, inputs: [Operand<'_>; 2], f: impl Fn(T, T
     })
 }
 
-const SCALAR_COST: usize = 32;
+pub const SCALAR_COST: usize = 32;

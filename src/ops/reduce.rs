@@ -59,7 +59,9 @@ pub fn zipped<P: Pod + Send + Sync>(
     // An even number of equal tasks, few enough to keep the list of partial results short.
     let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(least)).next_multiple_of(2);
     let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
-    let work = count.saturating_mul(inputs.len() * cost);
+    // Narrow elements take as long as the partial result that they are widened to.
+    let abreast = exec::abreast(inputs).min(4 / size_of::<P>().min(4));
+    let work = (count / abreast).saturating_mul(inputs.len() * cost);
     let partials = exec::collect(count.div_ceil(per_task), work, |task| {
         let (start, end) = (task * per_task, count.min((task + 1) * per_task));
         let mut parts =

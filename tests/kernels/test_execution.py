@@ -56,6 +56,9 @@ THREADED = {name: call for name, (call, _) in LOOPS.items()} | ROUNDING
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_loops_at_every_awkward_length(dtype):
     shapes = [(length,) for length in [*range(1, 70), *EDGES]] + BLOCKS
+    # Narrow elements are shared out by their bytes.
+    if (abreast := 4 // np.dtype(dtype).itemsize) > 1:
+        shapes += [(length * abreast + step,) for length in (40_960, 100_000) for step in (-abreast, 1)]
     for number, shape in enumerate(shapes):
         layouts = LAYOUTS[number % len(LAYOUTS)], LAYOUTS[number // 2 % len(LAYOUTS)]
         for left, right in {("contiguous", "contiguous"), layouts}:
