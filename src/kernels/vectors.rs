@@ -79,7 +79,7 @@ pub fn mask<T: Number, S: Simd>(cleared: usize) -> T::Vector<S> {
     bytemuck::pod_read_unaligned(&BYTES.as_flattened()[64 - cleared * size_of::<T>()..][..size_of::<T::Vector<S>>()])
 }
 
-/// The total of each register. Adding them up side by side takes a third of the shuffles.
+/// The total of each register. Adding them up side by side takes fewer shuffles than one by one.
 #[inline(always)]
 pub fn totals<T: Number, S: Simd>(simd: S, [a, b, c, d]: [T::Vector<S>; 4]) -> [T; 4] {
     /// Adds lanes that are `apart`. The first of each two gets the sum from `a`, and the second that from `b`.
