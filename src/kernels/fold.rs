@@ -10,10 +10,19 @@ pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
 const STREAMED: usize = 1 << 12;
 
-/// Widening takes so many instructions that a core does not look far enough ahead to keep the memory busy.
+/// Two blocks of floats fill a cache line.
+type Pair<T> = [[T; FEW_LANES]; 2];
+
 #[inline(always)]
-fn fetch_ahead<T>(block: &T) {
-    prefetch(std::ptr::from_ref(block).wrapping_byte_add(1 << 10));
+fn pairs<T>(xs: &[T]) -> &[Pair<T>] {
+    xs.as_chunks().0.as_chunks().0
+}
+
+/// Widening takes so many instructions that a core does not look far enough ahead to keep the memory busy. Each request
+/// takes the place of a load, so a line is asked for only once.
+#[inline(always)]
+fn fetch_ahead<T>(pair: &Pair<T>) {
+    prefetch(std::ptr::from_ref(pair).wrapping_byte_add(1 << 10));
 }
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
@@ -75,10 +84,10 @@ pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
     if A::INTEGER || xs.len() < STREAMED {
         return fold2_in::<T, A, N>(xs, ys, start, step, merge);
     }
-    let (count, mut lanes) = (xs.len() / N, [start; N]);
-    let mut streams: [[&[[T; FEW_LANES]]; 2]; LANES / FEW_LANES] = Default::default();
+    let (count, mut lanes) = (xs.len() / (2 * N), [start; N]);
+    let mut streams: [[&[Pair<T>]; 2]; LANES / FEW_LANES] = Default::default();
     for stream in 0..N / FEW_LANES {
-        streams[stream] = [&xs.as_chunks().0[stream * count..][..count], &ys.as_chunks().0[stream * count..][..count]];
+        streams[stream] = [&pairs(xs)[stream * count..][..count], &pairs(ys)[stream * count..][..count]];
     }
     for nth in 0..count {
         for stream in 0..N / FEW_LANES {
@@ -89,13 +98,15 @@ pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
                     fetch_ahead(&y[nth]);
                 }
             }
-            for lane in 0..FEW_LANES {
-                lanes[lane] = step(lanes[lane], x[nth][lane], y[nth][lane]);
+            for block in 0..2 {
+                for lane in 0..FEW_LANES {
+                    lanes[lane] = step(lanes[lane], x[nth][block][lane], y[nth][block][lane]);
+                }
             }
         }
     }
     // Hidden as in `in_lanes`.
-    fold_rest(&xs[count * N..], &ys[count * N..], black_box(lanes), step, merge)
+    fold_rest(&xs[2 * N * count..], &ys[2 * N * count..], black_box(lanes), step, merge)
 }
 
 /// Goes on from the totals of a few lanes.
@@ -219,15 +230,29 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
             lanes[row][lane] = select_unpredictable(lane + rest >= FEW_LANES, step(start, last[lane]), start);
         }
     }
-    for nth in 0..count {
-        for (lanes, blocks) in lanes.iter_mut().zip(blocks) {
-            if WHOLE {
-                fetch_ahead(&blocks[nth]);
+    let mut advance = std::convert::identity(
+        #[inline(always)]
+        |blocks: [&[T; FEW_LANES]; 4]| {
+            for row in 0..4 {
+                for lane in 0..FEW_LANES {
+                    lanes[row][lane] = step(lanes[row][lane], blocks[row][lane]);
+                }
             }
-            for lane in 0..FEW_LANES {
-                lanes[lane] = step(lanes[lane], blocks[nth][lane]);
-            }
-        }
+        },
+    );
+    let paired = if WHOLE { count / 2 } else { 0 };
+    let pairs: [_; 4] = std::array::from_fn(
+        #[inline(always)]
+        |row| &pairs(rows[row])[..paired],
+    );
+    for nth in 0..paired {
+        let pairs = [&pairs[0][nth], &pairs[1][nth], &pairs[2][nth], &pairs[3][nth]];
+        pairs.into_iter().for_each(fetch_ahead);
+        advance([&pairs[0][0], &pairs[1][0], &pairs[2][0], &pairs[3][0]]);
+        advance([&pairs[0][1], &pairs[1][1], &pairs[2][1], &pairs[3][1]]);
+    }
+    for nth in 2 * paired..count {
+        advance([&blocks[0][nth], &blocks[1][nth], &blocks[2][nth], &blocks[3][nth]]);
     }
     // A row's lanes are otherwise split between registers to suit what follows, and shuffled as they are widened.
     let lanes = if WHOLE { black_box(lanes) } else { lanes };
