@@ -22,6 +22,7 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
 
     /// The rest of a run is taken as the register that ends with it, masked. A column's may start in an earlier column.
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     fn with_simd<S: Simd>(self, simd: S) {
         let Job { ref mut out, a, b, alpha, accumulate } = *self.0;
         let ((depth, columns), lanes, zero) = (b.shape(), lanes::<T, S>(), T::ZERO.splat(simd));
@@ -77,6 +78,15 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
                             }
                             at += lanes;
                         }
+                    }
+                    // The compiler splits the registers of integers whose totals are taken together.
+                    if T::INTEGER {
+                        for nth in 0..GROUP {
+                            if nth < count {
+                                put(row, left + nth, &[T::total(simd, sums[nth])], across);
+                            }
+                        }
+                        return;
                     }
                     // Adjacent totals are stored as one.
                     match &totals::<T, S>(simd, sums)[..count] {
