@@ -64,7 +64,9 @@ def test_middle_dimensions_of_every_proportion(shape, dtype):
     assert_same(t7.sum(x[:, :1], x, 1), a.sum(1, dtype, keepdims=True))
 
 
-@pytest.mark.parametrize("width", [31, 32, 45, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 16_383, 16_384, 40_000])
+@pytest.mark.parametrize(
+    "width", [31, 32, 45, 64, 79, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 4159, 16_383, 16_384, 40_000]
+)
 def test_rows_of_floats_are_added_in_double(width):
     a = np.ones((5, width), np.float32)
     a[:, 0], a[:, -1] = 2.0**40, -(2.0**40)
