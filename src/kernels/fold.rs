@@ -211,6 +211,7 @@ impl<'a, T> Rows<'a, T> {
 /// Folds four rows of one length, each in its own lanes, so that its bits do not depend on its company. The `rest` of a
 /// row is taken from the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "one index steps through all four rows")]
 fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     rows: [&[T]; 4],
     rest: usize,
