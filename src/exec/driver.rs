@@ -77,6 +77,7 @@ pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kerne
 fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
+    // The first test spares the smallest calls a look at every operand.
     let is_brief = is_small(count.saturating_mul(cost)) || is_small(units(output, inputs, cost).saturating_mul(cost));
     if count == 0 || is_brief && run_directly(output, inputs, kernel) {
         return Ok(());
