@@ -82,7 +82,7 @@ macro_rules! with_type {
                 type $t = $rust;
                 $body
             })*
-            $(other => fail!(Type, "a {}Tensor {}", other, $refusal),)?
+            $(other => fail!(Type, "a torch.{}Tensor {}", other, $refusal),)?
         }
     };
 }

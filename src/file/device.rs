@@ -148,7 +148,7 @@ impl Memory {
         ensure!(
             storage.dtype == DType::Char,
             Type,
-            "a memory file needs a CharStorage, not a {}Storage",
+            "a memory file needs a CharStorage, not a torch.{}Storage",
             storage.dtype
         );
         let (buffer, len) = storage.snapshot();

@@ -71,7 +71,7 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
                 .map(Value::Number)
                 .ok_or_else(|| crate::error::outside("index", index as i64, 0));
         }
-        other => fail!(Type, "a {} has no elements", other.type_name()),
+        other => fail!(Type, "a value of type {} has no elements", other.type_name()),
     };
     let Some(value) = value else { return registry::view_or_element(x, 0, index) };
     let in_vector = |layout: &crate::tensor::Layout| match (layout.sizes(), layout.strides()) {
@@ -128,7 +128,7 @@ fn elements(stack: Stack<'_>) -> Result<(View, &'static str)> {
     match stack.passing(1) {
         Value::Tensor(tensor) => Ok((tensor.view()?, "Tensor")),
         Value::Storage(storage) => Ok((View::of_storage(&storage)?, "Storage")),
-        other => fail!(Type, "expected a tensor or a storage, not a {}", other.type_name()),
+        other => fail!(Type, "expected a tensor or a storage, not {}", other.type_name()),
     }
 }
 

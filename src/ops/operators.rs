@@ -63,7 +63,7 @@ pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Resul
         ensure!(
             !in_place,
             Type,
-            "the result is a DoubleTensor and cannot be stored in a {dtype}Tensor: use // or convert with .double()"
+            "the result is a DoubleTensor and cannot be stored in a torch.{dtype}Tensor: use // or convert with .double()"
         );
         for term in [&mut x, &mut y] {
             if let Term::Tensor(view) = term {

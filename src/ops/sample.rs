@@ -34,7 +34,7 @@ pub fn bernoulli_each(x: &View, chances: &View, generator: &Generator) -> Result
     ensure!(
         !chances.dtype().is_integer(),
         Type,
-        "the probabilities must be Float or Double, not a {}Tensor",
+        "the probabilities must be Float or Double, not a torch.{}Tensor",
         chances.dtype()
     );
     same_count(x, chances)?;

@@ -185,7 +185,7 @@ impl Host for PythonHost<'_> {
 
     fn describe(&mut self, value: &Arc<dyn Foreign>) -> Result<Description> {
         let Some(object) = as_object(value).map(|object| object.bind(self.file.py())) else {
-            fail!(Type, "a {} cannot be saved", value.type_name())
+            fail!(Type, "a value of type {} cannot be saved", value.type_name())
         };
         if let Ok(table) = object.cast::<PyDict>() {
             crate::memory::probe(table.len() * 64)?;

@@ -75,7 +75,7 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
             index if index.dtype() == DType::Long => Ok(Key::Positions(index)),
             other => fail!(
                 Type,
-                "a subscript can be a LongTensor or a ByteTensor mask, not a {}Tensor: convert it with .long()",
+                "a subscript can be a LongTensor or a ByteTensor mask, not a torch.{}Tensor: convert it with .long()",
                 other.dtype()
             ),
         };

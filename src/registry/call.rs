@@ -105,8 +105,8 @@ pub(super) fn common_type(signature: &Signature, slots: &[&[Value]], results: &[
         };
         match (kind, dtype) {
             (Kind::Mask, DType::Byte) | (Kind::Indices | Kind::Longs, DType::Long) | (Kind::Pivots, DType::Int) => {}
-            (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a {dtype}Tensor"),
-            (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a {dtype}Tensor"),
+            (Kind::Indices | Kind::Longs, _) => fail!(Type, "indices go in a LongTensor, not a torch.{dtype}Tensor"),
+            (Kind::Pivots, _) => fail!(Type, "pivots go in an IntTensor, not a torch.{dtype}Tensor"),
             _ => meet(dtype)?,
         }
     }

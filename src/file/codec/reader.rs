@@ -190,7 +190,7 @@ impl Reader<'_> {
         };
         match item {
             Some(Item::Ready(Value::Storage(storage))) if storage.dtype == dtype => Ok(Some(storage)),
-            _ => fail!(Format, "the storage of a {dtype}Tensor is not a {dtype}Storage"),
+            _ => fail!(Format, "the storage of a torch.{dtype}Tensor is not a torch.{dtype}Storage"),
         }
     }
 

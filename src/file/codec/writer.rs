@@ -227,7 +227,7 @@ impl Writer<'_> {
                     self.value(&replacement)
                 }
             },
-            other => fail!(Type, "a {} cannot be saved", other.type_name()),
+            other => fail!(Type, "a value of type {} cannot be saved", other.type_name()),
         }
     }
 

@@ -46,7 +46,12 @@ fn read_one(c: &Call<'_>, dtype: DType) -> Result<Scalar> {
 }
 
 fn typed_storage<'a>(c: &'a Call<'_>, dtype: DType) -> Result<&'a Storage> {
-    ensure!(c.storage(1).dtype == dtype, Type, "it needs a {dtype}Storage, not a {}Storage", c.storage(1).dtype);
+    ensure!(
+        c.storage(1).dtype == dtype,
+        Type,
+        "it needs a torch.{dtype}Storage, not a torch.{}Storage",
+        c.storage(1).dtype
+    );
     Ok(c.storage(1))
 }
 

@@ -33,7 +33,7 @@ fn new(c: &Call<'_>, dtype: DType, size: usize, law: Law) -> Result<Value> {
 }
 
 fn new_real(c: &Call<'_>, law: Law) -> Result<Value> {
-    ensure!(!c.dtype.is_integer(), Type, "a {}Tensor cannot hold fractions: use random or randint", c.dtype);
+    ensure!(!c.dtype.is_integer(), Type, "a torch.{}Tensor cannot hold fractions: use random or randint", c.dtype);
     new(c, c.dtype, 1, law)
 }
 
