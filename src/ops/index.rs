@@ -7,11 +7,15 @@ use crate::error::{Result, position};
 use crate::exec;
 use crate::exec::simd::{narrow_arch, prefetch};
 use crate::kernels::Number;
-use crate::kernels::lanes::update;
+use crate::kernels::lanes::update1;
 use crate::tensor::View;
 
 /// The work of finding a row, beside that of copying it.
 const ROW_COST: usize = 3;
+/// The work of moving one element to or from its own position.
+const ELEMENT_COST: usize = 6;
+/// A narrower slice is written in less time than it takes to find out whose it is.
+const WIDE: usize = 64;
 /// A larger source is beyond a core's own caches.
 const NEAR_BYTES: usize = 4 << 20;
 
@@ -177,21 +181,37 @@ fn select_slices(dest: Dest, inputs @ [x, _]: [&View; 2], dim: usize, positions:
     }))
 }
 
-/// Runs `write(slice of x, nth slice of the source)` for each position.
+/// Runs `write(slice of x, start of the nth slice of the source)` for each position. Each task owns some of the slices of
+/// `x` and passes over the others, so a repeated position is written in order.
 fn write_slices<T: Element>(
     x: &View,
     dim: usize,
     positions: &Positions,
-    write: impl Fn(&mut [T], usize),
+    write: impl Fn(&mut [T], usize) + Sync,
 ) -> Result<()> {
-    let ((_, len, inner), positions) = (x.around(dim), positions.values());
+    let ((outer, len, inner), positions) = (x.around(dim), positions.values());
+    let block_work = positions.len().saturating_mul(inner + ROW_COST);
+    let per_task = match outer == 1 && inner >= WIDE && exec::is_parallel(block_work) {
+        true => len.div_ceil(exec::cores_in_use()),
+        false => exec::items_per_task(outer, block_work) * len,
+    };
     modify(x, |elements: &mut [T]| {
-        for (nth_block, block) in elements.chunks_exact_mut(len * inner).enumerate() {
-            for (nth, &at) in positions.iter().enumerate() {
-                write(&mut block[clamped(at, len) * inner..][..inner], (nth_block * positions.len() + nth) * inner);
-            }
-        }
-        Ok(())
+        exec::each(
+            elements.chunks_mut(per_task * inner).enumerate(),
+            outer.saturating_mul(block_work),
+            |(task, own)| {
+                let (first, count) = (task * per_task, own.len() / inner);
+                for block in first / len..(first + count).div_ceil(len) {
+                    for (nth, &at) in positions.iter().enumerate() {
+                        let slice = (block * len + clamped(at, len)).wrapping_sub(first);
+                        if slice < count {
+                            write(&mut own[slice * inner..][..inner], (block * positions.len() + nth) * inner);
+                        }
+                    }
+                }
+                Ok(())
+            },
+        )
     })
 }
 
@@ -220,8 +240,24 @@ pub fn add(x: &View, dim: usize, positions: &Positions, source: &View) -> Result
     let source = plain_apart(source, x)?;
     with_number!(x.dtype(), T => {
         let source = source.elements::<T>();
-        write_slices(x, dim, positions, |slice, from| update(slice, &source[from..], T::plus))
+        write_slices(x, dim, positions, |slice, from| match slice {
+            [only] => *only = T::plus(*only, source[from]),
+            _ => update1(slice, &source[from..], T::plus),
+        })
     })
+}
+
+/// Shows `visit` the number of each position, and where it points in a block of `len` rows of `inner` elements.
+#[inline(always)]
+fn each_place(positions: &[i64], (len, inner): (usize, usize), mut visit: impl FnMut(usize, usize)) {
+    if inner == 1 {
+        return positions.iter().enumerate().for_each(|(nth, &at)| visit(nth, clamped(at, len)));
+    }
+    let mut column = 0;
+    for (nth, &at) in positions.iter().enumerate() {
+        visit(nth, clamped(at, len) * inner + column);
+        column = if column + 1 == inner { 0 } else { column + 1 };
+    }
 }
 
 /// `out[.., i, ..] = x[.., index[.., i, ..], ..]`.
@@ -229,17 +265,17 @@ pub fn gather(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result
     let (index, source) = (&positions.0, plain(x)?);
     let ((outer, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
     with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), index.sizes(), &[x, index], |out: &mut [T]| {
-        let (elements, values) = (source.elements::<T>(), positions.values());
-        let per_task = exec::items_per_task(outer * picked, inner * 8);
-        let tasks = out.chunks_mut(per_task * inner).zip(values.chunks(per_task * inner)).enumerate();
-        exec::each(tasks, values.len() * 8, |(task, (out, values))| {
-            let (mut block, mut row, mut column) = (task * per_task / picked * len * inner, task * per_task % picked, 0);
-            for (out, &at) in out.iter_mut().zip(values) {
-                *out = elements[block + clamped(at, len) * inner + column];
-                column += 1;
-                if column == inner {
-                    (block, row, column) = if row + 1 == picked { (block + len * inner, 0, 0) } else { (block, row + 1, 0) };
-                }
+        let (elements, positions) = (source.elements::<T>(), positions.values());
+        let per_task = exec::items_per_task(outer * picked, inner * ELEMENT_COST);
+        let tasks = out.chunks_mut(per_task * inner).zip(positions.chunks(per_task * inner)).enumerate();
+        exec::each(tasks, positions.len() * ELEMENT_COST, |(task, (mut out, mut positions))| {
+            // A task may begin inside a block.
+            let (mut block, mut rows) = (task * per_task / picked, picked - task * per_task % picked);
+            while !out.is_empty() {
+                let (count, from) = (out.len().min(rows * inner), &elements[block * len * inner..][..len * inner]);
+                let (to, positions) = out.split_off_mut(..count).zip(positions.split_off(..count)).expect("within both");
+                each_place(positions, (len, inner), |nth, place| to[nth] = from[place]);
+                (block, rows) = (block + 1, picked);
             }
             Ok(())
         })
@@ -249,9 +285,9 @@ pub fn gather(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result
 /// `x[.., index[.., i, ..], ..] = source[.., i, ..]`.
 pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Result<()> {
     let index = &positions.0;
-    let ((_, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
-    let source = match source {
-        Term::Number(value) => super::create::full(Dest(None), x.dtype(), &[1], *value)?,
+    let ((outer, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
+    let (source, step) = match source {
+        Term::Number(value) => (super::create::full(Dest(None), x.dtype(), &[1], *value)?, 0),
         Term::Tensor(source) => {
             let fits = source.ndim() == x.ndim()
                 && source.sizes()[dim] >= picked
@@ -263,16 +299,18 @@ pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Re
                 source.shape(),
                 index.shape()
             );
-            converted(&source.with(source.slice(dim, 0, picked, 1)), x.dtype())?
+            (plain_apart(&source.with(source.slice(dim, 0, picked, 1)), x)?.into_owned(), 1)
         }
     };
     with_width!(x.dtype(), T => modify(x, |elements: &mut [T]| {
-        let mut values = source.elements::<T>().iter().cycle();
-        for (block, positions) in elements.chunks_exact_mut(len * inner).zip(positions.values().chunks_exact(picked * inner)) {
-            for ((&at, column), &value) in positions.iter().zip((0..inner).cycle()).zip(&mut values) {
-                block[clamped(at, len) * inner + column] = value;
+        let (values, positions, written) = (source.elements::<T>(), positions.values(), picked * inner);
+        let per_task = exec::items_per_task(outer, written * ELEMENT_COST);
+        exec::each(elements.chunks_mut(per_task * len * inner).enumerate(), positions.len() * ELEMENT_COST, |(task, blocks)| {
+            for (to, block) in blocks.chunks_exact_mut(len * inner).zip(task * per_task..) {
+                let (positions, from) = (&positions[block * written..][..written], &values[block * written * step..]);
+                each_place(positions, (len, inner), |nth, place| to[place] = from[nth * step]);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }))
 }

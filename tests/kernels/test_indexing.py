@@ -47,6 +47,18 @@ def test_index_writes_apply_repeated_positions_in_order(x, rng, data):
     assert_same(x.indexFill(dim, index, 9), a)
 
 
+@pytest.mark.parametrize(("shape", "dim"), [((7, 64), 0), ((301, 333), 0), ((3, 7, 65), 1), ((301, 7), 1)])
+def test_many_writes_to_few_positions_keep_their_order(shape, dim):
+    rng = np.random.default_rng(0)
+    a, positions = rng.random(shape, np.float32), rng.integers(shape[dim], size=3001)
+    key = along(dim, a, positions)
+    x, b = lay_out(a), rng.random(a[key].shape, np.float32)
+    np.add.at(a, key, b)
+    assert_same(x.indexAdd(dim, lay_out(positions), lay_out(b)), a)
+    a[key] = b
+    assert_same(x.indexCopy(dim, lay_out(positions), lay_out(b)), a)
+
+
 @given(x=writable(), rng=GENERATORS, data=st.data())
 def test_gather_and_scatter(x, rng, data):
     a, dim = values(x), data.draw(dims(x))
