@@ -13,7 +13,7 @@ use crate::kernels::fold::{LANES, Rows};
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
-use crate::tensor::{Dims, View};
+use crate::tensor::{Dims, Layout, View};
 use bytemuck::{Pod, cast_slice};
 use faer::{MatMut, MatRef};
 use std::borrow::Cow;
@@ -98,9 +98,19 @@ struct Kernels<'a, T, P> {
     uses_positions: bool,
 }
 
+/// `outer` blocks of `len` rows of `inner` elements.
+#[derive(Clone, Copy)]
+struct Blocks<'a, T> {
+    elements: &'a [T],
+    sizes: (usize, usize, usize),
+    /// From block to block and from row to row. Rows of 2 to [`NARROW`] elements and their blocks have no gaps.
+    strides: (usize, usize),
+}
+
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
-    /// Reduces the middle of `outer × len × inner`. A long middle is cut into bands, which are merged afterwards.
-    fn middle(&self, elements: &[T], (outer, len, inner): (usize, usize, usize), sink: Sink<'_, P>) -> Result<()> {
+    /// Reduces the columns of each block. A long one is cut into bands, which are merged afterwards.
+    fn middle(&self, blocks: Blocks<'_, T>, sink: Sink<'_, P>) -> Result<()> {
+        let (outer, len, inner) = blocks.sizes;
         let cached_rows = (PART / inner.min(WIDEST_BLOCK)).max(BLOCK_ROWS);
         let streamed_rows = cached_rows.max(STREAMED_ROWS);
         let height = match inner {
@@ -110,12 +120,12 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             _ => cached_rows,
         };
         if len <= height {
-            return self.bands(elements, (outer, len, inner), len, sink);
+            return self.bands(blocks, len, sink);
         }
         let lanes = outer * inner;
         let mut partials = Array::<P>::unfilled(len.div_ceil(height) * lanes)?;
         let scatter = Scatter::new(&mut partials);
-        self.bands(elements, (outer, len, inner), height, &|at, found| scatter.write(at, found))?;
+        self.bands(blocks, height, &|at, found| scatter.write(at, found))?;
         let (totals, later) = partials.split_at_mut(lanes);
         exec::each(totals.chunks_mut(WIDEST_BLOCK).enumerate(), later.len() * 2, |(task, totals)| {
             later.chunks_exact(lanes).for_each(|band| (self.merge)(totals, &band[task * WIDEST_BLOCK..]));
@@ -125,13 +135,8 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     }
 
     /// Gives `sink` the partial results for `bands × outer × inner`, where a band is `height` rows.
-    fn bands(
-        &self,
-        elements: &[T],
-        (outer, len, inner): (usize, usize, usize),
-        height: usize,
-        sink: Sink<'_, P>,
-    ) -> Result<()> {
+    fn bands(&self, blocks: Blocks<'_, T>, height: usize, sink: Sink<'_, P>) -> Result<()> {
+        let Blocks { elements, sizes: (outer, len, inner), strides: (apart, stride) } = blocks;
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         // Short lanes are taken an element at a time.
@@ -147,18 +152,24 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             (..NARROW, 1) if len < TALL => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
-        exec::each(0..outer.div_ceil(depth) * bands * strips, elements.len() * cost, |task| {
+        exec::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);
-            let (mut found, mut scratch) = (Array::unfilled(batch.min(last - first) * width)?, Default::default());
+            let mut found = Array::unfilled(batch.min(last - first) * width)?;
+            let (mut copy, mut partials) = (Vec::new(), Vec::new());
             for nth in (first..last).step_by(batch) {
                 let found = &mut found[..batch.min(last - nth) * width];
-                let elements = &elements[(nth * len + top) * inner + left..];
-                if inner < NARROW {
-                    self.narrow(found, &elements[..found.len() * count], inner, top, &mut scratch);
-                } else {
-                    (self.columns)(found, Rows { elements, count, width, stride: inner }, top);
+                let elements = &elements[nth * apart + top * stride + left..];
+                match inner {
+                    1 => {
+                        let rows = Rows { elements, count: found.len(), width: count, stride: apart };
+                        self.each_row(found, rows, top, &mut copy);
+                    }
+                    ..NARROW => {
+                        self.narrow(found, &elements[..found.len() * count], inner, top, (&mut copy, &mut partials))
+                    }
+                    _ => (self.columns)(found, Rows { elements, count, width, stride }, top),
                 }
                 sink((band * outer + nth) * inner + left, found);
             }
@@ -173,36 +184,32 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         blocks: &[T],
         inner: usize,
         top: usize,
-        (columns, by_column): &mut (Vec<T>, Vec<P>),
+        (columns, by_column): (&mut Vec<T>, &mut Vec<P>),
     ) {
         let (count, height) = (found.len(), blocks.len() / found.len());
-        let rows = |elements| Rows { elements, count, width: height, stride: height };
-        if inner == 1 && self.uses_positions && height < SHORT && count >= NARROW {
-            return self.turned(found, blocks, columns);
-        }
-        if inner == 1 {
-            return (self.rows)(found, rows(blocks), top);
-        }
         if !self.uses_positions && height >= TALL {
             return self.abreast(found, blocks, by_column);
         }
         columns.resize(blocks.len(), T::default());
         by_column.resize(count, P::zeroed());
-        transpose(columns, blocks, inner);
-        (self.rows)(by_column, rows(columns), top);
+        transpose(columns, Rows { elements: blocks, count: blocks.len() / inner, width: inner, stride: inner });
+        (self.rows)(by_column, Rows { elements: columns, count, width: height, stride: height }, top);
         for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
             found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
         }
     }
 
-    /// Reduces short, whole rows as the columns of their transpose, where finding a position needs no second pass.
-    fn turned(&self, found: &mut [P], rows: &[T], copy: &mut Vec<T>) {
-        let len = rows.len() / found.len();
+    /// Reduces each row. Short ones are taken as the columns of their transpose, where finding a position needs no second pass.
+    fn each_row(&self, found: &mut [P], rows: Rows<'_, T>, top: usize, copy: &mut Vec<T>) {
+        let len = rows.width;
+        if !self.uses_positions || len >= SHORT || rows.count < NARROW {
+            return (self.rows)(found, rows, top);
+        }
         let batch = (PART / 4 / len).next_multiple_of(64).min(found.len());
         copy.resize(batch * len, T::default());
-        for (found, rows) in found.chunks_mut(batch).zip(rows.chunks(batch * len)) {
-            let (copy, width) = (&mut copy[..rows.len()], found.len());
-            transpose(copy, rows, len);
+        for (nth, found) in found.chunks_mut(batch).enumerate() {
+            let (copy, width) = (&mut copy[..found.len() * len], found.len());
+            transpose(copy, Rows { elements: &rows.elements[nth * batch * rows.stride..], count: width, ..rows });
             (self.columns)(found, Rows { elements: copy, count: len, width, stride: width }, 0);
         }
     }
@@ -226,11 +233,10 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     }
 }
 
-/// Copies rows of `width` so that each column is contiguous.
-fn transpose<T: Element>(columns: &mut [T], rows: &[T], width: usize) {
-    let height = rows.len() / width;
-    let from = MatRef::from_column_major_slice(rows, width, height);
-    exec::copy_matrix(MatMut::from_row_major_slice_mut(columns, width, height), from);
+/// Copies the rows so that each column is contiguous.
+fn transpose<T: Element>(columns: &mut [T], rows: Rows<'_, T>) {
+    let from = MatRef::from_column_major_slice_with_stride(rows.elements, rows.width, rows.count, rows.stride);
+    exec::copy_matrix(MatMut::from_row_major_slice_mut(columns, rows.width, rows.count), from);
 }
 
 /// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
@@ -257,7 +263,28 @@ impl<'a> Lanes<'a> {
             passes: R::PASSES,
             uses_positions: R::USES_POSITIONS,
         };
-        kernels.middle(plain(&self.source)?.elements(), self.source.around(self.dim), sink)
+        let sizes @ (_, len, inner) = self.source.around(self.dim);
+        let (span, strides) = match self.spaced(inner) {
+            Some((span, strides)) => (Cow::Owned(span), strides),
+            None => (plain(&self.source)?, (len * inner, inner)),
+        };
+        kernels.middle(Blocks { elements: span.elements(), sizes, strides }, sink)
+    }
+
+    /// If only the first dimension has gaps, as in some columns of a matrix: all that the source spans, and the strides
+    /// of its [`Blocks`].
+    #[inline]
+    fn spaced(&self, inner: usize) -> Option<(View, (usize, usize))> {
+        let x = &*self.source;
+        if x.is_contiguous() || x.ndim() < 2 || !x.is_aligned() || !x.select(0, 0).is_contiguous() {
+            return None;
+        }
+        let strides = match (self.dim, inner) {
+            (0, NARROW..) => (0, x.strides()[0]),
+            (1, 1 | NARROW..) => (x.strides()[0], inner),
+            _ => return None,
+        };
+        Some((x.with(Layout::contiguous(&[x.extent() - x.offset()], x.offset()).ok()?), strides))
     }
 
     /// A result with one element for each lane, which `write` fills.

@@ -64,6 +64,22 @@ def test_middle_dimensions_of_every_proportion(shape, dtype):
     assert_same(t7.sum(x[:, :1], x, 1), a.sum(1, dtype, keepdims=True))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize(
+    "shape",
+    [(301, 3), (5001, 7), (301, 16), (9001, 33), (301, 333), (3, 40_001), (70, 9, 3), (70, 35, 17), (5, 2, 4100)],
+)
+def test_slices_with_gaps_between_them(shape, dtype):
+    whole = lay_out(sample(dtype, (shape[0], shape[1] + 2, *shape[2:]), "whole"))
+    for x in (whole[:, 1:-1], whole[:, 2:], whole[::2], whole[-1:].expandAs(whole), whole[:, 1:].transpose(0, 1)):
+        a = values(x)
+        for dim in range(a.ndim):
+            assert_same(x.sum(dim), a.sum(dim, dtype, keepdims=True))
+            largest, places = x.max(dim)
+            assert_same(largest, a.max(dim, keepdims=True))
+            assert_same(places, a.argmax(dim, keepdims=True))
+
+
 @pytest.mark.parametrize(
     "width", [31, 32, 45, 64, 79, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 4159, 16_383, 16_384, 40_000]
 )
