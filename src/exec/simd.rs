@@ -106,13 +106,22 @@ pub fn at_512_bits<R>(body: impl FnOnce() -> R) -> Option<R> {
     }
 }
 
+/// Only AMD's cores have SSE4a.
+#[inline]
+pub fn is_amd() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("sse4a");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Runs a `body` that widens `len` floats to double, if the level has fused multiply-add. Intel's cores widen twice as
-/// fast at 512 bits, and AMD's, which alone have SSE4a, fastest at 256.
+/// fast at 512 bits, and AMD's fastest at 256.
 #[inline]
 pub fn for_widening<R>(len: usize, body: impl FnOnce() -> R) -> Option<R> {
     match arch_for(len) {
         #[cfg(target_arch = "x86_64")]
-        Arch::V4(_) if !is_x86_feature_detected!("sse4a") => at_512_bits(body),
+        Arch::V4(_) if !is_amd() => at_512_bits(body),
         _ => at_256_bits(body),
     }
 }

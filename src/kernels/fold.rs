@@ -2,7 +2,7 @@
 
 use super::Number;
 use crate::element::Element;
-use crate::exec::simd::prefetch;
+use crate::exec::simd::{is_amd, prefetch};
 use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
@@ -18,8 +18,8 @@ fn pairs<T>(xs: &[T]) -> &[Pair<T>] {
     xs.as_chunks().0.as_chunks().0
 }
 
-/// Widening takes so many instructions that a core does not look far enough ahead to keep the memory busy. Each request
-/// takes the place of a load, so a line is asked for only once.
+/// Widening takes so many instructions that Intel's cores do not look far enough ahead to keep the memory busy. Each
+/// request takes the place of a load, so a line is asked for only once, and on AMD's cores not at all.
 #[inline(always)]
 fn fetch_ahead<T>(pair: &Pair<T>) {
     prefetch(std::ptr::from_ref(pair).wrapping_byte_add(1 << 10));
@@ -89,15 +89,18 @@ pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
     for stream in 0..N / FEW_LANES {
         streams[stream] = [&pairs(xs)[stream * count..][..count], &pairs(ys)[stream * count..][..count]];
     }
+    let fetches = size_of::<A>() > size_of::<T>() && !is_amd();
     for nth in 0..count {
-        for stream in 0..N / FEW_LANES {
-            let ([x, y], lanes) = (streams[stream], &mut lanes[stream * FEW_LANES..]);
-            if size_of::<A>() > size_of::<T>() {
-                fetch_ahead(&x[nth]);
+        if fetches {
+            for stream in 0..N / FEW_LANES {
+                fetch_ahead(&streams[stream][0][nth]);
                 if !std::ptr::eq(xs, ys) {
-                    fetch_ahead(&y[nth]);
+                    fetch_ahead(&streams[stream][1][nth]);
                 }
             }
+        }
+        for stream in 0..N / FEW_LANES {
+            let ([x, y], lanes) = (streams[stream], &mut lanes[stream * FEW_LANES..]);
             for block in 0..2 {
                 for lane in 0..FEW_LANES {
                     lanes[lane] = step(lanes[lane], x[nth][block][lane], y[nth][block][lane]);
@@ -241,7 +244,7 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
             }
         },
     );
-    let paired = if WHOLE { count / 2 } else { 0 };
+    let paired = if WHOLE && !is_amd() { count / 2 } else { 0 };
     let pairs: [_; 4] = std::array::from_fn(
         #[inline(always)]
         |row| &pairs(rows[row])[..paired],
