@@ -448,11 +448,11 @@ class Tensor(_Elements):
     @overload
     def tan(self, x: Tensor) -> Self: ...
     @overload
-    def asin(self) -> Self: """The arcsine. In place."""
+    def asin(self) -> Self: """The arcsine. Within 4 ULP. In place."""
     @overload
     def asin(self, x: Tensor) -> Self: ...
     @overload
-    def acos(self) -> Self: """The arccosine. In place."""
+    def acos(self) -> Self: """The arccosine. Within 4 ULP. In place."""
     @overload
     def acos(self, x: Tensor) -> Self: ...
     @overload
@@ -460,11 +460,11 @@ class Tensor(_Elements):
     @overload
     def atan(self, x: Tensor) -> Self: ...
     @overload
-    def sinh(self) -> Self: """The hyperbolic sine. In place."""
+    def sinh(self) -> Self: """The hyperbolic sine. Within 4 ULP. In place."""
     @overload
     def sinh(self, x: Tensor) -> Self: ...
     @overload
-    def cosh(self) -> Self: """The hyperbolic cosine. In place."""
+    def cosh(self) -> Self: """The hyperbolic cosine. Within 4 ULP. In place."""
     @overload
     def cosh(self, x: Tensor) -> Self: ...
     @overload
@@ -1481,13 +1481,13 @@ def tan(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload
 def tan(x: _Number) -> _float: ...
 @overload
-def asin(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The arcsine."""
+def asin(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The arcsine. Within 4 ULP."""
 @overload
 def asin(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload
 def asin(x: _Number) -> _float: ...
 @overload
-def acos(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The arccosine."""
+def acos(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The arccosine. Within 4 ULP."""
 @overload
 def acos(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload
@@ -1499,13 +1499,13 @@ def atan(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload
 def atan(x: _Number) -> _float: ...
 @overload
-def sinh(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The hyperbolic sine."""
+def sinh(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The hyperbolic sine. Within 4 ULP."""
 @overload
 def sinh(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload
 def sinh(x: _Number) -> _float: ...
 @overload
-def cosh(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The hyperbolic cosine."""
+def cosh(x: Tensor, *, out: Tensor | None = None) -> Tensor: """The hyperbolic cosine. Within 4 ULP."""
 @overload
 def cosh(result: Tensor, /, x: Tensor) -> Tensor: ...
 @overload

@@ -84,12 +84,6 @@ fn polynomial<T: Real>(x: T, fit: Fit) -> T {
     sum
 }
 
-/// Adding this rounds to an integer and leaves it, plus `bias`, in the low bits.
-#[inline(always)]
-fn rounder<T: Real>(bias: f64) -> T {
-    real(1.5 * (1u64 << T::FRACTION_BITS) as f64 + bias)
-}
-
 #[inline(always)]
 fn power_of_two<T: Real>(biased: T::Bits) -> T {
     T::of_bits(biased << T::FRACTION_BITS)
@@ -98,8 +92,8 @@ fn power_of_two<T: Real>(biased: T::Bits) -> T {
 /// `n`, `n + bias` in the low bits of a word, and `r`, with x = n ln(2) + r but for the rounding of ln(2).
 #[inline(always)]
 fn split_exp<T: Real>(x: T, bias: f64) -> (T, T::Bits, T) {
-    let rounded = x.mul_add(T::LOG2_E(), rounder(bias));
-    let n = rounded - rounder::<T>(bias);
+    let rounded = x.mul_add(T::LOG2_E(), T::rounder(bias));
+    let n = rounded - T::rounder(bias);
     (n, rounded.bits(), n.mul_add(-T::LN_2(), x))
 }
 
@@ -177,10 +171,23 @@ fn log_plus<T: Real>(x: T, correction: T) -> T {
     e.mul_add(T::LN_2(), f + s.mul_add(z.mul_add(polynomial(z, LOG), -f), low))
 }
 
+/// [`log_plus`] for any `x` but a positive subnormal one.
+#[inline(always)]
+fn any_log_plus<T: Real>(x: T, correction: T) -> T {
+    let degenerate = if x == T::ZERO {
+        T::LOWEST
+    } else if x < T::ZERO {
+        <T as Float>::nan()
+    } else {
+        x
+    };
+    if is_positive_normal(x) { log_plus(x, correction) } else { degenerate }
+}
+
 #[inline(always)]
 fn fast_log1p<T: Real>(x: T) -> T {
     let sum = x + T::ONE;
-    let log = log_plus(sum, (x - (sum - T::ONE)) / sum);
+    let log = any_log_plus(sum, (x - (sum - T::ONE)) / sum);
     if sum == T::ONE { x } else { log }
 }
 
@@ -221,6 +228,45 @@ fn fast_pow<T: Real>(x: T, y: T) -> T {
 }
 
 #[inline(always)]
+fn has_plain_power<T: Real>(x: T, y: T) -> bool {
+    is_positive_normal(Float::abs(x)) & ((x > T::ZERO) | (y.floor() == y)) & (Float::abs(y) < real::<T>(1e18))
+}
+
+/// Whether the power has the magnitude of `x`, as a positive one of zero or NaN has.
+#[inline(always)]
+fn keeps_magnitude<T: Real>(x: T, y: T) -> bool {
+    ((x == T::ZERO) | x.is_unordered()) & (y > T::ZERO) & (y < real::<T>(1e18))
+}
+
+/// [`fast_pow`], and also where the power [keeps the magnitude](keeps_magnitude).
+#[inline(always)]
+fn sparse_pow<T: Real>(x: T, y: T) -> T {
+    let unit = if y.floor() == y { T::ONE.copysign(x) } else { T::ONE };
+    let (base, scale) = if keeps_magnitude(x, y) { (unit, Float::abs(x)) } else { (x, T::ONE) };
+    fast_pow(base, y) * scale
+}
+
+/// Where `exp` is a normal number, or NaN.
+#[inline(always)]
+fn has_plain_exp<T: Real>(x: T) -> bool {
+    is_moderate(x) | x.is_unordered()
+}
+
+#[inline(always)]
+fn fast_sinh<T: Real>(x: T) -> T {
+    let (biased, q) = exp_parts(Float::abs(x), -T::ZERO, T::BIAS);
+    let scale: T = power_of_two(biased);
+    let expm1 = scale.mul_add(q, scale - T::ONE);
+    (real::<T>(0.5) * (expm1 + expm1 / (expm1 + T::ONE))).copysign(x)
+}
+
+#[inline(always)]
+fn fast_cosh<T: Real>(x: T) -> T {
+    let exp = moderate_exp(Float::abs(x));
+    real::<T>(0.5) * (exp + T::ONE / exp)
+}
+
+#[inline(always)]
 fn fast_tanh<T: Real>(x: T) -> T {
     let (twice, limit) = (Float::abs(x + x), real::<T>(40.0));
     // The rounding of ln(2) matters only where the result is nearly 1.
@@ -237,14 +283,14 @@ fn sigmoid_from<T: Real>(x: T, small: T) -> T {
 }
 
 #[inline(always)]
-fn is_small_angle<T: Real>(x: T) -> bool {
-    Float::abs(x) < constant::<T>((1e5, 1e9))
+fn is_huge_angle<T: Real>(x: T) -> bool {
+    Float::abs(x) >= constant::<T>((1e5, 1e9))
 }
 
 #[inline(always)]
 fn sin_cos<T: Real>(x: T) -> (T, T) {
-    let quadrant = x.mul_add(T::FRAC_2_PI(), rounder(0.0));
-    let n = rounder::<T>(0.0) - quadrant;
+    let quadrant = x.mul_add(T::FRAC_2_PI(), T::rounder(0.0));
+    let n = T::rounder(0.0) - quadrant;
     let r = n.mul_add(constant(HALF_PI_REST[1]), n.mul_add(constant(HALF_PI_REST[0]), n.mul_add(T::FRAC_PI_2(), x)));
     let z = r * r;
     let (sin, cos) = ((r * z).mul_add(polynomial(z, SIN), r), z.mul_add(polynomial(z, COS), T::ONE));
@@ -258,56 +304,65 @@ fn sin_cos<T: Real>(x: T) -> (T, T) {
 fn fast_atan2<T: Real>(y: T, x: T) -> T {
     let (rise, run) = (Float::abs(y), Float::abs(x));
     let (low, high) = if rise > run { (run, rise) } else { (rise, run) };
+    let high = if high == T::ZERO { T::ONE } else { high };
     let near_diagonal = low + low > high;
     let t = if near_diagonal { low - high } else { low } / if near_diagonal { low + high } else { high };
     let rest: T = constant(HALF_PI_REST[0]);
     let angle = (t * t * t).mul_add(polynomial(t * t, ATAN), t);
     let angle = if near_diagonal { T::FRAC_PI_4() + rest.mul_add(real(0.5), angle) } else { angle };
     let angle = if rise > run { T::FRAC_PI_2() - (angle - rest) } else { angle };
-    (if x < T::ZERO { T::PI() - angle } else { angle }).copysign(y)
+    (if x.is_sign_negative() { T::PI() - angle } else { angle }).copysign(y)
 }
 
+/// The other leg of a right triangle whose hypotenuse is 1.
 #[inline(always)]
-fn has_plain_angle<T: Real>(y: T, x: T) -> bool {
-    is_positive_normal(Float::abs(y) + Float::abs(x))
+fn other_leg<T: Real>(x: T) -> T {
+    Float::sqrt(x.mul_add(-x, T::ONE))
 }
 
 /// Defines a function of slices from its fast form, that form's domain, and its form in the C library. A still faster
-/// form for moderate arguments is used until the first that is not.
+/// form with the same bits is used until the first argument outside its narrower domain.
 macro_rules! function {
-    ($name:ident($($slice:ident),*) on ($a:ident, $b:ident): |$x:ident, $y:tt| $fast:expr, $covers:expr, $exact:expr
-        $(, moderate: $moderate:expr)?) => {
-        #[allow(unused_variables)]
+    ($name:ident($($slice:ident),*) on $pair:expr => |$x:ident, $y:tt| $fast:expr, $covers:expr, $exact:expr
+        $(, usually: $faster:expr, $is_usual:expr)?) => {
         pub fn $name<T: Real>(out: &mut [T], $($slice: &[T]),*) {
+            let (xs, ys) = $pair;
             let exact = |$x: f64, $y: f64| $exact;
             let exact = |x: T, y: T| real::<T>(exact(x.cast(), y.cast()));
-            if has_fma() {
-                $(
-                    let done = map_while(out, $a, #[inline(always)] |$x: T, _| $moderate, #[inline(always)] |x: T, _| is_moderate(x));
-                    let (out, $a) = (&mut out[done..], &$a[done..]);
-                )?
-                map_guarded(out, ($a, $b), #[inline(always)] |$x: T, $y: T| $fast, #[inline(always)] |$x: T, $y: T| $covers, exact);
-            } else {
-                out.iter_mut().zip($a).zip($b).for_each(|((out, &x), &y)| *out = exact(x, y));
+            if !has_fma() {
+                return out.iter_mut().zip(xs).zip(ys).for_each(|((out, &x), &y)| *out = exact(x, y));
             }
+            $(
+                let done = map_while(out, (xs, ys), #[inline(always)] |$x: T, $y: T| $faster, #[inline(always)] |$x: T, $y: T| $is_usual);
+                let Some(done) = done else { return };
+                let (out, xs, ys) = (&mut out[done..], &xs[done..], &ys[done..]);
+            )?
+            #[allow(unused_variables)]
+            map_guarded(out, (xs, ys), #[inline(always)] |$x: T, $y: T| $fast, #[inline(always)] |$x: T, $y: T| $covers, exact);
         }
     };
     ($name:ident: |$x:ident| $($forms:tt)*) => {
-        function!($name(values) on (values, values): |$x, _| $($forms)*);
+        function!($name(values) on (values, values) => |$x, _| $($forms)*);
     };
 }
 
-function!(log: |x| log_plus(x, -T::ZERO), is_positive_normal(x), x.ln());
-function!(log1p: |x| fast_log1p(x), is_positive_normal(x + T::ONE), x.ln_1p());
-// This and `tanh` need no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
-function!(exp: |x| fast_exp(x), x != T::HIGHEST, x.exp(), moderate: moderate_exp(x));
+// Several need no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
+function!(log: |x| any_log_plus(x, -T::ZERO), !((x > T::ZERO) & (x < <T as Float>::min_positive_value())), x.ln(),
+    usually: log_plus(x, -T::ZERO), is_positive_normal(x));
+function!(log1p: |x| fast_log1p(x), x != T::HIGHEST, x.ln_1p());
+function!(exp: |x| fast_exp(x), x != T::HIGHEST, x.exp(), usually: moderate_exp(x), is_moderate(x));
+function!(sinh: |x| fast_sinh(x), has_plain_exp(x), x.sinh());
+function!(cosh: |x| fast_cosh(x), has_plain_exp(x), x.cosh());
 function!(tanh: |x| fast_tanh(x), x != T::HIGHEST, x.tanh());
 function!(sigmoid: |x| sigmoid_from(x, fast_exp(-Float::abs(x))), true, x.min(0.0).exp() / (1.0 + (-x.abs()).exp()),
-    moderate: sigmoid_from(x, moderate_exp(-Float::abs(x))));
-function!(sin: |x| sin_cos(x).0, is_small_angle(x), x.sin());
-function!(cos: |x| sin_cos(x).1, is_small_angle(x), x.cos());
-function!(tan: |x| { let (sin, cos) = sin_cos(x); sin / cos }, is_small_angle(x), x.tan());
-function!(atan: |x| fast_atan2(x, T::ONE), has_plain_angle(x, T::ONE), x.atan());
-function!(atan2(rises, runs) on (rises, runs): |y, x| fast_atan2(y, x), has_plain_angle(y, x), y.atan2(x));
-function!(pow(bases, exponents) on (bases, exponents): |x, y| fast_pow(x, y),
-    is_positive_normal(Float::abs(x)) & ((x > T::ZERO) | (y.floor() == y)) & (Float::abs(y) < real::<T>(1e18)), x.powf(y));
+    usually: sigmoid_from(x, moderate_exp(-Float::abs(x))), is_moderate(x));
+function!(sin: |x| sin_cos(x).0, !is_huge_angle(x), x.sin());
+function!(cos: |x| sin_cos(x).1, !is_huge_angle(x), x.cos());
+function!(tan: |x| { let (sin, cos) = sin_cos(x); sin / cos }, !is_huge_angle(x), x.tan());
+function!(asin: |x| fast_atan2(x, other_leg(x)), x != T::HIGHEST, x.asin());
+function!(acos: |x| fast_atan2(other_leg(x), x), x != T::HIGHEST, x.acos());
+function!(atan: |x| fast_atan2(x, T::ONE), x != T::HIGHEST, x.atan());
+function!(atan2(rises, runs) on (rises, runs) => |y, x| fast_atan2(y, x), Float::abs(y) + Float::abs(x) != T::HIGHEST,
+    y.atan2(x));
+function!(pow(bases, exponents) on (bases, exponents) => |x, y| sparse_pow(x, y),
+    has_plain_power(x, y) | keeps_magnitude(x, y), x.powf(y), usually: fast_pow(x, y), has_plain_power(x, y));

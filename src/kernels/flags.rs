@@ -1,5 +1,6 @@
 //! Masks of 0 and 1, written and read many flags at a time.
 
+use super::lanes::combine;
 use crate::element::Element;
 use crate::exec::simd::{arch_for, narrow_arch};
 
@@ -12,27 +13,21 @@ pub fn mark<T: Copy>(flags: &mut [u8], xs: &[T], ys: &[T], test: impl Fn(T, T) -
     /// Flags that are narrowed together take fewer shuffles than those of a plain loop.
     const BLOCK: usize = 32;
     #[inline(always)]
-    fn each<T: Copy>(flags: &mut [u8], xs: &[T], ys: &[T], test: impl Fn(T, T) -> bool) {
-        for ((flag, &x), &y) in flags.iter_mut().zip(xs).zip(ys) {
-            *flag = test(x, y).into();
-        }
-    }
-    #[inline(always)]
-    fn block<T: Copy>(xs: &[T], ys: &[T], test: impl Fn(T, T) -> bool) -> [u8; BLOCK] {
+    fn block<T: Copy>(xs: &[T], ys: &[T], flag: impl Fn(T, T) -> u8) -> [u8; BLOCK] {
         let mut flags = [0; BLOCK];
-        each(&mut flags, &xs[..BLOCK], &ys[..BLOCK], test);
+        combine(&mut flags, &xs[..BLOCK], &ys[..BLOCK], flag);
         flags
     }
     #[inline(always)]
-    fn run<T: Copy>(flags: &mut [u8], xs: &[T], ys: &[T], test: impl Fn(T, T) -> bool + Copy) {
-        let Some(last) = flags.len().checked_sub(BLOCK) else { return each(flags, xs, ys, test) };
+    fn run<T: Copy>(flags: &mut [u8], xs: &[T], ys: &[T], flag: impl Fn(T, T) -> u8 + Copy) {
+        let Some(last) = flags.len().checked_sub(BLOCK) else { return combine(flags, xs, ys, flag) };
         let blocks = xs.as_chunks::<BLOCK>().0.iter().zip(ys.as_chunks::<BLOCK>().0);
         for (flags, (xs, ys)) in flags.as_chunks_mut::<BLOCK>().0.iter_mut().zip(blocks) {
-            *flags = block(xs, ys, test);
+            *flags = block(xs, ys, flag);
         }
-        flags[last..].copy_from_slice(&block(&xs[last..], &ys[last..], test));
+        flags[last..].copy_from_slice(&block(&xs[last..], &ys[last..], flag));
     }
-    vectorised!(on arch_for(flags.len()), run(flags, xs, ys, test));
+    vectorised!(on arch_for(flags.len()), run(flags, xs, ys, move |x, y| test(x, y).into()));
 }
 
 /// How many flags are set, and whether any is neither 0 nor 1.

@@ -50,15 +50,15 @@ pub fn map_guarded<A: Copy, U>(
     }
 }
 
-/// Runs `fast` a block at a time, until `covers` rejects an element. Returns where that element's block starts.
+/// Runs `fast` a block at a time, until `covers` rejects a pair. Returns where that pair's block starts.
 #[inline]
 pub fn map_while<A: Copy, U>(
     out: &mut [U],
-    a: &[A],
+    (a, b): (&[A], &[A]),
     fast: impl Fn(A, A) -> U + Copy,
     covers: impl Fn(A, A) -> bool + Copy,
-) -> usize {
+) -> Option<usize> {
     const BLOCK: usize = 4096;
-    let mut blocks = out.chunks_mut(BLOCK).zip(a.chunks(BLOCK));
-    blocks.position(|(out, a)| !try_map(out, (a, a), fast, covers)).map_or(a.len(), |nth| nth * BLOCK)
+    let mut blocks = out.chunks_mut(BLOCK).zip(a.chunks(BLOCK).zip(b.chunks(BLOCK)));
+    blocks.position(|(out, pairs)| !try_map(out, pairs, fast, covers)).map(|nth| nth * BLOCK)
 }

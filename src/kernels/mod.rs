@@ -1,6 +1,7 @@
 //! Loops over plain slices, written once and compiled for each instruction set.
 
 pub mod convert;
+pub mod division;
 pub mod elementary;
 pub mod flags;
 pub mod fold;
@@ -10,6 +11,7 @@ pub mod lanes;
 mod number;
 mod radix;
 pub mod reducer;
+pub mod repeated;
 pub mod root;
 pub mod sort;
 pub mod sum;

@@ -1,5 +1,6 @@
 //! The arithmetic of one element. Integers wrap, and nothing here can panic.
 
+use super::division::whole_quotient;
 use super::vectors::Vectors;
 use crate::element::Element;
 use num_traits::{Float, FloatConst, PrimInt, WrappingAdd, WrappingSub};
@@ -17,16 +18,10 @@ pub trait Number: Element + Vectors {
     fn times(self, other: Self) -> Self;
     /// Integers truncate. Callers refuse a zero divisor first, so it merely has to be harmless.
     fn over(self, other: Self) -> Self;
-    /// Has the dividend's sign.
-    fn fmod(self, other: Self) -> Self;
     fn negated(self) -> Self;
     fn magnitude(self) -> Self;
     fn shifted_left(self, count: Self) -> Self;
     fn shifted_right(self, count: Self) -> Self;
-    /// Python's `divmod`.
-    fn floor_divmod(self, other: Self) -> (Self, Self);
-    /// Torch7's `remainder`, which for floats rounds differently from Python's.
-    fn remainder(self, other: Self) -> Self;
     /// A number that sorts as the element does: NaN last, and the two zeros equal.
     fn sort_key(self) -> u64;
 
@@ -63,9 +58,13 @@ macro_rules! integer {
             #[inline(always)]
             fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
             #[inline(always)]
-            fn over(self, other: Self) -> Self { if other == 0 { 0 } else { self.wrapping_div(other) } }
-            #[inline(always)]
-            fn fmod(self, other: Self) -> Self { self.checked_rem(other).unwrap_or(0) }
+            fn over(self, other: Self) -> Self {
+                match Self::BITS {
+                    ..=16 => whole_quotient(self as f32, other as f32) as Self,
+                    32 => whole_quotient(self as f64, other as f64) as Self,
+                    _ => if other == 0 { 0 } else { self.wrapping_div(other) },
+                }
+            }
             #[inline(always)]
             fn negated(self) -> Self { self.wrapping_neg() }
             #[inline(always)]
@@ -74,14 +73,6 @@ macro_rules! integer {
             fn shifted_left(self, count: Self) -> Self { if (count as u64) < Self::BITS.into() { self << count } else { 0 } }
             #[inline(always)]
             fn shifted_right(self, count: Self) -> Self { self.unbounded_shr((count as u64).min(64) as u32) }
-            #[inline(always)]
-            fn floor_divmod(self, other: Self) -> (Self, Self) {
-                let (quotient, rest) = (self.over(other), self.fmod(other));
-                let rounded_up = rest != 0 && (rest < Self::ZERO) != (other < Self::ZERO);
-                if rounded_up { (quotient.minus(1), rest.plus(other)) } else { (quotient, rest) }
-            }
-            #[inline(always)]
-            fn remainder(self, other: Self) -> Self { self.floor_divmod(other).1 }
             #[inline(always)]
             fn sort_key(self) -> u64 { (self as i64).wrapping_sub(Self::MIN as i64) as u64 }
         }
@@ -96,6 +87,12 @@ pub trait Real: Number<Wide = f64> + Float + FloatConst + faer::traits::RealFiel
 
     fn bits(self) -> Self::Bits;
     fn of_bits(bits: Self::Bits) -> Self;
+
+    /// Adding this rounds to an integer and leaves it, plus `bias`, in the low bits.
+    #[inline(always)]
+    fn rounder(bias: f64) -> Self {
+        (1.5 * (1u64 << Self::FRACTION_BITS) as f64 + bias).cast()
+    }
 
     /// Picks the constant made for this precision.
     #[inline(always)]
@@ -125,8 +122,6 @@ macro_rules! real {
             #[inline(always)]
             fn over(self, other: Self) -> Self { self / other }
             #[inline(always)]
-            fn fmod(self, other: Self) -> Self { self % other }
-            #[inline(always)]
             fn negated(self) -> Self { -self }
             #[inline(always)]
             fn magnitude(self) -> Self { self.abs() }
@@ -134,22 +129,6 @@ macro_rules! real {
             fn shifted_left(self, count: Self) -> Self { self * count.exp2() }
             #[inline(always)]
             fn shifted_right(self, count: Self) -> Self { self / count.exp2() }
-            #[inline(always)]
-            fn floor_divmod(self, other: Self) -> (Self, Self) {
-                let rest = self % other;
-                if other == 0.0 {
-                    return (self / other, rest);
-                }
-                let rounded_up = rest != 0.0 && (rest < 0.0) != (other < 0.0);
-                let nearly_whole = (self - rest) / other - if rounded_up { 1.0 } else { 0.0 };
-                let quotient = if nearly_whole - nearly_whole.floor() > 0.5 { nearly_whole.ceil() } else { nearly_whole.floor() };
-                let quotient = if quotient == 0.0 { quotient.copysign(self / other) } else { quotient };
-                (quotient, if rounded_up { rest + other } else { rest.copysign(other) })
-            }
-            #[inline(always)]
-            fn remainder(self, other: Self) -> Self {
-                (f64::from(self) - f64::from(other) * f64::from((self / other).floor())) as Self
-            }
             #[inline(always)]
             fn sort_key(self) -> u64 {
                 let (bits, sign) = ((self + 0.0).to_bits(), 1 << (<$bits>::BITS - 1));

@@ -1,7 +1,8 @@
 //! Element-wise arithmetic on two or three operands.
 
-use super::elementwise::{SCALAR_COST, each1, each2, each3, leading, same_count, scalar2, slices2};
-use super::{Dest, Term, reduce};
+use super::elementwise::{each1, each2, each3, leading, repeating_last, same_count, slices2};
+use super::power::power;
+use super::{Dest, Term, division, reduce};
 use crate::element::{Element, Scalar};
 use crate::error::{Error, Result};
 use crate::exec::Operand;
@@ -39,42 +40,19 @@ fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
     if has_zero { Err(Error::ZeroDivision.into()) } else { Ok(()) }
 }
 
-/// Wraps on overflow. A negative exponent truncates, as the real power would.
-fn integer_power<T: Number>(base: T, exponent: T) -> T {
-    let (mut base, exponent) = (base.to_i64(), exponent.to_i64());
-    if exponent < 0 && base.unsigned_abs() != 1 {
-        return T::ZERO;
-    }
-    let (mut power, mut left) = (1i64, exponent.unsigned_abs());
-    while left > 0 {
-        power = power.wrapping_mul(if left & 1 == 1 { base } else { 1 });
-        (base, left) = (base.wrapping_mul(base), left >> 1);
-    }
-    T::from_i64(power)
-}
-
-fn power(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
-    let dtype = out.dtype();
-    match inputs {
-        [x, Operand::Constant(_, exponent)] if exponent.to::<f64>() == 2.0 => run(Binary::Multiply, out, [x, x]),
-        _ if dtype.is_integer() => with_integer!(dtype, T => scalar2(out, inputs, integer_power::<T>)),
-        _ => with_real!(dtype, T => slices2(out, inputs, 24, elementary::pow::<T>)),
-    }
-}
-
 fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     let dtype = out.dtype();
     match op {
-        Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
+        Binary::Add => with_number!(dtype, T => each2(out, repeating_last(inputs), 1, T::plus)),
         Binary::Subtract => with_number!(dtype, T => each2(out, inputs, 1, T::minus)),
-        Binary::Multiply => with_number!(dtype, T => each2(out, inputs, 1, T::times)),
-        Binary::Divide if dtype.is_integer() => with_integer!(dtype, T => scalar2(out, inputs, T::over)),
-        Binary::Divide => with_real!(dtype, T => each2(out, inputs, 2, T::over)),
-        Binary::FloorDivide => with_number!(dtype, T => scalar2(out, inputs, |x: T, y| x.floor_divmod(y).0)),
-        Binary::Modulo => with_number!(dtype, T => scalar2(out, inputs, |x: T, y| x.floor_divmod(y).1)),
-        Binary::Fmod => with_number!(dtype, T => scalar2(out, inputs, T::fmod)),
-        Binary::Remainder => with_number!(dtype, T => each2(out, inputs, 8, T::remainder)),
-        Binary::Power => power(out, inputs),
+        Binary::Multiply => with_number!(dtype, T => each2(out, repeating_last(inputs), 1, T::times)),
+        Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo => {
+            division::divide(op, out, inputs)
+        }
+        Binary::Power => match inputs {
+            [x, Operand::Constant(_, exponent)] if exponent.to::<f64>() == 2.0 => run(Binary::Multiply, out, [x, x]),
+            _ => power(out, inputs),
+        },
         Binary::ShiftLeft => with_number!(dtype, T => each2(out, inputs, 2, T::shifted_left)),
         Binary::ShiftRight => with_number!(dtype, T => each2(out, inputs, 2, T::shifted_right)),
         Binary::And => with_integer!(dtype, T => each2(out, inputs, 1, |x: T, y| x & y)),
@@ -140,7 +118,7 @@ pub fn addcdiv(dest: Dest, x: &View, value: Scalar, a: &View, b: &View) -> Resul
             true => value.cast::<i32>().times(a.cast()).over(b.cast()).cast(),
             false => value.times(a).over(b),
         };
-        let cost = if T::INTEGER { SCALAR_COST } else { 2 };
+        let cost = division::cost(T::DTYPE);
         each3(&out, [x.into(), a.into(), b.into()], cost, move |x: T, a, b| x.plus(quotient(a, b)))?;
     });
     Ok(out)

@@ -4,7 +4,8 @@ use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::simd::narrow_arch;
 use crate::exec::{self, Operand};
-use crate::kernels::lanes::{SHORTEST_RUN, map_runs, map1, map2, map3, update1, update2};
+use crate::kernels::lanes::{map1, map2, map3, update1, update2};
+use crate::kernels::repeated::{LONG_RUN, SHORTEST_RUN, map_rows, map_runs, update_runs};
 use crate::tensor::{Layout, View};
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -90,43 +91,67 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    if is_in_place(out, inputs[0]) {
+    let (x, in_place) = (inputs[0], is_in_place(out, inputs[0]));
+    // The value for a run stays in a register instead of coming from a tile.
+    let by_runs = |values: &[T], run: usize| {
+        let from = |first: usize| (&values[first / run..], (run - first % run, run));
+        match in_place {
+            true => exec::update(out, &[], cost, &|first, out, _| update_runs(cast_slice_mut(out), from(first), f)),
+            false => exec::map(out, &[x], cost, &|first, out, inputs| {
+                map_runs(cast_slice_mut(out), cast_slice(inputs[0]), from(first), f);
+            }),
+        }
+    };
+    match inputs[1] {
+        Operand::Constant(_, value) => return by_runs(&[value.to()], usize::MAX),
+        Operand::View(y) if y.is_contiguous() || y.overlaps(out) => {}
+        Operand::View(y) => {
+            if let Some((values, run)) = runs_of(y, if in_place { LONG_RUN } else { SHORTEST_RUN })? {
+                return by_runs(values.elements(), run);
+            }
+            if !in_place && let Some(row) = row_of(y) {
+                let row = row.elements::<T>();
+                return exec::map(out, &[x], cost, &|first, out, inputs| {
+                    map_rows(cast_slice_mut(out), cast_slice(inputs[0]), row, first % row.len(), f);
+                });
+            }
+        }
+    }
+    if in_place {
         return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
             update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
         });
     }
-    match inputs {
-        [x, Operand::Constant(_, value)] => by_runs(out, x, &[value.to()], usize::MAX, cost, f),
-        [x, Operand::View(y)] => match if y.is_contiguous() || y.overlaps(out) { None } else { runs_of(y)? } {
-            Some((values, run)) => by_runs(out, x, values.elements(), run, cost, f),
-            None => slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f)),
-        },
-    }
+    slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f))
+}
+
+/// Orders the operands of a commutative function for [`each2`], which is faster if the second repeats.
+#[inline(always)]
+pub fn repeating_last([x, y]: [Operand<'_>; 2]) -> [Operand<'_>; 2] {
+    let repetition = |operand| match operand {
+        Operand::View(view) if view.is_contiguous() => 0,
+        Operand::View(view) => view.strides().iter().rposition(|&stride| stride == 0).map_or(0, |dim| dim + 1),
+        Operand::Constant(..) => usize::MAX,
+    };
+    if repetition(x) > repetition(y) { [y, x] } else { [x, y] }
 }
 
 /// If the last dimensions are expanded, as a column's or a bias's are: one value for each run, and its length.
-fn runs_of(x: &View) -> Result<Option<(View, usize)>> {
+fn runs_of(x: &View, shortest: usize) -> Result<Option<(View, usize)>> {
     let kept = x.dims().rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
     let run = x.sizes()[kept..].iter().product();
-    if run < SHORTEST_RUN {
+    if run < shortest {
         return Ok(None);
     }
     let values = (kept..x.ndim()).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0));
     Ok(Some((super::copy::plain(&x.with(values))?.into_owned(), run)))
 }
 
-/// `f` of each element and the value for its run, which stays in a register instead of coming from a tile.
-fn by_runs<T: Element>(
-    out: &View,
-    x: Operand<'_>,
-    values: &[T],
-    run: usize,
-    cost: usize,
-    f: impl Fn(T, T) -> T + Copy + Sync,
-) -> Result<()> {
-    exec::map(out, &[x], cost, &|first, out, inputs| {
-        map_runs(cast_slice_mut(out), cast_slice(inputs[0]), &values[first / run..], (run - first % run, run), f);
-    })
+/// What is repeated, if only the first dimensions are expanded and it is long and plain.
+fn row_of(x: &View) -> Option<View> {
+    let expanded = x.dims().position(|(size, stride)| size > 1 && stride > 0).filter(|&dims| dims > 0)?;
+    let is_long = x.sizes()[expanded..].iter().product::<usize>() >= LONG_RUN;
+    is_long.then(|| x.with((1..expanded).fold(x.select(0, 0), |row, _| row.select(0, 0)))).filter(View::is_plain)
 }
 
 pub fn each3<T: Element>(
@@ -146,14 +171,10 @@ pub fn each3<T: Element>(
 }
 
 /// For what has no vector form, so that it is not compiled once for each instruction set.
-pub fn scalar1<T: Element>(out: &View, x: &View, f: impl Fn(T) -> T + Sync) -> Result<()> {
-    slices1(out, x, SCALAR_COST, |out, x| out.iter_mut().zip(x).for_each(|(out, &x)| *out = f(x)))
-}
-
 pub fn scalar2<T: Element>(out: &View, inputs: [Operand<'_>; 2], f: impl Fn(T, T) -> T + Sync) -> Result<()> {
     slices2(out, inputs, SCALAR_COST, |out, x, y| {
         out.iter_mut().zip(x).zip(y).for_each(|((out, &x), &y)| *out = f(x, y))
     })
 }
 
-pub const SCALAR_COST: usize = 32;
+const SCALAR_COST: usize = 32;

@@ -1,8 +1,7 @@
 //! Element-wise functions of one operand.
 
 use super::Dest;
-use super::elementwise::{each1, scalar1, slices1};
-use crate::element::Element;
+use super::elementwise::{each1, slices1};
 use crate::error::Result;
 use crate::kernels::{Number, Real, elementary, root};
 use crate::tensor::View;
@@ -35,16 +34,17 @@ pub enum Unary {
     Frac,
 }
 
+#[inline(always)]
+fn sign<T: Number>(x: T) -> T {
+    let one_if = |holds| if holds { T::ONE } else { T::ZERO };
+    one_if(x > T::ZERO).minus(one_if(x < T::ZERO))
+}
+
 pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
     let out = dest.like(x.dtype(), x)?;
     macro_rules! vector {
         ($function:ident) => {
             with_real!(x.dtype(), T => slices1(&out, x, T::by_precision(3, 6), elementary::$function::<T>))
-        };
-    }
-    macro_rules! library {
-        ($function:ident) => {
-            with_real!(x.dtype(), T => scalar1(&out, x, T::$function))
         };
     }
     macro_rules! real {
@@ -55,9 +55,7 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
     match op {
         Unary::Abs => with_number!(x.dtype(), T => each1(&out, x, 1, T::magnitude)),
         Unary::Neg => with_number!(x.dtype(), T => each1(&out, x, 1, T::negated)),
-        Unary::Sign => {
-            with_number!(x.dtype(), T => each1(&out, x, 1, |x: T| (i32::from(x > T::ZERO) - i32::from(x.lt(&T::ZERO))).cast()))
-        }
+        Unary::Sign => with_number!(x.dtype(), T => each1(&out, x, 1, sign::<T>)),
         Unary::Exp => vector!(exp),
         Unary::Log => vector!(log),
         Unary::Log1p => vector!(log1p),
@@ -67,10 +65,10 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
         Unary::Atan => vector!(atan),
         Unary::Tanh => vector!(tanh),
         Unary::Sigmoid => vector!(sigmoid),
-        Unary::Asin => library!(asin),
-        Unary::Acos => library!(acos),
-        Unary::Sinh => library!(sinh),
-        Unary::Cosh => library!(cosh),
+        Unary::Asin => vector!(asin),
+        Unary::Acos => vector!(acos),
+        Unary::Sinh => vector!(sinh),
+        Unary::Cosh => vector!(cosh),
         Unary::Sqrt => with_real!(x.dtype(), T => slices1(&out, x, 2, root::sqrt::<T>)),
         Unary::Rsqrt => real!(|x| x.sqrt().recip()),
         Unary::Cinv => real!(|x| x.recip()),

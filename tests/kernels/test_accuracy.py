@@ -18,6 +18,10 @@ UNARY = {
     "cos": (np.cos, 4),
     "tan": (np.tan, 4),
     "tanh": (np.tanh, 4),
+    "sinh": (np.sinh, 4),
+    "cosh": (np.cosh, 4),
+    "asin": (np.arcsin, 4),
+    "acos": (np.arccos, 4),
     "atan": (np.arctan, 4),
     "sigmoid": (lambda a: 1 / (1 + np.exp(-a)), 4),
 }
@@ -123,6 +127,20 @@ def test_one_extreme_argument_changes_no_other_result(name, dtype, place):
     expected = values(function(lay_out(a))).copy()
     a[place], expected[place] = -1e9, 0
     np.testing.assert_array_equal(values(function(lay_out(a))), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("place", [0, 4095, 4096, 9000])
+@pytest.mark.parametrize("gap", [0.0, -0.0, np.nan])
+def test_one_zero_or_nan_changes_no_other_logarithm_or_power(gap, place, dtype):
+    a = np.linspace(0.01, 90, 9001).astype(dtype)
+    holed = np.where(np.arange(len(a)) == place, gap, a).astype(dtype)
+    for function, reference in [(t7.log, np.log), *((lambda x, p=p: x**p,) * 2 for p in (1.75, 4, 5, -3))]:
+        expected = values(function(lay_out(a)))
+        expected[place] = reference(holed[place])
+        got = values(function(lay_out(holed)))
+        np.testing.assert_array_equal(got, expected)
+        assert np.isnan(gap) or np.signbit(got[place]) == np.signbit(expected[place])
 
 
 def test_float_sums_of_a_hundred_million_elements():

@@ -45,6 +45,7 @@ ROUNDING = {
     "cumsum first": lambda x, y: x.cumsum(0),
     "histc": lambda x, y: x.histc(),
     "indexAdd": lambda x, y: x.clone().indexAdd(0, t7.LongTensor(len(x)).random(0, 1), y),
+    "scatter": lambda x, y: x.clone().scatter(-1, t7.LongTensor(*x.shape).random(0, 1), y),
     "topk of ties": lambda x, y: (x * 9).floor().topk(3)[1],
     "median of ties": lambda x, y: (x * 9).floor().median()[1],
     "uniform": lambda x, y: x.clone().uniform(),
@@ -121,7 +122,20 @@ def test_an_operand_expanded_along_any_dimensions(shape, dtype):
         assert_same(t7.csub(x, y), a - b)
         assert_same(t7.csub(y, x), b - a)
         assert_same(t7.csub(lay_out(a, "transposed"), y), a - b)
+        assert_same(t7.add(y, x), a + b)
         assert_same(x.csub(y), a - b)
+        assert_same(x.cmul(y), (a - b) * b)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("shape", [(3, 255), (3, 256), (301, 257), (5, 40_001)])
+def test_the_sum_of_an_expanded_row_and_column_in_any_shape(shape, dtype):
+    a, b = sample(dtype, (shape[0], 1), "count"), sample(dtype, (1, shape[1]), "count", 1)
+    column, row = lay_out(a).expand(shape), lay_out(b).expand(shape)
+    assert_same(column + row, a + b)
+    assert_same(row + column, a + b)
+    assert_same(t7.add(lay_out((a + b).ravel()), row), (a + 2 * b).ravel())
+    assert_same(t7.add(row, lay_out((a + b).ravel())), a + 2 * b)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
@@ -168,7 +182,9 @@ def test_lower_instruction_set(level):
         pytest.skip(f"this process already runs at {t7.simd_level()}")
     script = f"import sys, pytest, torch7rs; assert torch7rs.simd_level() == {level!r}; sys.exit(pytest.main())"
     chosen = "awkward_length or error_bound or large_and_thin or small_width or large_convolution or every_half"
-    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("execution", "accuracy", "products", "pointwise")]
+    chosen += " or test_division"
+    names = ("execution", "accuracy", "products", "pointwise", "division")
+    files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", "-k", chosen, *files]
     run = subprocess.run(command, env=os.environ | {"TORCH7RS_SIMD": level}, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
