@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 TIMES = "\N{MULTIPLICATION SIGN}"
-TORCH7_NAMES = {"uint8": "Byte", "int64": "Long", "float32": "Float", "float64": "Double", "bool": "mask"}
+TORCH7_NAMES = {
+    "uint8": "Byte",
+    "int16": "Short",
+    "int32": "Int",
+    "int64": "Long",
+    "float16": "Half",
+    "float32": "Float",
+    "float64": "Double",
+    "bool": "mask",
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class Input:
     dtype: str
     low: float = 0
     high: float = 1
-    structure: Literal["", "positive definite", "sorted", "result"] = ""
+    structure: Literal["", "positive definite", "sorted", "half zero", "result"] = ""
 
     def __str__(self) -> str:
         return f"{TIMES.join(map(_abbreviate, self.shape))} {TORCH7_NAMES[self.dtype]} {self.structure}".strip()
@@ -69,6 +78,8 @@ def draw(spec: Input, seed: int) -> Array:
         values += spec.high
     else:
         values = rng.integers(int(spec.low), int(spec.high), spec.shape, dtype=dtype)
+    if spec.structure == "half zero":
+        values[rng.random(spec.shape) < 0.5] = 0
     if spec.structure == "sorted":
         values.sort()
     if spec.structure == "positive definite":

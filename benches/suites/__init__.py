@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import files, forms, lua, models, scaled, sweep, tensors, threads
+from . import breadth, files, forms, lua, models, scaled, sweep, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -10,5 +10,6 @@ SUITES = {
     "sweep": sweep.TABLES,
     "scaled": scaled.TABLES,
     "forms": forms.TABLES,
+    "breadth": breadth.TABLES,
     "threads": threads.TABLES,
 }

@@ -1,0 +1,82 @@
+"""The rest of the tensor library, at one size: rarer functions, integer types, zeros in the data, and views."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from inputs import Input, doubles, floats, half_set_mask, indices, positive_definite
+from rows import Row, Table, race
+
+from . import operations as op
+from .forms import IN_SEQUENCE, TYPES
+from .sweep import TURN
+
+N, SIDE = 1_000_001, 1001
+INTEGERS = {"Byte": "uint8", "Short": "int16", "Int": "int32", "Long": "int64"}
+NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+
+
+def functions() -> Iterator[Row]:
+    for kind, draw in TYPES.items():
+        x, sparse = {"x": draw(N, low=0.01)}, {"x": replace(draw(N), structure="half zero")}
+        for name in ["asin", "acos", "atan", "sinh", "cosh", "tan", "log1p", "floor", "sign"]:
+            jobs = race(f"t7.{name}(x)", f"np.{NUMPY_NAMES.get(name, name)}(x)", f"torch.{name}(x)")
+            yield Row(f"function/{name} {kind}", jobs, x)
+        atan2 = race("t7.atan2(x, y)", "np.arctan2(x, y)", "torch.atan2(x, y)")
+        yield Row(f"function/atan2 {kind}", atan2, x | {"y": draw(N, low=-1)})
+        for exponent in (3, 0.5, -1):
+            yield Row(f"function/power {exponent} {kind}", op.everywhere(f"x ** {exponent}"), x)
+        yield Row(f"zeros/power 1.75 {kind}", op.everywhere("x ** 1.75"), sparse)
+        finite = "np.maximum(np.asarray(_), -99)"
+        logs = {name: replace(job, result=finite) for name, job in op.function("log").items()}
+        yield Row(f"zeros/log {kind}", logs, sparse)
+        yield Row(f"divide/fmod {kind}", race("t7.fmod(x, 0.125)", "np.fmod(x, 0.125)", "x.fmod(0.125)"), x)
+
+
+def integers() -> Iterator[Row]:
+    for kind, dtype in INTEGERS.items():
+        spec = Input((N,), dtype, 1, 100)
+        x = {"x": spec}
+        yield Row(f"divide/by a tensor {kind}", op.everywhere("x // y"), x | {"y": spec})
+        yield Row(f"divide/by a number {kind}", op.everywhere("x // 7"), x)
+        yield Row(f"divide/modulo {kind}", op.everywhere("x % 7"), x)
+        yield Row(f"integer/multiply {kind}", op.everywhere("x * y"), x | {"y": spec})
+        convert = race(f"x.{kind.lower()}()", f"x.astype(np.{dtype})", f"x.to(torch.{dtype})")
+        yield Row(f"convert/Float to {kind}", convert, {"x": floats(N, high=100)})
+    to_half = race("x.half()", "x.astype(np.float16)", "x.half()")
+    yield Row("convert/Float to Half", to_half, {"x": floats(N)})
+    from_half = {name: replace(job, setup=f"x = {to_half[name].spellings[0]}") for name, job in op.TO_FLOAT.items()}
+    yield Row("convert/Half to Float", from_half, {"x": floats(N)})
+
+
+def matrices() -> Iterator[Row]:
+    matrix, vector = floats(SIDE, SIDE), floats(SIDE)
+    x, column = {"x": matrix}, {"c": floats(SIDE, 1, low=1, high=1)}
+    in_place = race("x.cmul(c.expandAs(x))", "np.multiply(x, c, x)", "x.mul_(c)")
+    yield Row("view/in place by a column", in_place, x | column)
+    yield Row("view/column first", race("c.expandAs(x) + x", "c + x", "c + x"), x | column)
+    for dim in (0, 1):
+        yield Row(
+            f"view/sum dim {dim} of some columns", op.everywhere(f"x[:, 1:].sum({dim})"), x, tolerance=IN_SEQUENCE
+        )
+        joined = race(f"t7.cat(x, y, {dim})", f"np.concatenate((x, y), {dim})", f"torch.cat((x, y), {dim})")
+        yield Row(f"build/cat dim {dim}", joined, x | {"y": matrix})
+    yield Row("build/outer product", race("t7.ger(u, v)", "np.outer(u, v)", "u.outer(v)"), {"u": vector, "v": vector})
+    yield Row("build/triangle", race("t7.triu(x)", "np.triu(x)", "x.triu()"), x)
+    places, rows = {"i": indices(SIDE, SIDE, below=SIDE)}, {"i": indices(SIDE, below=SIDE)}
+    yield Row("index/gather", race("x.gather(1, i)", "np.take_along_axis(x, i, 1)", "x.gather(1, i)"), x | places)
+    yield Row("index/scatter", race("x.scatter(1, i, y)", None, "x.scatter_(1, i, y)"), x | places | {"y": matrix})
+    yield Row("index/add rows", race("x.indexAdd(0, i, y)", None, "x.index_add_(0, i, y)"), x | rows | {"y": matrix})
+    filled = race("x.maskedFill(m, 2)", "np.putmask(x, m, 2) or x", "x.masked_fill_(m, 2)")
+    yield Row("index/masked fill", filled, x | {"m": half_set_mask(SIDE, SIDE)})
+    yield Row("reduce/median", race("x.median(1)[0]", "np.median(x, 1)", "x.median(1)[0]"), x)
+    yield Row("reduce/norm 3", race("x.norm(3)", None, "x.norm(3)"), x, tolerance=IN_SEQUENCE)
+    yield Row("reduce/std dim 0", race("x.std(0)", "x.std(0, ddof=1)", "x.std(0)"), x, tolerance=IN_SEQUENCE)
+    inverse = race("t7.inverse(x)", "np.linalg.inv(x)", "x.inverse()")
+    yield Row("linalg/inverse", inverse, {"x": positive_definite(301)})
+    largest = race("t7.eig(x)[0][:, 0].max()", "np.linalg.eigvals(x).real.max()", "torch.linalg.eigvals(x).real.max()")
+    yield Row("linalg/eig", largest, {"x": doubles(301, 301)})
+
+
+TABLES = [Table("Rarer functions, integer types and views", [*functions(), *integers(), *matrices()], turn=TURN)]
