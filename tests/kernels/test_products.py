@@ -50,6 +50,13 @@ def test_product(name, dtype, sides, beta, alpha, data):
     assert_same(getattr(z.clone(), accumulating)(beta, alpha, x, y), expected)
 
 
+@given(dtype=TYPES, rows=SIDES | st.just(301), columns=st.sampled_from([255, 256, 257, 1001]), data=st.data())
+def test_outer_products_with_long_rows(dtype, rows, columns, data):
+    (x, y, z), (a, b, c) = draw_all(data, dtype, (rows,), (columns,), (rows, columns))
+    check_forms(data, "ger", [x, y], wrapped(np.outer(a, b), dtype), method=None)
+    check_forms(data, "addr", [z, 3, x, y], wrapped(c + 3 * np.outer(a, b), dtype), method="in place")
+
+
 @given(dtype=TYPES, batch=st.integers(1, 5), m=SIDES, k=SIDES, n=SIDES, data=st.data())
 def test_addbmm_sums_over_the_batch(dtype, batch, m, k, n, data):
     (z, x, y), (c, a, b) = draw_all(data, dtype, (m, n), (batch, m, k), (batch, k, n))

@@ -13,6 +13,7 @@ pub use batch::stacked;
 pub use reused::Reused;
 
 use super::Number;
+use super::repeated::LONG_RUN;
 use super::taps::fewest_columns;
 use super::vectors::most_lanes;
 use crate::error::Result;
@@ -125,7 +126,9 @@ impl<'a, T: Number> Job<'a, T> {
         if thin::of_points(self) || thin::of_points(&mut self.as_mut().transposed()) {
             return Ok(());
         }
-        if self.prefers_dots() {
+        if depth == 1 && self.has_plain_rows() && columns >= LONG_RUN {
+            thin::outer(self);
+        } else if self.prefers_dots() {
             self.by_dots()?;
         } else if !(self.has_plain_rows() && columns >= fewest_columns::<T>())
             && self.as_mut().transposed().prefers_dots()

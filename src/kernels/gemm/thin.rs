@@ -1,9 +1,10 @@
-//! Products whose rows are shorter than a register, or that have only one row.
+//! Products whose rows are shorter than a register, or that have only one row or one term.
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::exec::simd::at_256_bits;
+use crate::exec::simd::{at_256_bits, narrow_arch};
 use crate::kernels::Number;
+use crate::kernels::lanes::{combine, update};
 use faer::MatRef;
 
 /// Rows of `b` that are read at once.
@@ -96,6 +97,22 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
         pass::<T, GROUP>(out, std::array::from_fn(|nth| term(first + nth * apart)));
     }
     (apart * GROUP..b.nrows()).for_each(|nth| pass(out, [term(nth)]));
+}
+
+/// A column by a row, which must be adjacent elements as the output's rows are. It is bound by writing, so it takes those in turn.
+pub(super) fn outer<T: Number>(job: &mut Job<'_, T>) {
+    #[inline(always)]
+    fn row<T: Number>(out: &mut [T], accumulate: bool, scale: T, b: &[T]) {
+        match accumulate {
+            true => update(out, b, |total, b| total.plus(scale.times(b))),
+            false => combine(out, b, b, |b, _| T::ZERO.plus(scale.times(b))),
+        }
+    }
+    let Job { ref mut out, a, b, alpha, accumulate } = *job;
+    let b = b.row(0).try_as_row_major().expect("adjacent").as_slice();
+    vectorised!(on narrow_arch(), for (out, &a) in out.as_mut().row_iter_mut().zip(a.col(0).iter()) {
+        row(out.try_as_row_major_mut().expect("adjacent").as_slice_mut(), accumulate, alpha.times(a), b);
+    });
 }
 
 fn is_packed<T>(points: MatRef<'_, T>) -> bool {
