@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use super::guarded::map_guarded;
+use super::halves;
 use super::lanes::map1;
-use crate::element::{DType, Element, f16};
+use crate::element::{DType, Element};
 use crate::exec::simd::{arch_for, narrow_arch};
 use bytemuck::{cast_slice, cast_slice_mut};
-use half::slice::HalfFloatSliceExt;
 
 /// Compared in the value's own precision, where a register holds twice as many Floats.
 #[inline(always)]
@@ -32,13 +32,23 @@ fn truncated<T: Element>(value: T) -> i32 {
     }
 }
 
+/// As in Torch7, so a Double is rounded twice on its way to Half.
+fn through_floats<T: Element, U: Element>(out: &mut [U], from: &[T]) {
+    const BLOCK: usize = 256;
+    let mut floats = [0f32; BLOCK];
+    for (out, from) in out.chunks_mut(BLOCK).zip(from.chunks(BLOCK)) {
+        convert(&mut floats[..out.len()], from);
+        convert(out, &floats[..out.len()]);
+    }
+}
+
 pub fn convert<T: Element, U: Element>(out: &mut [U], from: &[T]) {
     if const { matches!((T::DTYPE, U::DTYPE), (DType::Half, DType::Float)) } {
-        cast_slice::<T, f16>(from).convert_to_f32_slice(cast_slice_mut(out));
+        halves::widen(cast_slice_mut(out), cast_slice(from));
     } else if const { matches!((T::DTYPE, U::DTYPE), (DType::Float, DType::Half)) } {
-        cast_slice_mut::<U, f16>(out).convert_from_f32_slice(cast_slice(from));
+        halves::narrow(cast_slice_mut(out), cast_slice(from));
     } else if const { matches!(T::DTYPE, DType::Half) || matches!(U::DTYPE, DType::Half) } {
-        out.iter_mut().zip(from).for_each(|(out, value)| *out = value.cast());
+        through_floats(out, from);
     } else if const { U::INTEGER && !T::INTEGER } {
         let fast = |value: T, _| truncated(value).cast();
         map_guarded(out, (from, from), fast, |value, _| fits_int(value), |value, _| value.cast());

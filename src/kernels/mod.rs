@@ -7,6 +7,7 @@ pub mod flags;
 pub mod fold;
 pub mod gemm;
 pub mod guarded;
+mod halves;
 pub mod lanes;
 mod number;
 mod radix;
