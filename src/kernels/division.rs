@@ -2,6 +2,7 @@
 //! library finds a float's remainder one bit at a time.
 
 use super::guarded::map_guarded;
+use super::lanes::combine;
 use super::{Number, Real};
 use crate::element::Element;
 use crate::exec::simd::has_fma;
@@ -70,7 +71,7 @@ pub fn map_remainders<T: Real>(out: &mut [T], xs: &[T], ys: &[T], finish: impl F
             exact,
         );
     } else {
-        out.iter_mut().zip(xs).zip(ys).for_each(|((out, &x), &y)| *out = exact(x, y));
+        combine(out, xs, ys, exact);
     }
 }
 

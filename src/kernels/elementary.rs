@@ -5,7 +5,8 @@
 //! The error is at most 2 ULP for `exp` and `log`, and 4 ULP for the others.
 
 use super::Real;
-use super::guarded::{map_guarded, map_while};
+use super::guarded::{in_whole_registers, map_guarded, map_while, update_guarded};
+use super::lanes::{combine, update};
 use crate::element::{DType, Element};
 use crate::exec::simd::has_fma;
 use num_traits::{Float, One, WrappingAdd, WrappingSub, Zero};
@@ -185,9 +186,10 @@ fn any_log_plus<T: Real>(x: T, correction: T) -> T {
 }
 
 #[inline(always)]
-fn fast_log1p<T: Real>(x: T) -> T {
+fn fast_log1p<T: Real, const ANY: bool>(x: T) -> T {
     let sum = x + T::ONE;
-    let log = any_log_plus(sum, (x - (sum - T::ONE)) / sum);
+    let correction = (x - (sum - T::ONE)) / sum;
+    let log = if ANY { any_log_plus(sum, correction) } else { log_plus(sum, correction) };
     if sum == T::ONE { x } else { log }
 }
 
@@ -202,10 +204,10 @@ fn exact_sum<T: Real>(a: T, b: T) -> (T, T) {
     (a + b, a - (a + b) + b)
 }
 
-/// The logarithm is carried in two parts, since `y` multiplies its error by up to 750.
+/// y ln(x) in two parts, since `y` multiplies the logarithm's error by up to 750.
 #[inline(always)]
-fn fast_pow<T: Real>(x: T, y: T) -> T {
-    let (e, f) = split_log(Float::abs(x));
+fn scaled_log<T: Real>(x: T, y: T) -> (T, T) {
+    let (e, f) = split_log(x);
     let (divisor, divisor_low) = exact_sum(real(2.0), f);
     let inverse = T::ONE / divisor;
     let s = f * inverse;
@@ -221,29 +223,63 @@ fn fast_pow<T: Real>(x: T, y: T) -> T {
     let low = (s_low + s_low).mul_add(z + T::ONE, e.mul_add(constant(LN_2_REST), low));
     let (log, log_low) = exact_sum(sum, low + (whole_low + first_low + second_low));
     let (product, product_low) = exact_product(y, log);
-    let tail = if Float::abs(product) < exp_limit() { y.mul_add(log_low, product_low) } else { -T::ZERO };
-    let magnitude = exp_with_tail(product, tail);
-    let half = y * real::<T>(0.5);
-    if (x < T::ZERO) & (half.floor() != half) { -magnitude } else { magnitude }
+    (product, if Float::abs(product) < exp_limit() { y.mul_add(log_low, product_low) } else { -T::ZERO })
 }
 
 #[inline(always)]
-fn has_plain_power<T: Real>(x: T, y: T) -> bool {
-    is_positive_normal(Float::abs(x)) & ((x > T::ZERO) | (y.floor() == y)) & (Float::abs(y) < real::<T>(1e18))
+fn is_plain_exponent<T: Real>(y: T) -> bool {
+    Float::abs(y) < real::<T>(1e18)
+}
+
+/// |x|ʸ for a normal `x`, and otherwise 1. Returns whether that is every power. As one loop, its chain of steps would be
+/// too long for a core to overlap with the next.
+#[inline(always)]
+fn power_magnitudes<T: Real>(out: &mut [T], xs: &[T], ys: &[T]) -> bool {
+    const BLOCK: usize = 128;
+    let (mut tails, mut is_done) = ([T::ZERO; BLOCK], true);
+    for ((out, xs), ys) in out.chunks_mut(BLOCK).zip(xs.chunks(BLOCK)).zip(ys.chunks(BLOCK)) {
+        for (((out, tail), &x), &y) in out.iter_mut().zip(&mut tails).zip(xs).zip(ys) {
+            let is_normal = is_positive_normal(Float::abs(x));
+            (*out, *tail) = scaled_log(Float::abs(x), if is_normal { y } else { T::ZERO });
+            is_done &= is_normal & (x > T::ZERO) & is_plain_exponent(y);
+        }
+        update(
+            out,
+            &tails,
+            #[inline(always)]
+            |product, tail| exp_with_tail(product, tail),
+        );
+    }
+    is_done
 }
 
 /// Whether the power has the magnitude of `x`, as a positive one of zero or NaN has.
 #[inline(always)]
 fn keeps_magnitude<T: Real>(x: T, y: T) -> bool {
-    ((x == T::ZERO) | x.is_unordered()) & (y > T::ZERO) & (y < real::<T>(1e18))
+    ((x == T::ZERO) | x.is_unordered()) & (y > T::ZERO)
 }
 
-/// [`fast_pow`], and also where the power [keeps the magnitude](keeps_magnitude).
+/// Where [`signed_power`] is right.
 #[inline(always)]
-fn sparse_pow<T: Real>(x: T, y: T) -> T {
-    let unit = if y.floor() == y { T::ONE.copysign(x) } else { T::ONE };
-    let (base, scale) = if keeps_magnitude(x, y) { (unit, Float::abs(x)) } else { (x, T::ONE) };
-    fast_pow(base, y) * scale
+fn has_plain_power<T: Real>(x: T, y: T) -> bool {
+    let is_real = is_positive_normal(Float::abs(x)) & ((x > T::ZERO) | (y.floor() == y));
+    (is_real | keeps_magnitude(x, y)) & is_plain_exponent(y)
+}
+
+#[inline(always)]
+fn signed_power<T: Real>(magnitude: T, x: T, y: T) -> T {
+    let (magnitude, half) = (if keeps_magnitude(x, y) { Float::abs(x) } else { magnitude }, y * real::<T>(0.5));
+    if (y.floor() == y) & (half.floor() != half) { magnitude.copysign(x) } else { magnitude }
+}
+
+pub fn pow<T: Real>(out: &mut [T], xs: &[T], ys: &[T]) {
+    let exact = |x: T, y: T| real::<T>(x.cast::<f64>().powf(y.cast()));
+    if !has_fma() {
+        return combine(out, xs, ys, exact);
+    }
+    if !in_whole_registers(out, (xs, ys), |out, xs, ys| vectorised!(power_magnitudes(out, xs, ys))) {
+        update_guarded(out, (xs, ys), signed_power, has_plain_power, exact);
+    }
 }
 
 /// Where `exp` is a normal number, or NaN.
@@ -330,7 +366,7 @@ macro_rules! function {
             let exact = |$x: f64, $y: f64| $exact;
             let exact = |x: T, y: T| real::<T>(exact(x.cast(), y.cast()));
             if !has_fma() {
-                return out.iter_mut().zip(xs).zip(ys).for_each(|((out, &x), &y)| *out = exact(x, y));
+                return combine(out, xs, ys, exact);
             }
             $(
                 let done = map_while(out, (xs, ys), #[inline(always)] |$x: T, $y: T| $faster, #[inline(always)] |$x: T, $y: T| $is_usual);
@@ -349,7 +385,8 @@ macro_rules! function {
 // Several need no guard, but the compiler interleaves a loop that has one, which hides the polynomial's latency.
 function!(log: |x| any_log_plus(x, -T::ZERO), !((x > T::ZERO) & (x < <T as Float>::min_positive_value())), x.ln(),
     usually: log_plus(x, -T::ZERO), is_positive_normal(x));
-function!(log1p: |x| fast_log1p(x), x != T::HIGHEST, x.ln_1p());
+function!(log1p: |x| fast_log1p::<T, true>(x), x != T::HIGHEST, x.ln_1p(),
+    usually: fast_log1p::<T, false>(x), is_positive_normal(x + T::ONE));
 function!(exp: |x| fast_exp(x), x != T::HIGHEST, x.exp(), usually: moderate_exp(x), is_moderate(x));
 function!(sinh: |x| fast_sinh(x), has_plain_exp(x), x.sinh());
 function!(cosh: |x| fast_cosh(x), has_plain_exp(x), x.cosh());
@@ -364,5 +401,3 @@ function!(acos: |x| fast_atan2(other_leg(x), x), x != T::HIGHEST, x.acos());
 function!(atan: |x| fast_atan2(x, T::ONE), x != T::HIGHEST, x.atan());
 function!(atan2(rises, runs) on (rises, runs) => |y, x| fast_atan2(y, x), Float::abs(y) + Float::abs(x) != T::HIGHEST,
     y.atan2(x));
-function!(pow(bases, exponents) on (bases, exponents) => |x, y| sparse_pow(x, y),
-    has_plain_power(x, y) | keeps_magnitude(x, y), x.powf(y), usually: fast_pow(x, y), has_plain_power(x, y));
