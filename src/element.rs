@@ -27,7 +27,9 @@ impl DType {
 
     #[inline]
     pub fn width(self) -> usize {
-        [1, 1, 2, 4, 8, 4, 8, 2][self as usize]
+        // An array that is not borrowed would be built on the stack by every call.
+        const WIDTHS: &[usize] = &[1, 1, 2, 4, 8, 4, 8, 2];
+        WIDTHS[self as usize]
     }
 
     #[inline]

@@ -15,6 +15,7 @@ from .sweep import TURN
 N, SIDE = 1_000_001, 1001
 INTEGERS = {"Byte": "uint8", "Short": "int16", "Int": "int32", "Long": "int64"}
 NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+QUIET, FINITE = "np.seterr(divide='ignore')", "np.maximum(np.asarray(_), -99)"
 
 
 def functions() -> Iterator[Row]:
@@ -28,8 +29,7 @@ def functions() -> Iterator[Row]:
         for exponent in (3, 0.5, -1):
             yield Row(f"function/power {exponent} {kind}", op.everywhere(f"x ** {exponent}"), x)
         yield Row(f"zeros/power 1.75 {kind}", op.everywhere("x ** 1.75"), sparse)
-        finite = "np.maximum(np.asarray(_), -99)"
-        logs = {name: replace(job, result=finite) for name, job in op.function("log").items()}
+        logs = {name: replace(job, setup=QUIET, result=FINITE) for name, job in op.function("log").items()}
         yield Row(f"zeros/log {kind}", logs, sparse)
         yield Row(f"divide/fmod {kind}", race("t7.fmod(x, 0.125)", "np.fmod(x, 0.125)", "x.fmod(0.125)"), x)
 

@@ -156,7 +156,7 @@ impl<'a> Plan<'a> {
 
 /// # Safety
 /// `tile` must be aligned, and have room for `count` elements for as long as the result is used.
-#[inline]
+#[inline(never)]
 pub(super) unsafe fn repeated<'a>(tile: *mut u8, count: usize, dtype: DType, value: Scalar) -> &'a [u8] {
     // SAFETY: the caller vouches for the tile, which is filled before it is read.
     unsafe {

@@ -1,6 +1,6 @@
 //! Element-wise arithmetic on two or three operands.
 
-use super::elementwise::{each1, each2, each3, leading, repeating_last, same_count, slices2};
+use super::elementwise::{each1, each2, each3, first_repeats_more, leading, same_count, slices2};
 use super::power::power;
 use super::{Dest, Term, division, reduce};
 use crate::element::{Element, Scalar};
@@ -43,9 +43,10 @@ fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
 fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     let dtype = out.dtype();
     match op {
-        Binary::Add => with_number!(dtype, T => each2(out, repeating_last(inputs), 1, T::plus)),
+        Binary::Add | Binary::Multiply if first_repeats_more(out, &inputs) => run(op, out, [inputs[1], inputs[0]]),
+        Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
         Binary::Subtract => with_number!(dtype, T => each2(out, inputs, 1, T::minus)),
-        Binary::Multiply => with_number!(dtype, T => each2(out, repeating_last(inputs), 1, T::times)),
+        Binary::Multiply => with_number!(dtype, T => each2(out, inputs, 1, T::times)),
         Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo => {
             division::divide(op, out, inputs)
         }

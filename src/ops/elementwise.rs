@@ -85,14 +85,35 @@ fn is_in_place(out: &View, x: Operand<'_>) -> bool {
     matches!(x, Operand::View(x) if x.coincides(out) && out.is_plain())
 }
 
+/// So few elements are spread over a tile in less time than it takes to see how they repeat.
+const FEW: usize = 64;
+
 pub fn each2<T: Element>(
     out: &View,
     inputs: [Operand<'_>; 2],
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    let (x, in_place) = (inputs[0], is_in_place(out, inputs[0]));
-    // The value for a run stays in a register instead of coming from a tile.
+    if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, inputs, cost, f)? {
+        return Ok(());
+    }
+    if is_in_place(out, inputs[0]) {
+        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
+            update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
+        });
+    }
+    slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f))
+}
+
+/// Takes what repeats from a register or from where it lies, instead of from a tile. Returns whether it could.
+#[inline(never)]
+fn by_repetition<T: Element>(
+    out: &View,
+    [x, y]: [Operand<'_>; 2],
+    cost: usize,
+    f: impl Fn(T, T) -> T + Copy + Sync,
+) -> Result<bool> {
+    let in_place = is_in_place(out, x);
     let by_runs = |values: &[T], run: usize| {
         let from = |first: usize| (&values[first / run..], (run - first % run, run));
         match in_place {
@@ -102,38 +123,39 @@ pub fn each2<T: Element>(
             }),
         }
     };
-    match inputs[1] {
-        Operand::Constant(_, value) => return by_runs(&[value.to()], usize::MAX),
-        Operand::View(y) if y.is_contiguous() || y.overlaps(out) => {}
+    match y {
+        Operand::Constant(_, value) => by_runs(&[value.to()], usize::MAX)?,
+        Operand::View(y) if y.overlaps(out) => return Ok(false),
         Operand::View(y) => {
             if let Some((values, run)) = runs_of(y, if in_place { LONG_RUN } else { SHORTEST_RUN })? {
-                return by_runs(values.elements(), run);
-            }
-            if !in_place && let Some(row) = row_of(y) {
+                by_runs(values.elements(), run)?;
+            } else if !in_place && let Some(row) = row_of(y) {
                 let row = row.elements::<T>();
-                return exec::map(out, &[x], cost, &|first, out, inputs| {
+                exec::map(out, &[x], cost, &|first, out, inputs| {
                     map_rows(cast_slice_mut(out), cast_slice(inputs[0]), row, first % row.len(), f);
-                });
+                })?;
+            } else {
+                return Ok(false);
             }
         }
     }
-    if in_place {
-        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
-            update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
-        });
-    }
-    slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f))
+    Ok(true)
 }
 
-/// Orders the operands of a commutative function for [`each2`], which is faster if the second repeats.
+/// The last dimension along which an operand repeats, counted from 1, or else 0.
 #[inline(always)]
-pub fn repeating_last([x, y]: [Operand<'_>; 2]) -> [Operand<'_>; 2] {
-    let repetition = |operand| match operand {
+fn repetition(operand: &Operand<'_>) -> usize {
+    match operand {
         Operand::View(view) if view.is_contiguous() => 0,
         Operand::View(view) => view.strides().iter().rposition(|&stride| stride == 0).map_or(0, |dim| dim + 1),
         Operand::Constant(..) => usize::MAX,
-    };
-    if repetition(x) > repetition(y) { [y, x] } else { [x, y] }
+    }
+}
+
+/// Whether [`each2`], which is faster if its second operand repeats, would gain from having them the other way round.
+#[inline(always)]
+pub fn first_repeats_more(out: &View, [x, y]: &[Operand<'_>; 2]) -> bool {
+    out.count() > FEW && repetition(x) > repetition(y)
 }
 
 /// If the last dimensions are expanded, as a column's or a bias's are: one value for each run, and its length.

@@ -112,12 +112,13 @@ impl View {
     }
 
     /// Whether both walk the same elements in the same order.
-    #[inline]
+    #[inline(always)]
     pub fn coincides(&self, other: &Self) -> bool {
-        self.start() == other.start()
-            && self.dtype.width() == other.dtype.width()
-            && (self.dims().eq(other.dims())
-                || self.count() == other.count() && self.is_contiguous() && other.is_contiguous())
+        self.start() == other.start() && self.dtype.width() == other.dtype.width() && self.steps_like(other)
+    }
+
+    fn steps_like(&self, other: &Self) -> bool {
+        self.count() == other.count() && self.is_contiguous() && other.is_contiguous() || self.dims().eq(other.dims())
     }
 
     /// Whether the elements can be used as a slice where they are.
