@@ -54,8 +54,12 @@ fn write(out: &View, at: usize, sizes: &[usize], data: Level<'_>) -> PyResult<()
             copy_exactly(&out.with(out.slice(0, at, count, 1)), &array)?
         }
         Level::Items(items) if sizes.first() == Some(&items.len()) => {
-            for (nth, item) in items.iter().enumerate() {
-                write(out, at + nth * (count / sizes[0]), &sizes[1..], level(&item)?)?;
+            let apart = count / sizes[0].max(1);
+            for (nth, item) in items.iter_borrowed().enumerate() {
+                match values::own_number(&item) {
+                    Some(number) if sizes.len() == 1 => out.set(at + nth, number.fitting(out.dtype())?),
+                    _ => write(out, at + nth * apart, &sizes[1..], level(&item)?)?,
+                }
             }
         }
         _ => fail!(Value, "the data is ragged: every part at one depth must have size {}", Shape(sizes)),

@@ -52,12 +52,19 @@ pub fn int(object: &Bound<'_, PyAny>) -> Scalar {
         .map_or_else(|sign| Scalar::Float(object.extract().unwrap_or(f64::MAX * f64::from(sign))), Scalar::Int)
 }
 
+/// Python's own `int` or `float`, and no subclass.
+#[inline(always)]
+pub fn own_number(object: &Bound<'_, PyAny>) -> Option<Scalar> {
+    match object.cast_exact::<PyFloat>() {
+        Ok(float) => Some(Scalar::Float(float.value())),
+        Err(_) => object.is_exact_instance_of::<PyInt>().then(|| int(object)),
+    }
+}
+
 /// Python's own numbers and strings, and the engine's objects. Runs none of the program's code.
 pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
-    Ok(Some(if object.is_exact_instance_of::<PyInt>() {
-        int(object).into()
-    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
-        float.value().into()
+    Ok(Some(if let Some(number) = own_number(object) {
+        number.into()
     } else if let Ok(tensor) = object.cast::<PyTensor>() {
         tensor.get().0.clone().into()
     } else if object.is_none() {
