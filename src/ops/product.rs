@@ -7,6 +7,7 @@ use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::fold::sum_by;
+use crate::kernels::lanes::combine;
 use crate::kernels::{Number, gemm};
 use crate::tensor::{Dims, View};
 use faer::MatMut;
@@ -134,6 +135,20 @@ fn broadcast_batches(x: &View, y: &View) -> Result<View> {
     Ok(out.with(crate::tensor::Layout::contiguous(&sizes, 0)?))
 }
 
+/// Takes blocks of three rows of `inner` elements, each column of which is a vector.
+fn cross_blocks<T: Number>(out: &mut [T], xs: &[T], ys: &[T], inner: usize) {
+    let product =
+        |x: [T; 3], y: [T; 3]| [(1, 2), (2, 0), (0, 1)].map(|(i, j)| x[i].times(y[j]).minus(x[j].times(y[i])));
+    if inner == 1 {
+        return combine(out.as_chunks_mut().0, xs.as_chunks().0, ys.as_chunks().0, product);
+    }
+    for start in (0..out.len()).step_by(3 * inner) {
+        for [a, b, c] in (start..start + inner).map(|at| [at, at + inner, at + 2 * inner]) {
+            [out[a], out[b], out[c]] = product([xs[a], xs[b], xs[c]], [ys[a], ys[b], ys[c]]);
+        }
+    }
+}
+
 /// Cross products along `dim`, by default the first of size 3.
 pub fn cross(dest: Dest, x: &View, y: &View, dim: Option<usize>) -> Result<View> {
     ensure!(x.sizes() == y.sizes(), Value, "sizes {} and {} differ", x.shape(), y.shape());
@@ -143,12 +158,11 @@ pub fn cross(dest: Dest, x: &View, y: &View, dim: Option<usize>) -> Result<View>
     with_number!(x.dtype(), T => {
         let (left, right) = (dense::<T>(x)?, dense::<T>(y)?);
         dest.fill(x.sizes(), &[x, y], |out: &mut [T]| {
-            for ((out, x), y) in out.chunks_mut(3 * inner).zip(left.chunks(3 * inner)).zip(right.chunks(3 * inner)) {
-                for (a, b, c) in (0..inner).flat_map(|at| [(0, 1, 2), (1, 2, 0), (2, 0, 1)].map(|(a, b, c)| (at + a * inner, at + b * inner, at + c * inner))) {
-                    out[a] = x[b].times(y[c]).minus(x[c].times(y[b]));
-                }
-            }
-            Ok(())
+            let per_task = 3 * inner * exec::items_per_task(out.len() / (3 * inner), 12 * inner);
+            exec::each(out.chunks_mut(per_task).enumerate(), 4 * left.len(), |(task, out)| {
+                cross_blocks(out, &left[task * per_task..], &right[task * per_task..], inner);
+                Ok(())
+            })
         })
     })
 }

@@ -152,6 +152,12 @@ def test_a_zero_beta_ignores_what_the_result_held(side):
     assert_same(t7.full((side,), np.nan).addmv(0, 1, ones, ones[0]), np.full(side, float(side)))
 
 
+@pytest.mark.parametrize("shape", [(40_001, 3), (3001, 3, 7)])
+def test_many_cross_products(shape):
+    a, b = sample("float32", shape, "whole"), sample("float32", shape, "whole", 1)
+    assert_same(t7.cross(lay_out(a), lay_out(b), 1), np.cross(a, b, axis=1))
+
+
 @given(dtype=TYPES, m=SIDES, n=SIDES, dim=st.integers(0, 2), data=st.data())
 def test_cross_and_match(dtype, m, n, dim, data):
     shape = [m, n]
