@@ -58,7 +58,7 @@ pub(super) fn check_counts(count: usize, inputs: &[Operand<'_>]) {
 /// An output that overlaps itself is written one element at a time, so `bias.expand(..).add(x)` accumulates as it
 /// does in Torch7.
 #[inline]
-pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+pub fn map_in_order(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     #[cfg(target_arch = "x86_64")]
     if super::stream::gains(output, inputs, cost) {
         return super::stream::map(output, inputs, cost, kernel);
@@ -66,7 +66,7 @@ pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
     through_cache(output, inputs, cost, kernel)
 }
 
-/// Like [`map`] for a plain output, whose elements the kernel finds as they were.
+/// Like [`map_in_order`] for a plain output, whose elements the kernel finds as they were.
 #[inline]
 pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     assert!(output.is_plain());

@@ -1,7 +1,7 @@
 //! Copies. A strided source is gathered straight into its place, in an order that uses whole cache lines.
 
 use super::block::{Block, Dim};
-use super::driver::map;
+use super::order::map;
 use super::plan::{PANEL_ROWS, TILE};
 use super::track::Track;
 use super::{each, is_small, items_per_task};
@@ -20,7 +20,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
                 return Ok(());
             }
             let track = Track::new(from);
-            if track.period().is_none() {
+            if track.period().is_none_or(|period| period > TILE) {
                 return in_tasks(to, &track);
             }
         }

@@ -8,6 +8,7 @@ mod block;
 mod driver;
 mod gather;
 pub mod host;
+mod order;
 mod plan;
 mod pool;
 #[cfg(target_arch = "x86_64")]
@@ -19,8 +20,9 @@ mod track;
 mod transpose;
 
 pub use block::copy_matrix;
-pub use driver::{Operand, Scan, abreast, map, update};
+pub use driver::{Operand, Scan, abreast, map_in_order, update};
 pub use gather::copy;
+pub use order::{in_best_order, map};
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
 pub use strided::take_strided;
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};

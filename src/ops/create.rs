@@ -5,11 +5,14 @@ use super::copy::{copy, dense, fill};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::tensor::{Dims, Layout, View};
+use crate::kernels::Number;
+use crate::kernels::convert::convert;
+use crate::tensor::{Dims, Layout, View, element_count};
 
 pub fn full(dest: Dest, dtype: DType, sizes: &[usize], value: Scalar) -> Result<View> {
-    // Fresh pages are already zero, and cost nothing until they are touched.
-    if dest.0.is_none() && value == Scalar::Int(0) {
+    // Fresh pages are already zero, and cost nothing until they are touched. Smaller blocks are mostly reused.
+    const FRESH_BYTES: usize = 32 << 20;
+    if dest.0.is_none() && value == Scalar::Int(0) && element_count(sizes)? >= FRESH_BYTES / dtype.width() {
         return View::zeroed(dtype, sizes);
     }
     let out = dest.strided(dtype, sizes)?;
@@ -25,13 +28,25 @@ pub fn eye(dest: Dest, dtype: DType, rows: usize, columns: usize) -> Result<View
     Ok(out)
 }
 
-/// A result that already has `len` elements keeps its shape, as in Torch7.
-fn sequence<V: Element>(dest: Dest, dtype: DType, len: usize, value: impl Fn(usize) -> V + Sync) -> Result<View> {
+/// A result that already has `len` elements keeps its shape, as in Torch7. `value` gets a position as the type it returns.
+fn sequence<V: Number>(dest: Dest, dtype: DType, len: usize, value: impl Fn(V) -> V + Copy + Sync) -> Result<View> {
+    const BLOCK: usize = 256;
+    #[inline(always)]
+    fn count_from<V: Number>(values: &mut [V], first: V, value: impl Fn(V) -> V) {
+        for (out, nth) in values.iter_mut().zip(0i32..) {
+            *out = value(first.plus(nth.cast()));
+        }
+    }
     let sizes =
         Dims::from_slice(dest.0.as_ref().filter(|view| view.count() == len).map_or(&[len], |view| view.sizes()));
     let out = dest.strided(dtype, &sizes)?;
-    with_element!(dtype, T => exec::map(&out, &[], 4, &|first, out, _| {
-        bytemuck::cast_slice_mut(out).iter_mut().enumerate().for_each(|(nth, out): (_, &mut T)| *out = value(first + nth).cast());
+    let values_from = |values: &mut [V], first: usize| vectorised!(count_from(values, (first as i64).cast(), value));
+    with_element!(dtype, T => exec::map_in_order(&out, &[], 4, &|first, out, _| {
+        let mut values = [V::ZERO; BLOCK];
+        for (out, first) in bytemuck::cast_slice_mut::<_, T>(out).chunks_mut(BLOCK).zip((first..).step_by(BLOCK)) {
+            values_from(&mut values[..out.len()], first);
+            convert(out, &values[..out.len()]);
+        }
     }))?;
     Ok(out)
 }
@@ -55,26 +70,32 @@ pub fn range(dest: Dest, dtype: DType, [start, end, step]: [Scalar; 3], closed: 
         } else {
             0
         };
-        return sequence(dest, dtype, len as usize, |nth| from.wrapping_add(by.wrapping_mul(nth as i64)));
+        // Doubles count exactly this far, and need no conversion that AVX2 lacks.
+        if !dtype.is_integer() && from.unsigned_abs().max(to.unsigned_abs()) < 1 << 52 {
+            return sequence(dest, dtype, len as usize, |nth: f64| from as f64 + nth * by as f64);
+        }
+        return sequence(dest, dtype, len as usize, |nth| from.wrapping_add(by.wrapping_mul(nth)));
     }
     let len = if closed { (to - from) / by + 1.0 } else { ((to - from) / by).ceil() };
-    sequence(dest, dtype, len as usize, |nth| from + nth as f64 * by)
+    sequence(dest, dtype, len as usize, |nth: f64| from + nth * by)
 }
 
 /// Evenly spaced values, or `base` to the power of each.
 pub fn spaced(dest: Dest, dtype: DType, (start, end): (f64, f64), len: usize, base: Option<f64>) -> Result<View> {
     ensure!(len > 1 || len == 1 && start == end, Value, "{len} steps cannot lead from {start} to {end}");
-    sequence(dest, dtype, len, |nth| {
-        let value = if nth + 1 == len { end } else { start + nth as f64 * (end - start) / (len - 1) as f64 };
-        base.map_or(value, |base| base.powf(value))
-    })
+    let last = (len - 1) as f64;
+    let value = move |nth: f64| if nth == last { end } else { start + nth * (end - start) / last };
+    match base {
+        Some(base) => sequence(dest, dtype, len, |nth| base.powf(value(nth))),
+        None => sequence(dest, dtype, len, value),
+    }
 }
 
 /// A matrix with this diagonal, or this matrix's diagonal.
 pub fn diag(x: &View, k: i64) -> Result<View> {
     match *x.sizes() {
         [len] => {
-            let out = View::zeroed(x.dtype(), &[len.saturating_add(k.unsigned_abs() as usize); 2])?;
+            let out = full(Dest(None), x.dtype(), &[len.saturating_add(k.unsigned_abs() as usize); 2], Scalar::Int(0))?;
             copy(&out.with(out.diagonal(k)?), x)?;
             Ok(out)
         }

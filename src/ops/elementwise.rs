@@ -94,7 +94,7 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, inputs, cost, f)? {
+    if out.count() > FEW && repetition(&inputs[1]) > 0 && out.is_contiguous() && by_repetition(out, inputs, cost, f)? {
         return Ok(());
     }
     if is_in_place(out, inputs[0]) {
@@ -118,7 +118,7 @@ fn by_repetition<T: Element>(
         let from = |first: usize| (&values[first / run..], (run - first % run, run));
         match in_place {
             true => exec::update(out, &[], cost, &|first, out, _| update_runs(cast_slice_mut(out), from(first), f)),
-            false => exec::map(out, &[x], cost, &|first, out, inputs| {
+            false => exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
                 map_runs(cast_slice_mut(out), cast_slice(inputs[0]), from(first), f);
             }),
         }
@@ -131,7 +131,7 @@ fn by_repetition<T: Element>(
                 by_runs(values.elements(), run)?;
             } else if !in_place && let Some(row) = row_of(y) {
                 let row = row.elements::<T>();
-                exec::map(out, &[x], cost, &|first, out, inputs| {
+                exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
                     map_rows(cast_slice_mut(out), cast_slice(inputs[0]), row, first % row.len(), f);
                 })?;
             } else {

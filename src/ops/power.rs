@@ -32,7 +32,6 @@ fn real_power<T: Real>(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     let [Operand::View(x), Operand::Constant(_, exponent)] = inputs else { return in_general() };
     match exponent.to::<f64>() {
         1.0 => super::copy::copy(out, x),
-        3.0 => each1(out, x, 1, |x: T| x * x * x),
         0.5 => each1(out, x, 2, half_power::<T>),
         -0.5 => each1(out, x, 3, |x: T| T::ONE / half_power(x)),
         -1.0 => each1(out, x, 2, |x: T| T::ONE / x),
@@ -43,8 +42,11 @@ fn real_power<T: Real>(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
 }
 
 pub fn power(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
-    match out.dtype() {
-        dtype if dtype.is_integer() => with_integer!(dtype, T => scalar2(out, inputs, integer_power::<T>)),
-        dtype => with_real!(dtype, T => real_power::<T>(out, inputs)),
+    match (out.dtype(), inputs) {
+        (dtype, [Operand::View(x), Operand::Constant(_, exponent)]) if exponent.to::<f64>() == 3.0 => {
+            with_number!(dtype, T => each1(out, x, 1, |x: T| x.times(x).times(x)))
+        }
+        (dtype, _) if dtype.is_integer() => with_integer!(dtype, T => scalar2(out, inputs, integer_power::<T>)),
+        (dtype, _) => with_real!(dtype, T => real_power::<T>(out, inputs)),
     }
 }

@@ -45,6 +45,13 @@ def test_range_includes_its_end_and_arange_does_not(start, step, count):
     assert_same(t7.arange(count, dtype="int32"), np.arange(count, dtype=np.int32))
 
 
+@pytest.mark.parametrize("start", [2**52 - 999, 2**53 - 300, -(2**60) - 1])
+def test_a_range_of_huge_integers_is_rounded_only_once(start):
+    expected = start + 3 * np.arange(301)
+    for dtype in ("int64", "float64"):
+        assert_same(t7.arange(start, start + 901, 3, dtype=dtype), expected.astype(dtype))
+
+
 @given(ends=st.tuples(st.floats(-5, 5), st.floats(-5, 5)), steps=st.integers(2, 2000), dtype=st.sampled_from(FLOATS))
 def test_linspace_and_logspace(ends, steps, dtype):
     tolerance = 64 * np.finfo(dtype).eps
@@ -85,6 +92,12 @@ def test_cat_and_stack(x, extra, data):
 def test_repeat(x, data):
     counts = data.draw(st.lists(st.integers(1, 9), min_size=x.dim(), max_size=4))
     check_forms(data, "repeatTensor", [x, *counts], np.tile(values(x), counts), receiver=False)
+
+
+@pytest.mark.parametrize("shape", [(1024,), (1025,), (41, 43), (3, 9001)])
+def test_repeat_of_a_long_tile(shape):
+    a = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    assert_same(t7.from_numpy(a).repeatTensor(17, 3), np.tile(a, (17, 3)))
 
 
 def test_totable_as_a_function():

@@ -158,6 +158,19 @@ def test_a_transposed_copy_of_every_proportion(dtype):
         assert set(padded[:, -1].tolist()) == {PADDING}
 
 
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("shape", [(5, 7, 9), (33, 37, 41)])
+def test_a_permuted_result_pairs_elements_by_position(shape, order):
+    x, y = (lay_out(sample("float32", shape, "whole", seed)).permute(*order) for seed in (0, 1))
+    a, b, c = values(x), values(y), sample("float32", x.shape, "whole", 2)
+    row = lay_out(c[:1, :1]).expandAs(x)
+    assert_same(x.mul(2).add(y).csub(lay_out(c)).add(row), a := 2 * a + b - c + c[:1, :1])
+    assert_same(x.add(lay_out(c.ravel())).addcmul(y, y).abs(), np.abs(a + c + b * b))
+    assert_same(t7.csub(x, y, lay_out(c[..., :1]).expandAs(x)), b - c[..., :1])
+    assert_same(x.copy(y.double()).maskedFill(y.gt(0), 9), np.where(b > 0, 9, b))
+    assert_same(t7.range(x, 1, c.size), np.arange(1, c.size + 1, dtype=np.float32).reshape(c.shape))
+
+
 def test_more_tasks_than_are_listed_at_once():
     a = sample("float64", (9001, 2, 9), "whole")
     assert_same(lay_out(a).cumsum(1), a.cumsum(1))

@@ -130,6 +130,7 @@ def test_scaled_functions(x, scale, data):
 def test_integer_power_wraps_and_remainder_does_not(x, data):
     exponent, y = data.draw(like(x, "count")), data.draw(like(x))
     check_forms(data, "cpow", [x, exponent], values(x) ** values(exponent), method="in place")
+    check_forms(data, "pow", [x, 3], values(x) ** 3, method="in place")
     divisor = values(y) | 1
     assert_same(t7.cremainder(x, lay_out(divisor)), values(x) % divisor)
     assert_same(t7.cdiv(x, lay_out(divisor)), divide(values(x), divisor))
