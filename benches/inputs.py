@@ -73,7 +73,7 @@ def draw(spec: Input, seed: int) -> Array:
     values: Array
     if dtype.kind == "f":
         # In (low, high], so that a logarithm never sees zero.
-        values = rng.random(spec.shape, dtype=dtype)
+        values = rng.random(spec.shape, dtype=np.promote_types(dtype, np.float32)).astype(dtype, copy=False)
         values *= spec.low - spec.high
         values += spec.high
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inputs import Input, doubles, floats, half_set_mask, indices, positive_definite
-from rows import Row, Table, race
+from rows import Job, Row, Table, race
 
 from . import operations as op
 from .forms import IN_SEQUENCE, TYPES
@@ -15,7 +15,10 @@ from .sweep import TURN
 N, SIDE = 1_000_001, 1001
 INTEGERS = {"Byte": "uint8", "Short": "int16", "Int": "int32", "Long": "int64"}
 NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
-QUIET, FINITE = "np.seterr(divide='ignore')", "np.maximum(np.asarray(_), -99)"
+
+
+def with_setup(jobs: dict[str, Job], setup: str, result: str = "_") -> dict[str, Job]:
+    return {library: replace(job, setup=setup, result=result) for library, job in jobs.items()}
 
 
 def functions() -> Iterator[Row]:
@@ -29,7 +32,7 @@ def functions() -> Iterator[Row]:
         for exponent in (3, 0.5, -1):
             yield Row(f"function/power {exponent} {kind}", op.everywhere(f"x ** {exponent}"), x)
         yield Row(f"zeros/power 1.75 {kind}", op.everywhere("x ** 1.75"), sparse)
-        logs = {name: replace(job, setup=QUIET, result=FINITE) for name, job in op.function("log").items()}
+        logs = with_setup(op.function("log"), "np.seterr(divide='ignore')", result="np.maximum(np.asarray(_), -99)")
         yield Row(f"zeros/log {kind}", logs, sparse)
         yield Row(f"divide/fmod {kind}", race("t7.fmod(x, 0.125)", "np.fmod(x, 0.125)", "x.fmod(0.125)"), x)
 
@@ -46,8 +49,7 @@ def integers() -> Iterator[Row]:
         yield Row(f"convert/Float to {kind}", convert, {"x": floats(N, high=100)})
     to_half = race("x.half()", "x.astype(np.float16)", "x.half()")
     yield Row("convert/Float to Half", to_half, {"x": floats(N)})
-    from_half = {name: replace(job, setup=f"x = {to_half[name].spellings[0]}") for name, job in op.TO_FLOAT.items()}
-    yield Row("convert/Half to Float", from_half, {"x": floats(N)})
+    yield Row("convert/Half to Float", op.TO_FLOAT, {"x": Input((N,), "float16")})
 
 
 def matrices() -> Iterator[Row]:
@@ -56,6 +58,13 @@ def matrices() -> Iterator[Row]:
     in_place = race("x.cmul(c.expandAs(x))", "np.multiply(x, c, x)", "x.mul_(c)")
     yield Row("view/in place by a column", in_place, x | column)
     yield Row("view/column first", race("c.expandAs(x) + x", "c + x", "c + x"), x | column)
+    yield Row("view/transposed in place", race("x.t().mul(1)", "np.multiply(x.T, 1, x.T)", "x.t().mul_(1)"), x)
+    yield Row(
+        "view/both transposed",
+        race("x.t() + y.t()", "x.T + y.T", "x.t() + y.t()"),
+        x | {"y": matrix},
+        "only ours is contiguous",
+    )
     for dim in (0, 1):
         yield Row(
             f"view/sum dim {dim} of some columns", op.everywhere(f"x[:, 1:].sum({dim})"), x, tolerance=IN_SEQUENCE
@@ -64,6 +73,15 @@ def matrices() -> Iterator[Row]:
         yield Row(f"build/cat dim {dim}", joined, x | {"y": matrix})
     yield Row("build/outer product", race("t7.ger(u, v)", "np.outer(u, v)", "u.outer(v)"), {"u": vector, "v": vector})
     yield Row("build/triangle", race("t7.triu(x)", "np.triu(x)", "x.triu()"), x)
+    yield Row("build/zeros", race(f"t7.zeros({N})", f"np.zeros({N})", f"torch.zeros({N}, dtype=torch.double)"))
+    spaced = f"linspace(0, 1, {N}"
+    yield Row("build/linspace", race(f"t7.{spaced})", f"np.{spaced})", f"torch.{spaced}, dtype=torch.double)"))
+    tiled = race("x.repeatTensor(10, 10)", "np.tile(x, (10, 10))", "x.repeat(10, 10)")
+    yield Row("build/repeat", tiled, {"x": floats(101, 101)})
+    listed = race("t7.Tensor(x)", "np.array(x)", "torch.tensor(x, dtype=torch.double)")
+    yield Row("build/from a list", with_setup(listed, "x = x.tolist()"), {"x": doubles(100_001)})
+    points = floats(N // 3, 3)
+    yield Row("build/cross", race("t7.cross(x, y)", "np.cross(x, y)", "x.cross(y, 1)"), {"x": points, "y": points})
     places, rows = {"i": indices(SIDE, SIDE, below=SIDE)}, {"i": indices(SIDE, below=SIDE)}
     yield Row("index/gather", race("x.gather(1, i)", "np.take_along_axis(x, i, 1)", "x.gather(1, i)"), x | places)
     yield Row("index/scatter", race("x.scatter(1, i, y)", None, "x.scatter_(1, i, y)"), x | places | {"y": matrix})
