@@ -9,6 +9,7 @@ use crate::exec::simd::{narrow_arch, prefetch};
 use crate::kernels::Number;
 use crate::kernels::lanes::update1;
 use crate::tensor::View;
+use std::slice;
 
 /// The work of finding a row, beside that of copying it.
 const ROW_COST: usize = 3;
@@ -202,6 +203,13 @@ fn write_slices<T: Element>(
             |(task, own)| {
                 let (first, count) = (task * per_task, own.len() / inner);
                 for block in first / len..(first + count).div_ceil(len) {
+                    if inner == 1 {
+                        let (row, from) = (&mut own[block * len - first..][..len], block * positions.len());
+                        each_place(positions, (len, 1), |nth, place| {
+                            write(slice::from_mut(&mut row[place]), from + nth)
+                        });
+                        continue;
+                    }
                     for (nth, &at) in positions.iter().enumerate() {
                         let slice = (block * len + clamped(at, len)).wrapping_sub(first);
                         if slice < count {
