@@ -86,14 +86,22 @@ pub fn update_runs<T: Copy>(mut out: &mut [T], (values, (head, run)): Runs<'_, T
     });
 }
 
-/// Pairs the elements with those of `row` from `start` on, and then with all of it again and again.
+/// Pairs the elements with those of `rows` from position `first` on, where each row of `len` is taken `times` over.
 #[inline]
-pub fn map_rows<T: Copy>(out: &mut [T], a: &[T], row: &[T], start: usize, f: impl Fn(T, T) -> T + Copy) {
+pub fn map_rows<T: Copy>(
+    out: &mut [T],
+    a: &[T],
+    (rows, len, times): (&[T], usize, usize),
+    first: usize,
+    f: impl Fn(T, T) -> T + Copy,
+) {
     vectorised!(on narrow_arch(), {
-        let (mut at, mut rest) = (0, &row[start..]);
+        let (mut start, mut left) = (first / len / times * len, times - first / len % times);
+        let (mut at, mut column) = (0, first % len);
         while at < out.len() {
-            combine(&mut out[at..], &a[at..], rest, f);
-            (at, rest) = (at + rest.len(), row);
+            combine(&mut out[at..], &a[at..], &rows[start + column..start + len], f);
+            (at, column) = (at + len - column, 0);
+            (start, left) = if left == 1 { (start + len, times) } else { (start, left - 1) };
         }
     });
 }

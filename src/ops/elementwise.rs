@@ -1,5 +1,6 @@
 //! The typed face of the loop driver, shared by all element-wise functions.
 
+use super::copy::plain;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::simd::narrow_arch;
@@ -125,19 +126,18 @@ fn by_repetition<T: Element>(
     };
     match y {
         Operand::Constant(_, value) => by_runs(&[value.to()], usize::MAX)?,
-        Operand::View(y) if y.overlaps(out) => return Ok(false),
-        Operand::View(y) => {
-            if let Some((values, run)) = runs_of(y, if in_place { LONG_RUN } else { SHORTEST_RUN })? {
-                by_runs(values.elements(), run)?;
-            } else if !in_place && let Some(row) = row_of(y) {
-                let row = row.elements::<T>();
-                exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
-                    map_rows(cast_slice_mut(out), cast_slice(inputs[0]), row, first % row.len(), f);
-                })?;
-            } else {
-                return Ok(false);
+        Operand::View(y) => match Repeats::of(y).filter(|_| !y.overlaps(out)) {
+            Some(Repeats { values, times, row: 1 }) if times >= if in_place { LONG_RUN } else { SHORTEST_RUN } => {
+                by_runs(plain(&values)?.elements(), times)?;
             }
-        }
+            Some(Repeats { values, times, row }) if row >= LONG_RUN && !in_place && values.is_plain() => {
+                let rows = values.elements::<T>();
+                exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
+                    map_rows(cast_slice_mut(out), cast_slice(inputs[0]), (rows, row, times), first, f);
+                })?;
+            }
+            _ => return Ok(false),
+        },
     }
     Ok(true)
 }
@@ -158,22 +158,21 @@ pub fn first_repeats_more(out: &View, [x, y]: &[Operand<'_>; 2]) -> bool {
     out.count() > FEW && repetition(x) > repetition(y)
 }
 
-/// If the last dimensions are expanded, as a column's or a bias's are: one value for each run, and its length.
-fn runs_of(x: &View, shortest: usize) -> Result<Option<(View, usize)>> {
-    let kept = x.dims().rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
-    let run = x.sizes()[kept..].iter().product();
-    if run < shortest {
-        return Ok(None);
-    }
-    let values = (kept..x.ndim()).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0));
-    Ok(Some((super::copy::plain(&x.with(values))?.into_owned(), run)))
+/// An operand such as an expanded column, row or bias: each `row` of the `values` in turn, `times` over.
+struct Repeats {
+    values: View,
+    times: usize,
+    row: usize,
 }
 
-/// What is repeated, if only the first dimensions are expanded and it is long and plain.
-fn row_of(x: &View) -> Option<View> {
-    let expanded = x.dims().position(|(size, stride)| size > 1 && stride > 0).filter(|&dims| dims > 0)?;
-    let is_long = x.sizes()[expanded..].iter().product::<usize>() >= LONG_RUN;
-    is_long.then(|| x.with((1..expanded).fold(x.select(0, 0), |row, _| row.select(0, 0)))).filter(View::is_plain)
+impl Repeats {
+    /// By the last of its dimensions that are expanded.
+    fn of(x: &View) -> Option<Self> {
+        let end = x.dims().rposition(|(size, stride)| size > 1 && stride == 0)? + 1;
+        let start = x.dims().take(end).rposition(|(size, stride)| size > 1 && stride > 0).map_or(0, |dim| dim + 1);
+        let values = x.with((start..end).rev().fold(Layout::clone(x), |values, dim| values.select(dim, 0)));
+        Some(Self { values, times: x.sizes()[start..end].iter().product(), row: x.sizes()[end..].iter().product() })
+    }
 }
 
 pub fn each3<T: Element>(
