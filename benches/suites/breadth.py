@@ -65,6 +65,7 @@ def matrices() -> Iterator[Row]:
         x | {"y": matrix},
         "only ours is contiguous",
     )
+    yield Row("view/expanded middle", op.ADD_EXPANDED, {"x": floats(63, 65, 257), "y": floats(63, 1, 257)})
     for dim in (0, 1):
         yield Row(
             f"view/sum dim {dim} of some columns", op.everywhere(f"x[:, 1:].sum({dim})"), x, tolerance=IN_SEQUENCE
@@ -85,7 +86,9 @@ def matrices() -> Iterator[Row]:
     places, rows = {"i": indices(SIDE, SIDE, below=SIDE)}, {"i": indices(SIDE, below=SIDE)}
     yield Row("index/gather", race("x.gather(1, i)", "np.take_along_axis(x, i, 1)", "x.gather(1, i)"), x | places)
     yield Row("index/scatter", race("x.scatter(1, i, y)", None, "x.scatter_(1, i, y)"), x | places | {"y": matrix})
-    yield Row("index/add rows", race("x.indexAdd(0, i, y)", None, "x.index_add_(0, i, y)"), x | rows | {"y": matrix})
+    for dim in (0, 1):
+        added = race(f"x.indexAdd({dim}, i, y)", None, f"x.index_add_({dim}, i, y)")
+        yield Row(f"index/add dim {dim}", added, x | rows | {"y": matrix})
     filled = race("x.maskedFill(m, 2)", "np.putmask(x, m, 2) or x", "x.masked_fill_(m, 2)")
     yield Row("index/masked fill", filled, x | {"m": half_set_mask(SIDE, SIDE)})
     yield Row("reduce/median", race("x.median(1)[0]", "np.median(x, 1)", "x.median(1)[0]"), x)
