@@ -1,4 +1,4 @@
-//! Powers. The commonest exponents take a twentieth of the time of any other.
+//! Powers. The commonest exponents take a tenth of the time of any other.
 
 use super::elementwise::{each1, scalar2, slices2};
 use crate::error::Result;
