@@ -188,7 +188,7 @@ fn write_slices<T: Element>(
     x: &View,
     dim: usize,
     positions: &Positions,
-    write: impl Fn(&mut [T], usize) + Sync,
+    write: impl Fn(&mut [T], usize) + Copy + Sync,
 ) -> Result<()> {
     let ((outer, len, inner), positions) = (x.around(dim), positions.values());
     let block_work = positions.len().saturating_mul(inner + ROW_COST);
@@ -201,7 +201,8 @@ fn write_slices<T: Element>(
             elements.chunks_mut(per_task * inner).enumerate(),
             outer.saturating_mul(block_work),
             |(task, own)| {
-                let (first, count) = (task * per_task, own.len() / inner);
+                // A copy's captures stay in registers.
+                let (first, count, write) = (task * per_task, own.len() / inner, write);
                 for block in first / len..(first + count).div_ceil(len) {
                     if inner == 1 {
                         let (row, from) = (&mut own[block * len - first..][..len], block * positions.len());
@@ -233,12 +234,15 @@ fn check_source(x: &View, dim: usize, count: usize, source: &View) -> Result<()>
 /// Sets the slices at `positions` to those of a tensor, or to a number.
 pub fn assign(x: &View, dim: usize, positions: &Positions, source: &Term) -> Result<()> {
     with_element!(x.dtype(), T => match source {
-        Term::Number(value) => write_slices(x, dim, positions, |slice, _| slice.fill(value.to::<T>())),
+        Term::Number(value) => {
+            let value: T = value.to();
+            write_slices(x, dim, positions, move |slice, _| slice.fill(value))
+        }
         Term::Tensor(source) => {
             check_source(x, dim, positions.count(), source)?;
             let source = plain_apart(source, x)?;
             let source = source.elements::<T>();
-            write_slices(x, dim, positions, |slice, from| slice.copy_from_slice(&source[from..][..slice.len()]))
+            write_slices(x, dim, positions, move |slice, from| slice.copy_from_slice(&source[from..][..slice.len()]))
         }
     })
 }
@@ -248,7 +252,7 @@ pub fn add(x: &View, dim: usize, positions: &Positions, source: &View) -> Result
     let source = plain_apart(source, x)?;
     with_number!(x.dtype(), T => {
         let source = source.elements::<T>();
-        write_slices(x, dim, positions, |slice, from| match slice {
+        write_slices(x, dim, positions, move |slice, from| match slice {
             [only] => *only = T::plus(*only, source[from]),
             _ => update1(slice, &source[from..], T::plus),
         })
