@@ -273,8 +273,8 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     totals
 }
 
-/// A shorter row is folded in order, and a longer one makes enough streams by itself.
-pub(super) const GROUPED: Range<usize> = 2 * FEW_LANES..STREAMED;
+/// A shorter row is folded in order, and a longer one makes long enough streams by itself.
+pub const GROUPED: Range<usize> = 2 * FEW_LANES..2 * STREAMED;
 
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(

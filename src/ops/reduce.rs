@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::exec::simd::{arch_for, narrow_arch};
 use crate::exec::{self, Operand};
 use crate::kernels::Number;
-use crate::kernels::fold::{LANES, Rows};
+use crate::kernels::fold::{GROUPED, LANES, Rows};
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
@@ -145,7 +145,8 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
         let depth = exec::items_per_task(outer, height * width * cost);
         // Rows are folded four at a time.
-        let depth = if inner == 1 && bands == 1 && depth > 8 { depth.next_multiple_of(4) } else { depth };
+        let is_grouped = inner == 1 && bands == 1 && self.passes == 1 && GROUPED.contains(&len);
+        let depth = if is_grouped { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,

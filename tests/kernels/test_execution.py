@@ -80,6 +80,7 @@ def test_loops_at_every_awkward_length(dtype):
         ((517, 523), "transposed"),
         ((517, 523), "contiguous"),
         ((2_001, 77), "contiguous"),
+        ((37, 8_191), "contiguous"),
         ((70_001, 3), "offset"),
         ((3, 70_001), "unaligned"),
     ],

@@ -81,7 +81,8 @@ def test_slices_with_gaps_between_them(shape, dtype):
 
 
 @pytest.mark.parametrize(
-    "width", [31, 32, 45, 64, 79, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 4159, 16_383, 16_384, 40_000]
+    "width",
+    [31, 32, 45, 64, 79, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 4159, 8191, 8192, 8223, 16_383, 16_384, 40_000],
 )
 def test_rows_of_floats_are_added_in_double(width):
     a = np.ones((5, width), np.float32)
