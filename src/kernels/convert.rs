@@ -32,13 +32,13 @@ fn truncated<T: Element>(value: T) -> i32 {
     }
 }
 
-/// As in Torch7, so a Double is rounded twice on its way to Half.
-fn through_floats<T: Element, U: Element>(out: &mut [U], from: &[T]) {
-    const BLOCK: usize = 256;
-    let mut floats = [0f32; BLOCK];
-    for (out, from) in out.chunks_mut(BLOCK).zip(from.chunks(BLOCK)) {
-        convert(&mut floats[..out.len()], from);
-        convert(out, &floats[..out.len()]);
+/// Converts what `make` writes as another type, `N` elements at a time. It is told where each block starts.
+#[inline(always)]
+pub fn convert_blocks<T: Element, U: Element, const N: usize>(out: &mut [U], mut make: impl FnMut(usize, &mut [T])) {
+    let mut block = [T::default(); N];
+    for (nth, out) in out.chunks_mut(N).enumerate() {
+        make(nth * N, &mut block[..out.len()]);
+        convert(out, &block[..out.len()]);
     }
 }
 
@@ -48,7 +48,8 @@ pub fn convert<T: Element, U: Element>(out: &mut [U], from: &[T]) {
     } else if const { matches!((T::DTYPE, U::DTYPE), (DType::Float, DType::Half)) } {
         halves::narrow(cast_slice_mut(out), cast_slice(from));
     } else if const { matches!(T::DTYPE, DType::Half) || matches!(U::DTYPE, DType::Half) } {
-        through_floats(out, from);
+        // Through Float, as in Torch7, so a Double is rounded twice on its way to Half.
+        convert_blocks::<f32, U, 256>(out, |at, floats| convert(floats, &from[at..][..floats.len()]));
     } else if const { U::INTEGER && !T::INTEGER } {
         let fast = |value: T, _| truncated(value).cast();
         map_guarded(out, (from, from), fast, |value, _| fits_int(value), |value, _| value.cast());

@@ -6,7 +6,7 @@ use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Number;
-use crate::kernels::convert::convert;
+use crate::kernels::convert::convert_blocks;
 use crate::tensor::{Dims, Layout, View, element_count};
 
 pub fn full(dest: Dest, dtype: DType, sizes: &[usize], value: Scalar) -> Result<View> {
@@ -30,7 +30,6 @@ pub fn eye(dest: Dest, dtype: DType, rows: usize, columns: usize) -> Result<View
 
 /// A result that already has `len` elements keeps its shape, as in Torch7. `value` gets a position as the type it returns.
 fn sequence<V: Number>(dest: Dest, dtype: DType, len: usize, value: impl Fn(V) -> V + Copy + Sync) -> Result<View> {
-    const BLOCK: usize = 256;
     #[inline(always)]
     fn count_from<V: Number>(values: &mut [V], first: V, value: impl Fn(V) -> V) {
         for (out, nth) in values.iter_mut().zip(0i32..) {
@@ -42,11 +41,7 @@ fn sequence<V: Number>(dest: Dest, dtype: DType, len: usize, value: impl Fn(V) -
     let out = dest.strided(dtype, &sizes)?;
     let values_from = |values: &mut [V], first: usize| vectorised!(count_from(values, (first as i64).cast(), value));
     with_element!(dtype, T => exec::map_in_order(&out, &[], 4, &|first, out, _| {
-        let mut values = [V::ZERO; BLOCK];
-        for (out, first) in bytemuck::cast_slice_mut::<_, T>(out).chunks_mut(BLOCK).zip((first..).step_by(BLOCK)) {
-            values_from(&mut values[..out.len()], first);
-            convert(out, &values[..out.len()]);
-        }
+        convert_blocks::<V, T, 256>(bytemuck::cast_slice_mut(out), |at, values| values_from(values, first + at));
     }))?;
     Ok(out)
 }

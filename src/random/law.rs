@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::arch;
-use crate::kernels::convert::convert;
+use crate::kernels::convert::convert_blocks;
 use crate::kernels::elementary::{cos, exp, log, sin, tan};
 use crate::kernels::lanes::{map1, map2};
 use crate::kernels::root::sqrt;
@@ -155,11 +155,8 @@ impl Law {
                 out.fill_with(|| T::from_i64(low.wrapping_add_unsigned((word() << 32 | word()) % span)));
             }
             _ => {
-                let (mut values, mut scratch) = ([0.0; N], Scratch { words: [0; N], steps: [[0.0; N]; 4] });
-                for out in out.chunks_mut(N) {
-                    self.real_tile::<N>(twister, &mut values[..out.len()], &mut scratch);
-                    convert(out, &values[..out.len()]);
-                }
+                let mut scratch = Scratch { words: [0; N], steps: [[0.0; N]; 4] };
+                convert_blocks::<f64, T, N>(out, |_, values| self.real_tile::<N>(twister, values, &mut scratch));
             }
         }
     }
