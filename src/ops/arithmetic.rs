@@ -61,10 +61,7 @@ fn run_in_order(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> 
         Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo => {
             division::divide(op, out, inputs)
         }
-        Binary::Power => match inputs {
-            [x, Operand::Constant(_, exponent)] if exponent.to::<f64>() == 2.0 => run(Binary::Multiply, out, [x, x]),
-            _ => power(out, inputs),
-        },
+        Binary::Power => power(out, inputs),
         Binary::ShiftLeft => with_number!(dtype, T => each2(out, inputs, 2, T::shifted_left)),
         Binary::ShiftRight => with_number!(dtype, T => each2(out, inputs, 2, T::shifted_right)),
         Binary::And => with_integer!(dtype, T => each2(out, inputs, 1, |x: T, y| x & y)),

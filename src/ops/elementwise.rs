@@ -190,12 +190,3 @@ pub fn each3<T: Element>(
         map3(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), cast_slice(inputs[2]), f);
     })
 }
-
-/// For what has no vector form, so that it is not compiled once for each instruction set.
-pub fn scalar2<T: Element>(out: &View, inputs: [Operand<'_>; 2], f: impl Fn(T, T) -> T + Sync) -> Result<()> {
-    slices2(out, inputs, SCALAR_COST, |out, x, y| {
-        out.iter_mut().zip(x).zip(y).for_each(|((out, &x), &y)| *out = f(x, y))
-    })
-}
-
-const SCALAR_COST: usize = 32;

@@ -1,8 +1,9 @@
 //! Powers. The commonest exponents take a tenth of the time of any other.
 
-use super::elementwise::{each1, scalar2, slices2};
+use super::elementwise::{each1, each2, slices2};
 use crate::error::Result;
 use crate::exec::Operand;
+use crate::kernels::lanes::combine;
 use crate::kernels::{Number, Real, elementary};
 use crate::tensor::View;
 use num_traits::Float;
@@ -27,26 +28,29 @@ fn half_power<T: Real>(x: T) -> T {
     if x == T::LOWEST { T::HIGHEST } else { Float::sqrt(x) + T::ZERO }
 }
 
-fn real_power<T: Real>(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
-    let in_general = || slices2(out, inputs, 24, elementary::pow::<T>);
-    let [Operand::View(x), Operand::Constant(_, exponent)] = inputs else { return in_general() };
-    match exponent.to::<f64>() {
-        1.0 => super::copy::copy(out, x),
-        0.5 => each1(out, x, 2, half_power::<T>),
-        -0.5 => each1(out, x, 3, |x: T| T::ONE / half_power(x)),
-        -1.0 => each1(out, x, 2, |x: T| T::ONE / x),
-        // The square could overflow where the power is still subnormal.
-        -2.0 => each1(out, x, 2, |x: T| (T::ONE / x) * (T::ONE / x)),
-        _ => in_general(),
+fn in_general(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
+    match out.dtype() {
+        dtype if dtype.is_integer() => {
+            with_integer!(dtype, T => slices2(out, inputs, 32, |out, xs, ys| combine(out, xs, ys, integer_power::<T>)))
+        }
+        dtype => with_real!(dtype, T => slices2(out, inputs, 24, elementary::pow::<T>)),
     }
 }
 
 pub fn power(out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
-    match (out.dtype(), inputs) {
-        (dtype, [Operand::View(x), Operand::Constant(_, exponent)]) if exponent.to::<f64>() == 3.0 => {
-            with_number!(dtype, T => each1(out, x, 1, |x: T| x.times(x).times(x)))
-        }
-        (dtype, _) if dtype.is_integer() => with_integer!(dtype, T => scalar2(out, inputs, integer_power::<T>)),
-        (dtype, _) => with_real!(dtype, T => real_power::<T>(out, inputs)),
+    let [Operand::View(x), Operand::Constant(dtype, exponent)] = inputs else { return in_general(out, inputs) };
+    match exponent.to::<f64>() {
+        2.0 => with_number!(dtype, T => each2(out, [x.into(); 2], 1, T::times)),
+        3.0 => with_number!(dtype, T => each1(out, x, 1, |x: T| x.times(x).times(x))),
+        _ if dtype.is_integer() => in_general(out, inputs),
+        exponent => with_real!(dtype, T => match exponent {
+            1.0 => super::copy::copy(out, x),
+            0.5 => each1(out, x, 2, half_power::<T>),
+            -0.5 => each1(out, x, 3, |x: T| 1.0 / half_power(x)),
+            -1.0 => each1(out, x, 2, |x: T| 1.0 / x),
+            // The square could overflow where the power is still subnormal.
+            -2.0 => each1(out, x, 2, |x: T| (1.0 / x) * (1.0 / x)),
+            _ => in_general(out, inputs),
+        }),
     }
 }
