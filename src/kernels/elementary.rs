@@ -288,11 +288,17 @@ fn has_plain_exp<T: Real>(x: T) -> bool {
     is_moderate(x) | x.is_unordered()
 }
 
+/// 2ⁿ (1 + q) - 1, which stays accurate near 0.
+#[inline(always)]
+fn expm1_from<T: Real>(biased: T::Bits, q: T) -> T {
+    let scale: T = power_of_two(biased);
+    scale.mul_add(q, scale - T::ONE)
+}
+
 #[inline(always)]
 fn fast_sinh<T: Real>(x: T) -> T {
     let (biased, q) = exp_parts(Float::abs(x), -T::ZERO, T::BIAS);
-    let scale: T = power_of_two(biased);
-    let expm1 = scale.mul_add(q, scale - T::ONE);
+    let expm1 = expm1_from(biased, q);
     (real::<T>(0.5) * (expm1 + expm1 / (expm1 + T::ONE))).copysign(x)
 }
 
@@ -307,8 +313,7 @@ fn fast_tanh<T: Real>(x: T) -> T {
     let (twice, limit) = (Float::abs(x + x), real::<T>(40.0));
     // The rounding of ln(2) matters only where the result is nearly 1.
     let (_, biased, r) = split_exp(if twice > limit { limit } else { twice }, T::BIAS);
-    let scale: T = power_of_two(biased);
-    let expm1 = scale.mul_add(small_expm1(r), scale - T::ONE);
+    let expm1 = expm1_from(biased, small_expm1(r));
     (expm1 / (expm1 + real::<T>(2.0))).copysign(x)
 }
 
