@@ -196,32 +196,27 @@ fn write_slices<T: Element>(
         true => len.div_ceil(exec::cores_in_use()),
         false => exec::items_per_task(outer, block_work) * len,
     };
-    modify(x, |elements: &mut [T]| {
-        exec::each(
-            elements.chunks_mut(per_task * inner).enumerate(),
-            outer.saturating_mul(block_work),
-            |(task, own)| {
-                // A copy's captures stay in registers.
-                let (first, count, write) = (task * per_task, own.len() / inner, write);
-                for block in first / len..(first + count).div_ceil(len) {
-                    if inner == 1 {
-                        let (row, from) = (&mut own[block * len - first..][..len], block * positions.len());
-                        each_place(positions, (len, 1), |nth, place| {
-                            write(slice::from_mut(&mut row[place]), from + nth)
-                        });
-                        continue;
-                    }
-                    for (nth, &at) in positions.iter().enumerate() {
-                        let slice = (block * len + clamped(at, len)).wrapping_sub(first);
-                        if slice < count {
-                            write(&mut own[slice * inner..][..inner], (block * positions.len() + nth) * inner);
-                        }
-                    }
+    let write_own = |(task, own): (usize, &mut [T])| {
+        // A copy's captures stay in registers.
+        let (first, count, write) = (task * per_task, own.len() / inner, write);
+        for block in first / len..(first + count).div_ceil(len) {
+            let from = block * positions.len();
+            if inner == 1 {
+                let row = &mut own[block * len - first..][..len];
+                each_place(positions, (len, 1), |nth, place| write(slice::from_mut(&mut row[place]), from + nth));
+                continue;
+            }
+            for (nth, &at) in positions.iter().enumerate() {
+                let slice = (block * len + clamped(at, len)).wrapping_sub(first);
+                if slice < count {
+                    write(&mut own[slice * inner..][..inner], (from + nth) * inner);
                 }
-                Ok(())
-            },
-        )
-    })
+            }
+        }
+        Ok(())
+    };
+    let work = outer.saturating_mul(block_work);
+    modify(x, |elements: &mut [T]| exec::each(elements.chunks_mut(per_task * inner).enumerate(), work, write_own))
 }
 
 fn check_source(x: &View, dim: usize, count: usize, source: &View) -> Result<()> {
