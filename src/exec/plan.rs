@@ -154,6 +154,8 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Inlined, its loops would be set up by every small call, whether or not it has a constant.
+///
 /// # Safety
 /// `tile` must be aligned, and have room for `count` elements for as long as the result is used.
 #[inline(never)]
