@@ -1,7 +1,8 @@
 //! Copies. A strided source is gathered straight into its place, in an order that uses whole cache lines.
 
 use super::block::{Block, Dim};
-use super::order::map;
+use super::driver::map_in_order;
+use super::order::in_best_order;
 use super::plan::{PANEL_ROWS, TILE};
 use super::track::Track;
 use super::{each, is_small, items_per_task};
@@ -12,6 +13,14 @@ use crate::tensor::View;
 #[inline]
 pub fn copy(to: &View, from: &View) -> Result<()> {
     assert!(to.count() == from.count() && to.dtype().width() == from.dtype().width());
+    if to.is_contiguous() {
+        return copy_in_order(to, from);
+    }
+    in_best_order(to, &[from.into()], &|to, from| copy_in_order(to, from[0].view().expect("a view")))
+}
+
+#[inline]
+fn copy_in_order(to: &View, from: &View) -> Result<()> {
     if !from.is_contiguous() && to.is_plain() && !to.overlaps(from) {
         // SAFETY: `to` is as many aligned elements, apart from `from`.
         unsafe {
@@ -25,7 +34,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
             }
         }
     }
-    map(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+    map_in_order(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
 }
 
 /// Gathers all of a view. A matrix is one block, and needs no track.
@@ -65,6 +74,13 @@ unsafe fn in_tasks(to: &View, from: &Track<'_>) -> Result<()> {
         // SAFETY: the caller vouches for `to`, and tasks cover disjoint columns of it.
         return in_steps(count / rows, step, rows * cost, &|left, len| unsafe {
             from.columns_from(left, len).transfer::<true>(width, to.start().add(left * width));
+        });
+    }
+    if let Some(panels) = from.distant_panels() {
+        // SAFETY: as above, and panels are disjoint.
+        return in_steps(panels.len(), 1, count / panels.len() * cost, &|nth, _| unsafe {
+            let (first, block) = panels.get(nth);
+            block.transfer::<true>(width, to.start().add(first * width));
         });
     }
     let step = (4 * TILE).next_multiple_of(from.transposed_row().map_or(1, |row| row.saturating_mul(PANEL_ROWS)));

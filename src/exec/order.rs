@@ -17,11 +17,12 @@ pub fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
 
 type Loop<'a> = dyn Fn(&View, &[Operand<'_>]) -> Result<()> + 'a;
 
-/// The output's own order, if it is another and suits most operands. Those of other shapes pair up only row by row.
+/// The output's own order, if it is another: turning inputs costs a fraction of turning the output. Operands of other
+/// shapes pair up only row by row.
 fn better_order(output: &View, inputs: &[Operand<'_>]) -> Option<Dims> {
-    let (order, views) = (output.memory_order(), || inputs.iter().filter_map(Operand::view));
-    let gains = !order.is_sorted() && 2 * views().filter(|view| view.is_contiguous()).count() <= views().count();
-    (gains && views().all(|view| view.sizes() == output.sizes()) && !output.overlaps_itself()).then_some(order)
+    let order = output.memory_order();
+    let is_alike = inputs.iter().filter_map(Operand::view).all(|view| view.sizes() == output.sizes());
+    (!order.is_sorted() && is_alike && !output.overlaps_itself()).then_some(order)
 }
 
 /// Gives `run` the same operands, permuted alike if that makes it faster.

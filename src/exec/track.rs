@@ -1,9 +1,13 @@
 //! One operand as the driver sees it: merged dimensions in bytes, and copies between them and a contiguous tile.
 
 use super::block::{Block, Dim};
+use super::plan::PANEL_ROWS;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
+
+/// Fewer elements are moved in less time than it takes to find them.
+const SMALLEST_PANEL: usize = 48;
 
 pub(super) struct Track<'a> {
     /// Copied out of the view, whose counts share its cache lines and are changed by every call.
@@ -72,6 +76,14 @@ impl<'a> Track<'a> {
         Block { start, rows: self.outer[0], columns: Dim { size: len, ..self.columns }, pitch: self.columns.size }
     }
 
+    /// If adjacent elements lie along neither of the last two dimensions, as in an array whose dimensions are reversed.
+    pub fn distant_panels(&self) -> Option<Panels<'_>> {
+        let dim = self.outer.iter().position(|dim| dim.stride == self.width).filter(|&dim| dim > 0)?;
+        let (rows, between) = (self.outer[dim], self.outer[..dim].iter().map(|dim| dim.size).product());
+        let gains = self.columns.stride > self.width && rows.size.min(PANEL_ROWS) * self.columns.size >= SMALLEST_PANEL;
+        gains.then_some(Panels { track: self, rows, between })
+    }
+
     /// After how many elements they repeat, if the outermost dimension is expanded.
     #[inline]
     pub fn period(&self) -> Option<usize> {
@@ -115,5 +127,28 @@ impl<'a> Track<'a> {
             first += rows * columns;
             tile = tile.wrapping_add(rows * columns * self.width);
         }
+    }
+}
+
+/// A track cut into blocks whose `rows` are adjacent elements, for a tile that holds all of it.
+pub(super) struct Panels<'a> {
+    track: &'a Track<'a>,
+    rows: Dim,
+    /// Rows of the track from one row of a block to the next.
+    between: usize,
+}
+
+impl Panels<'_> {
+    pub fn len(&self) -> usize {
+        self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(PANEL_ROWS)
+    }
+
+    /// The position of the `nth` block's first element, and the block.
+    pub fn get(&self, nth: usize) -> (usize, Block) {
+        let (columns, down) = (self.track.columns, self.rows.size.div_ceil(PANEL_ROWS));
+        let (matrix, top) = (nth / self.between / down, nth / self.between % down * PANEL_ROWS);
+        let first = ((matrix * self.rows.size + top) * self.between + nth % self.between) * columns.size;
+        let rows = Dim { size: PANEL_ROWS.min(self.rows.size - top), ..self.rows };
+        (first, Block { start: self.track.locate(first).0, rows, columns, pitch: self.between * columns.size })
     }
 }
