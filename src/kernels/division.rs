@@ -1,4 +1,4 @@
-//! Whole quotients and exact remainders, by floating-point division. No vector instruction divides integers, and the C
+//! Whole quotients and exact remainders, by floating-point division or a reciprocal. No vector instruction divides integers, and the C
 //! library finds a float's remainder one bit at a time.
 
 use super::guarded::map_guarded;
@@ -109,4 +109,40 @@ pub fn real_divmod<T: Real>(x: T, y: T, rest: T) -> (T, T) {
 #[inline(always)]
 pub fn real_remainder<T: Real>(x: T, y: T) -> T {
     (x.cast::<f64>() - y.cast::<f64>() * (x / y).floor().cast::<f64>()).cast()
+}
+
+/// Divides integers of up to 32 bits by one number, as the high half of a product, after Granlund and Montgomery.
+#[derive(Clone, Copy)]
+pub struct Reciprocal {
+    factor: u32,
+    shift: u32,
+    /// All ones for a negative divisor.
+    sign: i32,
+}
+
+impl Reciprocal {
+    /// The factor is 2^(bits + shift) / |divisor| rounded up. Its excess is less than the divisor, so it changes no
+    /// quotient of a magnitude up to 2^(bits - 1).
+    pub fn of<T: Number>(divisor: T) -> Option<Self> {
+        let (bits, magnitude) = (if size_of::<T>() < 4 { 16 } else { 32 }, divisor.to_i64().unsigned_abs());
+        let shift = magnitude.checked_sub(1)?.checked_ilog2().filter(|_| size_of::<T>() <= 4)?;
+        let factor = (1u64 << (bits + shift)).div_ceil(magnitude) as u32;
+        Some(Self { factor, shift, sign: -i32::from(divisor < T::ZERO) })
+    }
+
+    /// Truncated.
+    #[inline(always)]
+    pub fn quotient<T: Number>(self, x: T) -> T {
+        if size_of::<T>() < 4 {
+            let (x, factor) = (x.cast::<i16>(), u32::from(self.factor as u16));
+            let magnitude = ((u32::from(x.unsigned_abs()) * factor) >> 16) as u16 >> (self.shift & 15);
+            let sign = (x >> 15) ^ self.sign as i16;
+            (magnitude as i16 ^ sign).wrapping_sub(sign).cast()
+        } else {
+            let (x, factor) = (x.cast::<i32>(), u64::from(self.factor));
+            let magnitude = ((u64::from(x.unsigned_abs()) * factor) >> 32) as u32 >> self.shift;
+            let sign = (x >> 31) ^ self.sign;
+            (magnitude as i32 ^ sign).wrapping_sub(sign).cast()
+        }
+    }
 }

@@ -1,12 +1,12 @@
 //! Division, with each way to round its quotient and to take its remainder.
 
 use super::arithmetic::Binary;
-use super::elementwise::{each2, slices2};
+use super::elementwise::{each1, each2, slices2};
 use crate::element::DType;
 use crate::error::Result;
 use crate::exec::Operand;
 use crate::kernels::division::{
-    integer_divmod, map_long_quotients, map_remainders, real_divmod, real_remainder, rest_of,
+    Reciprocal, integer_divmod, map_long_quotients, map_remainders, real_divmod, real_remainder, rest_of,
 };
 use crate::kernels::{Number, Real};
 use crate::tensor::View;
@@ -27,6 +27,17 @@ fn by_quotients<T: Number>(
 ) -> Result<()> {
     if const { matches!(T::DTYPE, DType::Long) } {
         slices2(out, inputs, 6, |out, xs, ys| map_long_quotients(out, xs, ys, finish))
+    } else if let [Operand::View(x), Operand::Constant(_, divisor)] = inputs
+        && let divisor = divisor.to::<T>()
+        && let Some(reciprocal) = Reciprocal::of(divisor)
+    {
+        each1(
+            out,
+            x,
+            2,
+            #[inline(always)]
+            move |x: T| finish(x, divisor, reciprocal.quotient(x)),
+        )
     } else {
         each2(
             out,

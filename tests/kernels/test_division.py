@@ -1,4 +1,4 @@
-"""Whole quotients and remainders are exact, although floating-point division finds them."""
+"""Whole quotients and remainders are exact, although floating-point division or a reciprocal finds them."""
 
 import numpy as np
 import pytest
@@ -31,6 +31,8 @@ def check_integers(a, b):
 def test_every_pair_of_bytes(dtype):
     every = np.arange(256).astype(dtype)
     check_integers(*every_pair(every, every))
+    for divisor in every[1:]:
+        check_integers(every, divisor)
 
 
 def test_every_short_over_a_number():
@@ -41,6 +43,17 @@ def test_every_short_over_a_number():
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integers_beside_powers_of_two(dtype):
     check_integers(*every_pair(near_powers_of_two(dtype), near_powers_of_two(dtype)))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32"])
+def test_the_outermost_multiples_of_a_number(dtype):
+    """The error of a reciprocal grows with the dividend, and shows first just before a multiple."""
+    limits, edges = np.iinfo(dtype), near_powers_of_two(dtype)
+    drawn = (2 ** np.random.default_rng(0).uniform(1, limits.bits - 1, 300)).astype(dtype)
+    for divisor in np.concatenate([edges[edges != 0], drawn, -drawn]):
+        multiples = (limits.max // abs(int(divisor)) - np.arange(3)) * abs(int(divisor))
+        beside = (multiples[:, None] + [-1, 0, 1]).ravel().astype(dtype)
+        check_integers(np.concatenate([beside, -beside, edges]), divisor)
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [("int16", 15), ("int32", 31), *(("int64", n) for n in (50, 51, 53, 63))])
