@@ -29,22 +29,24 @@ fn clamped(at: i64, len: usize) -> usize {
     (at as usize).min(len - 1)
 }
 
+#[inline(always)]
+fn check_positions(given: &[i64], size: usize) -> Result<()> {
+    let check = |given: &[i64]| given.iter().try_for_each(|&at| position("index", at, size).map(drop));
+    if given.len() <= 16 {
+        return check(given);
+    }
+    exec::each(given.chunks(1 << 13), given.len(), |given| {
+        let largest = vectorised!(on narrow_arch(), given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
+        if largest < size { Ok(()) } else { check(given) }
+    })
+}
+
 impl Positions {
     /// Positions among `size` things in `x`.
     #[inline(always)]
     pub fn new(index: View, x: &View, size: usize) -> Result<Self> {
         let index = if index.is_plain() && !index.overlaps(x) { index } else { converted(&index, index.dtype())? };
-        let given = index.elements::<i64>();
-        let check = |given: &[i64]| given.iter().try_for_each(|&at| position("index", at, size).map(drop));
-        if given.len() <= 16 {
-            check(given)?;
-        } else {
-            exec::each(given.chunks(1 << 13), given.len(), |given| {
-                let largest =
-                    vectorised!(on narrow_arch(), given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
-                if largest < size { Ok(()) } else { check(given) }
-            })?;
-        }
+        check_positions(index.elements(), size)?;
         Ok(Self(index))
     }
 
@@ -203,7 +205,7 @@ fn write_slices<T: Element>(
             let from = block * positions.len();
             if inner == 1 {
                 let row = &mut own[block * len - first..][..len];
-                each_place(positions, (len, 1), |nth, place| write(slice::from_mut(&mut row[place]), from + nth));
+                each_place(from.., positions, (len, 1), |from, place| write(slice::from_mut(&mut row[place]), from))?;
                 continue;
             }
             for (nth, &at) in positions.iter().enumerate() {
@@ -254,25 +256,39 @@ pub fn add(x: &View, dim: usize, positions: &Positions, source: &View) -> Result
     })
 }
 
-/// Shows `visit` the number of each position, and where it points in a block of `len` rows of `inner` elements.
+/// Shows `visit` each item, and where its position points in a block of `len` rows of `inner` elements.
 #[inline(always)]
-fn each_place(positions: &[i64], (len, inner): (usize, usize), mut visit: impl FnMut(usize, usize)) {
+fn each_place<I: Iterator>(
+    items: I,
+    positions: &[i64],
+    (len, inner): (usize, usize),
+    mut visit: impl FnMut(I::Item, usize),
+) -> Result<()> {
     if inner == 1 {
-        return positions.iter().enumerate().for_each(|(nth, &at)| visit(nth, clamped(at, len)));
+        for (item, &at) in items.zip(positions) {
+            visit(item, position("index", at, len)?);
+        }
+        return Ok(());
     }
     let mut column = 0;
-    for (nth, &at) in positions.iter().enumerate() {
-        visit(nth, clamped(at, len) * inner + column);
+    for (item, &at) in items.zip(positions) {
+        visit(item, position("index", at, len)? * inner + column);
         column = if column + 1 == inner { 0 } else { column + 1 };
     }
+    Ok(())
 }
 
 /// `out[.., i, ..] = x[.., index[.., i, ..], ..]`.
-pub fn gather(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result<View> {
-    let (index, source) = (&positions.0, plain(x)?);
+pub fn gather(dest: Dest, x: &View, dim: usize, index: &View) -> Result<View> {
+    check_lanes(index, x, dim)?;
+    let (index, source) = (&*plain(index)?, plain(x)?);
     let ((outer, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
+    // A new result can be given up half way.
+    if dest.0.is_some() {
+        check_positions(index.elements(), len)?;
+    }
     with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), index.sizes(), &[x, index], |out: &mut [T]| {
-        let (elements, positions) = (source.elements::<T>(), positions.values());
+        let (elements, positions) = (source.elements::<T>(), index.elements::<i64>());
         let per_task = exec::items_per_task(outer * picked, inner * ELEMENT_COST);
         let tasks = out.chunks_mut(per_task * inner).zip(positions.chunks(per_task * inner)).enumerate();
         exec::each(tasks, positions.len() * ELEMENT_COST, |(task, (mut out, mut positions))| {
@@ -281,7 +297,7 @@ pub fn gather(dest: Dest, x: &View, dim: usize, positions: &Positions) -> Result
             while !out.is_empty() {
                 let (count, from) = (out.len().min(rows * inner), &elements[block * len * inner..][..len * inner]);
                 let (to, positions) = out.split_off_mut(..count).zip(positions.split_off(..count)).expect("within both");
-                each_place(positions, (len, inner), |nth, place| to[nth] = from[place]);
+                each_place(to.iter_mut(), positions, (len, inner), |to, place| *to = from[place])?;
                 (block, rows) = (block + 1, picked);
             }
             Ok(())
@@ -315,7 +331,11 @@ pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Re
         exec::each(elements.chunks_mut(per_task * len * inner).enumerate(), positions.len() * ELEMENT_COST, |(task, blocks)| {
             for (to, block) in blocks.chunks_exact_mut(len * inner).zip(task * per_task..) {
                 let (positions, from) = (&positions[block * written..][..written], &values[block * written * step..]);
-                each_place(positions, (len, inner), |nth, place| to[place] = from[nth * step]);
+                let write = |&value, place| to[place] = value;
+                match step {
+                    0 => each_place(std::iter::repeat(&from[0]), positions, (len, inner), write)?,
+                    _ => each_place(from.iter(), positions, (len, inner), write)?,
+                }
             }
             Ok(())
         })

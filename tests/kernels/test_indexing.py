@@ -111,7 +111,14 @@ def test_an_index_may_be_the_tensor_that_is_written():
 def test_one_bad_position_at_the_end_changes_nothing(length, bad):
     x, index, result = t7.ones(7), t7.LongTensor(length), t7.zeros(length)
     index[-1] = bad
-    for call in (lambda: result.index(x, 0, index), lambda: x.indexFill(0, index, 0)):
+    for call in (
+        lambda: result.index(x, 0, index),
+        lambda: x.indexFill(0, index, 0),
+        lambda: x.gather(0, index),
+        lambda: x.view(7, 1).expand(7, 2).gather(0, index.view(length, 1).expand(length, 2)),
+        lambda: result.gather(x, 0, index),
+        lambda: x.scatter(0, index, 0),
+    ):
         with pytest.raises(IndexError, match=f"index {bad} is out of range 0 to 6"):
             call()
     assert (x.sum(), result.sum()) == (7, 0)

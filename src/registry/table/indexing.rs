@@ -11,10 +11,7 @@ use crate::value::Value;
 
 /// The arguments `x, dim, index`.
 #[inline(always)]
-fn indexed(
-    c: &Call<'_>,
-    check: impl FnOnce(View, &View, usize) -> Result<Positions>,
-) -> Result<(View, usize, Positions)> {
+fn indexed<P>(c: &Call<'_>, check: impl FnOnce(View, &View, usize) -> Result<P>) -> Result<(View, usize, P)> {
     let x = c.view(0)?;
     let dim = c.dim(1, &x)?;
     let positions = check(c.indices(2)?, &x, dim)?;
@@ -62,8 +59,8 @@ pub static TABLE: &[Entry] = &[
         "gather",
         "For each element of index, the element of x at that position along dim.",
         &[("x, dim:position, index:indices -> tensor", |c| {
-            let (x, dim, positions) = indexed(c, Positions::shaped)?;
-            c.give(index::gather(c.dest(), &x, dim, &positions))
+            let (x, dim, index) = indexed(c, |index, _, _| Ok(index))?;
+            c.give(index::gather(c.dest(), &x, dim, &index))
         })],
     ),
     entry(
