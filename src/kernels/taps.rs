@@ -74,7 +74,7 @@ impl<T: Number> Product<'_, T> {
     fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize) -> usize {
         let mut left = 0;
         while left < self.out.ncols() {
-            let is_wide = ROWS == 1 || S::REGISTER_COUNT >= 32 && !T::INTEGER;
+            let is_wide = ROWS <= 2 || S::REGISTER_COUNT >= 32 && !T::INTEGER;
             left += lanes::<T, S>()
                 * match (self.out.ncols() - left).div_ceil(lanes::<T, S>()) {
                     3 | 5 if is_wide => self.block::<S, ROWS, 3>(simd, top, left),
@@ -257,8 +257,10 @@ impl<T: Number> WithSimd for Product<'_, T> {
                 // Rows that are only written may be written twice, which is faster than taking the last few one by one.
                 let (left, room) = (end - top, if self.accumulate { end - top } else { batch.rows });
                 // Eight rows go faster as two fours than as six and two more.
-                top += if left == 1 || room < 4 {
+                top += if left == 1 || room < 4 && T::INTEGER {
                     self.rows::<S, 1>(simd, top)
+                } else if !T::INTEGER && (left == 2 || room < 4) {
+                    self.rows::<S, 2>(simd, top)
                 } else if T::INTEGER || left <= 4 || left / 2 == 4 || room < ROW_STEP {
                     self.rows::<S, 4>(simd, top.min(end - 4))
                 } else {

@@ -209,7 +209,20 @@ def test_large_convolution(name, image, kernel, mode):
 
 @pytest.mark.parametrize("dtype", NUMERIC)
 @pytest.mark.parametrize(
-    ("m", "k", "n"), [(1, 21, 131), (131, 21, 1), (37, 2, 2), (30001, 3, 3), (19, 4, 4), (1, 300, 700)]
+    ("m", "k", "n"),
+    [
+        (1, 21, 131),
+        (131, 21, 1),
+        (37, 2, 2),
+        (30001, 3, 3),
+        (19, 4, 4),
+        (1, 300, 700),
+        (1, 96, 2),
+        (1, 30001, 3),
+        (4, 107, 1),
+        (2, 301, 300),
+        (3, 40, 77),
+    ],
 )
 @pytest.mark.parametrize("order", "CF")
 def test_thin_products(dtype, m, k, n, order):

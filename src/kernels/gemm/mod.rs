@@ -123,7 +123,7 @@ impl<'a, T: Number> Job<'a, T> {
             }
             return Ok(());
         }
-        if thin::of_points(self) || thin::of_points(&mut self.as_mut().transposed()) {
+        if thin::of_points(self) || thin::of_points(&mut self.as_mut().transposed()) || thin::of_weighted_points(self) {
             return Ok(());
         }
         if depth == 1 && self.has_plain_rows() && columns >= LONG_RUN {

@@ -164,3 +164,47 @@ fn transform<T: Number, const N: usize, const M: usize>(job: &mut Job<'_, T>) {
     let scaled = std::array::from_fn(|row| std::array::from_fn(|column| alpha.times(b[(row, column)])));
     vectorised!(run::<T, N, M>(out, accumulate, points, scaled));
 }
+
+/// Multiplies one row of weights by many contiguous points of a few coordinates. Returns whether this was such a product.
+pub(super) fn of_weighted_points<T: Number>(job: &mut Job<'_, T>) -> bool {
+    if job.a.nrows() > 1 || job.a.ncols() < 64 || job.a.col_stride() != 1 || !is_packed(job.b) {
+        return false;
+    }
+    match job.b.ncols() {
+        2 => weigh::<T, 2>(job),
+        3 => weigh::<T, 3>(job),
+        4 => weigh::<T, 4>(job),
+        _ => return false,
+    }
+    true
+}
+
+fn weigh<T: Number, const N: usize>(job: &mut Job<'_, T>) {
+    /// Whole registers and whole points.
+    const LANES: usize = 48;
+    #[inline(always)]
+    fn run<T: Number, const N: usize, const FUSED: bool>(weights: &[T], points: &[T]) -> [T; N] {
+        let (mut sums, (blocks, rest)) = ([T::ZERO; LANES], points.as_chunks::<LANES>());
+        for (block, weights) in blocks.iter().zip(weights.chunks_exact(LANES / N)) {
+            for lane in 0..LANES {
+                sums[lane] = weights[lane / N].times_plus::<FUSED>(block[lane], sums[lane]);
+            }
+        }
+        // Hidden from the optimiser, which otherwise arranges the registers above to suit what follows.
+        let (sums, mut totals) = (std::hint::black_box(sums), [T::ZERO; N]);
+        sums.chunks_exact(N).for_each(|sum| update(&mut totals, sum, T::plus));
+        for (point, weight) in rest.chunks_exact(N).zip(&weights[blocks.len() * LANES / N..]) {
+            update(&mut totals, point, |total, coordinate| weight.times_plus::<FUSED>(coordinate, total));
+        }
+        totals
+    }
+    let Job { ref mut out, a, b, alpha, accumulate } = *job;
+    assert!(is_packed(b) && b.ncols() == N);
+    // SAFETY: these are adjacent rows of `N` adjacent elements.
+    let points = unsafe { std::slice::from_raw_parts(b.as_ptr(), b.nrows() * N) };
+    let weights = a.row(0).try_as_row_major().expect("adjacent").as_slice();
+    let totals = vectorised!(FUSED => run::<T, N, FUSED>(weights, points));
+    for (out, total) in out.as_mut().row_mut(0).iter_mut().zip(totals) {
+        *out = alpha.times(total).plus(if accumulate { *out } else { T::ZERO });
+    }
+}
