@@ -10,6 +10,7 @@ pub mod guarded;
 mod halves;
 pub mod lanes;
 mod number;
+pub mod powers;
 mod radix;
 pub mod reducer;
 pub mod repeated;

@@ -14,6 +14,7 @@ pub mod index;
 pub mod linalg;
 pub mod mask;
 pub mod nn;
+pub mod norm;
 pub mod operators;
 pub mod order;
 mod power;

@@ -1,19 +1,16 @@
-//! Sums, extremes, moments, norms and histograms. Floats accumulate in double, integers in 64 bits.
+//! Sums, extremes, moments and histograms. Floats accumulate in double, integers in 64 bits.
 
-use super::arithmetic::{Binary, binary};
-use super::copy::dense;
+use super::Dest;
 use super::elementwise::same_count;
 use super::reduce::{self, along, extremes, whole};
-use super::{Dest, Term};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::{at_256_bits, for_widening};
+use crate::kernels::Number;
 use crate::kernels::fold::{fold2, fold2_in_streams, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
-use crate::kernels::sum::{SUM, SUM_OF_SQUARES};
-use crate::kernels::{Number, Real};
-use crate::memory::Array;
+use crate::kernels::sum::SUM;
 use crate::tensor::View;
 use bytemuck::cast_slice;
 
@@ -86,72 +83,6 @@ impl Spread {
     }
 }
 
-/// Runs `$body` with `$term`, `$merge` and `$root` as the three steps of the `$p`-norm.
-macro_rules! with_norm {
-    ($p:expr, |$term:ident, $merge:ident, $root:ident| $body:expr) => {{
-        let p: f64 = $p;
-        let $root = move |total: f64| match p {
-            2.0 => total.sqrt(),
-            0.0 | 1.0 | f64::INFINITY => total,
-            _ => total.powf(1.0 / p),
-        };
-        match p {
-            0.0 => {
-                let ($term, $merge) = (|x: f64| f64::from(x != 0.0), f64::plus);
-                $body
-            }
-            1.0 => {
-                let ($term, $merge) = (f64::abs, f64::plus);
-                $body
-            }
-            2.0 => {
-                let ($term, $merge) = (|x: f64| x * x, f64::plus);
-                $body
-            }
-            f64::INFINITY => {
-                let ($term, $merge) = (f64::abs, f64::larger);
-                $body
-            }
-            _ => {
-                let ($term, $merge) = (move |x: f64| x.abs().powf(p), f64::plus);
-                $body
-            }
-        }
-    }};
-}
-
-fn norm_fold<T: Real>(
-    term: impl Fn(f64) -> f64 + Sync,
-    merge: impl Fn(f64, f64) -> f64 + Sync,
-) -> impl Reducer<T, Partial = f64> {
-    Fold { start: 0.0, term: move |x: T| term(x.cast()), merge }
-}
-
-pub fn norm(x: &View, p: f64) -> Result<f64> {
-    if p == 2.0 {
-        return with_real!(x.dtype(), T => Ok(whole::<T, _>(x, &SUM_OF_SQUARES)?.map_or(0.0, f64::sqrt)));
-    }
-    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| Ok(whole(x, &norm_fold::<T>(term, merge))?.map_or(0.0, root))))
-}
-
-pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
-    if p == 2.0 {
-        return with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &SUM_OF_SQUARES, |total| total.sqrt().cast()));
-    }
-    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
-        along(dest, x, dim, &norm_fold::<T>(term, merge), move |total| root(total).cast::<T>())
-    }))
-}
-
-pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
-    same_count(x, y)?;
-    with_real!(x.dtype(), T => with_norm!(p, |term, merge, root| {
-        let step = |total, x: T, y: T| merge(total, term((x - y).cast()));
-        let run = |slices: &[&[u8]]| vectorised!(fold2(cast_slice(slices[0]), cast_slice(slices[1]), 0.0, step, merge));
-        Ok(reduce::zipped(&[x.into(), y.into()], 1, &run, &merge)?.map_or(0.0, root))
-    }))
-}
-
 /// More would leave too few registers for the factors.
 const DOT_LANES: usize = 16;
 
@@ -206,20 +137,6 @@ pub fn equal(x: &View, y: &View) -> Result<bool> {
 /// Whether any element is zero, or any is not.
 pub fn has(x: &View, zero: bool) -> Result<bool> {
     with_number!(x.dtype(), T => reduce::any(x, |value: T| (value == T::ZERO) == zero))
-}
-
-/// Scales down each slice along `dim` whose `p`-norm exceeds `limit`.
-pub fn renorm(dest: Dest, x: &View, p: f64, dim: usize, limit: f64) -> Result<View> {
-    ensure!(x.ndim() > 1, Value, "it needs at least 2 dimensions, not size {}", x.shape());
-    ensure!(p > 0.0, Value, "p must be positive, not {p}");
-    let slices =
-        super::copy::reshaped(Dest(None), &x.with(x.transpose(0, dim)), &[x.sizes()[dim], x.count() / x.sizes()[dim]])?;
-    let norms = dense::<f64>(&norm_along(Dest(None), &slices, p, 1)?)?;
-    let sizes: Vec<_> = (0..x.ndim()).map(|nth| if nth == dim { norms.len() } else { 1 }).collect();
-    let scale = |nth: usize| if norms[nth] > limit { limit / (norms[nth] + 1e-7) } else { 1.0 };
-    let scales =
-        with_real!(x.dtype(), T => View::of_array(Array::from_fn(norms.len(), |nth| scale(nth).cast::<T>())?, &sizes)?);
-    binary(dest, Binary::Multiply, &Term::Tensor(x.clone()), &Term::Tensor(scales.with(scales.broadcast(x.sizes())?)))
 }
 
 /// A histogram of all of `x`, or with `by_row` one for each row of a matrix. Equal bounds mean the data's own.

@@ -3,7 +3,7 @@
 use super::entry;
 use crate::error::Result;
 use crate::ops::statistics::{self as stats, Spread};
-use crate::ops::{Dest, order, running};
+use crate::ops::{Dest, norm, order, running};
 use crate::registry::Style::{InPlace, Shared};
 use crate::registry::{Call, Entry};
 use crate::tensor::View;
@@ -101,10 +101,10 @@ pub static TABLE: &[Entry] = &[
         "norm",
         "The p-norm of all elements, or along dim. For p = 0, the count of non-zeros.",
         &[
-            ("x, p:number=2 => float", |c| Ok(stats::norm(&c.view(0)?, c.real(1))?.into())),
+            ("x, p:number=2 => float", |c| Ok(norm::norm(&c.view(0)?, c.real(1))?.into())),
             ("x, p:number=2, dim:position -> tensor", |c| {
                 let x = c.view(0)?;
-                c.give(stats::norm_along(c.dest(), &x, c.real(1), c.dim(2, &x)?))
+                c.give(norm::norm_along(c.dest(), &x, c.real(1), c.dim(2, &x)?))
             }),
         ],
     ),
@@ -112,7 +112,7 @@ pub static TABLE: &[Entry] = &[
         Shared,
         "dist",
         "The p-norm of x - other.",
-        &[("x, other, p:number=2 => float", |c| Ok(stats::dist(&c.view(0)?, &c.view(1)?, c.real(2))?.into()))],
+        &[("x, other, p:number=2 => float", |c| Ok(norm::dist(&c.view(0)?, &c.view(1)?, c.real(2))?.into()))],
     ),
     entry(
         InPlace,
@@ -120,7 +120,7 @@ pub static TABLE: &[Entry] = &[
         "Scales down each slice along dim whose p-norm exceeds maxnorm.",
         &[("x, p:number, dim:position, maxnorm:number -> tensor", |c| {
             let x = c.view(0)?;
-            c.give(stats::renorm(c.dest(), &x, c.real(1), c.dim(2, &x)?, c.real(3)))
+            c.give(norm::renorm(c.dest(), &x, c.real(1), c.dim(2, &x)?, c.real(3)))
         })],
     ),
     entry(
