@@ -1,4 +1,4 @@
-//! Running sums and products, taken in order. Floats accumulate in double, integers in 64 bits.
+//! Running sums and products, taken in order. Floats accumulate in double. Integers wrap, so they need no wider type.
 
 use super::Dest;
 use super::copy::dense;
@@ -14,14 +14,8 @@ const NARROW: usize = 8;
 
 /// Along rows of `len`, two at a time, since each step waits for the one before.
 #[inline(always)]
-fn along_rows<T: Number>(
-    out: &mut [T],
-    elements: &[T],
-    len: usize,
-    start: T::Wide,
-    step: impl Fn(T::Wide, T) -> T::Wide,
-) {
-    let advance = |total: &mut T::Wide, (out, &value): (&mut T, &T)| {
+fn along_rows<T: Number, A: Number>(out: &mut [T], elements: &[T], len: usize, start: A, step: impl Fn(A, T) -> A) {
+    let advance = |total: &mut A, (out, &value): (&mut T, &T)| {
         *total = step(*total, value);
         *out = total.cast();
     };
@@ -43,12 +37,12 @@ fn along_rows<T: Number>(
 
 /// Down the few columns of each block of `len × inner`.
 #[inline(always)]
-fn down_columns<T: Number>(
+fn down_columns<T: Number, A: Number>(
     out: &mut [T],
     elements: &[T],
     (len, inner): (usize, usize),
-    start: T::Wide,
-    step: impl Fn(T::Wide, T) -> T::Wide,
+    start: A,
+    step: impl Fn(A, T) -> A,
 ) {
     for (out, block) in out.chunks_exact_mut(len * inner).zip(elements.chunks_exact(len * inner)) {
         let (mut totals, mut at) = ([start; NARROW], 0);
@@ -73,12 +67,12 @@ fn down_columns<T: Number>(
     }
 }
 
-fn running<T: Number>(
+fn running<T: Number, A: Number>(
     dest: Dest,
     x: &View,
     dim: usize,
-    start: T::Wide,
-    step: impl Fn(T::Wide, T) -> T::Wide + Copy + Sync,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy + Sync,
 ) -> Result<View> {
     const STRIP: usize = 1024;
     let ((outer, len, inner), elements) = (x.around(dim), dense::<T>(x)?);
@@ -114,9 +108,15 @@ fn running<T: Number>(
 }
 
 pub fn cumsum(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => running(dest, x, dim, Number::ZERO, |total, value: T| total.plus(value.cast())))
+    match x.dtype() {
+        dtype if dtype.is_integer() => with_integer!(dtype, T => running(dest, x, dim, T::ZERO, T::plus)),
+        dtype => with_real!(dtype, T => running(dest, x, dim, 0.0, |total, value: T| total + value.to_f64())),
+    }
 }
 
 pub fn cumprod(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => running(dest, x, dim, Number::ONE, |total, value: T| total.times(value.cast())))
+    match x.dtype() {
+        dtype if dtype.is_integer() => with_integer!(dtype, T => running(dest, x, dim, T::ONE, T::times)),
+        dtype => with_real!(dtype, T => running(dest, x, dim, 1.0, |total, value: T| total * value.to_f64())),
+    }
 }
