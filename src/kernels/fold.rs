@@ -4,11 +4,11 @@ use super::Number;
 use crate::element::Element;
 use crate::exec::simd::{is_amd, prefetch};
 use std::hint::{black_box, select_unpredictable};
-use std::ops::Range;
 
 pub const LANES: usize = 32;
 const FEW_LANES: usize = 8;
-const STREAMED: usize = 1 << 12;
+/// A run of this length is folded as several streams.
+pub const STREAMED: usize = 1 << 12;
 
 /// Two blocks of floats fill a cache line.
 type Pair<T> = [[T; FEW_LANES]; 2];
@@ -169,9 +169,9 @@ pub fn sum_by<T: Copy, A: Number>(xs: &[T], ys: &[T], term: impl Fn(T, T) -> A) 
 /// The first position where `wanted` holds, searching a block at a time.
 #[inline(always)]
 pub fn find<T: Copy>(xs: &[T], wanted: impl Fn(T) -> bool) -> Option<usize> {
-    let blocks = xs.as_chunks::<LANES>().0;
+    let Some(last) = xs.len().checked_sub(LANES) else { return xs.iter().position(|&x| wanted(x)) };
     let mut skipped = 0;
-    for block in blocks {
+    for block in xs.as_chunks::<LANES>().0 {
         let mut found = false;
         for &x in block {
             found |= wanted(x);
@@ -181,7 +181,37 @@ pub fn find<T: Copy>(xs: &[T], wanted: impl Fn(T) -> bool) -> Option<usize> {
         }
         skipped += LANES;
     }
-    xs[skipped..].iter().position(|&x| wanted(x)).map(|at| skipped + at)
+    // Hidden, or the optimiser keeps each lane's answer in the loop above.
+    let start = black_box(skipped.min(last));
+    let bits = bits_where::<T, LANES>(xs[start..].first_chunk().expect("long enough"), wanted);
+    (bits != 0).then(|| start + bits.trailing_zeros() as usize)
+}
+
+/// A bit for each element, set where `wanted` holds.
+#[inline(always)]
+pub fn bits_where<T: Copy, const N: usize>(block: &[T; N], wanted: impl Fn(T) -> bool) -> u32 {
+    let mut bits = 0;
+    for (nth, &x) in block.iter().enumerate() {
+        bits |= u32::from(wanted(x)) << nth;
+    }
+    bits
+}
+
+/// What `pick` makes of at least `N` floats, and whether a NaN may be among them. Their sum tells, on ports that picking
+/// leaves idle.
+#[inline(always)]
+pub fn pick_unchecked<T: Number, const N: usize>(xs: &[T], pick: impl Fn(T, T) -> T) -> (T, bool) {
+    let last = *xs.last_chunk::<N>().expect("long enough");
+    let (mut picks, mut sums) = (last, last);
+    for block in xs.as_chunks::<N>().0 {
+        for lane in 0..N {
+            (picks[lane], sums[lane]) = (pick(picks[lane], block[lane]), sums[lane].plus(block[lane]));
+        }
+    }
+    // Hidden as in `in_lanes`.
+    let (mut picks, sums) = (black_box(picks), black_box(sums));
+    halve(&mut picks, [N / 2, N / 4, N / 8, N / 16, N / 32], pick);
+    (picks[0], sums.iter().fold(false, |any, sum| any | sum.is_unordered()))
 }
 
 /// `count` rows of `width` elements, `stride` apart.
@@ -273,8 +303,8 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     totals
 }
 
-/// A shorter row is folded in order, and a longer one makes long enough streams by itself.
-pub const GROUPED: Range<usize> = 2 * FEW_LANES..2 * STREAMED;
+/// A shorter row is folded in order.
+pub const SHORTEST_GROUPED: usize = 2 * FEW_LANES;
 
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(

@@ -1,8 +1,10 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
-use super::fold::{GROUPED, LANES, Rows, find, fold_columns, fold_rows, fold2, fold2_in_streams, sum_by};
+use super::fold::{
+    LANES, Rows, SHORTEST_GROUPED, find, fold_columns, fold_rows, fold2, fold2_in_streams, pick_unchecked, sum_by,
+};
 use super::{Number, Real};
-use crate::element::Element;
+use crate::element::{DType, Element};
 use bytemuck::Pod;
 use std::hint::select_unpredictable;
 
@@ -51,7 +53,7 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     #[inline(always)]
     fn rows(&self, out: &mut [A], rows: Rows<'_, T>, first: usize) {
-        if A::INTEGER || !GROUPED.contains(&rows.width) {
+        if A::INTEGER || rows.width < SHORTEST_GROUPED {
             return each_row(self, out, rows, first);
         }
         fold_rows(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)), &self.merge);
@@ -94,13 +96,18 @@ impl<T: Number, const LARGEST: bool> Reducer<T> for Extreme<LARGEST> {
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> [u64; 2] {
-        let pick = |a: T, b: T| if LARGEST { a.larger(b) } else { a.smaller(b) };
+        let pick = |a: T, b: T| if (LARGEST && a > b) || (!LARGEST && a < b) { a } else { b };
         let at = if xs.len() < LANES {
             let keep = |(at, best), (nth, &x)| select_unpredictable(Self::beats(x, best), (nth, x), (at, best));
             xs.iter().enumerate().fold((0, xs[0]), keep).0
         } else {
-            let best = fold2(xs, xs, xs[0], |best, x, _| pick(best, x), pick);
-            if best.is_unordered() { find(xs, T::is_unordered) } else { find(xs, |x| x == best) }.unwrap_or(0)
+            let (best, may_hold_nan) = match T::DTYPE {
+                DType::Float => pick_unchecked::<T, LANES>(xs, pick),
+                DType::Double => pick_unchecked::<T, { LANES / 2 }>(xs, pick),
+                _ => (fold2(xs, xs, xs[0], |best, x, _| pick(best, x), pick), false),
+            };
+            let nan = if may_hold_nan { find(xs, T::is_unordered) } else { None };
+            if nan.is_some() { nan } else { find(xs, |x| x == best) }.unwrap_or(0)
         };
         Self::partial(first + at, xs[at])
     }

@@ -1,14 +1,17 @@
 //! Stable sorting and selection by [`Number::sort_key`]. Nothing here is quadratic on any input.
 
-use super::fold::find;
+use super::fold::{bits_where, find};
 use super::{Number, radix};
 use crate::error::Result;
 use crate::exec;
 use crate::memory::Array;
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 const RANKED_UP_TO: usize = 12;
 const INSERTED_UP_TO: usize = 32;
+/// Scanning a row this short once for each place costs less than the wrong guesses of an insertion.
+const SCANNED_UP_TO: usize = 16;
 
 #[inline(always)]
 fn key<T: Number>(value: T, descending: bool) -> u64 {
@@ -151,13 +154,17 @@ impl Selector {
     /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
         let (k, candidates) = (self.k, &mut *self.candidates);
-        if k <= INSERTED_UP_TO {
+        if k <= INSERTED_UP_TO && row.len() > SCANNED_UP_TO {
             vectorised!(first_few(&mut candidates[..k], row, descending));
             return &mut candidates[..k];
         }
         let mut next = row.len().min(candidates.len());
         for (place, (candidate, &value)) in candidates.iter_mut().zip(row).enumerate() {
             *candidate = [key(value, descending), place as u64];
+        }
+        if row.len() <= SCANNED_UP_TO {
+            bring_forward(&mut candidates[..next], k);
+            return &mut candidates[..k];
         }
         let mut len = next;
         loop {
@@ -185,6 +192,16 @@ impl Selector {
     }
 }
 
+/// Puts the first `k` in order, without a branch.
+#[inline]
+fn bring_forward(candidates: &mut [[u64; 2]], k: usize) {
+    for done in 0..k {
+        let ranks = candidates.iter().map(Selector::rank).enumerate().skip(done);
+        let first = ranks.reduce(|best, next| select_unpredictable(next.1 < best.1, next, best));
+        candidates.swap(done, first.expect("at least k").0);
+    }
+}
+
 /// NaN on either side passes, and is then ranked by its key.
 #[inline(always)]
 #[expect(clippy::neg_cmp_op_on_partial_ord)]
@@ -209,7 +226,7 @@ fn first_few<T: Number>(best: &mut [[u64; 2]], row: &[T], descending: bool) {
     for (block, first) in row[last + 1..].chunks(BLOCK).zip((last + 1..).step_by(BLOCK)) {
         let (bar, mut passing) = (row[best[last][1] as usize], (1u32 << block.len()) - 1);
         if let Ok(block) = <&[T; BLOCK]>::try_from(block) {
-            passing = (0..BLOCK).fold(0, |bits, nth| bits | u32::from(may_beat(block[nth], bar, descending)) << nth);
+            passing = bits_where(block, |value| may_beat(value, bar, descending));
         }
         while passing != 0 {
             let place = first + passing.trailing_zeros() as usize;

@@ -5,7 +5,7 @@
 //! is exact in double.
 
 use super::Number;
-use super::fold::{GROUPED, LANES, Rows, fold_columns, fold_rows, fold2_in_streams};
+use super::fold::{LANES, Rows, SHORTEST_GROUPED, fold_columns, fold_rows, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
 use crate::element::{DType, Element};
 use crate::exec::simd::for_widening;
@@ -35,11 +35,6 @@ fn fused<const SQUARES: bool>() -> impl Fn(f64, f32) -> f64 + Copy {
     move |total, x| f64::from(x).mul_add(if SQUARES { x.into() } else { one }, total)
 }
 
-#[inline(always)]
-fn long_row(xs: &[f32], add: impl Fn(f64, f32) -> f64) -> f64 {
-    fold2_in_streams::<_, _, LANES>(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus)
-}
-
 impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
     type Partial = T::Wide;
 
@@ -50,7 +45,7 @@ impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
             if let Some(total) = for_widening(
                 xs.len(),
                 #[inline(always)]
-                move || long_row(xs, add),
+                move || fold2_in_streams::<f32, _, LANES>(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus),
             ) {
                 return total.cast();
             }
@@ -60,19 +55,12 @@ impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
 
     #[inline(always)]
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        if T::DTYPE == DType::Float && rows.width >= GROUPED.start {
+        if T::DTYPE == DType::Float && rows.width >= SHORTEST_GROUPED {
             let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused::<SQUARES>());
             if for_widening(
                 rows.abreast(),
                 #[inline(always)]
-                move || match GROUPED.contains(&rows.width) {
-                    true => fold_rows(out, rows, 0.0, add, f64::plus),
-                    false => {
-                        for (nth, out) in out.iter_mut().enumerate() {
-                            *out = long_row(rows.get(nth), add);
-                        }
-                    }
-                },
+                move || fold_rows(out, rows, 0.0, add, f64::plus),
             )
             .is_some()
             {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::exec::simd::{arch_for, narrow_arch};
 use crate::exec::{self, Operand};
 use crate::kernels::Number;
-use crate::kernels::fold::{GROUPED, LANES, Rows};
+use crate::kernels::fold::{LANES, Rows, SHORTEST_GROUPED, STREAMED};
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
@@ -28,10 +28,15 @@ const BLOCK_ROWS: usize = 64;
 const STREAMED_ROWS: usize = 256;
 /// Fewer columns than this do not fill a register, so each is copied out and reduced as a row.
 const NARROW: usize = 16;
-/// A narrow block of this many rows is work enough by itself.
-const TALL: usize = 256;
+/// So many rows are shared out evenly enough in groups of four.
+const MANY_ROWS: usize = 32;
 /// A shorter row is over before its registers have paid for their setting up.
 const SHORT: usize = 128;
+
+/// Whether a narrow block is work enough by itself.
+fn is_tall(rows: usize, columns: usize) -> bool {
+    rows >= 48 && rows * columns >= 512
+}
 
 type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
 
@@ -90,6 +95,7 @@ type Sink<'a, P> = &'a (dyn Fn(usize, &[P]) + Sync);
 
 /// A reducer behind pointers, so that the planning below is compiled once for each pair of types.
 struct Kernels<'a, T, P> {
+    row: &'a (dyn Fn(&[T], usize) -> P + Sync),
     rows: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     columns: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     /// Merges later partial results into earlier ones.
@@ -144,13 +150,14 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             * size_of::<T>().div_ceil(4)
             * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
         let depth = exec::items_per_task(outer, height * width * cost);
-        // Rows are folded four at a time.
-        let is_grouped = inner == 1 && bands == 1 && self.passes == 1 && GROUPED.contains(&len);
+        // Rows are folded four at a time, unless they are few and each makes long streams by itself.
+        let suits_groups = len >= SHORTEST_GROUPED && (len < STREAMED || outer >= MANY_ROWS);
+        let is_grouped = inner == 1 && bands == 1 && self.passes == 1 && suits_groups;
         let depth = if is_grouped { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
-            (..NARROW, 1) if len < TALL => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
+            (..NARROW, 1) if !is_tall(len, inner) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
         exec::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
@@ -163,6 +170,11 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                 let found = &mut found[..batch.min(last - nth) * width];
                 let elements = &elements[nth * apart + top * stride + left..];
                 match inner {
+                    1 if count >= STREAMED && !is_grouped => {
+                        for (row, found) in found.iter_mut().enumerate() {
+                            *found = (self.row)(&elements[row * apart..][..count], top);
+                        }
+                    }
                     1 => {
                         let rows = Rows { elements, count: found.len(), width: count, stride: apart };
                         self.each_row(found, rows, top, &mut copy);
@@ -188,7 +200,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         (columns, by_column): (&mut Vec<T>, &mut Vec<P>),
     ) {
         let (count, height) = (found.len(), blocks.len() / found.len());
-        if !self.uses_positions && height >= TALL {
+        if !self.uses_positions && is_tall(height, inner) {
             return self.abreast(found, blocks, by_column);
         }
         columns.resize(blocks.len(), T::default());
@@ -221,8 +233,11 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let (whole, rest) = block.split_at(block.len() / width * width);
         partials.resize(width, P::zeroed());
         (self.columns)(partials, Rows { elements: whole, count: whole.len() / width, width, stride: width }, 0);
+        for halving in 1..=NARROW.ilog2() {
+            let (lower, upper) = partials.split_at_mut(width >> halving);
+            (self.merge)(lower, upper);
+        }
         found.copy_from_slice(&partials[..inner]);
-        partials.chunks_exact(inner).skip(1).for_each(|part| (self.merge)(found, part));
         if !rest.is_empty() {
             (self.columns)(
                 &mut partials[..inner],
@@ -258,6 +273,7 @@ impl<'a> Lanes<'a> {
 
     fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
         let kernels = Kernels::<T, R::Partial> {
+            row: &|xs, first| vectorised!(reducer.row(xs, first)),
             rows: &|out, rows, first| vectorised!(on arch_for(rows.abreast()), reducer.rows(out, rows, first)),
             columns: &|out, rows, first| vectorised!(on arch_for(rows.count * rows.width), reducer.columns(out, rows, first)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),

@@ -81,6 +81,7 @@ def test_loops_at_every_awkward_length(dtype):
         ((517, 523), "contiguous"),
         ((2_001, 77), "contiguous"),
         ((37, 8_191), "contiguous"),
+        ((31, 4_127), "contiguous"),
         ((70_001, 3), "offset"),
         ((3, 70_001), "unaligned"),
     ],
@@ -159,6 +160,17 @@ def test_a_transposed_copy_of_every_proportion(dtype):
         assert_same(lay_out(a, "transposed").contiguous(), a)
         assert_same(padded[:, :-1].copy(lay_out(a, "transposed")), a)
         assert set(padded[:, -1].tolist()) == {PADDING}
+        assert_same(lay_out(a * 0, "transposed").copy(lay_out(a)), a)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(67, 3, 5, 65), (3, 33, 7, 97), (129, 2, 64, 3), (2, 257, 9, 32)])
+def test_a_large_copy_between_any_orders_of_dimensions(shape, dtype):
+    a = sample(dtype, shape, "real")
+    for order in itertools.permutations(range(4)):
+        assert_same(lay_out(a).permute(*order).contiguous(), a.transpose(order))
+        assert_same(lay_out(a)[1:, :, ::2].permute(*order).contiguous(), a[1:, :, ::2].transpose(order))
+        assert_same(lay_out(a * 0).permute(*order).copy(lay_out(a.transpose(order))), a.transpose(order))
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

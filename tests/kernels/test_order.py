@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import torch7rs as t7
 from support.forms import check_forms
-from support.operands import assert_same, dims, lay_out, operands, values
+from support.operands import assert_same, dims, lay_out, operands, sample, values
 
 KINDS = pytest.mark.parametrize("kind", ["any", "whole"])
 LENGTH = 200_001
@@ -65,6 +65,15 @@ def test_topk_kthvalue_and_median(kind, largest, data):
     assert_selected(t7.topk(x.new(), t7.LongTensor(), x, k, dim, largest, True), a, dim, best)
     assert_selected(x.kthvalue(k, dim), a, dim, ascending.take([k - 1], dim))
     assert_selected(x.median(dim), a, dim, ascending.take([(length - 1) // 2], dim))
+
+
+@pytest.mark.parametrize("largest", [False, True])
+def test_every_topk_of_short_rows_keeps_ties_in_order(largest):
+    for length in range(1, 20):
+        a = sample("float64", (50, length), "whole")
+        a.flat[::7] = np.nan
+        for k in range(1, length + 1):
+            assert_same(lay_out(a).topk(k, 1, largest, True)[1], stable_order(a, 1, largest)[:, :k])
 
 
 @given(x=operands(kind="whole"), data=st.data())

@@ -52,7 +52,18 @@ def test_sums(x, data):
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])
 @pytest.mark.parametrize(
-    "shape", [(5001, 33, 3), (3, 9001, 5), (4100, 2, 15), (33, 3, 4100), (2, 70, 4100), (37, 300, 1), (3, 40_000, 1)]
+    "shape",
+    [
+        (5001, 33, 3),
+        (3, 9001, 5),
+        (4100, 2, 15),
+        (33, 3, 4100),
+        (2, 70, 4100),
+        (37, 300, 1),
+        (3, 40_000, 1),
+        (99, 53, 10),
+        (35, 4127, 1),
+    ],
 )
 def test_middle_dimensions_of_every_proportion(shape, dtype):
     a = sample(dtype, shape, "whole")
@@ -118,6 +129,32 @@ def test_extremes_of_short_rows_with_ties_and_nan(name, dtype):
         extremes, places = getattr(lay_out(a), name)(1)
         assert_same(extremes, getattr(a, name)(1, keepdims=True))
         assert_same(places, getattr(a, f"arg{name}")(1, keepdims=True))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("width", [32, 33, 47, 64, 95, 129])
+@pytest.mark.parametrize("others", [0, np.inf])
+def test_an_extreme_or_nan_at_each_position_of_a_row(dtype, width, others):
+    """Infinities of both signs add up to NaN, although the row holds none."""
+    for at, (name, value) in itertools.product(range(width), [("max", np.inf), ("min", -np.inf), ("max", np.nan)]):
+        a = np.full(width, -others if name == "max" else others, dtype)
+        a[at::5] = value
+        extreme, place = getattr(lay_out(a), name)(0)
+        assert_same(extreme, a[[at]])
+        assert place.item() == at
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(3, 7), (9, 131), (301, 333)])
+@pytest.mark.parametrize("power", [3, 0.25, -1.5])
+def test_other_norms_of_data_with_zeros_and_infinities(dtype, shape, power):
+    a, b = sample(dtype, shape, "real"), sample(dtype, shape, "real", 1)
+    x, tolerance = lay_out(a), max(epsilon(lay_out(a)), 1e-13)
+    assert x.norm(power) == pytest.approx(norm(a, power), rel=1e-12)
+    assert x.dist(lay_out(b), power) == pytest.approx(norm(a - b, power), rel=1e-12)
+    a[0, 1], a[1, 2], a[2, -1] = 0, -np.inf, np.nan
+    for dim in (0, 1):
+        assert_same(lay_out(a).norm(power, dim), norm(a, power, dim).astype(dtype), rtol=tolerance)
 
 
 @pytest.mark.parametrize("length", range(1, 7))
