@@ -7,6 +7,7 @@ use super::{Number, Real};
 use crate::element::Element;
 use crate::exec::simd::has_fma;
 use num_traits::Float;
+use std::ops::BitXor;
 
 /// The truncated quotient, in the low bits, of integers at least two bits narrower than `T`'s fraction. The half keeps
 /// rounding from taking an exact quotient below its value, and a constant divisor is inverted only once.
@@ -75,7 +76,7 @@ pub fn map_remainders<T: Real>(out: &mut [T], xs: &[T], ys: &[T], finish: impl F
     }
 }
 
-/// What the truncated `quotient` of two integers leaves.
+/// What the `quotient` of two integers leaves.
 #[inline(always)]
 pub fn rest_of<T: Number>(x: T, y: T, quotient: T) -> T {
     x.minus(quotient.times(y))
@@ -111,38 +112,42 @@ pub fn real_remainder<T: Real>(x: T, y: T) -> T {
     (x.cast::<f64>() - y.cast::<f64>() * (x / y).floor().cast::<f64>()).cast()
 }
 
-/// Divides integers of up to 32 bits by one number, as the high half of a product, after Granlund and Montgomery.
+/// Divides integers of up to 32 bits by a number above 1, as the high half of a product, after Granlund and Montgomery.
 #[derive(Clone, Copy)]
 pub struct Reciprocal {
     factor: u32,
     shift: u32,
-    /// All ones for a negative divisor.
-    sign: i32,
 }
 
 impl Reciprocal {
-    /// The factor is 2^(bits + shift) / |divisor| rounded up. Its excess is less than the divisor, so it changes no
-    /// quotient of a magnitude up to 2^(bits - 1).
+    /// The factor is 2^(bits + shift) / divisor, rounded up. Its excess changes no quotient up to that of 2^(bits - 1).
     pub fn of<T: Number>(divisor: T) -> Option<Self> {
-        let (bits, magnitude) = (if size_of::<T>() < 4 { 16 } else { 32 }, divisor.to_i64().unsigned_abs());
-        let shift = magnitude.checked_sub(1)?.checked_ilog2().filter(|_| size_of::<T>() <= 4)?;
-        let factor = (1u64 << (bits + shift)).div_ceil(magnitude) as u32;
-        Some(Self { factor, shift, sign: -i32::from(divisor < T::ZERO) })
+        let (bits, divisor) = (if size_of::<T>() < 4 { 16 } else { 32 }, u64::try_from(divisor.to_i64()).ok()?);
+        let shift = divisor.checked_sub(1)?.checked_ilog2()?;
+        Some(Self { factor: (1u64 << (bits + shift)).div_ceil(divisor) as u32, shift })
     }
 
-    /// Truncated.
+    /// The least value of a signed type stands for its magnitude.
     #[inline(always)]
-    pub fn quotient<T: Number>(self, x: T) -> T {
-        if size_of::<T>() < 4 {
-            let (x, factor) = (x.cast::<i16>(), u32::from(self.factor as u16));
-            let magnitude = ((u32::from(x.unsigned_abs()) * factor) >> 16) as u16 >> (self.shift & 15);
-            let sign = (x >> 15) ^ self.sign as i16;
-            (magnitude as i16 ^ sign).wrapping_sub(sign).cast()
-        } else {
-            let (x, factor) = (x.cast::<i32>(), u64::from(self.factor));
-            let magnitude = ((u64::from(x.unsigned_abs()) * factor) >> 32) as u32 >> self.shift;
-            let sign = (x >> 31) ^ self.sign;
-            (magnitude as i32 ^ sign).wrapping_sub(sign).cast()
+    fn of_magnitude<T: Number>(self, x: T) -> T {
+        let high_half = |x: u16| ((u32::from(x) * u32::from(self.factor as u16)) >> 16) as u16 >> (self.shift & 15);
+        match size_of::<T>() {
+            1 => (high_half(x.cast::<u8>().into()) as u8).cast(),
+            2 => (high_half(x.cast::<i16>() as u16) as i16).cast(),
+            _ => ((((u64::from(x.cast::<i32>() as u32) * u64::from(self.factor)) >> 32) as u32 >> self.shift) as i32)
+                .cast(),
         }
+    }
+
+    #[inline(always)]
+    pub fn truncated<T: Number>(self, x: T) -> T {
+        let quotient = self.of_magnitude(x.magnitude());
+        if x < T::ZERO { quotient.negated() } else { quotient }
+    }
+
+    #[inline(always)]
+    pub fn floored<T: Number + BitXor<Output = T>>(self, x: T) -> T {
+        let sign = if x < T::ZERO { T::ONE.negated() } else { T::ZERO };
+        self.of_magnitude(x ^ sign) ^ sign
     }
 }

@@ -149,22 +149,22 @@ impl Selector {
         Ok(Self { k, candidates: Array::unfilled((2 * k + 16).min(len + 1))? })
     }
 
-    /// The first `k` in no order, except that the `k`th comes last.
+    /// The first `k`, of which the `k`th comes last. Up to [`INSERTED_UP_TO`], all are in order.
     ///
     /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
         let (k, candidates) = (self.k, &mut *self.candidates);
-        if k <= INSERTED_UP_TO && row.len() > SCANNED_UP_TO {
+        if row.len() <= SCANNED_UP_TO {
+            first_by_scans(&mut candidates[..k], row, descending);
+            return &mut candidates[..k];
+        }
+        if k <= INSERTED_UP_TO {
             vectorised!(first_few(&mut candidates[..k], row, descending));
             return &mut candidates[..k];
         }
         let mut next = row.len().min(candidates.len());
         for (place, (candidate, &value)) in candidates.iter_mut().zip(row).enumerate() {
             *candidate = [key(value, descending), place as u64];
-        }
-        if row.len() <= SCANNED_UP_TO {
-            bring_forward(&mut candidates[..next], k);
-            return &mut candidates[..k];
         }
         let mut len = next;
         loop {
@@ -186,19 +186,33 @@ impl Selector {
         }
     }
 
+    /// [`Self::first`], in order.
+    #[inline]
+    pub fn sorted<T: Number>(&mut self, row: &[T], descending: bool) -> &[[u64; 2]] {
+        let first = self.first(row, descending);
+        if first.len() > INSERTED_UP_TO {
+            first.sort_unstable_by_key(Self::rank);
+        }
+        first
+    }
+
     #[inline(always)]
-    pub fn rank(&[key, place]: &[u64; 2]) -> u128 {
+    fn rank(&[key, place]: &[u64; 2]) -> u128 {
         u128::from(key) << 64 | u128::from(place)
     }
 }
 
-/// Puts the first `k` in order, without a branch.
-#[inline]
-fn bring_forward(candidates: &mut [[u64; 2]], k: usize) {
-    for done in 0..k {
-        let ranks = candidates.iter().map(Selector::rank).enumerate().skip(done);
-        let first = ranks.reduce(|best, next| select_unpredictable(next.1 < best.1, next, best));
-        candidates.swap(done, first.expect("at least k").0);
+/// Takes the least rank above the last one taken, each time without a branch.
+#[inline(always)]
+fn first_by_scans<T: Number>(best: &mut [[u64; 2]], row: &[T], descending: bool) {
+    let mut keys = [0; SCANNED_UP_TO];
+    keys.iter_mut().zip(row).for_each(|(slot, &value)| *slot = key(value, descending));
+    let mut lowest = 0;
+    for best in best {
+        let excesses =
+            keys[..row.len()].iter().zip(0..).map(|(&key, place)| Selector::rank(&[key, place]).wrapping_sub(lowest));
+        let rank = excesses.fold(u128::MAX, |least, next| select_unpredictable(next < least, next, least)) + lowest;
+        (*best, lowest) = ([(rank >> 64) as u64, rank as u64], rank + 1);
     }
 }
 

@@ -10,6 +10,7 @@ use crate::kernels::division::{
 };
 use crate::kernels::{Number, Real};
 use crate::tensor::View;
+use std::ops::BitXor;
 
 /// The work of [`Number::over`], which takes Longs one at a time.
 pub const fn cost(dtype: DType) -> usize {
@@ -27,17 +28,6 @@ fn by_quotients<T: Number>(
 ) -> Result<()> {
     if const { matches!(T::DTYPE, DType::Long) } {
         slices2(out, inputs, 6, |out, xs, ys| map_long_quotients(out, xs, ys, finish))
-    } else if let [Operand::View(x), Operand::Constant(_, divisor)] = inputs
-        && let divisor = divisor.to::<T>()
-        && let Some(reciprocal) = Reciprocal::of(divisor)
-    {
-        each1(
-            out,
-            x,
-            2,
-            #[inline(always)]
-            move |x: T| finish(x, divisor, reciprocal.quotient(x)),
-        )
     } else {
         each2(
             out,
@@ -49,7 +39,19 @@ fn by_quotients<T: Number>(
     }
 }
 
-fn divide_integers<T: Number>(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
+fn divide_integers<T: Number + BitXor<Output = T>>(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
+    if const { size_of::<T>() <= 4 }
+        && let [Operand::View(x), Operand::Constant(_, divisor)] = inputs
+        && let y = divisor.to::<T>()
+        && let Some(reciprocal) = Reciprocal::of(y)
+    {
+        return match op {
+            Binary::Divide => each1(out, x, 2, move |x: T| reciprocal.truncated(x)),
+            Binary::FloorDivide => each1(out, x, 2, move |x: T| reciprocal.floored(x)),
+            Binary::Fmod => each1(out, x, 2, move |x| rest_of(x, y, reciprocal.truncated(x))),
+            _ => each1(out, x, 2, move |x| rest_of(x, y, reciprocal.floored(x))),
+        };
+    }
     match op {
         Binary::Divide => by_quotients(out, inputs, |_, _, quotient: T| quotient),
         Binary::FloorDivide => by_quotients(out, inputs, |x: T, y, quotient| integer_divmod(x, y, quotient).0),

@@ -60,9 +60,7 @@ fn checked_count(x: &View, dim: usize, k: i64) -> Result<usize> {
 pub fn topk(x: &View, k: i64, dim: usize, largest: bool) -> Result<[View; 2]> {
     let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, k, 8), || Selector::new(k, len), |selector, lane: &[T], places| {
-        let first = selector.first(lane, largest);
-        first.sort_unstable_by_key(Selector::rank);
-        places.iter_mut().zip(first).for_each(|(place, [_, found])| *place = *found as i64);
+        places.iter_mut().zip(selector.sorted(lane, largest)).for_each(|(place, [_, found])| *place = *found as i64);
         Ok(())
     }))
 }

@@ -31,7 +31,7 @@ const NARROW: usize = 16;
 /// So many rows are shared out evenly enough in groups of four.
 const MANY_ROWS: usize = 32;
 /// A shorter row is over before its registers have paid for their setting up.
-const SHORT: usize = 128;
+const SHORT_BYTES: usize = 256;
 
 /// Whether a narrow block is work enough by itself.
 fn is_tall(rows: usize, columns: usize) -> bool {
@@ -215,7 +215,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
     /// Reduces each row. Short ones are taken as the columns of their transpose, where finding a position needs no second pass.
     fn each_row(&self, found: &mut [P], rows: Rows<'_, T>, top: usize, copy: &mut Vec<T>) {
         let len = rows.width;
-        if !self.uses_positions || len >= SHORT || rows.count < NARROW {
+        if !self.uses_positions || len * size_of::<T>().max(2) >= SHORT_BYTES || rows.count < NARROW {
             return (self.rows)(found, rows, top);
         }
         let batch = (PART / 4 / len).next_multiple_of(64).min(found.len());

@@ -12,16 +12,16 @@ use crate::tensor::View;
 
 const NARROW: usize = 8;
 
-/// Along rows of `len`, two at a time, since each step waits for the one before.
+/// Along rows of `len`. Floats take two at a time, since each step waits several cycles for the one before.
 #[inline(always)]
 fn along_rows<T: Number, A: Number>(out: &mut [T], elements: &[T], len: usize, start: A, step: impl Fn(A, T) -> A) {
     let advance = |total: &mut A, (out, &value): (&mut T, &T)| {
         *total = step(*total, value);
         *out = total.cast();
     };
-    let half = out.len() / len / 2 * len;
+    let half = if T::INTEGER { 0 } else { out.len() / len / 2 * len };
     let (upper, lower) = out.split_at_mut(half);
-    let (lower, odd) = lower.split_at_mut(half);
+    let (lower, others) = lower.split_at_mut(half);
     let upper = upper.chunks_exact_mut(len).zip(elements.chunks_exact(len));
     let lower = lower.chunks_exact_mut(len).zip(elements[half..].chunks_exact(len));
     for (upper, lower) in upper.zip(lower) {
@@ -31,8 +31,10 @@ fn along_rows<T: Number, A: Number>(out: &mut [T], elements: &[T], len: usize, s
             advance(&mut totals.1, lower);
         }
     }
-    let mut total = start;
-    odd.iter_mut().zip(&elements[2 * half..]).for_each(|pair| advance(&mut total, pair));
+    for (out, row) in others.chunks_exact_mut(len).zip(elements[2 * half..].chunks_exact(len)) {
+        let mut total = start;
+        out.iter_mut().zip(row).for_each(|pair| advance(&mut total, pair));
+    }
 }
 
 /// Down the few columns of each block of `len × inner`.

@@ -183,11 +183,14 @@ fn weigh<T: Number, const N: usize>(job: &mut Job<'_, T>) {
     /// Whole registers and whole points.
     const LANES: usize = 48;
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     fn run<T: Number, const N: usize, const FUSED: bool>(weights: &[T], points: &[T]) -> [T; N] {
         let (mut sums, (blocks, rest)) = ([T::ZERO; LANES], points.as_chunks::<LANES>());
         for (block, weights) in blocks.iter().zip(weights.chunks_exact(LANES / N)) {
-            for lane in 0..LANES {
-                sums[lane] = weights[lane / N].times_plus::<FUSED>(block[lane], sums[lane]);
+            for point in 0..LANES / N {
+                for lane in (0..N).map(|coordinate| point * N + coordinate) {
+                    sums[lane] = weights[point].times_plus::<FUSED>(block[lane], sums[lane]);
+                }
             }
         }
         // Hidden from the optimiser, which otherwise arranges the registers above to suit what follows.
