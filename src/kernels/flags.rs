@@ -59,37 +59,63 @@ fn packed(flags: &[u8]) -> u64 {
     words.iter().rev().fold(last, |bits, &word| bits << 8 | eight(word))
 }
 
+/// Shows `found` where each group of flags starts, and its bits.
+#[inline(always)]
+fn each_group(flags: &[u8], mut found: impl FnMut(usize, u64)) {
+    let (groups, rest) = flags.as_chunks::<GROUP>();
+    for nth in 0..=groups.len() {
+        found(nth * GROUP, groups.get(nth).map_or_else(|| packed(rest), |group| packed(group)));
+    }
+}
+
+/// Clears the lowest set bit, and returns its position.
+#[inline(always)]
+fn take_lowest(bits: &mut u64) -> usize {
+    let lowest = bits.trailing_zeros() as usize;
+    *bits &= bits.wrapping_sub(1);
+    lowest
+}
+
 /// Shows `found` the position of each set flag, in order. One branch in 64 flags is unpredictable, and a clear flag
 /// costs almost nothing.
 #[inline(always)]
 pub fn visit(flags: &[u8], mut found: impl FnMut(usize)) {
-    let (groups, rest) = flags.as_chunks::<GROUP>();
-    for nth in 0..=groups.len() {
-        let mut bits = groups.get(nth).map_or_else(|| packed(rest), |group| packed(group));
+    each_group(flags, |first, mut bits| {
         while bits != 0 {
-            found(nth * GROUP + bits.trailing_zeros() as usize);
-            bits &= bits - 1;
+            found(first + take_lowest(&mut bits));
         }
-    }
+    });
 }
 
-/// Fills `out`, which has one element for each set flag, with `value` of their positions.
+/// Fills `out`, which has one element for each set flag, with `value` of their positions. `run` fills the elements of a
+/// whole group from its first position on.
 #[inline]
-pub fn compact<T: Element>(out: &mut [T], flags: &[u8], value: impl Fn(usize) -> T + Copy) {
-    #[inline(always)]
-    fn run<T: Element>(out: &mut [T], flags: &[u8], value: impl Fn(usize) -> T) {
-        let mut slots = out.iter_mut();
-        visit(
+pub fn compact<T: Element>(
+    mut out: &mut [T],
+    flags: &[u8],
+    value: impl Fn(usize) -> T + Copy,
+    run: impl Fn(&mut [T; GROUP], usize) + Copy,
+) {
+    vectorised!(on narrow_arch(), {
+        let (mut out, value) = (std::mem::take(&mut out), value);
+        each_group(
             flags,
             #[inline(always)]
-            |at| {
-                if let Some(slot) = slots.next() {
-                    *slot = value(at);
+            |first, mut bits| {
+                let slots = out.split_off_mut(..bits.count_ones() as usize).unwrap_or_default();
+                match slots.first_chunk_mut() {
+                    Some(all) => run(all, first),
+                    None => slots.iter_mut().for_each(|slot| *slot = value(first + take_lowest(&mut bits))),
                 }
             },
         );
         // Some are left only if another thread has changed the flags since they were counted.
-        slots.for_each(|slot| *slot = T::default());
-    }
-    vectorised!(on narrow_arch(), run(out, flags, value));
+        out.fill(T::default());
+    });
+}
+
+/// Fills `out` with `first` plus the position of each set flag.
+pub fn positions(out: &mut [i64], flags: &[u8], first: usize) {
+    let position = move |at| (first + at) as i64;
+    compact(out, flags, position, move |all, at| *all = std::array::from_fn(|nth| position(at + nth)));
 }

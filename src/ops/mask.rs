@@ -1,16 +1,17 @@
 //! Reading and writing where a mask is set.
 
-use super::copy::{dense, modify, plain, plain_apart, with_width};
+use super::copy::{modify, plain, plain_apart, with_width};
 use super::elementwise::same_count;
-use super::{Dest, Term, compare, reduce};
+use super::{Dest, reduce};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::narrow_arch;
-use crate::kernels::flags;
 use crate::kernels::lanes::map2;
-use crate::tensor::View;
+use crate::kernels::{Number, flags};
+use crate::tensor::{Dims, View};
 use bytemuck::{cast_slice, cast_slice_mut};
+use std::ops::Range;
 
 const CHUNK: usize = 1 << 13;
 
@@ -25,36 +26,43 @@ fn count_set(mask: &[u8]) -> Result<usize> {
     check_flags(has_others).map(|()| count)
 }
 
-/// A vector of `value(position)` wherever the mask is set, in order.
+/// A result with `width` elements for each flag that is set among `len`. The flags of each chunk are counted, and then
+/// `write` fills that chunk's part.
 #[inline(always)]
-fn compact<T: Element>(dtype: DType, mask: &View, value: impl Fn(usize) -> T + Copy + Sync) -> Result<View> {
-    let mask = plain(mask)?;
-    let mask = mask.elements::<u8>();
-    if mask.len() <= CHUNK {
-        return Dest(None).fill_bits(dtype, &[count_set(mask)?], &[], |out| {
-            flags::compact(out, mask, value);
-            Ok(())
-        });
+fn by_chunks<T: Element>(
+    (dtype, len, width): (DType, usize, Option<usize>),
+    count: impl Fn(Range<usize>) -> Result<usize> + Sync,
+    write: impl Fn(&mut [T], Range<usize>) -> Result<()> + Sync,
+) -> Result<View> {
+    let result = |count: usize, fill: &mut dyn FnMut(&mut [T]) -> Result<()>| match width {
+        Some(width) => Dest(None).fill_bits(dtype, &[count, width], &[], fill),
+        None => Dest(None).fill_bits(dtype, &[count], &[], fill),
+    };
+    if len <= CHUNK {
+        return result(count(0..len)?, &mut |out| write(out, 0..len));
     }
-    let counts = exec::collect(mask.len().div_ceil(CHUNK), mask.len() / 4, |nth| {
-        count_set(&mask[nth * CHUNK..mask.len().min((nth + 1) * CHUNK)])
-    })?;
-    Dest(None).fill_bits(dtype, &[counts.iter().sum()], &[], |mut rest| {
-        let parts = counts.iter().map(|&count| rest.split_off_mut(..count).expect("counted"));
-        exec::each(parts.zip(mask.chunks(CHUNK)).enumerate(), mask.len() * 3, |(nth, (out, mask))| {
-            flags::compact(out, mask, move |at| value(nth * CHUNK + at));
-            Ok(())
-        })
+    let (chunk, width) = (|nth: usize| nth * CHUNK..len.min((nth + 1) * CHUNK), width.unwrap_or(1));
+    let counts = exec::collect(len.div_ceil(CHUNK), len / 4, |nth| count(chunk(nth)))?;
+    let total = counts.iter().sum();
+    result(total, &mut |mut rest| {
+        let parts = counts.iter().map(|&count| rest.split_off_mut(..count * width).expect("counted"));
+        exec::each(parts.enumerate(), len + 4 * total * width, |(nth, out)| write(out, chunk(nth)))
     })
 }
 
 #[inline(always)]
 pub fn select(x: &View, mask: &View) -> Result<View> {
     same_count(x, mask)?;
-    let source = plain(x)?;
+    let (source, mask) = (plain(x)?, plain(mask)?);
+    let mask = mask.elements::<u8>();
     with_width!(x.dtype(), T => {
         let elements = source.elements::<T>();
-        compact(x.dtype(), mask, move |at| elements[at])
+        by_chunks((x.dtype(), mask.len(), None), |chunk| count_set(&mask[chunk]), |out, chunk| {
+            let elements = &elements[chunk.clone()];
+            let run = move |all: &mut [T; _], at: usize| *all = *elements[at..].first_chunk().expect("a whole group");
+            flags::compact(out, &mask[chunk], move |at| elements[at], run);
+            Ok(())
+        })
     })
 }
 
@@ -94,29 +102,76 @@ pub fn assign(x: &View, mask: &View, source: &View) -> Result<()> {
 
 /// The row-major positions where the mask is set.
 pub fn positions(mask: &View) -> Result<View> {
-    compact(DType::Long, mask, |at| at as i64)
+    let mask = plain(mask)?;
+    let mask = mask.elements::<u8>();
+    by_chunks(
+        (DType::Long, mask.len(), None),
+        |chunk| count_set(&mask[chunk]),
+        |out, chunk| {
+            flags::positions(out, &mask[chunk.clone()], chunk.start);
+            Ok(())
+        },
+    )
+}
+
+/// Shows `visit` the flags of those elements of a `chunk` that are not zero, a run at a time, and where each run starts.
+fn nonzero_flags(x: &View, chunk: Range<usize>, visit: &mut dyn FnMut(&[u8], usize)) -> Result<()> {
+    const RUN: usize = 2048;
+    let (mut room, mut first) = ([0; RUN], chunk.start);
+    with_number!(x.dtype(), T => exec::Scan::new(&[x.into()]).visit(chunk, &mut |slices| {
+        for run in cast_slice::<u8, T>(slices[0]).chunks(RUN) {
+            flags::mark(&mut room[..run.len()], run, run, |value, _| value != T::ZERO);
+            visit(&room[..run.len()], first);
+            first += run.len();
+        }
+    }))
+}
+
+/// Turns the rising positions at the end of `out` into its rows of subscripts. Only a new row of `sizes` costs divisions.
+#[inline(always)]
+fn unravel(out: &mut [i64], sizes: &[usize]) {
+    let (ndim, columns) = (sizes.len(), sizes[sizes.len() - 1]);
+    let (count, mut row, mut leading) = (out.len() / ndim, 0..0, Dims::from_elem(0, ndim - 1));
+    let leading = &mut leading[..ndim - 1];
+    for nth in 0..count {
+        let at = out[(ndim - 1) * count + nth] as usize;
+        if !row.contains(&at) {
+            let mut left = at / columns;
+            row = left * columns..(left + 1) * columns;
+            for (subscript, &size) in leading.iter_mut().zip(sizes).skip(1).rev() {
+                (*subscript, left) = (left % size, left / size);
+            }
+            leading[0] = left;
+        }
+        let subscripts = &mut out[nth * ndim..][..ndim];
+        subscripts.iter_mut().zip(&*leading).for_each(|(out, &subscript)| *out = subscript as i64);
+        subscripts[ndim - 1] = (at - row.start) as i64;
+    }
 }
 
 /// One row of subscripts for each element that is not zero.
 pub fn nonzero(x: &View) -> Result<View> {
-    let zero = Term::Number(Scalar::Int(0));
-    let mask = compare::compare(Default::default(), compare::Comparison::NotEqual, &Term::Tensor(x.clone()), &zero)?;
-    let (found, ndim) = (dense::<i64>(&positions(&mask)?)?, x.ndim());
-    super::dest::fresh(&[found.len(), ndim], |out: &mut [i64]| {
-        let per_task = exec::items_per_task(found.len(), 16 * ndim);
-        exec::each(
-            out.chunks_mut(per_task * ndim).zip(found.chunks(per_task)),
-            found.len() * 16 * ndim,
-            |(out, found)| {
-                for (subscripts, &at) in out.chunks_exact_mut(ndim).zip(found) {
-                    subscripts[0] =
-                        subscripts.iter_mut().zip(x.sizes()).skip(1).rev().fold(at, |left, (subscript, &size)| {
-                            *subscript = left % size as i64;
-                            left / size as i64
-                        });
-                }
-                Ok(())
-            },
-        )
+    let count = |chunk| {
+        let mut count = 0;
+        nonzero_flags(x, chunk, &mut |flags, _| count += flags::count(flags).0).map(|()| count)
+    };
+    by_chunks((DType::Long, x.count(), Some(x.ndim())), count, |out, chunk| {
+        let start = out.len() - out.len() / x.ndim();
+        let mut rest = &mut out[start..];
+        nonzero_flags(x, chunk, &mut |flags, first| {
+            let part = rest.split_off_mut(..flags::count(flags).0).unwrap_or_default();
+            flags::positions(part, flags, first);
+        })?;
+        // Some are left only if another thread has changed the elements since they were counted.
+        rest.fill(0);
+        // A known number of subscripts is written without a loop.
+        match x.sizes() {
+            [_] => {}
+            sizes @ [_, _] => unravel(out, sizes),
+            sizes @ [_, _, _] => unravel(out, sizes),
+            sizes @ [_, _, _, _] => unravel(out, sizes),
+            sizes => unravel(out, sizes),
+        }
+        Ok(())
     })
 }

@@ -93,6 +93,18 @@ def test_nonzero(x):
     assert_same(t7.nonzero(x), np.argwhere(values(x)))
 
 
+@pytest.mark.parametrize("density", [0.001, 0.5, 0.99, 1])
+@pytest.mark.parametrize("shape", [(2049,), (70_001,), (301, 233), (23_001, 3), (3, 5, 7, 601), (9001, 1, 2), (7, 6, 5, 4, 11)])
+def test_long_masks_of_any_density(shape, density):
+    rng = np.random.default_rng(0)
+    chosen, a = rng.random(shape) < density, rng.random(shape) + 1
+    mask = lay_out(chosen.astype(np.uint8))
+    for dtype in ("uint8", "float32", "float64"):
+        assert_same(lay_out((a * 99).astype(dtype)).maskedSelect(mask), (a * 99).astype(dtype)[chosen])
+    for layout in ("contiguous", "transposed", "strided"):
+        assert_same(lay_out(a * chosen, layout).nonzero(), np.argwhere(chosen))
+
+
 def test_an_index_may_be_the_tensor_that_is_written():
     a = np.random.default_rng(0).permutation(100)
     index = lay_out(a)
