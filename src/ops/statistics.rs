@@ -18,12 +18,26 @@ fn multiplier<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
     Fold { start: T::Wide::ONE, term: T::cast::<T::Wide>, merge: T::Wide::times }
 }
 
+/// A total that wraps to the elements' type needs no wider one on the way.
+fn wrapping_along<T: Number>(
+    dest: Dest,
+    x: &View,
+    dim: usize,
+    start: T,
+    merge: impl Fn(T, T) -> T + Sync,
+) -> Result<View> {
+    along(dest, x, dim, &Fold { start, term: |x: T| x, merge }, |total| total)
+}
+
 pub fn sum(x: &View) -> Result<Scalar> {
     with_number!(x.dtype(), T => Ok(whole::<T, _>(x, &SUM)?.unwrap_or_default().scalar()))
 }
 
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along(dest, x, dim, &SUM, Element::cast::<T>))
+    match x.dtype() {
+        dtype if dtype.is_integer() => with_integer!(dtype, T => wrapping_along(dest, x, dim, T::ZERO, T::plus)),
+        dtype => with_real!(dtype, T => along(dest, x, dim, &SUM, Element::cast::<T>)),
+    }
 }
 
 pub fn prod(x: &View) -> Result<Scalar> {
@@ -31,7 +45,10 @@ pub fn prod(x: &View) -> Result<Scalar> {
 }
 
 pub fn prod_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
-    with_number!(x.dtype(), T => along(dest, x, dim, &multiplier::<T>(), Element::cast::<T>))
+    match x.dtype() {
+        dtype if dtype.is_integer() => with_integer!(dtype, T => wrapping_along(dest, x, dim, T::ONE, T::times)),
+        dtype => with_real!(dtype, T => along(dest, x, dim, &multiplier::<T>(), Element::cast::<T>)),
+    }
 }
 
 fn of_some<V>(value: Option<V>) -> Result<V> {
