@@ -11,6 +11,7 @@ mod division;
 mod elementwise;
 pub mod functions;
 pub mod index;
+pub mod join;
 pub mod linalg;
 pub mod mask;
 pub mod nn;

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import torch7rs as t7
 from support.forms import check_forms
-from support.operands import ALL, FLOATS, NUMERIC, SHAPES, assert_same, dims, like, operands, values
+from support.operands import ALL, FLOATS, NUMERIC, SHAPES, assert_same, dims, lay_out, like, operands, sample, values
 from torch7rs.strategies import shapes
 
 SIDES = st.sampled_from([1, 2, 3, 5, 16, 33, 300])
@@ -105,3 +105,11 @@ def test_totable_as_a_function():
     assert (t7.totable(t7.LongStorage([5, 6])), t7.totable(t7.Tensor())) == ([5, 6], [])
     with pytest.raises(TypeError, match="a tensor or a storage, not list"):
         t7.totable([1])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("rows", [1, 3, 17, 4001])
+def test_cat_of_rows_of_every_short_width(dtype, rows):
+    for width in range(1, 35):
+        arrays = [sample(dtype, (rows, columns), "real", seed) for seed, columns in enumerate([width, 7, 41])]
+        assert_same(t7.cat([lay_out(a) for a in arrays], 1), np.concatenate(arrays, 1))

@@ -3,7 +3,7 @@
 use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
-use crate::ops::{copy, create};
+use crate::ops::{copy, create, join};
 use crate::registry::Style::{Function, Shared};
 use crate::registry::call::set_default_type;
 use crate::registry::{Call, Entry, default_type};
@@ -131,11 +131,11 @@ pub static TABLE: &[Entry] = &[
         "Joins tensors along dim, by default the last.",
         &[
             ("x, other, dim:position? -> tensor", |c| {
-                c.give(create::cat(c.dest(), c.dtype, &[c.view(0)?, c.view(1)?], c.optional(2, Call::position)?))
+                c.give(join::cat(c.dest(), c.dtype, &[c.view(0)?, c.view(1)?], c.optional(2, Call::position)?))
             }),
             ("tensors:tensors, dim:position? -> tensor", |c| {
                 ensure!(!c.list(0).is_empty(), Value, "it needs at least one tensor");
-                c.give(create::cat(c.dest(), c.dtype, &c.views(0)?, c.optional(1, Call::position)?))
+                c.give(join::cat(c.dest(), c.dtype, &c.views(0)?, c.optional(1, Call::position)?))
             }),
         ],
     ),
@@ -144,7 +144,7 @@ pub static TABLE: &[Entry] = &[
         "stack",
         "Joins tensors of one size along a new dimension.",
         &[("tensors:tensors, dim:position=0 -> tensor", |c| {
-            c.give(create::stack(c.dest(), &c.views(0)?, c.position(1)?))
+            c.give(join::stack(c.dest(), &c.views(0)?, c.position(1)?))
         })],
     ),
     entry(
