@@ -56,6 +56,8 @@ struct Job<'a, T> {
 
 /// Up to this many rows, dot products cost less than turning the columns of `b` into rows.
 const MOST_DOTTED: usize = 8;
+/// Rows of a narrow output that are turned while they are in the cache.
+const TURNED_ROWS: usize = 2048;
 
 impl<'a, T: Number> Job<'a, T> {
     /// Arranged so that the output's columns are adjacent, if either its rows or its columns are.
@@ -143,6 +145,8 @@ impl<'a, T: Number> Job<'a, T> {
             thin::sum_of_scaled_rows(self);
         } else if self.prefers_turning() {
             self.turned()?;
+        } else if self.is_narrow_and_transposed() {
+            self.as_mut().by_rows(TURNED_ROWS).try_for_each(|mut band| band.turned())?;
         } else {
             assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
             panels::multiply(self)?;
@@ -167,6 +171,14 @@ impl<'a, T: Number> Job<'a, T> {
             && self.b.col_stride() != 1
             && 2 * rows * (depth + columns) < depth * columns
             && rows.next_multiple_of(most_lanes::<T>()) <= rows + rows / 16
+    }
+
+    /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
+    fn is_narrow_and_transposed(&self) -> bool {
+        let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
+        let fewest = fewest_columns::<T>();
+        let wastes = columns < fewest || 3 * columns <= 2 * columns.next_multiple_of(fewest);
+        self.a.row_stride() == 1 && wastes && rows >= 64 && depth + 2 >= columns
     }
 
     fn turned(&mut self) -> Result<()> {

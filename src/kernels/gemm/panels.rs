@@ -22,7 +22,7 @@ pub(super) const NEAR_BYTES: usize = 32 << 10;
 /// A factor that spans more than this is too far to read column by column, even once.
 pub(super) const FAR_BYTES: usize = 256 << 10;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
-const FEW_ROWS: usize = 2 * ROW_STEP;
+pub(super) const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
 /// Every block reads all the cache lines of a narrow, transposed `a`. This many of its columns stay near.
 const SHALLOW: usize = 96;
