@@ -1,6 +1,6 @@
 //! Element-wise loops whose second operand repeats: a number, an expanded column or an expanded row.
 
-use super::lanes::combine;
+use super::lanes::{combine, update};
 use crate::exec::simd::narrow_arch;
 
 const BLOCK: usize = 8;
@@ -95,11 +95,25 @@ pub fn map_rows<T: Copy>(
     first: usize,
     f: impl Fn(T, T) -> T + Copy,
 ) {
+    /// The last block overlaps the one before it.
+    #[inline(always)]
+    fn in_blocks<T: Copy>(out: &mut [T], a: &[T], row: &[T], f: impl Fn(T, T) -> T + Copy) {
+        let (last, mut first) = (row.len() - BLOCK, 0);
+        while first < row.len() {
+            let at = first.min(last);
+            let mut block: [T; BLOCK] = *a[at..].first_chunk().expect("as long");
+            update(&mut block, &row[at..][..BLOCK], f);
+            out[at..][..BLOCK].copy_from_slice(&block);
+            first += BLOCK;
+        }
+    }
     vectorised!(on narrow_arch(), {
         let (mut start, mut left) = (first / len / times * len, times - first / len % times);
         let (mut at, mut column) = (0, first % len);
         while at < out.len() {
-            combine(&mut out[at..], &a[at..], &rows[start + column..start + len], f);
+            let row = &rows[start + column..][..(len - column).min(out.len() - at)];
+            let (out, a) = (&mut out[at..][..row.len()], &a[at..][..row.len()]);
+            if (BLOCK..LONG_RUN).contains(&row.len()) { in_blocks(out, a, row, f) } else { combine(out, a, row, f) }
             (at, column) = (at + len - column, 0);
             (start, left) = if left == 1 { (start + len, times) } else { (start, left - 1) };
         }

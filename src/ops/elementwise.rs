@@ -130,7 +130,12 @@ fn by_repetition<T: Element>(
             Some(Repeats { values, times, row: 1 }) if times >= if in_place { LONG_RUN } else { SHORTEST_RUN } => {
                 by_runs(plain(&values)?.elements(), times)?;
             }
-            Some(Repeats { values, times, row }) if row >= LONG_RUN && !in_place && values.is_plain() => {
+            // One short row is better tiled once. Narrow elements would fill little of a block.
+            Some(Repeats { values, times, row })
+                if (row >= LONG_RUN || row >= SHORTEST_RUN && row < values.count() && size_of::<T>() >= 4)
+                    && !in_place
+                    && values.is_plain() =>
+            {
                 let rows = values.elements::<T>();
                 exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
                     map_rows(cast_slice_mut(out), cast_slice(inputs[0]), (rows, row, times), first, f);

@@ -116,7 +116,7 @@ def test_results_too_large_for_the_cache(dtype, offset):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 @pytest.mark.parametrize(
-    "shape", [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001), (37, 11, 257)]
+    "shape", [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001), (37, 11, 257), (301, 7, 45)]
 )
 def test_an_operand_expanded_along_any_dimensions(shape, dtype):
     a = sample(dtype, shape, "count")
