@@ -150,14 +150,19 @@ impl Selector {
     }
 
     /// The first `k`, of which the `k`th comes last. Up to [`INSERTED_UP_TO`], all are in order.
-    ///
-    /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
+    #[inline(always)]
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
-        let (k, candidates) = (self.k, &mut *self.candidates);
-        if row.len() <= SCANNED_UP_TO {
-            first_by_scans(&mut candidates[..k], row, descending);
-            return &mut candidates[..k];
+        if row.len() > SCANNED_UP_TO {
+            return self.first_of_many(row, descending);
         }
+        let best = &mut self.candidates[..self.k];
+        first_by_scans(best, row, descending);
+        best
+    }
+
+    /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
+    fn first_of_many<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
+        let (k, candidates) = (self.k, &mut *self.candidates);
         if k <= INSERTED_UP_TO {
             vectorised!(first_few(&mut candidates[..k], row, descending));
             return &mut candidates[..k];

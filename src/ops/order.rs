@@ -30,10 +30,14 @@ fn choose_in_lanes<T: Number, W>(
         let mut workspace = workspace()?;
         for ((lane, values), places) in elements.chunks(len).zip(values.chunks_mut(kept)).zip(places.chunks_mut(kept)) {
             choose(&mut workspace, lane, places)?;
-            exec::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, |(values, places)| {
+            let fetch = |(values, places): (&mut [T], &[i64])| {
                 values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
                 Ok(())
-            })?;
+            };
+            match kept {
+                ..=PART => fetch((values, places))?,
+                _ => exec::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, fetch)?,
+            }
         }
         Ok(())
     })?;
