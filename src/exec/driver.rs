@@ -63,18 +63,17 @@ pub fn map_in_order(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: 
     if super::stream::gains(output, inputs, cost) {
         return super::stream::map(output, inputs, cost, kernel);
     }
-    through_cache(output, inputs, cost, kernel)
+    through_cache(output, false, inputs, cost, kernel)
 }
 
-/// Like [`map_in_order`] for a plain output, whose elements the kernel finds as they were.
+/// Like [`map_in_order`], for a kernel that finds the output's elements as they were.
 #[inline]
 pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
-    assert!(output.is_plain());
-    through_cache(output, inputs, cost, kernel)
+    through_cache(output, true, inputs, cost, kernel)
 }
 
 #[inline(never)]
-fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+fn through_cache(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
     // The first test spares the smallest calls a look at every operand.
@@ -82,7 +81,7 @@ fn through_cache(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Ke
     if count == 0 || is_brief && run_directly(output, inputs, kernel) {
         return Ok(());
     }
-    planned(output, inputs, cost, kernel)
+    planned(output, updates, inputs, cost, kernel)
 }
 
 /// How many times a call pays its `cost`.
@@ -132,7 +131,7 @@ fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> b
 }
 
 #[inline(never)]
-fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     for (nth, input) in inputs.iter().enumerate() {
         if let Operand::View(view) = input
@@ -143,10 +142,11 @@ fn planned(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'
             copy(&apart, view)?;
             let mut inputs = inputs.to_vec();
             inputs[nth] = Operand::View(&apart);
-            return planned(output, &inputs, cost, kernel);
+            return planned(output, updates, &inputs, cost, kernel);
         }
     }
     let mut plan = Plan::new(Some(output), inputs);
+    plan.reads_output = updates;
     let (units, cost) = (units(output, inputs, cost), cost * output.dtype().width().div_ceil(4));
     let mut per_task = count.div_ceil(units.div_ceil(items_per_task(units, cost)));
     if !output.is_contiguous() && output.overlaps_itself() {

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 /// Elements in a tile: all operands' tiles fit the first-level cache together.
 pub(super) const TILE: usize = 1024;
-/// A shorter row costs less to copy than to call a kernel for.
+/// A shorter row of Floats costs less to copy than to call a kernel for.
 const SHORTEST_RUN: usize = 256;
 /// A transposed operand is copied this many rows at a time, so that whole cache lines are used.
 pub(super) const PANEL_ROWS: usize = 32;
@@ -30,6 +30,7 @@ pub(super) struct Plan<'a> {
     /// The output, if there is one, comes first.
     sources: SmallVec<[Source<'a>; MAX_OPERANDS]>,
     has_output: bool,
+    pub reads_output: bool,
     /// The most elements a kernel gets at once.
     pub step: usize,
 }
@@ -40,7 +41,8 @@ struct Tile(#[expect(dead_code, reason = "reached through pointers")] [u64; TILE
 impl<'a> Plan<'a> {
     #[inline]
     pub fn new(output: Option<&'a View>, inputs: &[Operand<'a>]) -> Self {
-        let mut plan = Self { sources: SmallVec::new(), has_output: output.is_some(), step: usize::MAX };
+        let mut plan =
+            Self { sources: SmallVec::new(), has_output: output.is_some(), reads_output: false, step: usize::MAX };
         plan.sources.extend(output.map(|view| Source::InPlace(Track::new(view))));
         for input in inputs {
             plan.sources.push(match *input {
@@ -66,7 +68,8 @@ impl<'a> Plan<'a> {
             panel.map(|row| row.saturating_mul(PANEL_ROWS)).filter(|size| (TILE..=LARGEST_PANEL).contains(size));
         for source in &mut plan.sources {
             if let Source::InPlace(track) = source {
-                if track.usable_row().is_some_and(|row| track.is_one_row() || row >= SHORTEST_RUN && panel.is_none()) {
+                let is_long = |row| row * track.width.div_ceil(4) >= SHORTEST_RUN && panel.is_none();
+                if track.usable_row().is_some_and(|row| track.is_one_row() || is_long(row)) {
                     continue;
                 }
                 if let Source::InPlace(track) = std::mem::replace(source, Source::Constant(DType::Byte, Scalar::Int(0)))
@@ -130,7 +133,7 @@ impl<'a> Plan<'a> {
                 // copied or tiled every input that overlaps the output, and tasks cover disjoint ranges of it.
                 unsafe {
                     let width = match source {
-                        Source::Tiled(track) if nth >= outputs => {
+                        Source::Tiled(track) if nth >= outputs || self.reads_output => {
                             track.transfer::<true>(first, count, start);
                             track.width
                         }

@@ -83,7 +83,13 @@ pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T +
 /// Whether `x` is `out` itself, so that a kernel can update it where it lies instead of reading a copy.
 #[inline(always)]
 fn is_in_place(out: &View, x: Operand<'_>) -> bool {
-    matches!(x, Operand::View(x) if x.coincides(out) && out.is_plain())
+    matches!(x, Operand::View(x) if x.coincides(out) && lies_in_rows(out))
+}
+
+/// Whether no other order would suit the output better than its own rows.
+#[inline(always)]
+fn lies_in_rows(out: &View) -> bool {
+    out.is_contiguous() || out.strides().last() == Some(&1)
 }
 
 /// So few elements are spread over a tile in less time than it takes to see how they repeat.
@@ -95,7 +101,7 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    if out.count() > FEW && repetition(&inputs[1]) > 0 && out.is_contiguous() && by_repetition(out, inputs, cost, f)? {
+    if out.count() > FEW && repetition(&inputs[1]) > 0 && lies_in_rows(out) && by_repetition(out, inputs, cost, f)? {
         return Ok(());
     }
     if is_in_place(out, inputs[0]) {

@@ -116,7 +116,8 @@ def test_results_too_large_for_the_cache(dtype, offset):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 @pytest.mark.parametrize(
-    "shape", [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001), (37, 11, 257), (301, 7, 45)]
+    "shape",
+    [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001), (37, 11, 257), (301, 7, 45)],
 )
 def test_an_operand_expanded_along_any_dimensions(shape, dtype):
     a = sample(dtype, shape, "count")
@@ -184,6 +185,21 @@ def test_a_permuted_result_pairs_elements_by_position(shape, order):
     assert_same(t7.csub(x, y, lay_out(c[..., :1]).expandAs(x)), b - c[..., :1])
     assert_same(x.copy(y.double()).maskedFill(y.gt(0), 9), np.where(b > 0, 9, b))
     assert_same(t7.range(x, 1, c.size), np.arange(1, c.size + 1, dtype=np.float32).reshape(c.shape))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(301, 7), (67, 131), (9, 301), (5, 2051), (3, 40_001)])
+def test_rows_with_gaps_are_updated_where_they_lie(shape, dtype):
+    whole, b = sample(dtype, (shape[0], shape[1] + 3), "count"), sample(dtype, shape, "count", 1)
+    padded, y = lay_out(whole), lay_out(b)
+    x, a = padded[:, 1:-2], whole[:, 1:-2]
+    x.mul(2).add(y).csub(lay_out(b, "transposed")).add(x).addcmul(y, y).add(y[:, :1].expandAs(x)).add(padded[:, 3:])
+    a[...] = 4 * a + b * b + b[:, :1]
+    a += whole[:, 3:].copy()
+    assert_same(padded, whole)
+    t7.add(x, y, y[:1].expandAs(x))
+    a[...] = b + b[:1]
+    assert_same(padded, whole)
 
 
 def test_more_tasks_than_are_listed_at_once():

@@ -94,7 +94,9 @@ def test_nonzero(x):
 
 
 @pytest.mark.parametrize("density", [0.001, 0.5, 0.99, 1])
-@pytest.mark.parametrize("shape", [(2049,), (70_001,), (301, 233), (23_001, 3), (3, 5, 7, 601), (9001, 1, 2), (7, 6, 5, 4, 11)])
+@pytest.mark.parametrize(
+    "shape", [(2049,), (70_001,), (301, 233), (23_001, 3), (3, 5, 7, 601), (9001, 1, 2), (7, 6, 5, 4, 11)]
+)
 def test_long_masks_of_any_density(shape, density):
     rng = np.random.default_rng(0)
     chosen, a = rng.random(shape) < density, rng.random(shape) + 1

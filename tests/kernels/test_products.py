@@ -75,7 +75,19 @@ def test_large_and_thin_products(dtype, sides):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
-@pytest.mark.parametrize("sides", [(1, 1031, 130), (8, 9001, 7), (130, 1031, 2), (3, 1031, 65), (11, 531, 301), (4201, 33, 9), (67, 3, 5), (30_003, 41, 1)])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        (1, 1031, 130),
+        (8, 9001, 7),
+        (130, 1031, 2),
+        (3, 1031, 65),
+        (11, 531, 301),
+        (4201, 33, 9),
+        (67, 3, 5),
+        (30_003, 41, 1),
+    ],
+)
 @pytest.mark.parametrize("layout", ["contiguous", "transposed"])
 def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
     m, k, n = sides
