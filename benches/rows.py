@@ -60,6 +60,10 @@ class Table:
     ratios: tuple[Ratio, ...] = (AGAINST_PEERS,)
     turn: float = 0.06  # seconds that a column runs before the next has its turn
 
+    def __post_init__(self) -> None:
+        if len({row.name for row in self.rows}) < len(self.rows):
+            raise ValueError(f"rows of {self.title!r} share a name, so their figures would be mixed")
+
 
 Spelling = str | tuple[str, ...] | Job | None
 

@@ -70,8 +70,7 @@ def matrices() -> Iterator[Row]:
         yield Row(
             f"view/sum dim {dim} of some columns", op.everywhere(f"x[:, 1:].sum({dim})"), x, tolerance=IN_SEQUENCE
         )
-        joined = race(f"t7.cat(x, y, {dim})", f"np.concatenate((x, y), {dim})", f"torch.cat((x, y), {dim})")
-        yield Row(f"build/cat dim {dim}", joined, x | {"y": matrix})
+        yield Row(f"build/cat dim {dim}", op.cat(dim), x | {"y": matrix})
     yield Row("build/outer product", race("t7.ger(u, v)", "np.outer(u, v)", "u.outer(v)"), {"u": vector, "v": vector})
     yield Row("build/triangle", race("t7.triu(x)", "np.triu(x)", "x.triu()"), x)
     yield Row("build/zeros", race(f"t7.zeros({N})", f"np.zeros({N})", f"torch.zeros({N}, dtype=torch.double)"))

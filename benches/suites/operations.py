@@ -28,6 +28,10 @@ def cumsum(dim: int) -> dict[str, Job]:
     return race(f"t7.cumsum(x, {dim})", f"x.cumsum({dim})", f"x.cumsum({dim})")
 
 
+def cat(dim: int) -> dict[str, Job]:
+    return race(f"t7.cat(x, y, {dim})", f"np.concatenate((x, y), {dim})", f"torch.cat((x, y), {dim})")
+
+
 def max_with_index(dim: int) -> dict[str, Job]:
     numpy = f"np.take_along_axis(x, x.argmax({dim}, keepdims=True), {dim})"
     return race(f"x.max({dim})[0]", numpy, f"x.max({dim})[0]")
