@@ -145,8 +145,7 @@ fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, ke
             return planned(output, updates, &inputs, cost, kernel);
         }
     }
-    let mut plan = Plan::new(Some(output), inputs);
-    plan.reads_output = updates;
+    let mut plan = Plan::new(Some(output), updates, inputs);
     let (units, cost) = (units(output, inputs, cost), cost * output.dtype().width().div_ceil(4));
     let mut per_task = count.div_ceil(units.div_ceil(items_per_task(units, cost)));
     if !output.is_contiguous() && output.overlaps_itself() {
@@ -208,7 +207,7 @@ impl<'a> Scan<'a> {
     }
 
     fn through_tiles(&self, range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
-        Plan::new(None, self.inputs).walk(range, &mut |_, _, inputs| visit(inputs))
+        Plan::new(None, false, self.inputs).walk(range, &mut |_, _, inputs| visit(inputs))
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Plan<'a> {
     /// The output, if there is one, comes first.
     sources: SmallVec<[Source<'a>; MAX_OPERANDS]>,
     has_output: bool,
-    pub reads_output: bool,
+    reads_output: bool,
     /// The most elements a kernel gets at once.
     pub step: usize,
 }
@@ -40,9 +40,8 @@ struct Tile(#[expect(dead_code, reason = "reached through pointers")] [u64; TILE
 
 impl<'a> Plan<'a> {
     #[inline]
-    pub fn new(output: Option<&'a View>, inputs: &[Operand<'a>]) -> Self {
-        let mut plan =
-            Self { sources: SmallVec::new(), has_output: output.is_some(), reads_output: false, step: usize::MAX };
+    pub fn new(output: Option<&'a View>, reads_output: bool, inputs: &[Operand<'a>]) -> Self {
+        let mut plan = Self { sources: SmallVec::new(), has_output: output.is_some(), reads_output, step: usize::MAX };
         plan.sources.extend(output.map(|view| Source::InPlace(Track::new(view))));
         for input in inputs {
             plan.sources.push(match *input {
@@ -66,9 +65,10 @@ impl<'a> Plan<'a> {
         });
         let panel =
             panel.map(|row| row.saturating_mul(PANEL_ROWS)).filter(|size| (TILE..=LARGEST_PANEL).contains(size));
-        for source in &mut plan.sources {
+        for (nth, source) in plan.sources.iter_mut().enumerate() {
             if let Source::InPlace(track) = source {
-                let is_long = |row| row * track.width.div_ceil(4) >= SHORTEST_RUN && panel.is_none();
+                let copies = 1 + usize::from(nth == 0 && reads_output);
+                let is_long = |row| copies * row * track.width.div_ceil(4) >= SHORTEST_RUN && panel.is_none();
                 if track.usable_row().is_some_and(|row| track.is_one_row() || is_long(row)) {
                     continue;
                 }

@@ -122,10 +122,19 @@ impl<'a> Track<'a> {
                 columns: Dim { size: columns, ..self.columns },
                 pitch: columns,
             };
-            // SAFETY: the block is part of the view, which lies inside its buffer; the caller vouches for the tile.
-            unsafe { block.transfer::<GATHER>(self.width, tile) };
-            first += rows * columns;
-            tile = tile.wrapping_add(rows * columns * self.width);
+            // Whole matrices that follow are found without divisions.
+            let (len, mut matrices, mut apart) = (rows * columns, 1, 0);
+            if let [down, next, ..] = *self.outer
+                && len == down.size * self.columns.size
+            {
+                (matrices, apart) = ((next.size - first / len % next.size).min((end - first) / len), next.stride);
+            }
+            for nth in 0..matrices {
+                let block = Block { start: start.wrapping_add(nth * apart), ..block };
+                // SAFETY: the block is part of the view, which lies inside its buffer; the caller vouches for the tile.
+                unsafe { block.transfer::<GATHER>(self.width, tile) };
+                (first, tile) = (first + len, tile.wrapping_add(len * self.width));
+            }
         }
     }
 }
