@@ -1,5 +1,5 @@
-//! Whole quotients and exact remainders, by floating-point division or a reciprocal. No vector instruction divides integers, and the C
-//! library finds a float's remainder one bit at a time.
+//! Whole quotients and exact remainders, by floating-point division or a reciprocal. No vector instruction divides
+//! integers, and the C library finds a float's remainder one bit at a time.
 
 use super::guarded::map_guarded;
 use super::lanes::combine;

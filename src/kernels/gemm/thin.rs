@@ -165,7 +165,7 @@ fn transform<T: Number, const N: usize, const M: usize>(job: &mut Job<'_, T>) {
     vectorised!(run::<T, N, M>(out, accumulate, points, scaled));
 }
 
-/// Multiplies one row of weights by many contiguous points of a few coordinates. Returns whether this was such a product.
+/// Multiplies one row of weights by many contiguous points. Returns whether this was such a product.
 pub(super) fn of_weighted_points<T: Number>(job: &mut Job<'_, T>) -> bool {
     if job.a.nrows() > 1 || job.a.ncols() < 64 || job.a.col_stride() != 1 || !is_packed(job.b) {
         return false;
