@@ -35,7 +35,7 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
     if !is_parallel(work) {
         return items.max(1);
     }
-    let threads = pool::threads();
+    let threads = pool::cores_in_use();
     let wanted = work / (work / (16 * threads)).clamp(SMALLEST_TASK, LARGEST_TASK);
     // Equal tasks, and the same number for each thread.
     items.div_ceil(if wanted < threads { wanted.max(2) } else { wanted / threads * threads })
