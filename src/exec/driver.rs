@@ -76,12 +76,20 @@ pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kerne
 fn through_cache(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
+    let wide_cost = widened(cost, output);
     // The first test spares the smallest calls a look at every operand.
-    let is_brief = is_small(count.saturating_mul(cost)) || is_small(units(output, inputs, cost).saturating_mul(cost));
+    let is_brief =
+        is_small(count.saturating_mul(wide_cost)) || is_small(units(output, inputs, cost).saturating_mul(wide_cost));
     if count == 0 || is_brief && run_directly(output, inputs, kernel) {
         return Ok(());
     }
     planned(output, updates, inputs, cost, kernel)
+}
+
+/// A register holds half as many Doubles as Floats.
+#[inline]
+fn widened(cost: usize, output: &View) -> usize {
+    cost * output.dtype().width().div_ceil(4)
 }
 
 /// How many times a call pays its `cost`.
@@ -146,7 +154,7 @@ fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, ke
         }
     }
     let mut plan = Plan::new(Some(output), updates, inputs);
-    let (units, cost) = (units(output, inputs, cost), cost * output.dtype().width().div_ceil(4));
+    let (units, cost) = (units(output, inputs, cost), widened(cost, output));
     let mut per_task = count.div_ceil(units.div_ceil(items_per_task(units, cost)));
     if !output.is_contiguous() && output.overlaps_itself() {
         (plan.step, per_task) = (1, count);
