@@ -11,12 +11,15 @@ fn try_update<A: Copy, U: Copy>(
     fast: impl Fn(U, A, A) -> U,
     covers: impl Fn(A, A) -> bool,
 ) -> bool {
-    let mut covered = true;
+    // A count as wide as the elements costs one instruction, where a flag is narrowed first. One that wraps only errs
+    // towards `false`.
+    let (mut narrow, mut wide) = (0u32, 0);
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
         *out = fast(*out, a, b);
-        covered &= covers(a, b);
+        let is_covered = covers(a, b);
+        (narrow, wide) = (narrow.wrapping_add(is_covered.into()), wide + usize::from(is_covered));
     }
-    covered
+    out.len().min(a.len()).min(b.len()) == if size_of::<A>() <= size_of::<u32>() { narrow as usize } else { wide }
 }
 
 /// Gives `run` the whole registers and then one more, overlapping the others, which costs less than a few elements one
