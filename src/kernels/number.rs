@@ -132,7 +132,8 @@ macro_rules! real {
             #[inline(always)]
             fn sort_key(self) -> u64 {
                 let (bits, sign) = ((self + 0.0).to_bits(), 1 << (<$bits>::BITS - 1));
-                (if self.is_nan() { <$bits>::MAX } else if bits & sign == 0 { bits | sign } else { !bits }) as u64
+                let flips = (bits.cast_signed() >> (<$bits>::BITS - 1)).cast_unsigned() | sign;
+                (if self.is_nan() { <$bits>::MAX } else { bits ^ flips }) as u64
             }
         }
 

@@ -18,6 +18,26 @@ fn key<T: Number>(value: T, descending: bool) -> u64 {
     if descending { !value.sort_key() } else { value.sort_key() }
 }
 
+/// Shows `put` how many elements of a short row come before each, and its key and position. It takes no branch.
+#[inline(always)]
+fn each_rank<T: Number>(keys: &mut [u64], row: &[T], descending: bool, put: impl FnMut(usize, [u64; 2])) {
+    #[inline(always)]
+    fn run<T: Number>(keys: &mut [u64], row: &[T], descending: bool, mut put: impl FnMut(usize, [u64; 2])) {
+        keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
+        for (place, &mine) in keys.iter().enumerate() {
+            let comes_before = |&(nth, &other): &(usize, &u64)| (other < mine) | (other == mine) & (nth < place);
+            put(keys.iter().enumerate().filter(comes_before).count(), [mine, place as u64]);
+        }
+    }
+    // A known length needs no loops.
+    match row.len() {
+        2 => run(&mut [0; 2], row, descending, put),
+        3 => run(&mut [0; 3], row, descending, put),
+        4 => run(&mut [0; 4], row, descending, put),
+        len => run(&mut keys[..len], row, descending, put),
+    }
+}
+
 /// Working memory for rows of one length.
 pub struct Sorter {
     spare: Array<u64>,
@@ -34,13 +54,7 @@ impl Sorter {
         if row.len() > RANKED_UP_TO {
             return self.order_by_words(places, row, descending);
         }
-        // Counts how many come before each element, without a branch.
-        let keys = &mut *self.spare;
-        keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
-        for (place, &mine) in keys.iter().enumerate() {
-            let comes_before = |&(nth, &other): &(usize, &u64)| (other < mine) | (other == mine) & (nth < place);
-            places[keys.iter().enumerate().filter(comes_before).count()] = place as u64;
-        }
+        each_rank(&mut self.spare, row, descending, |rank, [_, place]| places[rank] = place);
         Ok(())
     }
 
@@ -155,9 +169,12 @@ impl Selector {
         if row.len() > SCANNED_UP_TO {
             return self.first_of_many(row, descending);
         }
-        let best = &mut self.candidates[..self.k];
-        first_by_scans(best, row, descending);
-        best
+        let candidates = &mut *self.candidates;
+        match row.len() <= 4 {
+            true => each_rank(&mut [0; 4], row, descending, |rank, candidate| candidates[rank] = candidate),
+            false => first_by_scans(&mut candidates[..self.k], row, descending),
+        }
+        &mut candidates[..self.k]
     }
 
     /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
