@@ -6,7 +6,7 @@ use crate::exec::simd::{is_amd, prefetch};
 use std::hint::{black_box, select_unpredictable};
 
 pub const LANES: usize = 32;
-const FEW_LANES: usize = 8;
+pub const FEW_LANES: usize = 8;
 /// A run of this length is folded as several streams.
 pub const STREAMED: usize = 1 << 12;
 
@@ -375,5 +375,70 @@ pub(super) fn fold_columns<T: Copy, A: Copy>(
     }
     for row in odd..odd + quarter {
         pass::<T, A, 4>(out, rows.four(row, quarter), |total| total, step);
+    }
+}
+
+/// The fewest columns that [`fold_blocks`] takes.
+pub const NARROWEST_BLOCK: usize = 4;
+
+/// Folds the columns of blocks like the `first`, which are `apart`. Four blocks at a time keep enough totals in registers,
+/// and each column is folded in order, so its bits do not depend on its company.
+#[inline(always)]
+pub(super) fn fold_blocks<T: Copy, A: Copy>(
+    out: &mut [A],
+    (first, apart): (Rows<'_, T>, usize),
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+) {
+    #[inline(always)]
+    fn strip<T: Copy, A: Copy, const N: usize>(
+        out: &mut [A],
+        (first, apart): (Rows<'_, T>, usize),
+        (blocks, left): ([usize; 4], usize),
+        start: A,
+        step: impl Fn(A, T) -> A,
+    ) {
+        let last = (first.count - 1) * first.stride;
+        let mut strips = [&[][..]; 4];
+        for nth in 0..4 {
+            strips[nth] = &first.elements[blocks[nth] * apart + left..][..last + N];
+        }
+        let (mut totals, mut at) = ([[start; N]; 4], 0);
+        for _ in 0..first.count {
+            for nth in 0..4 {
+                let terms = &strips[nth][at..][..N];
+                for lane in 0..N {
+                    totals[nth][lane] = step(totals[nth][lane], terms[lane]);
+                }
+            }
+            at += first.stride;
+        }
+        for nth in 0..4 {
+            out[blocks[nth] * first.width + left..][..N].copy_from_slice(&totals[nth]);
+        }
+    }
+    let (width, count) = (first.width, out.len() / first.width);
+    let quarter = count.div_ceil(4);
+    for a in 0..quarter {
+        // As in `by_quarters`.
+        let blocks =
+            [a, (count - 1).min(a + quarter), (count - 1).min(a + 2 * quarter), (count - 1).min(a + 3 * quarter)];
+        let mut left = 0;
+        // The last strip overlaps the one before it.
+        while left < width {
+            if width >= FEW_LANES && width - left > NARROWEST_BLOCK {
+                strip::<T, A, FEW_LANES>(out, (first, apart), (blocks, left.min(width - FEW_LANES)), start, step);
+                left += FEW_LANES;
+            } else {
+                strip::<T, A, NARROWEST_BLOCK>(
+                    out,
+                    (first, apart),
+                    (blocks, left.min(width - NARROWEST_BLOCK)),
+                    start,
+                    step,
+                );
+                left += NARROWEST_BLOCK;
+            }
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
 use super::fold::{
-    LANES, Rows, SHORTEST_GROUPED, find, fold_columns, fold_rows, fold2, fold2_in_streams, pick_unchecked, sum_by,
+    LANES, Rows, SHORTEST_GROUPED, find, fold_blocks, fold_columns, fold_rows, fold2, fold2_in_streams, pick_unchecked,
+    sum_by,
 };
 use super::{Number, Real};
 use crate::element::{DType, Element};
@@ -15,6 +16,8 @@ pub trait Reducer<T>: Sync {
     const PASSES: usize = 1;
     /// Whether it matters where an element lies.
     const USES_POSITIONS: bool = false;
+    /// Whether [`Self::blocks`] suits even blocks that are narrower than a register.
+    const JOINS_BLOCKS: bool = false;
 
     /// Reduces a run that is not empty. Inlined into `vectorised!`.
     fn row(&self, xs: &[T], first: usize) -> Self::Partial;
@@ -25,6 +28,13 @@ pub trait Reducer<T>: Sync {
     }
     /// Reduces each column. Inlined into `vectorised!`.
     fn columns(&self, out: &mut [Self::Partial], rows: Rows<'_, T>, first: usize);
+    /// Reduces each column of blocks like the first, which are so far apart. Inlined into `vectorised!`.
+    #[inline(always)]
+    fn blocks(&self, out: &mut [Self::Partial], (first, apart): (Rows<'_, T>, usize)) {
+        for (nth, out) in out.chunks_exact_mut(first.width).enumerate() {
+            self.columns(out, Rows { elements: &first.elements[nth * apart..], ..first }, 0);
+        }
+    }
     fn merge(&self, earlier: Self::Partial, later: Self::Partial) -> Self::Partial;
 }
 
@@ -44,6 +54,7 @@ pub struct Fold<A, F, M> {
 
 impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer<T> for Fold<A, F, M> {
     type Partial = A;
+    const JOINS_BLOCKS: bool = size_of::<A>() == 8;
 
     #[inline(always)]
     fn row(&self, xs: &[T], _: usize) -> A {
@@ -62,6 +73,11 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
     #[inline(always)]
     fn columns(&self, out: &mut [A], rows: Rows<'_, T>, _: usize) {
         fold_columns(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)));
+    }
+
+    #[inline(always)]
+    fn blocks(&self, out: &mut [A], blocks: (Rows<'_, T>, usize)) {
+        fold_blocks(out, blocks, self.start, |total, x| (self.merge)(total, (self.term)(x)));
     }
 
     fn merge(&self, earlier: A, later: A) -> A {

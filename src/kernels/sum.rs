@@ -5,7 +5,7 @@
 //! is exact in double.
 
 use super::Number;
-use super::fold::{LANES, Rows, SHORTEST_GROUPED, fold_columns, fold_rows, fold2_in_streams};
+use super::fold::{LANES, Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
 use crate::element::{DType, Element};
 use crate::exec::simd::for_widening;
@@ -37,6 +37,7 @@ fn fused<const SQUARES: bool>() -> impl Fn(f64, f32) -> f64 + Copy {
 
 impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
     type Partial = T::Wide;
+    const JOINS_BLOCKS: bool = true;
 
     #[inline(always)]
     fn row(&self, xs: &[T], first: usize) -> T::Wide {
@@ -85,6 +86,23 @@ impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
             }
         }
         plain::<T, SQUARES>().columns(out, rows, first);
+    }
+
+    #[inline(always)]
+    fn blocks(&self, out: &mut [T::Wide], (rows, apart): (Rows<'_, T>, usize)) {
+        if T::DTYPE == DType::Float {
+            let (len, out, rows, add) = (out.len() * rows.count, cast_slice_mut(out), floats(rows), fused::<SQUARES>());
+            if for_widening(
+                len,
+                #[inline(always)]
+                move || fold_blocks(out, (rows, apart), 0.0, add),
+            )
+            .is_some()
+            {
+                return;
+            }
+        }
+        plain::<T, SQUARES>().blocks(out, (rows, apart));
     }
 
     fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::exec::simd::{arch_for, narrow_arch};
 use crate::exec::{self, Operand};
 use crate::kernels::Number;
-use crate::kernels::fold::{LANES, Rows, SHORTEST_GROUPED, STREAMED};
+use crate::kernels::fold::{FEW_LANES, LANES, NARROWEST_BLOCK, Rows, SHORTEST_GROUPED, STREAMED};
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
@@ -32,6 +32,12 @@ const NARROW: usize = 16;
 const MANY_ROWS: usize = 32;
 /// A shorter row is over before its registers have paid for their setting up.
 const SHORT_BYTES: usize = 256;
+
+/// Small blocks are reduced several at a time, up to this width and from this number on.
+const WIDEST_JOINED: usize = 64;
+const FEWEST_JOINED: usize = 6;
+/// The first-level cache.
+const NEAREST_BYTES: usize = 32 << 10;
 
 /// Whether a narrow block is work enough by itself.
 fn is_tall(rows: usize, columns: usize) -> bool {
@@ -98,10 +104,12 @@ struct Kernels<'a, T, P> {
     row: &'a (dyn Fn(&[T], usize) -> P + Sync),
     rows: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
     columns: &'a (dyn Fn(&mut [P], Rows<'_, T>, usize) + Sync),
+    blocks: &'a (dyn Fn(&mut [P], (Rows<'_, T>, usize)) + Sync),
     /// Merges later partial results into earlier ones.
     merge: &'a (dyn Fn(&mut [P], &[P]) + Sync),
     passes: usize,
     uses_positions: bool,
+    narrowest_block: usize,
 }
 
 /// `outer` blocks of `len` rows of `inner` elements.
@@ -153,10 +161,16 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         // Rows are folded four at a time, unless they are few and each makes long streams by itself.
         let suits_groups = len >= SHORTEST_GROUPED && (len < STREAMED || outer >= MANY_ROWS);
         let is_grouped = inner == 1 && bands == 1 && self.passes == 1 && suits_groups;
-        let depth = if is_grouped { depth.next_multiple_of(4) } else { depth };
+        // Each strip of a block after the first reads it again.
+        let is_joined = (self.narrowest_block..=WIDEST_JOINED).contains(&inner)
+            && bands == 1
+            && outer >= FEWEST_JOINED
+            && (inner - 1) / FEW_LANES * len * inner * size_of::<T>() <= NEAREST_BYTES;
+        let depth = if is_grouped || is_joined { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
+            _ if is_joined => (WIDEST_BLOCK / inner).next_multiple_of(4),
             (..NARROW, 1) if !is_tall(len, inner) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
@@ -170,6 +184,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                 let found = &mut found[..batch.min(last - nth) * width];
                 let elements = &elements[nth * apart + top * stride + left..];
                 match inner {
+                    _ if is_joined => (self.blocks)(found, (Rows { elements, count, width, stride }, apart)),
                     1 if count >= STREAMED && !is_grouped => {
                         for (row, found) in found.iter_mut().enumerate() {
                             *found = (self.row)(&elements[row * apart..][..count], top);
@@ -181,6 +196,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                     }
                     ..NARROW => {
                         self.narrow(found, &elements[..found.len() * count], inner, top, (&mut copy, &mut partials))
+                    }
+                    ..LANES if stride == inner && count >= 8 * NARROW && !self.uses_positions => {
+                        self.abreast(found, &elements[..count * inner], &mut partials)
                     }
                     _ => (self.columns)(found, Rows { elements, count, width, stride }, top),
                 }
@@ -229,11 +247,14 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
 
     /// Reduces the columns of one tall, narrow block by taking several of its rows as one.
     fn abreast(&self, found: &mut [P], block: &[T], partials: &mut Vec<P>) {
-        let (inner, width) = (found.len(), found.len() * NARROW);
+        let inner = found.len();
+        // Fewer rows leave less to merge.
+        let together = (block.len() / inner / 32).next_power_of_two().clamp(4, NARROW);
+        let width = inner * together;
         let (whole, rest) = block.split_at(block.len() / width * width);
         partials.resize(width, P::zeroed());
         (self.columns)(partials, Rows { elements: whole, count: whole.len() / width, width, stride: width }, 0);
-        for halving in 1..=NARROW.ilog2() {
+        for halving in 1..=together.ilog2() {
             let (lower, upper) = partials.split_at_mut(width >> halving);
             (self.merge)(lower, upper);
         }
@@ -276,9 +297,11 @@ impl<'a> Lanes<'a> {
             row: &|xs, first| vectorised!(reducer.row(xs, first)),
             rows: &|out, rows, first| vectorised!(on arch_for(rows.abreast()), reducer.rows(out, rows, first)),
             columns: &|out, rows, first| vectorised!(on arch_for(rows.count * rows.width), reducer.columns(out, rows, first)),
+            blocks: &|out, blocks| vectorised!(on arch_for(out.len() * blocks.0.count), reducer.blocks(out, blocks)),
             merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
             passes: R::PASSES,
             uses_positions: R::USES_POSITIONS,
+            narrowest_block: if R::JOINS_BLOCKS { NARROWEST_BLOCK } else { NARROW },
         };
         let sizes @ (_, len, inner) = self.source.around(self.dim);
         let (span, strides) = match self.spaced(inner) {

@@ -120,6 +120,18 @@ def test_sums_of_every_width_and_number_of_rows(dtype):
         assert_same(lay_out(a).sum(0), a.sum(0, dtype, keepdims=True))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint8"])
+def test_many_small_blocks_of_every_width(dtype):
+    for width, (blocks, rows) in itertools.product(range(2, 70), [(9, 1), (14, 3), (35, 55), (1031, 7), (2, 290)]):
+        a = sample(dtype, (blocks, rows + 1, width), "whole")
+        for x, b in [(lay_out(a), a), (lay_out(a)[:, 1:], a[:, 1:])]:
+            assert_same(x.sum(1), b.sum(1, dtype, keepdims=True))
+            assert_same(x.max(1)[1], b.argmax(1, keepdims=True))
+            if dtype in FLOATS:
+                assert_same(x.norm(1, 1), np.abs(b).sum(1, keepdims=True))
+                assert_same(x.var(1, True), b.var(1, np.float64, keepdims=True).astype(dtype), 1e-6)
+
+
 @pytest.mark.parametrize("name", ["min", "max"])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_extremes_of_short_rows_with_ties_and_nan(name, dtype):
