@@ -3,7 +3,8 @@
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 
-use super::plan::{Plan, TILE, repeated};
+use super::plan::{Plan, TILE, repeat};
+use super::runs::{Kernel, Runs, Strand};
 use super::{copy, each, gather, is_small, items_per_task};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
@@ -32,6 +33,14 @@ impl<'a> Operand<'a> {
     pub(super) fn view(&self) -> Option<&'a View> {
         if let Self::View(view) = self { Some(view) } else { None }
     }
+
+    #[inline]
+    pub(super) fn width(&self) -> usize {
+        match self {
+            Self::View(view) => view.dtype().width(),
+            Self::Constant(dtype, _) => dtype.width(),
+        }
+    }
 }
 
 /// How many elements count as one in a loop's work. Narrow ones that lie in runs take the time of their bytes.
@@ -41,49 +50,28 @@ pub fn abreast(operands: &[Operand<'_>]) -> usize {
     operands.iter().filter_map(Operand::view).map(in_a_float).min().unwrap_or(4)
 }
 
-/// A kernel that costs no more than this is bound by moving its elements.
-pub(super) const LIGHT_COST: usize = 2;
-
-/// Gets the row-major position of the first element, the output and the inputs.
-pub type Kernel<'a> = dyn Fn(usize, &mut [u8], &[&[u8]]) + Sync + 'a;
-
 #[inline]
 pub(super) fn check_counts(count: usize, inputs: &[Operand<'_>]) {
     assert!(inputs.len() < MAX_OPERANDS);
     assert!(inputs.iter().all(|input| !matches!(input, Operand::View(view) if view.count() != count)));
 }
 
-/// Fills `output` from `inputs`, which may overlap it in any way. `cost` is the work for one element.
+/// Fills `output` from `inputs`, which may overlap it in any way.
 ///
 /// An output that overlaps itself is written one element at a time, so `bias.expand(..).add(x)` accumulates as it
 /// does in Torch7.
-#[inline]
-pub fn map_in_order(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
-    #[cfg(target_arch = "x86_64")]
-    if super::stream::gains(output, inputs, cost) {
-        return super::stream::map(output, inputs, cost, kernel);
-    }
-    through_cache(output, false, inputs, cost, kernel)
-}
-
-/// Like [`map_in_order`], for a kernel that finds the output's elements as they were.
-#[inline]
-pub fn update(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
-    through_cache(output, true, inputs, cost, kernel)
-}
-
 #[inline(never)]
-fn through_cache(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+pub fn map_in_order(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> Result<()> {
     let count = output.count();
     check_counts(count, inputs);
-    let wide_cost = widened(cost, output);
+    let wide_cost = widened(kernel.cost, output);
     // The first test spares the smallest calls a look at every operand.
     let is_brief =
-        is_small(count.saturating_mul(wide_cost)) || is_small(units(output, inputs, cost).saturating_mul(wide_cost));
+        is_small(count.saturating_mul(wide_cost)) || is_small(units(output, inputs, kernel).saturating_mul(wide_cost));
     if count == 0 || is_brief && run_directly(output, inputs, kernel) {
         return Ok(());
     }
-    planned(output, updates, inputs, cost, kernel)
+    planned(output, inputs, kernel)
 }
 
 /// A register holds half as many Doubles as Floats.
@@ -93,8 +81,8 @@ fn widened(cost: usize, output: &View) -> usize {
 }
 
 /// How many times a call pays its `cost`.
-fn units(output: &View, inputs: &[Operand<'_>], cost: usize) -> usize {
-    output.count().div_ceil(if cost <= LIGHT_COST { abreast(&[output.into()]).min(abreast(inputs)) } else { 1 })
+fn units(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> usize {
+    output.count().div_ceil(if kernel.is_light() { abreast(&[output.into()]).min(abreast(inputs)) } else { 1 })
 }
 
 /// A small call on contiguous or tiny inputs costs less than its plan would. Returns whether this was one.
@@ -107,39 +95,40 @@ fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> b
     let count = output.count();
     let (start, bytes) = (output.start(), count * output.dtype().width());
     let mut spares = [[MaybeUninit::<u64>::uninit(); SPARE]; MAX_OPERANDS - 1];
-    let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
-    for ((input, spare), slice) in inputs.iter().zip(&mut spares).zip(&mut slices) {
-        let spare = spare.as_mut_ptr().cast::<u8>();
+    // SAFETY: each strand is set to `count` aligned elements, and no input's overlaps the output.
+    let mut runs = unsafe { Runs::new(0, count) };
+    runs.strands[0] = Strand::single(start, output.dtype().width());
+    for ((input, spare), strand) in inputs.iter().zip(&mut spares).zip(&mut runs.strands[1..]) {
+        *strand = Strand::single(spare.as_mut_ptr().cast(), input.width());
         // SAFETY: a plain view is `count` aligned elements, and a spare is used only when they fit in it.
-        *slice = unsafe {
+        unsafe {
             match *input {
                 Operand::View(view) if view.is_plain() => {
-                    let (mut from, len) = (view.start(), count * view.dtype().width());
-                    if from < start.add(bytes) && start < from.add(len) {
-                        if count > SPARE {
-                            return false;
-                        }
-                        spare.copy_from_nonoverlapping(from, len);
-                        from = spare;
+                    let (from, len) = (view.start(), count * strand.width);
+                    if from >= start.add(bytes) || start >= from.add(len) {
+                        strand.start = from;
+                    } else if count <= SPARE {
+                        strand.start.copy_from_nonoverlapping(from, len);
+                    } else {
+                        return false;
                     }
-                    std::slice::from_raw_parts(from, len)
                 }
-                Operand::View(view) if count <= SPARE => {
-                    gather::at_once(view, spare);
-                    std::slice::from_raw_parts(spare, count * view.dtype().width())
-                }
-                Operand::Constant(dtype, value) if count <= SPARE => repeated(spare, count, dtype, value),
+                Operand::View(view) if count <= SPARE => gather::at_once(view, strand.start),
+                Operand::Constant(dtype, value) if count <= SPARE => repeat(strand.start, count, dtype, value),
                 _ => return false,
             }
-        };
+        }
     }
-    // SAFETY: the output is `count` aligned elements, which none of the slices overlaps.
-    kernel(0, unsafe { std::slice::from_raw_parts_mut(start, bytes) }, &slices[..inputs.len()]);
+    (kernel.run)(&mut runs);
     true
 }
 
 #[inline(never)]
-fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
+fn planned(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> Result<()> {
+    #[cfg(target_arch = "x86_64")]
+    if super::stream::gains(output, inputs, kernel) {
+        return super::stream::map(output, inputs, kernel);
+    }
     let count = output.count();
     for (nth, input) in inputs.iter().enumerate() {
         if let Operand::View(view) = input
@@ -150,11 +139,11 @@ fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, ke
             copy(&apart, view)?;
             let mut inputs = inputs.to_vec();
             inputs[nth] = Operand::View(&apart);
-            return planned(output, updates, &inputs, cost, kernel);
+            return planned(output, &inputs, kernel);
         }
     }
-    let mut plan = Plan::new(Some(output), updates, inputs);
-    let (units, cost) = (units(output, inputs, cost), widened(cost, output));
+    let mut plan = Plan::new(Some((output, kernel)), inputs);
+    let (units, cost) = (units(output, inputs, kernel), widened(kernel.cost, output));
     let mut per_task = count.div_ceil(units.div_ceil(items_per_task(units, cost)));
     if !output.is_contiguous() && output.overlaps_itself() {
         (plan.step, per_task) = (1, count);
@@ -163,9 +152,7 @@ fn planned(output: &View, updates: bool, inputs: &[Operand<'_>], cost: usize, ke
     }
     let tasks = if per_task >= count { 1 } else { count.div_ceil(per_task) };
     each(0..tasks, units.saturating_mul(cost), |task| {
-        plan.walk(task * per_task..count.min((task + 1) * per_task), &mut |first, output, inputs| {
-            kernel(first, output, inputs)
-        })
+        plan.walk(task * per_task..count.min((task + 1) * per_task), &mut |runs| (kernel.run)(runs))
     })
 }
 
@@ -215,7 +202,7 @@ impl<'a> Scan<'a> {
     }
 
     fn through_tiles(&self, range: Range<usize>, visit: &mut dyn FnMut(&[&[u8]])) -> Result<()> {
-        Plan::new(None, false, self.inputs).walk(range, &mut |_, _, inputs| visit(inputs))
+        Plan::new(None, self.inputs).walk(range, &mut |runs| runs.each_input(self.inputs.len(), visit))
     }
 }
 

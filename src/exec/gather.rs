@@ -5,9 +5,10 @@ use super::driver::map_in_order;
 use super::order::in_best_order;
 use super::plan::{PANEL_ROWS, TILE};
 use super::track::Track;
-use super::{each, is_small, items_per_task};
+use super::{each, is_small, items_per_task, nimble, take_strided};
 use crate::error::Result;
 use crate::tensor::View;
+use bytemuck::Pod;
 
 /// Copies between views of one width and count.
 #[inline]
@@ -34,7 +35,17 @@ fn copy_in_order(to: &View, from: &View) -> Result<()> {
             }
         }
     }
-    map_in_order(to, &[from.into()], 1, &|_, to, from| to.copy_from_slice(from[0]))
+    match from.dtype().width() {
+        1 => copy_runs::<u8>(to, from),
+        2 => copy_runs::<u16>(to, from),
+        4 => copy_runs::<u32>(to, from),
+        _ => copy_runs::<u64>(to, from),
+    }
+}
+
+#[inline(always)]
+fn copy_runs<W: Pod>(to: &View, from: &View) -> Result<()> {
+    map_in_order(to, &[from.into()], &nimble!(1, W, |to, [from]| take_strided(to, from, 1)))
 }
 
 /// Gathers all of a view. A matrix is one block, and needs no track.
@@ -52,7 +63,11 @@ pub(super) unsafe fn at_once(from: &View, to: *mut u8) {
                 Block { start: from.start(), rows: dim(rows, down), columns: dim(columns, across), pitch: columns }
                     .transfer::<true>(width, to);
             }
-            _ => Track::new(from).transfer::<true>(0, from.count(), to),
+            _ => {
+                let track = Track::new(from);
+                let Some(panels) = track.distant_panels() else { return track.transfer::<true>(0, track.count, to) };
+                (0..panels.len()).for_each(|nth| panels.gather(nth, to));
+            }
         }
     }
 }
@@ -79,11 +94,10 @@ unsafe fn in_tasks(to: &View, from: &Track<'_>) -> Result<()> {
     if let Some(panels) = from.distant_panels() {
         // SAFETY: as above, and panels are disjoint.
         return in_steps(panels.len(), 1, count / panels.len() * cost, &|nth, _| unsafe {
-            let (first, block) = panels.get(nth);
-            block.transfer::<true>(width, to.start().add(first * width));
+            panels.gather(nth, to.start())
         });
     }
-    let step = (4 * TILE).next_multiple_of(from.transposed_row().map_or(1, |row| row.saturating_mul(PANEL_ROWS)));
+    let step = (4 * TILE).next_multiple_of(from.panel().map_or(1, |(rows, row)| rows * row));
     // SAFETY: as above, for disjoint ranges.
     in_steps(count, step, cost, &|first, len| unsafe {
         from.transfer::<true>(first, len, to.start().add(first * width))

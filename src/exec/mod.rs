@@ -11,6 +11,7 @@ pub mod host;
 mod order;
 mod plan;
 mod pool;
+mod runs;
 #[cfg(target_arch = "x86_64")]
 mod stream;
 mod strided;
@@ -20,9 +21,11 @@ mod track;
 mod transpose;
 
 pub use block::copy_matrix;
-pub use driver::{Operand, Scan, abreast, map_in_order, update};
+pub use driver::{Operand, Scan, abreast, map_in_order};
 pub use gather::copy;
-pub use order::{in_best_order, map};
+pub use order::map;
 pub use pool::{cores_in_use, set_threads, threads, with_rayon};
+pub(crate) use runs::nimble;
+pub use runs::{Kernel, Runs};
 pub use strided::take_strided;
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};

@@ -1,6 +1,7 @@
 //! How each operand of a loop reaches the kernel: where it lies, or through a tile.
 
 use super::driver::{MAX_OPERANDS, Operand};
+use super::runs::{Kernel, Runs, Strand};
 use super::track::Track;
 use crate::element::{DType, Scalar};
 use crate::error::Result;
@@ -12,8 +13,10 @@ use std::ops::Range;
 
 /// Elements in a tile: all operands' tiles fit the first-level cache together.
 pub(super) const TILE: usize = 1024;
-/// A shorter row of Floats costs less to copy than to call a kernel for.
-const SHORTEST_RUN: usize = 256;
+/// Fewer Floats cost less to copy than to call a kernel for.
+const SHORTEST_CALL: usize = 256;
+/// A shorter row costs less to copy than even a nimble kernel takes to start on it.
+const SHORTEST_ROW: usize = 5;
 /// A transposed operand is copied this many rows at a time, so that whole cache lines are used.
 pub(super) const PANEL_ROWS: usize = 32;
 const LARGEST_PANEL: usize = 1 << 19;
@@ -40,7 +43,9 @@ struct Tile(#[expect(dead_code, reason = "reached through pointers")] [u64; TILE
 
 impl<'a> Plan<'a> {
     #[inline]
-    pub fn new(output: Option<&'a View>, reads_output: bool, inputs: &[Operand<'a>]) -> Self {
+    pub fn new(writing: Option<(&'a View, &Kernel<'_>)>, inputs: &[Operand<'a>]) -> Self {
+        let (output, kernel) = writing.unzip();
+        let (reads_output, is_nimble) = kernel.map_or((false, false), |kernel| (kernel.reads_output, kernel.is_nimble));
         let mut plan = Self { sources: SmallVec::new(), has_output: output.is_some(), reads_output, step: usize::MAX };
         plan.sources.extend(output.map(|view| Source::InPlace(Track::new(view))));
         for input in inputs {
@@ -60,16 +65,23 @@ impl<'a> Plan<'a> {
             });
         }
         let panel = plan.sources.iter().find_map(|source| match source {
-            Source::InPlace(track) | Source::Tiled(track) => track.transposed_row(),
+            Source::InPlace(track) | Source::Tiled(track) => track.panel(),
             Source::Periodic(..) | Source::Constant(..) => None,
         });
-        let panel =
-            panel.map(|row| row.saturating_mul(PANEL_ROWS)).filter(|size| (TILE..=LARGEST_PANEL).contains(size));
+        let panel = panel.filter(|&(rows, row)| (TILE..=LARGEST_PANEL).contains(&rows.saturating_mul(row)));
+        // Rows that a step takes several of must be of one length.
+        let mut shared_row = panel.map(|(_, row)| row);
+        let panel = panel.map(|(rows, row)| rows * row);
         for (nth, source) in plan.sources.iter_mut().enumerate() {
             if let Source::InPlace(track) = source {
                 let copies = 1 + usize::from(nth == 0 && reads_output);
-                let is_long = |row| copies * row * track.width.div_ceil(4) >= SHORTEST_RUN && panel.is_none();
-                if track.usable_row().is_some_and(|row| track.is_one_row() || is_long(row)) {
+                let is_long = |len: usize| len.saturating_mul(copies * track.width.div_ceil(4)) >= SHORTEST_CALL;
+                if let Some((rows, row)) = track.usable_rows()
+                    && (track.is_one_row()
+                        || is_long(row) && panel.is_none()
+                        || (is_long(row) || is_nimble && row >= SHORTEST_ROW && is_long(rows * row))
+                            && *shared_row.get_or_insert(row) == row)
+                {
                     continue;
                 }
                 if let Source::InPlace(track) = std::mem::replace(source, Source::Constant(DType::Byte, Scalar::Int(0)))
@@ -84,7 +96,7 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    pub fn walk(&self, range: Range<usize>, kernel: &mut dyn FnMut(usize, &mut [u8], &[&[u8]])) -> Result<()> {
+    pub fn walk(&self, range: Range<usize>, kernel: &mut dyn FnMut(&mut Runs)) -> Result<()> {
         let tile_len = self.step.min(range.len());
         let mut stack = [const { MaybeUninit::<Tile>::uninit() }; MAX_OPERANDS];
         let mut panels = Vec::new();
@@ -106,52 +118,62 @@ impl<'a> Plan<'a> {
             // SAFETY: the tile is aligned and holds `len` elements, which a periodic source has.
             unsafe {
                 match *source {
-                    Source::Constant(dtype, value) => _ = repeated(*tile, len, dtype, value),
+                    Source::Constant(dtype, value) => repeat(*tile, len, dtype, value),
                     Source::Periodic(ref track, _) => track.transfer::<true>(0, len, *tile),
                     _ => {}
                 }
             }
         }
-        let mut first = range.start;
+        let (mut first, skipped) = (range.start, usize::from(!self.has_output));
         while first < range.end {
-            let mut count = tile_len.min(range.end - first);
-            let mut starts = tiles;
-            for (source, start) in self.sources.iter().zip(&mut starts) {
-                match source {
-                    Source::InPlace(track) => {
-                        let (address, in_row, _) = track.locate(first);
-                        (*start, count) = (address, count.min(in_row));
-                    }
-                    Source::Periodic(track, period) => *start = start.wrapping_add(first % period * track.width),
-                    _ => {}
+            let most = tile_len.min(range.end - first);
+            let mut places = [(std::ptr::null_mut(), 0, 0); MAX_OPERANDS];
+            let mut len = most;
+            for (source, place) in self.sources.iter().zip(&mut places) {
+                if let Source::InPlace(track) = source {
+                    *place = track.locate(first);
+                    len = len.min(place.1);
                 }
             }
-            let (mut output, mut inputs): (&mut [u8], [&[u8]; MAX_OPERANDS]) = (&mut [], [&[]; MAX_OPERANDS]);
-            let outputs = usize::from(self.has_output);
-            for (nth, (source, &start)) in self.sources.iter().zip(&starts).enumerate() {
-                // SAFETY: `start` is a tile or the rest of a row, either with room for `count` elements. `map` has
-                // copied or tiled every input that overlaps the output, and tasks cover disjoint ranges of it.
-                unsafe {
-                    let width = match source {
-                        Source::Tiled(track) if nth >= outputs || self.reads_output => {
-                            track.transfer::<true>(first, count, start);
-                            track.width
+            // SAFETY: each strand is set to a tile, the rest of a row or whole rows of a matrix, with room for the runs. The
+            // driver has copied or tiled every input that overlaps the output, and tasks cover disjoint ranges of it.
+            let mut runs = unsafe { Runs::new(first, len) };
+            let mut count = if len < most { most / len } else { 1 };
+            for (nth, (source, strand)) in self.sources.iter().zip(&mut runs.strands[skipped..]).enumerate() {
+                let adjacent = |start, width| Strand { start, width, pitch: len * width };
+                *strand = match source {
+                    Source::InPlace(track) => match (places[nth], track.pitch_of(len)) {
+                        ((start, _, rows), Some(pitch)) => {
+                            count = count.min(rows);
+                            Strand { start, width: track.width, pitch }
                         }
-                        Source::Tiled(track) | Source::InPlace(track) | Source::Periodic(track, _) => track.width,
-                        Source::Constant(dtype, _) => dtype.width(),
-                    };
-                    match nth.checked_sub(outputs) {
-                        Some(input) => inputs[input] = std::slice::from_raw_parts(start, count * width),
-                        None => output = std::slice::from_raw_parts_mut(start, count * width),
+                        ((start, in_row, _), None) => {
+                            count = if count * len > in_row { in_row / len } else { count };
+                            adjacent(start, track.width)
+                        }
+                    },
+                    Source::Tiled(track) => adjacent(tiles[nth], track.width),
+                    Source::Periodic(track, period) => {
+                        adjacent(tiles[nth].wrapping_add(first % period * track.width), track.width)
+                    }
+                    Source::Constant(dtype, _) => Strand::single(tiles[nth], dtype.width()),
+                };
+            }
+            runs.count = count;
+            // SAFETY: the elements are in the range, and a tile holds a step.
+            unsafe {
+                let unread = usize::from(self.has_output && !self.reads_output);
+                for (source, &tile) in self.sources.iter().zip(&tiles).skip(unread) {
+                    if let Source::Tiled(track) = source {
+                        track.transfer::<true>(first, count * len, tile);
                     }
                 }
+                kernel(&mut runs);
+                if let (true, Source::Tiled(track)) = (self.has_output, &self.sources[0]) {
+                    track.transfer::<false>(first, count * len, tiles[0]);
+                }
             }
-            kernel(first, output, &inputs[..self.sources.len() - outputs]);
-            if let (true, Source::Tiled(track)) = (self.has_output, &self.sources[0]) {
-                // SAFETY: the kernel has filled the tile with these `count` elements.
-                unsafe { track.transfer::<false>(first, count, tiles[0]) };
-            }
-            first += count;
+            first += count * len;
         }
         Ok(())
     }
@@ -160,12 +182,11 @@ impl<'a> Plan<'a> {
 /// Inlined, its loops would be set up by every small call, whether or not it has a constant.
 ///
 /// # Safety
-/// `tile` must be aligned, and have room for `count` elements for as long as the result is used.
+/// `tile` must be aligned, and have room for `count` elements.
 #[inline(never)]
-pub(super) unsafe fn repeated<'a>(tile: *mut u8, count: usize, dtype: DType, value: Scalar) -> &'a [u8] {
-    // SAFETY: the caller vouches for the tile, which is filled before it is read.
+pub(super) unsafe fn repeat(tile: *mut u8, count: usize, dtype: DType, value: Scalar) {
+    // SAFETY: the caller vouches for the tile.
     unsafe {
         with_element!(dtype, T => std::slice::from_raw_parts_mut(tile.cast(), count).fill(MaybeUninit::new(value.to::<T>())));
-        std::slice::from_raw_parts(tile, count * dtype.width())
     }
 }

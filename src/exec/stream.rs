@@ -1,8 +1,9 @@
 //! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
 //! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
 
-use super::driver::{Kernel, LIGHT_COST, MAX_OPERANDS, Operand, check_counts};
-use super::plan::repeated;
+use super::driver::{MAX_OPERANDS, Operand, check_counts};
+use super::plan::repeat;
+use super::runs::{Kernel, Runs, Strand};
 use super::simd::prefetch;
 use super::{each, items_per_task};
 use crate::error::Result;
@@ -22,20 +23,21 @@ struct Tile([u64; TILE]);
 /// Whether the output is that large, the work is bound by reading, and all operands are plain and apart. Bursts of
 /// stores would hold up a kernel that has more to compute.
 #[inline(always)]
-pub(super) fn gains(output: &View, inputs: &[Operand<'_>], cost: usize) -> bool {
+pub(super) fn gains(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
     let width = output.dtype().width();
     let views = || inputs.iter().filter_map(Operand::view);
     output.count() * width >= FROM_BYTES
-        && cost <= LIGHT_COST
+        && kernel.is_light()
+        && !kernel.reads_output
         && output.is_plain()
         && views().any(|view| view.dtype().width() >= width)
         && views().all(|view| view.is_plain() && !view.overlaps(output))
 }
 
-pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &Kernel<'_>) -> Result<()> {
-    let count = output.count();
+pub(super) fn map(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> Result<()> {
+    let (count, cost) = (output.count(), kernel.cost);
     check_counts(count, inputs);
-    assert!(gains(output, inputs, cost));
+    assert!(gains(output, inputs, kernel));
     let per_task = items_per_task(count, cost).next_multiple_of(TILE);
     each((0..count).step_by(per_task), count.saturating_mul(cost), |first| {
         // SAFETY: checked above, and tasks cover disjoint ranges.
@@ -50,37 +52,35 @@ pub(super) fn map(output: &View, inputs: &[Operand<'_>], cost: usize, kernel: &K
 /// Every view must be plain and hold the elements in `range`, and no input may overlap the output.
 unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kernel: &Kernel<'_>) {
     let [tile, constants @ ..] = &mut [const { Tile([0; TILE]) }; MAX_OPERANDS];
-    // An input's start and width, and how far it moves with each element.
-    let mut runs = [(std::ptr::null::<u8>(), 0, 0); MAX_OPERANDS - 1];
-    for ((run, input), constant) in runs.iter_mut().zip(inputs).zip(constants) {
-        *run = match *input {
-            Operand::View(view) => (view.start().cast_const(), view.dtype().width(), view.dtype().width()),
-            Operand::Constant(dtype, value) => {
-                // SAFETY: a tile is aligned and holds this many elements of any type.
-                (unsafe { repeated(constant.0.as_mut_ptr().cast(), TILE, dtype, value) }.as_ptr(), dtype.width(), 0)
-            }
-        };
+    let (start, width) = (output.start(), output.dtype().width());
+    // Here a pitch is how far an input moves with each element.
+    let mut sources = [Strand::NONE; MAX_OPERANDS - 1];
+    for ((source, input), constant) in sources.iter_mut().zip(inputs).zip(constants) {
+        *source = Strand::single(constant.0.as_mut_ptr().cast(), input.width());
+        match *input {
+            Operand::View(view) => (source.start, source.pitch) = (view.start(), source.width),
+            // SAFETY: a tile is aligned and holds this many elements of any type.
+            Operand::Constant(dtype, value) => unsafe { repeat(source.start, TILE, dtype, value) },
+        }
     }
-    let (runs, start, width) = (&runs[..inputs.len()], output.start(), output.dtype().width());
     let (tile, mut first) = (&mut tile.0[..TILE * width / size_of::<u64>()], range.start);
     while first < range.end {
         let to = start.wrapping_add(first * width);
         let to_line = to.addr().wrapping_neg() % LINE / width;
         let count = (if to_line > 0 { to_line } else { TILE }).min(range.end - first);
-        let mut slices: [&[u8]; MAX_OPERANDS - 1] = [&[]; _];
         // SAFETY: the caller vouches for these elements. A whole tile is whole lines of the output, which are not touched
         // again before the fence.
         unsafe {
-            for (slice, &(start, width, step)) in slices.iter_mut().zip(runs) {
-                *slice = std::slice::from_raw_parts(start.add(first * step), count * width);
+            let mut runs = Runs::new(first, count);
+            runs.strands[0] = Strand::single(if count < TILE { to } else { tile.as_mut_ptr().cast() }, width);
+            for (strand, source) in runs.strands[1..].iter_mut().zip(&sources) {
+                *strand = Strand::single(source.start.add(first * source.pitch), source.width);
             }
-            if count < TILE {
-                kernel(first, std::slice::from_raw_parts_mut(to, count * width), &slices[..runs.len()]);
-            } else {
-                kernel(first, bytemuck::cast_slice_mut(tile), &slices[..runs.len()]);
+            (kernel.run)(&mut runs);
+            if count == TILE {
                 for (line, words) in bytemuck::cast_slice::<_, [__m128i; 4]>(tile).iter().enumerate() {
-                    for &(start, _, step) in runs.iter().filter(|&&(_, _, step)| line * LINE < TILE * step) {
-                        prefetch(start.wrapping_add((first + TILE) * step + line * LINE));
+                    for source in sources[..inputs.len()].iter().filter(|source| line * LINE < TILE * source.pitch) {
+                        prefetch(source.start.wrapping_add((first + TILE) * source.pitch + line * LINE));
                     }
                     for (nth, &word) in words.iter().enumerate() {
                         _mm_stream_si128(to.add(line * LINE).cast::<__m128i>().add(nth), word);

@@ -51,17 +51,25 @@ impl<'a> Track<'a> {
         self.outer.is_empty()
     }
 
-    /// The length of a row, if a kernel can use rows where they are.
+    /// The rows in a matrix and their length, if a kernel can use them where they are.
     #[inline]
-    pub fn usable_row(&self) -> Option<usize> {
-        (self.columns.stride == self.width && self.start.addr() & (self.width - 1) == 0).then_some(self.columns.size)
+    pub fn usable_rows(&self) -> Option<(usize, usize)> {
+        (self.columns.stride == self.width && self.start.addr() & (self.width - 1) == 0)
+            .then(|| (self.outer.first().map_or(1, |rows| rows.size), self.columns.size))
     }
 
-    /// The length of a row, if it jumps through memory while the columns are adjacent.
+    /// The bytes from one row of a matrix to the next, if `len` elements make a row.
     #[inline]
-    pub fn transposed_row(&self) -> Option<usize> {
+    pub fn pitch_of(&self, len: usize) -> Option<usize> {
+        self.outer.first().filter(|_| len == self.columns.size).map(|rows| rows.stride)
+    }
+
+    /// How many rows to copy at once and their length, if a row jumps through memory while the columns are adjacent.
+    #[inline]
+    pub fn panel(&self) -> Option<(usize, usize)> {
         let rows = self.outer.first()?;
-        (rows.stride == self.width && rows.size >= 8 && self.columns.stride > self.width).then_some(self.columns.size)
+        (rows.stride == self.width && rows.size >= 4 && self.columns.stride > self.width)
+            .then_some((rows.size.min(PANEL_ROWS), self.columns.size))
     }
 
     /// How many rows there are, if this is one matrix whose columns are adjacent elements.
@@ -152,12 +160,17 @@ impl Panels<'_> {
         self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(PANEL_ROWS)
     }
 
-    /// The position of the `nth` block's first element, and the block.
-    pub fn get(&self, nth: usize) -> (usize, Block) {
+    /// Copies the `nth` block to its place.
+    ///
+    /// # Safety
+    /// The block must exist, and `tile` must be aligned, have room for the whole track and not overlap it.
+    pub unsafe fn gather(&self, nth: usize, tile: *mut u8) {
         let (columns, down) = (self.track.columns, self.rows.size.div_ceil(PANEL_ROWS));
         let (matrix, top) = (nth / self.between / down, nth / self.between % down * PANEL_ROWS);
         let first = ((matrix * self.rows.size + top) * self.between + nth % self.between) * columns.size;
         let rows = Dim { size: PANEL_ROWS.min(self.rows.size - top), ..self.rows };
-        (first, Block { start: self.track.locate(first).0, rows, columns, pitch: self.between * columns.size })
+        let block = Block { start: self.track.locate(first).0, rows, columns, pitch: self.between * columns.size };
+        // SAFETY: the caller vouches for both.
+        unsafe { block.transfer::<true>(self.track.width, tile.add(first * self.track.width)) }
     }
 }

@@ -87,15 +87,15 @@ pub fn visit(flags: &[u8], mut found: impl FnMut(usize)) {
     });
 }
 
-/// Fills `out`, which has one element for each set flag, with `value` of their positions. `run` fills the elements of a
+/// Starts `out` with `value` of the position of each set flag, and returns the rest of it. `run` fills the elements of a
 /// whole group from its first position on.
 #[inline]
-pub fn compact<T: Element>(
-    mut out: &mut [T],
+pub fn compact<'a, T: Element>(
+    mut out: &'a mut [T],
     flags: &[u8],
     value: impl Fn(usize) -> T + Copy,
     run: impl Fn(&mut [T; GROUP], usize) + Copy,
-) {
+) -> &'a mut [T] {
     vectorised!(on narrow_arch(), {
         let (mut out, value) = (std::mem::take(&mut out), value);
         each_group(
@@ -109,13 +109,12 @@ pub fn compact<T: Element>(
                 }
             },
         );
-        // Some are left only if another thread has changed the flags since they were counted.
-        out.fill(T::default());
-    });
+        out
+    })
 }
 
-/// Fills `out` with `first` plus the position of each set flag.
-pub fn positions(out: &mut [i64], flags: &[u8], first: usize) {
+/// [`compact`] with `first` plus each position.
+pub fn positions<'a>(out: &'a mut [i64], flags: &[u8], first: usize) -> &'a mut [i64] {
     let position = move |at| (first + at) as i64;
-    compact(out, flags, position, move |all, at| *all = std::array::from_fn(|nth| position(at + nth)));
+    compact(out, flags, position, move |all, at| *all = std::array::from_fn(|nth| position(at + nth)))
 }

@@ -5,7 +5,7 @@ use super::power::power;
 use super::{Dest, Term, division, reduce};
 use crate::element::{Element, Scalar};
 use crate::error::{Error, Result};
-use crate::exec::{self, Operand};
+use crate::exec::Operand;
 use crate::kernels::{Number, elementary};
 use crate::tensor::View;
 
@@ -40,21 +40,10 @@ fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
     if has_zero { Err(Error::ZeroDivision.into()) } else { Ok(()) }
 }
 
-#[inline(always)]
 fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
-    if out.is_contiguous() {
-        return run_in_order(op, out, inputs);
-    }
-    // The driver would reorder them too, but after the choice of a loop that works in place.
-    exec::in_best_order(out, &inputs, &|out, inputs| run_in_order(op, out, [inputs[0], inputs[1]]))
-}
-
-fn run_in_order(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     let dtype = out.dtype();
     match op {
-        Binary::Add | Binary::Multiply if first_repeats_more(out, &inputs) => {
-            run_in_order(op, out, [inputs[1], inputs[0]])
-        }
+        Binary::Add | Binary::Multiply if first_repeats_more(out, &inputs) => run(op, out, [inputs[1], inputs[0]]),
         Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
         Binary::Subtract => with_number!(dtype, T => each2(out, inputs, 1, T::minus)),
         Binary::Multiply => with_number!(dtype, T => each2(out, inputs, 1, T::times)),

@@ -4,8 +4,7 @@ use super::Dest;
 use super::elementwise::{same_count, slices1};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::exec::simd::narrow_arch;
-use crate::exec::{self, Operand};
+use crate::exec;
 use crate::kernels::convert::convert;
 use crate::memory::Slice;
 use crate::tensor::View;
@@ -26,7 +25,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
 pub fn fill(x: &View, value: Scalar) -> Result<()> {
     with_element!(x.dtype(), T => {
         let value: T = value.to();
-        exec::map(x, &[] as &[Operand<'_>], 1, &|_, out, _| vectorised!(on narrow_arch(), bytemuck::cast_slice_mut(out).fill(value)))
+        exec::map(x, &[], &exec::nimble!(1, T, |out, []| out.fill(value)))
     })
 }
 

@@ -40,9 +40,9 @@ fn sequence<V: Number>(dest: Dest, dtype: DType, len: usize, value: impl Fn(V) -
         Dims::from_slice(dest.0.as_ref().filter(|view| view.count() == len).map_or(&[len], |view| view.sizes()));
     let out = dest.strided(dtype, &sizes)?;
     let values_from = |values: &mut [V], first: usize| vectorised!(count_from(values, (first as i64).cast(), value));
-    with_element!(dtype, T => exec::map_in_order(&out, &[], 4, &|first, out, _| {
-        convert_blocks::<V, T, 256>(bytemuck::cast_slice_mut(out), |at, values| values_from(values, first + at));
-    }))?;
+    with_element!(dtype, T => exec::map_in_order(&out, &[], &exec::Kernel::new(4, &|runs| runs.each(|first, out, []: [&[T]; 0]| {
+        convert_blocks::<V, T, 256>(out, |at, values| values_from(values, first + at));
+    }))))?;
     Ok(out)
 }
 

@@ -3,12 +3,10 @@
 use super::copy::plain;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::exec::simd::narrow_arch;
-use crate::exec::{self, Operand};
-use crate::kernels::lanes::{map1, map2, map3, update1, update2};
-use crate::kernels::repeated::{LONG_RUN, SHORTEST_RUN, map_rows, map_runs, update_runs};
+use crate::exec::{self, Kernel, Operand, nimble};
+use crate::kernels::lanes::{combine, combine3, transform, update, update2};
+use crate::kernels::repeated::{LONG_RUN, SHORTEST_RUN, SHORTEST_UPDATED_RUN, map_rows, map_runs, update_runs};
 use crate::tensor::{Layout, View};
-use bytemuck::{cast_slice, cast_slice_mut};
 
 /// An operand that may be a tensor or one number.
 #[derive(Clone)]
@@ -62,7 +60,7 @@ pub fn slices1<T: Element, U: Element>(
     cost: usize,
     kernel: impl Fn(&mut [U], &[T]) + Sync,
 ) -> Result<()> {
-    exec::map(out, &[x.into()], cost, &|_, out, inputs| kernel(cast_slice_mut(out), cast_slice(inputs[0])))
+    exec::map(out, &[x.into()], &Kernel::new(cost, &|runs| runs.each(|_, out, [x]| kernel(out, x))))
 }
 
 pub fn slices2<T: Element, U: Element>(
@@ -71,25 +69,31 @@ pub fn slices2<T: Element, U: Element>(
     cost: usize,
     kernel: impl Fn(&mut [U], &[T], &[T]) + Sync,
 ) -> Result<()> {
-    exec::map(out, &inputs, cost, &|_, out, inputs| {
-        kernel(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]))
-    })
+    exec::map(out, &inputs, &Kernel::new(cost, &|runs| runs.each(|_, out, [x, y]| kernel(out, x, y))))
 }
 
 pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T + Copy + Sync) -> Result<()> {
-    slices1(out, x, cost, |out, x| map1(narrow_arch(), out, x, f))
+    if is_in_place(out, x.into()) {
+        return exec::map(out, &[], &nimble!(cost, T, |out, []| out.iter_mut().for_each(|x| *x = f(*x))).updating());
+    }
+    exec::map(out, &[x.into()], &nimble!(cost, T, |out, [x]| transform(out, x, f)))
 }
 
 /// Whether `x` is `out` itself, so that a kernel can update it where it lies instead of reading a copy.
 #[inline(always)]
 fn is_in_place(out: &View, x: Operand<'_>) -> bool {
-    matches!(x, Operand::View(x) if x.coincides(out) && lies_in_rows(out))
+    matches!(x, Operand::View(x) if x.coincides(out))
 }
 
 /// Whether no other order would suit the output better than its own rows.
-#[inline(always)]
 fn lies_in_rows(out: &View) -> bool {
     out.is_contiguous() || out.strides().last() == Some(&1)
+}
+
+/// Whether there are gaps between rows that only a nimble kernel takes where they lie.
+#[inline(always)]
+fn has_short_rows(view: &View) -> bool {
+    !view.is_contiguous() && matches!(view.dims().next_back(), Some((..LONG_RUN, 1)))
 }
 
 /// So few elements are spread over a tile in less time than it takes to see how they repeat.
@@ -101,15 +105,13 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    if out.count() > FEW && repetition(&inputs[1]) > 0 && lies_in_rows(out) && by_repetition(out, inputs, cost, f)? {
+    if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, inputs, cost, f)? {
         return Ok(());
     }
     if is_in_place(out, inputs[0]) {
-        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
-            update1(cast_slice_mut(out), cast_slice(inputs[0]), f)
-        });
+        return exec::map(out, &inputs[1..], &nimble!(cost, T, |out, [y]| update(out, y, f)).updating());
     }
-    slices2(out, inputs, cost, |out, x, y| map2(narrow_arch(), out, x, y, f))
+    exec::map(out, &inputs, &nimble!(cost, T, |out, [x, y]| combine(out, x, y, f)))
 }
 
 /// Takes what repeats from a register or from where it lies, instead of from a tile. Returns whether it could.
@@ -121,19 +123,22 @@ fn by_repetition<T: Element>(
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<bool> {
     let in_place = is_in_place(out, x);
+    if !in_place && (has_short_rows(out) || matches!(x, Operand::View(x) if has_short_rows(x))) {
+        return Ok(false);
+    }
     let by_runs = |values: &[T], run: usize| {
-        let from = |first: usize| (&values[first / run..], (run - first % run, run));
+        let map = if values.len() == 1 { exec::map } else { exec::map_in_order };
         match in_place {
-            true => exec::update(out, &[], cost, &|first, out, _| update_runs(cast_slice_mut(out), from(first), f)),
-            false => exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
-                map_runs(cast_slice_mut(out), cast_slice(inputs[0]), from(first), f);
-            }),
+            true => map(out, &[], &Kernel::new(cost, &|runs| update_runs(runs, values, run, f)).nimble().updating()),
+            false => map(out, &[x], &Kernel::new(cost, &|runs| map_runs(runs, values, run, f))),
         }
     };
     match y {
         Operand::Constant(_, value) => by_runs(&[value.to()], usize::MAX)?,
-        Operand::View(y) => match Repeats::of(y).filter(|_| !y.overlaps(out)) {
-            Some(Repeats { values, times, row: 1 }) if times >= if in_place { LONG_RUN } else { SHORTEST_RUN } => {
+        Operand::View(y) => match Repeats::of(y).filter(|_| lies_in_rows(out) && !y.overlaps(out)) {
+            Some(Repeats { values, times, row: 1 })
+                if times >= if in_place { SHORTEST_UPDATED_RUN } else { SHORTEST_RUN } =>
+            {
                 by_runs(plain(&values)?.elements(), times)?;
             }
             // One short row is better tiled once. Narrow elements would fill little of a block.
@@ -142,10 +147,12 @@ fn by_repetition<T: Element>(
                     && !in_place
                     && values.is_plain() =>
             {
-                let rows = values.elements::<T>();
-                exec::map_in_order(out, &[x], cost, &|first, out, inputs| {
-                    map_rows(cast_slice_mut(out), cast_slice(inputs[0]), (rows, row, times), first, f);
-                })?;
+                let rows = (values.elements::<T>(), row, times);
+                exec::map_in_order(
+                    out,
+                    &[x],
+                    &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f))),
+                )?;
             }
             _ => return Ok(false),
         },
@@ -193,11 +200,7 @@ pub fn each3<T: Element>(
     f: impl Fn(T, T, T) -> T + Copy + Sync,
 ) -> Result<()> {
     if is_in_place(out, inputs[0]) {
-        return exec::update(out, &inputs[1..], cost, &|_, out, inputs| {
-            update2(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), f);
-        });
+        return exec::map(out, &inputs[1..], &nimble!(cost, T, |out, [y, z]| update2(out, y, z, f)).updating());
     }
-    exec::map(out, &inputs, cost, &|_, out, inputs| {
-        map3(cast_slice_mut(out), cast_slice(inputs[0]), cast_slice(inputs[1]), cast_slice(inputs[2]), f);
-    })
+    exec::map(out, &inputs, &nimble!(cost, T, |out, [x, y, z]| combine3(out, x, y, z, f)))
 }

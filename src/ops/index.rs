@@ -7,7 +7,7 @@ use crate::error::{Result, position};
 use crate::exec;
 use crate::exec::simd::{narrow_arch, prefetch};
 use crate::kernels::Number;
-use crate::kernels::lanes::update1;
+use crate::kernels::lanes::update;
 use crate::tensor::View;
 use std::slice;
 
@@ -36,8 +36,9 @@ fn check_positions(given: &[i64], size: usize) -> Result<()> {
         return check(given);
     }
     exec::each(given.chunks(1 << 13), given.len(), |given| {
-        let largest = vectorised!(on narrow_arch(), given.iter().fold(0, |largest, &at| (at as usize).max(largest)));
-        if largest < size { Ok(()) } else { check(given) }
+        // A position is negative, or its distance from the last one is, if it is out of range.
+        let join = |signs, &at| signs | at | (size as i64 - 1).wrapping_sub(at);
+        if vectorised!(on narrow_arch(), given.iter().fold(0, join)) >= 0 { Ok(()) } else { check(given) }
     })
 }
 
@@ -103,8 +104,22 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
             out.iter_mut().zip(positions).for_each(|(out, &at)| *out = rows[clamped(at, len)]);
         });
     }
+    /// A few positions, such as an order for the colours of pixels, stay in registers.
+    #[inline(never)]
+    fn few<T: Copy, const COUNT: usize>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
+        let places: [_; COUNT] = std::array::from_fn(|nth| clamped(positions[nth], len));
+        let (blocks, rest) = out.as_chunks_mut();
+        blocks.iter_mut().zip(source.chunks_exact(len)).for_each(|(out, block)| *out = places.map(|at| block[at]));
+        short::<T, 1>(rest, &source[blocks.len() * len..], len, positions);
+    }
     let sizes = [len * width, positions.len() * width];
     match width {
+        1 if out.len() > 4 && positions.len() <= 4 => match positions.len() {
+            1 => few::<T, 1>(out, source, len, positions),
+            2 => few::<T, 2>(out, source, len, positions),
+            3 => few::<T, 3>(out, source, len, positions),
+            _ => few::<T, 4>(out, source, len, positions),
+        },
         1 => short::<T, 1>(out, source, len, positions),
         2 => short::<T, 2>(out, source, len, positions),
         3 => short::<T, 3>(out, source, len, positions),
@@ -205,7 +220,9 @@ fn write_slices<T: Element>(
             let from = block * positions.len();
             if inner == 1 {
                 let row = &mut own[block * len - first..][..len];
-                each_place(from.., positions, (len, 1), |from, place| write(slice::from_mut(&mut row[place]), from))?;
+                each_place(from.., positions, [len, 1, row.len()], |from, place| {
+                    write(slice::from_mut(&mut row[place]), from)
+                })?;
                 continue;
             }
             for (nth, &at) in positions.iter().enumerate() {
@@ -251,22 +268,23 @@ pub fn add(x: &View, dim: usize, positions: &Positions, source: &View) -> Result
         let source = source.elements::<T>();
         write_slices(x, dim, positions, move |slice, from| match slice {
             [only] => *only = T::plus(*only, source[from]),
-            _ => update1(slice, &source[from..], T::plus),
+            _ => vectorised!(on narrow_arch(), update(slice, &source[from..], T::plus)),
         })
     })
 }
 
-/// Shows `visit` each item, and where its position points in a block of `len` rows of `inner` elements.
+/// Shows `visit` each item, and where its position points in a block of `len` rows of `inner` elements. Given as the length
+/// of the block's slice, their `count` lets one check serve for both.
 #[inline(always)]
 fn each_place<I: Iterator>(
     items: I,
     positions: &[i64],
-    (len, inner): (usize, usize),
+    [len, inner, count]: [usize; 3],
     mut visit: impl FnMut(I::Item, usize),
 ) -> Result<()> {
     if inner == 1 {
         for (item, &at) in items.zip(positions) {
-            visit(item, position("index", at, len)?);
+            visit(item, position("index", at, count)?);
         }
         return Ok(());
     }
@@ -297,7 +315,7 @@ pub fn gather(dest: Dest, x: &View, dim: usize, index: &View) -> Result<View> {
             while !out.is_empty() {
                 let (count, from) = (out.len().min(rows * inner), &elements[block * len * inner..][..len * inner]);
                 let (to, positions) = out.split_off_mut(..count).zip(positions.split_off(..count)).expect("within both");
-                each_place(to.iter_mut(), positions, (len, inner), |to, place| *to = from[place])?;
+                each_place(to.iter_mut(), positions, [len, inner, from.len()], |to, place| *to = from[place])?;
                 (block, rows) = (block + 1, picked);
             }
             Ok(())
@@ -305,39 +323,45 @@ pub fn gather(dest: Dest, x: &View, dim: usize, index: &View) -> Result<View> {
     }))
 }
 
+/// Writes each block of `x` at its positions, with the `values` from the first of those on.
+fn scatter_blocks<T: Element, I: Iterator<Item = T>>(
+    x: &View,
+    dim: usize,
+    positions: &Positions,
+    values: impl Fn(usize) -> I + Sync,
+) -> Result<()> {
+    let (outer, len, inner) = x.around(dim);
+    let (written, positions) = (positions.0.sizes()[dim] * inner, positions.values());
+    let per_task = exec::items_per_task(outer, written * ELEMENT_COST);
+    let write_blocks = |(task, blocks): (usize, &mut [T])| {
+        for (to, block) in blocks.chunks_exact_mut(len * inner).zip(task * per_task..) {
+            let positions = &positions[block * written..][..written];
+            each_place(values(block * written), positions, [len, inner, to.len()], |value, place| to[place] = value)?;
+        }
+        Ok(())
+    };
+    let work = positions.len() * ELEMENT_COST;
+    modify(x, |elements: &mut [T]| {
+        exec::each(elements.chunks_mut(per_task * len * inner).enumerate(), work, write_blocks)
+    })
+}
+
 /// `x[.., index[.., i, ..], ..] = source[.., i, ..]`.
 pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Result<()> {
-    let index = &positions.0;
-    let ((outer, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
-    let (source, step) = match source {
-        Term::Number(value) => (super::create::full(Dest(None), x.dtype(), &[1], *value)?, 0),
-        Term::Tensor(source) => {
-            let fits = source.ndim() == x.ndim()
-                && source.sizes()[dim] >= picked
-                && *source.sizes_with(dim, picked) == *index.sizes();
-            ensure!(
-                fits,
-                Value,
-                "a source of size {} does not go with an index of size {}",
-                source.shape(),
-                index.shape()
-            );
-            (plain_apart(&source.with(source.slice(dim, 0, picked, 1)), x)?.into_owned(), 1)
+    let source = match source {
+        Term::Number(value) => {
+            return with_element!(x.dtype(), T => scatter_blocks(x, dim, positions, |_| std::iter::repeat(value.to::<T>())));
         }
+        Term::Tensor(source) => source,
     };
-    with_width!(x.dtype(), T => modify(x, |elements: &mut [T]| {
-        let (values, positions, written) = (source.elements::<T>(), positions.values(), picked * inner);
-        let per_task = exec::items_per_task(outer, written * ELEMENT_COST);
-        exec::each(elements.chunks_mut(per_task * len * inner).enumerate(), positions.len() * ELEMENT_COST, |(task, blocks)| {
-            for (to, block) in blocks.chunks_exact_mut(len * inner).zip(task * per_task..) {
-                let (positions, from) = (&positions[block * written..][..written], &values[block * written * step..]);
-                let write = |&value, place| to[place] = value;
-                match step {
-                    0 => each_place(std::iter::repeat(&from[0]), positions, (len, inner), write)?,
-                    _ => each_place(from.iter(), positions, (len, inner), write)?,
-                }
-            }
-            Ok(())
-        })
-    }))
+    let (index, picked) = (&positions.0, positions.0.sizes()[dim]);
+    let fits =
+        source.ndim() == x.ndim() && source.sizes()[dim] >= picked && *source.sizes_with(dim, picked) == *index.sizes();
+    ensure!(fits, Value, "a source of size {} does not go with an index of size {}", source.shape(), index.shape());
+    let used = source.with(source.slice(dim, 0, picked, 1));
+    let used = plain_apart(&used, x)?;
+    with_width!(x.dtype(), T => {
+        let values = used.elements::<T>();
+        scatter_blocks(x, dim, positions, |first| values[first..].iter().copied())
+    })
 }

@@ -6,11 +6,10 @@ use super::{Dest, reduce};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::narrow_arch;
-use crate::kernels::lanes::map2;
+use crate::kernels::lanes::update;
 use crate::kernels::{Number, flags};
 use crate::tensor::{Dims, View};
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 use std::ops::Range;
 
 const CHUNK: usize = 1 << 13;
@@ -24,6 +23,12 @@ fn check_flags(has_others: bool) -> Result<()> {
 fn count_set(mask: &[u8]) -> Result<usize> {
     let (count, has_others) = flags::count(mask);
     check_flags(has_others).map(|()| count)
+}
+
+/// Part of a result is left unwritten only if another thread has changed the flags since they were counted.
+#[inline(always)]
+fn clear<T: Element>(unwritten: &mut [T]) {
+    unwritten.fill(T::default());
 }
 
 /// A result with `width` elements for each flag that is set among `len`. The flags of each chunk are counted, and then
@@ -60,7 +65,7 @@ pub fn select(x: &View, mask: &View) -> Result<View> {
         by_chunks((x.dtype(), mask.len(), None), |chunk| count_set(&mask[chunk]), |out, chunk| {
             let elements = &elements[chunk.clone()];
             let run = move |all: &mut [T; _], at: usize| *all = *elements[at..].first_chunk().expect("a whole group");
-            flags::compact(out, &mask[chunk], move |at| elements[at], run);
+            clear(flags::compact(out, &mask[chunk], move |at| elements[at], run));
             Ok(())
         })
     })
@@ -69,11 +74,11 @@ pub fn select(x: &View, mask: &View) -> Result<View> {
 pub fn fill(x: &View, mask: &View, value: Scalar) -> Result<()> {
     same_count(x, mask)?;
     check_flags(reduce::any(mask, |flag: u8| flag > 1)?)?;
-    with_element!(x.dtype(), T => {
-        let value: T = value.to();
-        exec::map(x, &[x.into(), mask.into()], 1, &|_, out, inputs| {
-            map2(narrow_arch(), cast_slice_mut(out), cast_slice(inputs[0]), inputs[1], move |x: T, flag| if flag == 0 { x } else { value });
-        })
+    with_width!(x.dtype(), T => {
+        let value: T = with_element!(x.dtype(), U => bytemuck::pod_read_unaligned(bytemuck::bytes_of(&value.to::<U>())));
+        // By bits, since a choice compiles to a masked store, which is slow in AVX2.
+        let set = move |x: T, flag: u8| x ^ (x ^ value) & T::from(flag).wrapping_neg();
+        exec::map(x, &[mask.into()], &exec::nimble!(1, u8, |out, [flags]| update(out, flags, set)).updating())
     })
 }
 
@@ -108,7 +113,7 @@ pub fn positions(mask: &View) -> Result<View> {
         (DType::Long, mask.len(), None),
         |chunk| count_set(&mask[chunk]),
         |out, chunk| {
-            flags::positions(out, &mask[chunk.clone()], chunk.start);
+            clear(flags::positions(out, &mask[chunk.clone()], chunk.start));
             Ok(())
         },
     )
@@ -159,11 +164,9 @@ pub fn nonzero(x: &View) -> Result<View> {
         let start = out.len() - out.len() / x.ndim();
         let mut rest = &mut out[start..];
         nonzero_flags(x, chunk, &mut |flags, first| {
-            let part = rest.split_off_mut(..flags::count(flags).0).unwrap_or_default();
-            flags::positions(part, flags, first);
+            rest = flags::positions(std::mem::take(&mut rest), flags, first);
         })?;
-        // Some are left only if another thread has changed the elements since they were counted.
-        rest.fill(0);
+        clear(rest);
         // A known number of subscripts is written without a loop.
         match x.sizes() {
             [_] => {}

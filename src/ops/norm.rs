@@ -75,7 +75,7 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
     let distance = with_real!(x.dtype(), T => with_fold!(p, |term, merge| fold_differences::<T>(x, y, term, merge)?, match p {
         2.0 => fold_differences::<T>(x, y, |x| x * x, f64::plus)?.map(f64::sqrt),
         _ => {
-            let run = |slices: &[&[u8]]| Powers(p).sum(cast_slice(slices[0]), cast_slice(slices[1]), T::minus);
+            let run = |slices: &[&[u8]]| vectorised!(Powers(p).sum(cast_slice(slices[0]), cast_slice(slices[1]), T::minus));
             zipped(&[x.into(), y.into()], 1, &run, &f64::plus)?.map(|total| total.powf(1.0 / p))
         }
     }));

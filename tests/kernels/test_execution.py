@@ -39,6 +39,7 @@ ROUNDING = {
     **{name: lambda x, y, name=name: getattr(t7, name)(x) for name in ["exp", "log", "sin", "tanh", "sigmoid"]},
     **{name: lambda x, y, name=name: getattr(x, name)() for name in ["mean", "std", "norm", "prod"]},
     "dist": t7.dist,
+    "sum second": lambda x, y: x.sum(min(1, x.dim() - 1)),
     "std first": lambda x, y: x.std(0, True),
     "std last": lambda x, y: x.std(-1, True),
     "norm first": lambda x, y: x.norm(3, 0),
@@ -84,6 +85,7 @@ def test_loops_at_every_awkward_length(dtype):
         ((31, 4_127), "contiguous"),
         ((70_001, 3), "offset"),
         ((3, 70_001), "unaligned"),
+        ((701, 23, 10), "contiguous"),
     ],
 )
 def test_the_same_bits_on_any_number_of_threads(shape, layout, dtype):
@@ -200,6 +202,55 @@ def test_rows_with_gaps_are_updated_where_they_lie(shape, dtype):
     t7.add(x, y, y[:1].expandAs(x))
     a[...] = b + b[:1]
     assert_same(padded, whole)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_short_rows_with_gaps_of_every_width(dtype):
+    for rows, width in [*itertools.product([131], range(2, 70)), (9001, 5), (4099, 17), (1201, 100)]:
+        whole, other = (sample(dtype, (rows, width + gap), "count", gap) for gap in (3, 7))
+        padded, y, b = lay_out(whole), lay_out(other)[:, 7:], other[:, 7:]
+        x, a = padded[:, 1:-2], whole[:, 1:-2]
+        assert_same(x + y, a + b)
+        assert_same(t7.addcmul(x, y, lay_out(b)), a + b * b)
+        assert_same(t7.csub(x, y[:1].expandAs(x)), a - b[:1])
+        assert_same(t7.csub(x, y[:, :1].expandAs(x)), a - b[:, :1])
+        assert_same(t7.clamp(x, 1, 3) * 2, a.clip(1, 3) * 2)
+        x.mul(3).add(y).clamp(2, 9).cmul(y[:, :1].expandAs(x)).maskedFill(y.eq(2), 7)
+        a[...] = np.where(b == 2, 7, (a * 3 + b).clip(2, 9) * b[:, :1])
+        assert_same(padded, whole)
+        assert_same(x.copy(y), b)
+        a[...] = 5
+        x.fill(5)
+        assert_same(padded, whole)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_gaps_that_fall_at_different_places_in_each_operand(dtype):
+    shapes = [(151, 60, 7), (151, 7, 60), (1057, 60), (9060, 7), (151, 420), (30, 2114), (151, 2, 30, 7), (63_420,)]
+
+    def gapped(shape, seed):
+        return lay_out(sample(dtype, [side + 1 for side in shape], "count", seed))[(slice(1, None),) * len(shape)]
+
+    for left, right in itertools.product(shapes, shapes):
+        x, y = gapped(left, 0), gapped(right, 1)
+        a, b = values(x), values(y).reshape(left)
+        assert_same(t7.csub(x, y), a - b)
+        assert_same(x.csub(y), a - b)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(2, 1025), (3, 2048), (5, 6823), (37, 3079), (4, 1024), (3, 9, 2501)])
+def test_a_wide_transposed_operand_is_taken_in_bands(shape, dtype):
+    a, b = sample(dtype, shape, "count"), sample(dtype, shape, "count", 1)
+    x, y = lay_out(a), lay_out(b.swapaxes(-1, -2)).transpose(-1, -2)
+    assert_same(t7.csub(x, y), a - b)
+    assert_same(y * 3, b * 3)
+    assert_same(y.double(), b.astype(np.float64))
+    assert_same(x.csub(y).addcmul(y, y), a - b + b * b)
+    # The same memory, so a later band must not see what an earlier one wrote.
+    turned = x.view(*shape[:-2], shape[-1], shape[-2]).transpose(-1, -2)
+    expected = values(x) + values(turned)
+    assert_same(x.add(turned), expected)
 
 
 def test_more_tasks_than_are_listed_at_once():

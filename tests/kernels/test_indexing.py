@@ -160,7 +160,7 @@ def test_rows_of_a_source_beyond_the_cache(width, count):
     assert_same(t7.from_numpy(a).index(0, t7.from_numpy(picked)), a[picked])
 
 
-@pytest.mark.parametrize("count", [1, 7, 13])
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 13])
 def test_tasks_that_begin_inside_a_block_of_any_short_width(count):
     picked = np.random.default_rng(0).integers(0, 5, count)
     for width in range(1, 35):
