@@ -79,6 +79,17 @@ impl Block {
                     3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
                     _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
                 }
+            } else if GATHER
+                && (2..=4).contains(&columns)
+                && pitch == columns
+                && self.rows.stride == width
+                && rows >= 16
+            {
+                vectorised!(on narrow_arch(), match columns {
+                    2 => self.interleave::<W, 2>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
+                    3 => self.interleave::<W, 3>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
+                    _ => self.interleave::<W, 4>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
+                });
             } else if GATHER && self.columns.stride == 0 && columns >= 4 {
                 vectorised!(on narrow_arch(), match columns {
                     ..8 => self.spread::<W, 4>(tile),
@@ -127,6 +138,16 @@ impl Block {
                 let (elements, slot) = (self.at::<R>(row, 0), tile.add(row));
                 if GATHER { slot.write(elements.read_unaligned()) } else { elements.write_unaligned(slot.read()) }
             }
+        }
+    }
+
+    /// Makes rows of `N` columns that are adjacent elements, as pixels are made of planes. It compiles to shuffles.
+    #[inline(always)]
+    unsafe fn interleave<W: Copy, const N: usize>(self, tile: &mut [MaybeUninit<[W; N]>]) {
+        let columns: [*mut W; N] = std::array::from_fn(|column| self.at(0, column));
+        for (row, slots) in tile.iter_mut().enumerate() {
+            // SAFETY: the block has as many rows as the tile.
+            slots.write(columns.map(|column| unsafe { column.add(row).read_unaligned() }));
         }
     }
 

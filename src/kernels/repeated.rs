@@ -1,4 +1,4 @@
-//! Element-wise loops whose second operand repeats: a number, an expanded column or an expanded row.
+//! Element-wise loops whose second operand repeats: an expanded column or row.
 
 use super::lanes::{combine, transform, update};
 use crate::element::Element;

@@ -105,8 +105,23 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, inputs, cost, f)? {
-        return Ok(());
+    match inputs {
+        [Operand::View(x), Operand::Constant(_, value)] => {
+            let value = value.to();
+            return each1(
+                out,
+                x,
+                cost,
+                #[inline(always)]
+                move |x| f(x, value),
+            );
+        }
+        [x, Operand::View(y)]
+            if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, x, y, cost, f)? =>
+        {
+            return Ok(());
+        }
+        _ => {}
     }
     if is_in_place(out, inputs[0]) {
         return exec::map(out, &inputs[1..], &nimble!(cost, T, |out, [y]| update(out, y, f)).updating());
@@ -118,44 +133,42 @@ pub fn each2<T: Element>(
 #[inline(never)]
 fn by_repetition<T: Element>(
     out: &View,
-    [x, y]: [Operand<'_>; 2],
+    x: Operand<'_>,
+    y: &View,
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<bool> {
     let in_place = is_in_place(out, x);
-    if !in_place && (has_short_rows(out) || matches!(x, Operand::View(x) if has_short_rows(x))) {
-        return Ok(false);
-    }
-    let by_runs = |values: &[T], run: usize| {
-        let map = if values.len() == 1 { exec::map } else { exec::map_in_order };
-        match in_place {
-            true => map(out, &[], &Kernel::new(cost, &|runs| update_runs(runs, values, run, f)).nimble().updating()),
-            false => map(out, &[x], &Kernel::new(cost, &|runs| map_runs(runs, values, run, f))),
-        }
-    };
-    match y {
-        Operand::Constant(_, value) => by_runs(&[value.to()], usize::MAX)?,
-        Operand::View(y) => match Repeats::of(y).filter(|_| lies_in_rows(out) && !y.overlaps(out)) {
-            Some(Repeats { values, times, row: 1 })
-                if times >= if in_place { SHORTEST_UPDATED_RUN } else { SHORTEST_RUN } =>
-            {
-                by_runs(plain(&values)?.elements(), times)?;
-            }
-            // One short row is better tiled once. Narrow elements would fill little of a block.
-            Some(Repeats { values, times, row })
-                if (row >= LONG_RUN || row >= SHORTEST_RUN && row < values.count() && size_of::<T>() >= 4)
-                    && !in_place
-                    && values.is_plain() =>
-            {
-                let rows = (values.elements::<T>(), row, times);
-                exec::map_in_order(
+    let is_gapped = has_short_rows(out) || matches!(x, Operand::View(x) if has_short_rows(x));
+    match Repeats::of(y).filter(|_| lies_in_rows(out) && !y.overlaps(out) && (in_place || !is_gapped)) {
+        Some(Repeats { values, times, row: 1 })
+            if times >= if in_place { SHORTEST_UPDATED_RUN } else { SHORTEST_RUN } =>
+        {
+            let values = plain(&values)?;
+            let values = values.elements::<T>();
+            match in_place {
+                true => exec::map_in_order(
                     out,
-                    &[x],
-                    &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f))),
-                )?;
+                    &[],
+                    &Kernel::new(cost, &|runs| update_runs(runs, values, times, f)).nimble().updating(),
+                )?,
+                false => exec::map_in_order(out, &[x], &Kernel::new(cost, &|runs| map_runs(runs, values, times, f)))?,
             }
-            _ => return Ok(false),
-        },
+        }
+        // One short row is better tiled once. Narrow elements would fill little of a block.
+        Some(Repeats { values, times, row })
+            if (row >= LONG_RUN || row >= SHORTEST_RUN && row < values.count() && size_of::<T>() >= 4)
+                && !in_place
+                && values.is_plain() =>
+        {
+            let rows = (values.elements::<T>(), row, times);
+            exec::map_in_order(
+                out,
+                &[x],
+                &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f))),
+            )?;
+        }
+        _ => return Ok(false),
     }
     Ok(true)
 }

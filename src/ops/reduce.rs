@@ -13,9 +13,10 @@ use crate::kernels::fold::{FEW_LANES, LANES, NARROWEST_BLOCK, Rows, SHORTEST_GRO
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::{Extreme, Fold, Reducer};
 use crate::memory::{Array, Scatter};
-use crate::tensor::{Dims, Layout, View};
+use crate::tensor::{Dims, View};
 use bytemuck::{Pod, cast_slice};
 use faer::{MatMut, MatRef};
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
@@ -36,6 +37,8 @@ const SHORT_BYTES: usize = 256;
 /// Small blocks are reduced several at a time, up to this width and from this number on.
 const WIDEST_JOINED: usize = 64;
 const FEWEST_JOINED: usize = 6;
+/// Fewer evenly spaced elements cost less to copy than to call a kernel for.
+const SMALLEST_GROUP: usize = 128;
 /// The first-level cache.
 const NEAREST_BYTES: usize = 32 << 10;
 
@@ -117,8 +120,46 @@ struct Kernels<'a, T, P> {
 struct Blocks<'a, T> {
     elements: &'a [T],
     sizes: (usize, usize, usize),
-    /// From block to block and from row to row. Rows of 2 to [`NARROW`] elements and their blocks have no gaps.
+    /// From block to block and from row to row. Blocks too narrow for [`Kernels::blocks`] have no gaps.
     strides: (usize, usize),
+    /// So many blocks are evenly spaced, and the next such group starts so far on.
+    group: (usize, usize),
+}
+
+impl<'a, T: Element> Blocks<'a, T> {
+    /// A view with gaps, such as some columns of a matrix, if its lanes along `dim` can be reduced where they lie.
+    #[inline]
+    fn with_gaps(x: &'a View, dim: usize, narrowest: usize) -> Option<Self> {
+        if x.is_contiguous() || !x.is_aligned() {
+            return None;
+        }
+        // The other dimensions, innermost first, merged where they are evenly spaced.
+        let mut others = SmallVec::<[(usize, usize); 4]>::new();
+        for (_, (size, stride)) in x.dims().enumerate().rev().filter(|&(nth, (size, _))| nth != dim && size > 1) {
+            match others.last_mut() {
+                Some(inner) if inner.0 * inner.1 == stride => inner.0 *= size,
+                _ => others.push((size, stride)),
+            }
+        }
+        let (len, stride) = (x.sizes()[dim], x.strides()[dim]);
+        let (inner, outer) = match *others {
+            [(inner, 1), ref outer @ ..] if inner >= narrowest => (inner, outer),
+            ref outer if stride == 1 => (1, outer),
+            _ => return None,
+        };
+        let ((grouped, apart), (groups, far)) = match *outer {
+            [] => ((1, 0), (1, 0)),
+            [blocks] => (blocks, (1, 0)),
+            [blocks, groups] if blocks.0.saturating_mul(len * inner) >= SMALLEST_GROUP => (blocks, groups),
+            _ => return None,
+        };
+        Some(Self {
+            elements: x.span(),
+            sizes: (grouped * groups, len, inner),
+            strides: (apart, stride),
+            group: (grouped, far),
+        })
+    }
 }
 
 impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
@@ -150,7 +191,8 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
 
     /// Gives `sink` the partial results for `bands × outer × inner`, where a band is `height` rows.
     fn bands(&self, blocks: Blocks<'_, T>, height: usize, sink: Sink<'_, P>) -> Result<()> {
-        let Blocks { elements, sizes: (outer, len, inner), strides: (apart, stride) } = blocks;
+        let Blocks { elements, sizes: (outer, len, inner), strides: (apart, stride), group: (grouped, far) } = blocks;
+        let has_gaps = inner > 1 && (stride, apart) != (inner, len * inner);
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         // Short lanes are taken an element at a time.
@@ -171,7 +213,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let batch = match (inner, bands) {
             (1, 1) => WIDEST_BLOCK,
             _ if is_joined => (WIDEST_BLOCK / inner).next_multiple_of(4),
-            (..NARROW, 1) if !is_tall(len, inner) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
+            (..NARROW, 1) if !is_tall(len, inner) && !has_gaps => {
+                (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner)
+            }
             _ => 1,
         };
         exec::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
@@ -180,9 +224,12 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             let count = height.min(len - top);
             let mut found = Array::unfilled(batch.min(last - first) * width)?;
             let (mut copy, mut partials) = (Vec::new(), Vec::new());
-            for nth in (first..last).step_by(batch) {
-                let found = &mut found[..batch.min(last - nth) * width];
-                let elements = &elements[nth * apart + top * stride + left..];
+            let mut nth = first;
+            while nth < last {
+                let (group, place) = if nth < grouped { (0, nth) } else { (nth / grouped, nth % grouped) };
+                let taken = batch.min(last - nth).min(grouped - place);
+                let (found, elements) =
+                    (&mut found[..taken * width], &elements[group * far + place * apart + top * stride + left..]);
                 match inner {
                     _ if is_joined => (self.blocks)(found, (Rows { elements, count, width, stride }, apart)),
                     1 if count >= STREAMED && !is_grouped => {
@@ -194,6 +241,9 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                         let rows = Rows { elements, count: found.len(), width: count, stride: apart };
                         self.each_row(found, rows, top, &mut copy);
                     }
+                    ..NARROW if has_gaps => {
+                        self.in_quarters(found, Rows { elements, count, width, stride }, &mut partials)
+                    }
                     ..NARROW => {
                         self.narrow(found, &elements[..found.len() * count], inner, top, (&mut copy, &mut partials))
                     }
@@ -203,6 +253,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                     _ => (self.columns)(found, Rows { elements, count, width, stride }, top),
                 }
                 sink((band * outer + nth) * inner + left, found);
+                nth += taken;
             }
             Ok(())
         })
@@ -242,6 +293,19 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             let (copy, width) = (&mut copy[..found.len() * len], found.len());
             transpose(copy, Rows { elements: &rows.elements[nth * batch * rows.stride..], count: width, ..rows });
             (self.columns)(found, Rows { elements: copy, count: len, width, stride: width }, 0);
+        }
+    }
+
+    /// Reduces the columns of one narrow block with gaps by taking its quarters as blocks.
+    fn in_quarters(&self, found: &mut [P], rows: Rows<'_, T>, partials: &mut Vec<P>) {
+        let quarter = (rows.count - 1) / 4;
+        let head = rows.count - 4 * quarter;
+        (self.columns)(found, Rows { count: head, ..rows }, 0);
+        if quarter > 0 {
+            let rest = Rows { elements: &rows.elements[head * rows.stride..], count: quarter, ..rows };
+            partials.resize(4 * rows.width, P::zeroed());
+            (self.blocks)(partials, (rest, quarter * rows.stride));
+            partials.chunks_exact(rows.width).for_each(|later| (self.merge)(found, later));
         }
     }
 
@@ -303,28 +367,12 @@ impl<'a> Lanes<'a> {
             uses_positions: R::USES_POSITIONS,
             narrowest_block: if R::JOINS_BLOCKS { NARROWEST_BLOCK } else { NARROW },
         };
-        let sizes @ (_, len, inner) = self.source.around(self.dim);
-        let (span, strides) = match self.spaced(inner) {
-            Some((span, strides)) => (Cow::Owned(span), strides),
-            None => (plain(&self.source)?, (len * inner, inner)),
-        };
-        kernels.middle(Blocks { elements: span.elements(), sizes, strides }, sink)
-    }
-
-    /// If only the first dimension has gaps, as in some columns of a matrix: all that the source spans, and the strides
-    /// of its [`Blocks`].
-    #[inline]
-    fn spaced(&self, inner: usize) -> Option<(View, (usize, usize))> {
         let x = &*self.source;
-        if x.is_contiguous() || x.ndim() < 2 || !x.is_aligned() || !x.select(0, 0).is_contiguous() {
-            return None;
+        if let Some(blocks) = Blocks::with_gaps(x, self.dim, kernels.narrowest_block) {
+            return kernels.middle(blocks, sink);
         }
-        let strides = match (self.dim, inner) {
-            (0, NARROW..) => (0, x.strides()[0]),
-            (1, 1 | NARROW..) => (x.strides()[0], inner),
-            _ => return None,
-        };
-        Some((x.with(Layout::contiguous(&[x.extent() - x.offset()], x.offset()).ok()?), strides))
+        let (x, sizes @ (outer, len, inner)) = (plain(x)?, x.around(self.dim));
+        kernels.middle(Blocks { elements: x.elements(), sizes, strides: (len * inner, inner), group: (outer, 0) }, sink)
     }
 
     /// A result with one element for each lane, which `write` fills.

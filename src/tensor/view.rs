@@ -134,6 +134,13 @@ impl View {
         self.buffer.elements(self.offset(), self.count())
     }
 
+    /// Everything from the first element of an aligned view to its last, gaps included.
+    #[inline]
+    pub fn span<T: Element>(&self) -> &[T] {
+        assert_eq!(T::DTYPE, self.dtype);
+        self.buffer.elements(self.offset(), self.extent() - self.offset())
+    }
+
     /// Lets `write` change the [elements](Self::elements), which must not overlap any that it reads.
     #[inline(always)]
     pub(crate) fn overwrite<T: Element, R>(&self, write: impl FnOnce(&mut [T]) -> R) -> R {

@@ -91,6 +91,18 @@ def test_slices_with_gaps_between_them(shape, dtype):
             assert_same(places, a.argmax(dim, keepdims=True))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("shape", [(3, 5, 6, 7), (9, 2, 41, 4), (2, 13, 11, 37), (5, 1, 4099, 9), (7, 300, 3, 17)])
+def test_gaps_in_any_dimensions(shape, dtype):
+    for gaps in itertools.product([0, 2], repeat=3):
+        whole = lay_out(sample(dtype, np.add(shape, (0, *gaps)), "whole"))
+        cut = whole[:, gaps[0] :, gaps[1] :, gaps[2] :]
+        for x, dim in itertools.product([cut, cut.transpose(1, 3)], range(4)):
+            a = values(x)
+            assert_same(x.sum(dim), a.sum(dim, keepdims=True))
+            assert_same(x.min(dim)[1], a.argmin(dim, keepdims=True))
+
+
 @pytest.mark.parametrize(
     "width",
     [31, 32, 45, 64, 79, 159, 160, 173, 256, 1001, 4095, 4096, 4127, 4159, 8191, 8192, 8223, 16_383, 16_384, 40_000],
