@@ -114,14 +114,20 @@ impl Block {
                 }
             } else if GATHER {
                 // Four at a time, the last four overlapping the others, and in the order in which they lie.
-                let four = |row, left| {
-                    let elements = [0, 1, 2, 3].map(|nth| self.at::<W>(row, left + nth).read_unaligned());
+                let four = move |row, left| {
+                    let (first, apart) = (self.at::<W>(row, left), self.columns.stride);
+                    let elements = [0, 1, 2, 3].map(|nth| first.byte_add(nth * apart).read_unaligned());
                     tile.add(row * pitch + left).cast::<[W; 4]>().write(elements);
                 };
-                let lefts = || (0..columns.div_ceil(4)).map(|group| (4 * group).min(columns - 4));
-                match rows >= 4 && self.rows.stride < self.columns.stride {
-                    true => lefts().for_each(|left| (0..rows).for_each(|row| four(row, left))),
-                    false => (0..rows).for_each(|row| lefts().for_each(|left| four(row, left))),
+                if rows >= 4 && self.rows.stride < self.columns.stride {
+                    for group in 0..columns.div_ceil(4) {
+                        (0..rows).for_each(|row| four(row, (4 * group).min(columns - 4)));
+                    }
+                } else {
+                    for row in 0..rows {
+                        (0..(columns - 1) / 4).for_each(|group| four(row, 4 * group));
+                        four(row, columns - 4);
+                    }
                 }
             } else {
                 (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));

@@ -12,6 +12,7 @@ pub mod lanes;
 mod number;
 pub mod powers;
 mod radix;
+mod rank;
 pub mod reducer;
 pub mod repeated;
 pub mod root;

@@ -1,6 +1,7 @@
 //! Stable sorting and selection by [`Number::sort_key`]. Nothing here is quadratic on any input.
 
 use super::fold::{bits_where, find};
+use super::rank::{RANKED_UP_TO, each_rank};
 use super::{Number, radix};
 use crate::error::Result;
 use crate::exec;
@@ -8,34 +9,11 @@ use crate::memory::Array;
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
-const RANKED_UP_TO: usize = 12;
 const INSERTED_UP_TO: usize = 32;
-/// Scanning a row this short once for each place costs less than the wrong guesses of an insertion.
-const SCANNED_UP_TO: usize = 16;
 
 #[inline(always)]
 fn key<T: Number>(value: T, descending: bool) -> u64 {
     if descending { !value.sort_key() } else { value.sort_key() }
-}
-
-/// Shows `put` how many elements of a short row come before each, and its key and position. It takes no branch.
-#[inline(always)]
-fn each_rank<T: Number>(keys: &mut [u64], row: &[T], descending: bool, put: impl FnMut(usize, [u64; 2])) {
-    #[inline(always)]
-    fn run<T: Number>(keys: &mut [u64], row: &[T], descending: bool, mut put: impl FnMut(usize, [u64; 2])) {
-        keys.iter_mut().zip(row).for_each(|(word, &value)| *word = key(value, descending));
-        for (place, &mine) in keys.iter().enumerate() {
-            let comes_before = |&(nth, &other): &(usize, &u64)| (other < mine) | (other == mine) & (nth < place);
-            put(keys.iter().enumerate().filter(comes_before).count(), [mine, place as u64]);
-        }
-    }
-    // A known length needs no loops.
-    match row.len() {
-        2 => run(&mut [0; 2], row, descending, put),
-        3 => run(&mut [0; 3], row, descending, put),
-        4 => run(&mut [0; 4], row, descending, put),
-        len => run(&mut keys[..len], row, descending, put),
-    }
 }
 
 /// Working memory for rows of one length.
@@ -54,7 +32,7 @@ impl Sorter {
         if row.len() > RANKED_UP_TO {
             return self.order_by_words(places, row, descending);
         }
-        each_rank(&mut self.spare, row, descending, |rank, [_, place]| places[rank] = place);
+        each_rank(row, |value| key(value, descending), |rank, [_, place]| places[rank] = place);
         Ok(())
     }
 
@@ -166,15 +144,18 @@ impl Selector {
     /// The first `k`, of which the `k`th comes last. Up to [`INSERTED_UP_TO`], all are in order.
     #[inline(always)]
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
-        if row.len() > SCANNED_UP_TO {
+        if row.len() > RANKED_UP_TO.min(8 * self.k.max(2)) {
             return self.first_of_many(row, descending);
         }
-        let candidates = &mut *self.candidates;
-        match row.len() <= 4 {
-            true => each_rank(&mut [0; 4], row, descending, |rank, candidate| candidates[rank] = candidate),
-            false => first_by_scans(&mut candidates[..self.k], row, descending),
+        let (k, candidates) = (self.k, &mut *self.candidates);
+        if k == 1 {
+            let earlier = |best: [u64; 2], next: [u64; 2]| select_unpredictable(next[0] < best[0], next, best);
+            candidates[0] =
+                row.iter().zip(0..).map(|(&value, place)| [key(value, descending), place]).fold([u64::MAX, 0], earlier);
+        } else {
+            each_rank(row, |value| key(value, descending), |rank, candidate| candidates[rank.min(k)] = candidate);
         }
-        &mut candidates[..self.k]
+        &mut candidates[..k]
     }
 
     /// Elements that beat the `k`th seen so far are collected; when the list is full it is cut back to `k`.
@@ -221,20 +202,6 @@ impl Selector {
     #[inline(always)]
     fn rank(&[key, place]: &[u64; 2]) -> u128 {
         u128::from(key) << 64 | u128::from(place)
-    }
-}
-
-/// Takes the least rank above the last one taken, each time without a branch.
-#[inline(always)]
-fn first_by_scans<T: Number>(best: &mut [[u64; 2]], row: &[T], descending: bool) {
-    let mut keys = [0; SCANNED_UP_TO];
-    keys.iter_mut().zip(row).for_each(|(slot, &value)| *slot = key(value, descending));
-    let mut lowest = 0;
-    for best in best {
-        let excesses =
-            keys[..row.len()].iter().zip(0..).map(|(&key, place)| Selector::rank(&[key, place]).wrapping_sub(lowest));
-        let rank = excesses.fold(u128::MAX, |least, next| select_unpredictable(next < least, next, least)) + lowest;
-        (*best, lowest) = ([(rank >> 64) as u64, rank as u64], rank + 1);
     }
 }
 

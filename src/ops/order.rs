@@ -20,7 +20,7 @@ fn choose_in_lanes<T: Number, W>(
     choose: impl Fn(&mut W, &[T], &mut [i64]) -> Result<()> + Sync,
 ) -> Result<[View; 2]> {
     let (len, last) = (x.sizes()[dim], x.ndim() - 1);
-    let lanes = x.with(x.transpose(dim, last));
+    let lanes = x.with(x.moved(dim, last));
     let (elements, count) = (dense::<T>(&lanes)?, x.count() / len);
     let (mut values, mut places) = (Array::<T>::unfilled(count * kept)?, Array::<i64>::unfilled(count * kept)?);
     let per_task = exec::items_per_task(count, len * cost);
@@ -43,7 +43,7 @@ fn choose_in_lanes<T: Number, W>(
     })?;
     let sizes = lanes.sizes_with(last, kept);
     let restore = |view: View| {
-        if dim == last { Ok(view) } else { converted(&view.with(view.transpose(dim, last)), view.dtype()) }
+        if dim == last { Ok(view) } else { converted(&view.with(view.moved(last, dim)), view.dtype()) }
     };
     Ok([restore(View::of_array(values, &sizes)?)?, restore(View::of_array(places, &sizes)?)?])
 }

@@ -58,6 +58,12 @@ impl Layout {
         }))
     }
 
+    /// Takes dimension `from` to place `to`, and keeps the others in order.
+    pub fn moved(&self, from: usize, to: usize) -> Self {
+        let others = (0..self.ndim()).filter(|&dim| dim != from);
+        self.permute(&others.clone().take(to).chain([from]).chain(others.skip(to)).collect::<Dims>())
+    }
+
     /// `order` names each dimension once.
     pub fn permute(&self, order: &[usize]) -> Self {
         self.reordered(order.iter().copied())

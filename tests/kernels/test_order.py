@@ -1,5 +1,7 @@
 """Sorting and selection: stable, with NaN as the largest value."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -69,9 +71,11 @@ def test_topk_kthvalue_and_median(kind, largest, data):
 
 @pytest.mark.parametrize("largest", [False, True])
 def test_every_topk_of_short_rows_keeps_ties_in_order(largest):
-    for length in range(1, 20):
-        a = sample("float64", (50, length), "whole")
-        a.flat[::7] = np.nan
+    for length, dtype in itertools.product(range(1, 35), ["float64", "int64"]):
+        a = sample(dtype, (50, length), "whole")
+        # These have the last key of all, as the padding of a short row does.
+        a.flat[::7] = np.nan if dtype == "float64" else np.iinfo(dtype).min if largest else np.iinfo(dtype).max
+        assert_same(lay_out(a).sort(1, largest)[1], stable_order(a, 1, largest))
         for k in range(1, length + 1):
             assert_same(lay_out(a).topk(k, 1, largest, True)[1], stable_order(a, 1, largest)[:, :k])
 

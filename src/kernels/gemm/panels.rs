@@ -21,6 +21,8 @@ pub(super) const BAND: usize = 128 * ROW_STEP;
 pub(super) const NEAR_BYTES: usize = 32 << 10;
 /// A factor that spans more than this is too far to read column by column, even once.
 pub(super) const FAR_BYTES: usize = 256 << 10;
+/// So few columns of `a` stay in the first-level cache however far apart they are.
+const FEW_TERMS: usize = 4;
 /// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
 pub(super) const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
@@ -51,7 +53,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
     let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
-    let packs_a = is_far(a_span, columns >= 8 * line);
+    let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
     let packs_b = job.b.col_stride() != 1 || rows > FEW_ROWS && is_far(b_span, rows >= 16 * ROW_STEP);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
         in_place(job, &starts(depth, job.b.row_stride() as usize));

@@ -23,7 +23,7 @@ fn by_lane<T: Element>(
     lane: impl Fn(&mut [T], &[T], &[T], &mut [T]) + Sync,
 ) -> Result<View> {
     let (len, last) = (a.sizes()[dim], a.ndim() - 1);
-    let turned = |x: &View| x.with(x.transpose(dim, last));
+    let turned = |x: &View| x.with(x.moved(dim, last));
     let first = dense::<T>(&turned(a))?;
     let second = if a.coincides(b) { None } else { Some(dense::<T>(&turned(b))?) };
     let second = second.as_deref().unwrap_or(&first);
@@ -42,7 +42,7 @@ fn by_lane<T: Element>(
             },
         )
     })?;
-    if dim == last { Ok(out) } else { converted(&turned(&out), T::DTYPE) }
+    if dim == last { Ok(out) } else { converted(&out.with(out.moved(last, dim)), T::DTYPE) }
 }
 
 pub fn softmax(x: &View, dim: usize, log: bool) -> Result<View> {
