@@ -17,6 +17,7 @@ from .sweep import TURN
 
 DRAWS = 12
 LARGEST = 1 << 24
+ROUND_SIDES = [4, 8, 10, 12, 16, 24, 32, 48, 64, 100, 128]
 rng = random.Random(int(os.environ.get("BENCH_SEED", "0")))
 
 
@@ -81,6 +82,24 @@ def products() -> Iterator[Row]:
     yield op.product("bmm", draw(count, m, k), draw(count, k, n))
 
 
-FAMILIES = [along_a_dimension, layouts, products]
+def round_sides() -> Iterator[Row]:
+    """Short sides that are whole registers are the peers' best case."""
+
+    def drawn(ndim: int, gap: int = 0) -> tuple[Input, int]:
+        *sides, last = (rng.choice(ROUND_SIDES) for _ in range(ndim - 1))
+        first = max(2, math.prod(draw_shape(1, LARGEST // 8)) // math.prod(sides) // last)
+        return rng.choice(list(TYPES.values()))(first, *sides, last + gap), last
+
+    x, _ = drawn(3)
+    yield Row("sum round middle", op.everywhere("x.sum(1)"), {"x": x}, tolerance=IN_SEQUENCE)
+    x, kept = drawn(rng.choice([2, 3]), 2)
+    yield Row("add some columns", op.everywhere(f"x[..., :{kept}] + y[..., 2:]"), {"x": x, "y": x})
+    x, kept = drawn(rng.choice([2, 3]), 2)
+    dim = rng.randrange(len(x.shape))
+    summed = op.everywhere(f"x[..., :{kept}].sum({dim})")
+    yield Row(f"sum dim {dim} of some columns", summed, {"x": x}, tolerance=IN_SEQUENCE)
+
+
+FAMILIES = [along_a_dimension, layouts, products, round_sides]
 ROWS = [replace(row, name=f"{row.name}/{nth}") for family in FAMILIES for nth in range(DRAWS) for row in family()]
 TABLES = [Table("Shapes drawn at random", ROWS, turn=TURN)]

@@ -95,7 +95,7 @@ impl<'a> Track<'a> {
     /// After how many elements they repeat, if the outermost dimension is expanded.
     #[inline]
     pub fn period(&self) -> Option<usize> {
-        self.outer.last().filter(|dim| dim.stride == 0).map(|dim| self.count / dim.size)
+        Some(self.outer.last().unwrap_or(&self.columns)).filter(|dim| dim.stride == 0).map(|dim| self.count / dim.size)
     }
 
     /// The address of the `nth` element, and how many elements and rows remain in its row and matrix.

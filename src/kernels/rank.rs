@@ -2,7 +2,7 @@
 
 use crate::exec::simd::narrow_arch;
 
-pub const RANKED_UP_TO: usize = 32;
+pub const RANKED_UP_TO: usize = 64;
 /// Keys that are compared with another at once.
 const LANES: usize = 8;
 

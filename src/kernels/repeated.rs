@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::exec::Runs;
 use crate::exec::simd::narrow_arch;
 
-const BLOCK: usize = 8;
+pub const BLOCK: usize = 8;
 /// Values for shorter runs are better spread over a tile first.
 pub const SHORTEST_RUN: usize = BLOCK + 1;
 /// In place, the last block of a run cannot overlap the others.

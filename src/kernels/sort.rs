@@ -29,7 +29,7 @@ impl Sorter {
     /// Writes the positions of `row`'s elements in sorted order.
     #[inline]
     pub fn order<T: Number>(&mut self, places: &mut [u64], row: &[T], descending: bool) -> Result<()> {
-        if row.len() > RANKED_UP_TO {
+        if row.len() > RANKED_UP_TO / 2 {
             return self.order_by_words(places, row, descending);
         }
         each_rank(row, |value| key(value, descending), |rank, [_, place]| places[rank] = place);
@@ -144,7 +144,8 @@ impl Selector {
     /// The first `k`, of which the `k`th comes last. Up to [`INSERTED_UP_TO`], all are in order.
     #[inline(always)]
     pub fn first<T: Number>(&mut self, row: &[T], descending: bool) -> &mut [[u64; 2]] {
-        if row.len() > RANKED_UP_TO.min(8 * self.k.max(2)) {
+        // The further down a selection reaches, the more it costs. Ranks cost the same for any.
+        if row.len() > RANKED_UP_TO.min(12 + 4 * self.k) {
             return self.first_of_many(row, descending);
         }
         let (k, candidates) = (self.k, &mut *self.candidates);

@@ -45,6 +45,9 @@ fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     match op {
         Binary::Add | Binary::Multiply if first_repeats_more(out, &inputs) => run(op, out, [inputs[1], inputs[0]]),
         Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
+        Binary::Subtract if first_repeats_more(out, &inputs) => {
+            with_number!(dtype, T => each2(out, [inputs[1], inputs[0]], 1, |y, x: T| x.minus(y)))
+        }
         Binary::Subtract => with_number!(dtype, T => each2(out, inputs, 1, T::minus)),
         Binary::Multiply => with_number!(dtype, T => each2(out, inputs, 1, T::times)),
         Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo => {

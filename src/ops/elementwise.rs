@@ -5,7 +5,7 @@ use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec::{self, Kernel, Operand, nimble};
 use crate::kernels::lanes::{combine, combine3, transform, update, update2};
-use crate::kernels::repeated::{LONG_RUN, SHORTEST_RUN, SHORTEST_UPDATED_RUN, map_rows, map_runs, update_runs};
+use crate::kernels::repeated::{BLOCK, LONG_RUN, SHORTEST_RUN, SHORTEST_UPDATED_RUN, map_rows, map_runs, update_runs};
 use crate::tensor::{Layout, View};
 
 /// An operand that may be a tensor or one number.
@@ -157,7 +157,7 @@ fn by_repetition<T: Element>(
         }
         // One short row is better tiled once. Narrow elements would fill little of a block.
         Some(Repeats { values, times, row })
-            if (row >= LONG_RUN || row >= SHORTEST_RUN && row < values.count() && size_of::<T>() >= 4)
+            if (row >= LONG_RUN || row >= BLOCK && row < values.count() && size_of::<T>() >= 4)
                 && !in_place
                 && values.is_plain() =>
         {

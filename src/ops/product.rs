@@ -1,7 +1,7 @@
 //! Matrix products in all of Torch7's forms.
 
 use super::arithmetic::{Binary, binary};
-use super::copy::{aligned, copy, dense, modify};
+use super::copy::{aligned, converted, copy, dense, modify};
 use super::{Dest, Term};
 use crate::element::{Element, Scalar};
 use crate::error::Result;
@@ -55,25 +55,34 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     let (first, columns) = (gemm::matrix::<T>(x, 0), gemm::matrix::<T>(y, 0).ncols());
     let (batches, size) = (if x.ndim() == 3 { x.sizes()[0] } else { 1 }, first.nrows() * columns);
     let (summed, each_work) = (out.len() == size, gemm::work::<T>(first.nrows(), first.ncols(), columns));
-    let one = |out: &mut [T], nth: usize, accumulate: bool, shared: bool| {
+    let one = |out: &mut [T], [x, y]: [&View; 2], nth: usize, accumulate: bool, shared: bool| {
         let (out, x, y) =
             (MatMut::from_row_major_slice_mut(out, first.nrows(), columns), gemm::matrix(x, nth), gemm::matrix(y, nth));
         if shared { gemm::parallel(out, accumulate, x, y, alpha) } else { gemm::serial(out, accumulate, x, y, alpha) }
     };
     if summed {
-        return (0..batches).try_for_each(|nth| one(out, nth, accumulate || nth > 0, true));
+        return (0..batches).try_for_each(|nth| one(out, [x, y], nth, accumulate || nth > 0, true));
     }
+    let several = |out: &mut [T], [x, y]: [&View; 2], from: usize| {
+        if gemm::stacked(out, accumulate, x, y, from, alpha) {
+            return Ok(());
+        }
+        out.chunks_exact_mut(size).zip(from..).try_for_each(|(out, nth)| one(out, [x, y], nth, accumulate, false))
+    };
     // Large products that would leave cores idle are each shared out instead.
     let apart = batches - if exec::is_parallel(each_work / 2) { batches % exec::cores_in_use() } else { 0 };
     let (out, shared) = out.split_at_mut(apart * size);
     let per_task = exec::items_per_task(apart, each_work + 256);
     exec::each(out.chunks_mut(per_task * size).enumerate(), apart.saturating_mul(each_work + 256), |(task, out)| {
-        if gemm::stacked(out, accumulate, x, y, task * per_task, alpha) {
-            return Ok(());
-        }
-        out.chunks_exact_mut(size).zip(task * per_task..).try_for_each(|(out, nth)| one(out, nth, accumulate, false))
+        let Some(step) = gemm::turned_at_once::<T>(first.nrows(), y) else {
+            return several(out, [x, y], task * per_task);
+        };
+        out.chunks_mut(step * size).zip((task * per_task..).step_by(step)).try_for_each(|(out, from)| {
+            let [x, y] = [x, y].map(|factor| factor.with(factor.slice(0, from, out.len() / size, 1)));
+            several(out, [&x, &converted(&y, T::DTYPE)?], 0)
+        })
     })?;
-    shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, nth, accumulate, true))
+    shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, [x, y], nth, accumulate, true))
 }
 
 /// `beta * base + alpha * x * y`. As in BLAS, a `beta` of 0 ignores the values of `base`.

@@ -71,7 +71,7 @@ def test_topk_kthvalue_and_median(kind, largest, data):
 
 @pytest.mark.parametrize("largest", [False, True])
 def test_every_topk_of_short_rows_keeps_ties_in_order(largest):
-    for length, dtype in itertools.product(range(1, 35), ["float64", "int64"]):
+    for length, dtype in itertools.product([*range(1, 35), 47, 64, 65], ["float64", "int64"]):
         a = sample(dtype, (50, length), "whole")
         # These have the last key of all, as the padding of a short row does.
         a.flat[::7] = np.nan if dtype == "float64" else np.iinfo(dtype).min if largest else np.iinfo(dtype).max

@@ -141,6 +141,18 @@ def test_batches_of_every_small_height(dtype):
         assert_same(lay_out(c).baddbmm(2, lay_out(a), lay_out(b)), c + 2 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("sides", [(2, 3, 3, 12), (953, 3, 3, 12), (4099, 3, 32, 3), (301, 9, 5, 2), (13, 8, 8, 129)])
+def test_batches_by_transposed_matrices(sides, dtype):
+    count, m, k, n = sides
+    shapes = [(count, m, k), (count, n, k), (count, m, n)]
+    a, b, c = (sample(dtype, shape, "whole", seed) for seed, shape in enumerate(shapes))
+    y, expected = lay_out(b).transpose(1, 2), a @ b.swapaxes(1, 2)
+    assert_same(lay_out(a) @ y, expected)
+    assert_same(lay_out(a) @ y[0], a @ b[0].T)
+    assert_same(lay_out(c).baddbmm(2, lay_out(a, "transposed"), y), c + 2 * expected)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
     "sides", [(1, 3, 40), (40, 7, 1), (2, 37, 9), (7, 9, 11), (13, 21, 19), (5, 300, 67), (70, 11, 3)]

@@ -1,11 +1,18 @@
 //! Many small products in one call of the kernel, since choosing and setting it up costs half as much as one of them.
 
-use super::matrix;
 use super::panels::{NEAR_BYTES, starts};
+use super::{matrix, suits_dots};
 use crate::kernels::Number;
 use crate::kernels::taps::{Batch, Product, fewest_columns};
 use crate::tensor::View;
 use faer::{MatMut, MatRef};
+
+/// How many of the matrices of `y` to copy into rows at once, if they are small and each product would turn its own.
+pub fn turned_at_once<T: Number>(rows: usize, y: &View) -> Option<usize> {
+    let first = matrix::<T>(y, 0);
+    let count = NEAR_BYTES / size_of::<T>() / first.nrows().saturating_mul(first.ncols());
+    (count > 1 && first.col_stride() != 1 && first.ncols() > 1 && !suits_dots(rows, first)).then_some(count)
+}
 
 /// Fills `out` with the products of two batches from the `first` on, if they are small and contiguous. Returns whether
 /// they were.

@@ -9,7 +9,7 @@ mod shares;
 mod team;
 mod thin;
 
-pub use batch::stacked;
+pub use batch::{stacked, turned_at_once};
 pub use reused::Reused;
 
 use super::Number;
@@ -110,10 +110,7 @@ impl<'a, T: Number> Job<'a, T> {
     }
 
     fn prefers_dots(&self) -> bool {
-        let (rows, depth) = self.a.shape();
-        self.b.row_stride() == 1
-            && rows <= self.b.ncols()
-            && (rows == 1 && depth > 1 || rows <= MOST_DOTTED && depth >= 16 * rows)
+        suits_dots(self.a.nrows(), self.b)
     }
 
     #[inline(never)]
@@ -192,6 +189,14 @@ impl<'a, T: Number> Job<'a, T> {
         exec::copy_matrix(self.out.as_mut(), out.as_ref().transpose());
         Ok(())
     }
+}
+
+/// Whether so many `rows` are best multiplied by the columns of `b` where they lie.
+fn suits_dots<T>(rows: usize, b: MatRef<'_, T>) -> bool {
+    let (depth, columns) = b.shape();
+    b.row_stride() == 1
+        && rows <= columns
+        && (rows == 1 && depth > 1 || rows <= MOST_DOTTED && depth >= 16 * rows || columns <= 4 && depth >= 16)
 }
 
 /// A copy whose rows are `pitch` apart.

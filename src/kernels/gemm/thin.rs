@@ -78,25 +78,35 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
             *total = total.plus(sum);
         }
     }
-    fn pass<T: Number, const ROWS: usize>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
-        // Narrower loads draw more from beyond the nearest cache.
-        let fused = at_256_bits(
+    #[inline(always)]
+    fn run<T: Number, const FUSED: bool>(out: &mut [T], a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
+        let term = std::convert::identity(
             #[inline(always)]
-            || add::<T, ROWS, true>(out, terms),
+            |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice()),
         );
-        fused.unwrap_or_else(|| add::<T, ROWS, false>(out, terms));
+        let apart = b.nrows() / GROUP;
+        for first in 0..apart {
+            let mut terms = [(T::ZERO, &[][..]); GROUP];
+            for (nth, slot) in terms.iter_mut().enumerate() {
+                *slot = term(first + nth * apart);
+            }
+            add::<T, GROUP, FUSED>(out, terms);
+        }
+        for nth in apart * GROUP..b.nrows() {
+            add::<T, 1, FUSED>(out, [term(nth)]);
+        }
     }
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
     let out = out.as_mut().row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
     if !accumulate {
         out.fill(T::ZERO);
     }
-    let term = |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice());
-    let apart = b.nrows() / GROUP;
-    for first in 0..apart {
-        pass::<T, GROUP>(out, std::array::from_fn(|nth| term(first + nth * apart)));
-    }
-    (apart * GROUP..b.nrows()).for_each(|nth| pass(out, [term(nth)]));
+    // Narrower loads draw more from beyond the nearest cache.
+    let fused = at_256_bits(
+        #[inline(always)]
+        || run::<T, true>(out, a, b, alpha),
+    );
+    fused.unwrap_or_else(|| run::<T, false>(out, a, b, alpha));
 }
 
 /// A column by a row, which must be adjacent elements as the output's rows are. It is bound by writing, so it takes those in turn.
