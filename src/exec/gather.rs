@@ -30,7 +30,7 @@ fn copy_in_order(to: &View, from: &View) -> Result<()> {
                 return Ok(());
             }
             let track = Track::new(from);
-            if track.period().is_none_or(|period| period > TILE) {
+            if track.period().is_none_or(|period| !(2..=TILE).contains(&period)) {
                 return in_tasks(to, &track);
             }
         }

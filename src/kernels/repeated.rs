@@ -30,40 +30,22 @@ fn in_blocks<T: Copy>(
     others: impl Fn(usize) -> [T; BLOCK],
     f: impl Fn(T, T) -> T + Copy,
 ) {
+    let (Some(last), a) = (out.len().checked_sub(BLOCK), &a[..out.len()]) else { return };
     while done < out.len() {
-        let first = done.min(out.len() - BLOCK);
-        block(out, a, first, others(first), f);
+        block(out, a, done.min(last), others(done.min(last)), f);
         done += BLOCK;
     }
 }
 
-/// A place among values that each stand for `run` elements.
-struct Cursor<'a, T> {
-    values: &'a [T],
-    run: usize,
-    /// Elements that the first value still stands for.
-    left: usize,
-}
-
-impl<'a, T: Copy> Cursor<'a, T> {
-    #[inline(always)]
-    fn new(values: &'a [T], run: usize, first: usize) -> Self {
-        Self { values: &values[first / run..], run, left: run - first % run }
-    }
-
-    /// The next value, and how many of `most` elements it stands for.
-    #[inline(always)]
-    fn take(&mut self, most: usize) -> (T, usize) {
-        let (value, len) = (self.values[0], self.left.min(most));
-        (self.values, self.left) =
-            if len == self.left { (&self.values[1..], self.run) } else { (self.values, self.left - len) };
-        (value, len)
-    }
-}
-
-/// Pairs each `run` elements with one of the `values`.
+/// Pairs the elements from position `first` on with the `values`, each of which stands for a `run` of them.
 #[inline]
-pub fn map_runs<T: Element>(runs: &mut Runs, values: &[T], run: usize, f: impl Fn(T, T) -> T + Copy) {
+pub fn map_runs<T: Copy>(
+    out: &mut [T],
+    a: &[T],
+    (values, run): (&[T], usize),
+    first: usize,
+    f: impl Fn(T, T) -> T + Copy,
+) {
     #[inline(always)]
     fn one<T: Copy>(out: &mut [T], a: &[T], value: T, f: impl Fn(T, T) -> T + Copy) {
         let done = if out.len() < BLOCK { out.len() } else { out.len() / (8 * BLOCK) * (8 * BLOCK) };
@@ -87,34 +69,35 @@ pub fn map_runs<T: Element>(runs: &mut Runs, values: &[T], run: usize, f: impl F
         }
     }
     vectorised!(on narrow_arch(), {
-        let (mut cursor, f) = (Cursor::new(values, run, runs.first()), f);
-        runs.each(#[inline(always)] |_, mut out: &mut [T], [mut a]: [&[T]; 1]| while !out.is_empty() {
-            let (value, mut len) = cursor.take(out.len());
-            one(&mut out[..len], &a[..len], value, f);
-            if len < out.len() && (SHORTEST_RUN..=4 * BLOCK).contains(&run) {
-                let (out, a, whole) = (&mut out[len..], &a[len..], (a.len() - len) / run);
+        let (values, mut at, mut len, mut nth) = (&values[first / run..], 0, run - first % run, 0);
+        while at < out.len() {
+            let end = at + len.min(out.len() - at);
+            one(&mut out[at..end], &a[at..end], values[nth], f);
+            (at, len, nth) = (end, run, nth + 1);
+            if nth == 1 && (SHORTEST_RUN..=4 * BLOCK).contains(&run) {
+                let (out, a, values, whole) = (&mut out[at..], &a[at..], &values[1..], (a.len() - at) / run);
                 match run.div_ceil(BLOCK) {
-                    2 => short::<T, 2>(out, a, cursor.values, run, f),
-                    3 => short::<T, 3>(out, a, cursor.values, run, f),
-                    _ => short::<T, 4>(out, a, cursor.values, run, f),
+                    2 => short::<T, 2>(out, a, values, run, f),
+                    3 => short::<T, 3>(out, a, values, run, f),
+                    _ => short::<T, 4>(out, a, values, run, f),
                 }
-                (len, cursor.values) = (len + whole * run, &cursor.values[whole..]);
+                (at, nth) = (at + whole * run, nth + whole);
             }
-            (out, a) = (&mut out[len..], &a[len..]);
-        });
+        }
     });
 }
 
-/// [`map_runs`] in place.
+/// [`map_runs`] in place, as a nimble kernel.
 #[inline]
-pub fn update_runs<T: Element>(runs: &mut Runs, values: &[T], run: usize, f: impl Fn(T, T) -> T + Copy) {
+pub fn update_runs<T: Element>(runs: &mut Runs, (values, run): (&[T], usize), f: impl Fn(T, T) -> T + Copy) {
     vectorised!(on narrow_arch(), {
-        let (mut cursor, f) = (Cursor::new(values, run, runs.first()), f);
+        let (mut nth, mut left) = (runs.first() / run, run - runs.first() % run);
         runs.each(#[inline(always)] |_, mut out: &mut [T], []: [&[T]; 0]| while !out.is_empty() {
-            let (value, len) = cursor.take(out.len());
+            let (value, len) = (values[nth], left.min(out.len()));
             for element in out.split_off_mut(..len).expect("within the slice") {
                 *element = f(*element, value);
             }
+            (nth, left) = if len == left { (nth + 1, run) } else { (nth, left - len) };
         });
     });
 }
@@ -135,7 +118,7 @@ pub fn map_rows<T: Copy>(
             let row = &rows[start + column..][..(len - column).min(out.len() - at)];
             let (out, a) = (&mut out[at..][..row.len()], &a[at..][..row.len()]);
             match row.len() {
-                BLOCK..LONG_RUN => in_blocks(out, a, 0, |first| *row[first..].first_chunk().expect("as long"), f),
+                BLOCK..LONG_RUN => in_blocks(out, a, 0, #[inline(always)] |first| *row[first..].first_chunk().expect("as long"), f),
                 _ => combine(out, a, row, f),
             }
             (at, column) = (at + len - column, 0);

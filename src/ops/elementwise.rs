@@ -145,14 +145,18 @@ fn by_repetition<T: Element>(
             if times >= if in_place { SHORTEST_UPDATED_RUN } else { SHORTEST_RUN } =>
         {
             let values = plain(&values)?;
-            let values = values.elements::<T>();
+            let values = (values.elements::<T>(), times);
             match in_place {
                 true => exec::map_in_order(
                     out,
                     &[],
-                    &Kernel::new(cost, &|runs| update_runs(runs, values, times, f)).nimble().updating(),
+                    &Kernel::new(cost, &|runs| update_runs(runs, values, f)).nimble().updating(),
                 )?,
-                false => exec::map_in_order(out, &[x], &Kernel::new(cost, &|runs| map_runs(runs, values, times, f)))?,
+                false => exec::map_in_order(
+                    out,
+                    &[x],
+                    &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_runs(out, x, values, first, f))),
+                )?,
             }
         }
         // One short row is better tiled once. Narrow elements would fill little of a block.
