@@ -99,4 +99,13 @@ def matrices() -> Iterator[Row]:
     yield Row("linalg/eig", largest, {"x": doubles(301, 301)})
 
 
-TABLES = [Table("Rarer functions, integer types and views", [*functions(), *integers(), *matrices()], turn=TURN)]
+def calls() -> Iterator[Row]:
+    x = {"x": doubles(4, 4)}
+    for name, source in [("column", "x[:, 1]"), ("ellipsis", "x[..., 1:3]"), ("new axis", "x[None]")]:
+        yield Row(f"call/{name}", op.everywhere(source), x)
+    yield Row("call/NumPy int", op.everywhere("x[np.int64(1)]"), x)
+    yield Row("call/NumPy float", op.everywhere("x * np.float64(2)"), x)
+
+
+ROWS = [*functions(), *integers(), *matrices(), *calls()]
+TABLES = [Table("Rarer functions, integer types and views", ROWS, turn=TURN)]

@@ -1,5 +1,5 @@
-//! The one loop over strided memory. It hands kernels aligned slices that never overlap: runs of the operands
-//! themselves where that is possible, and otherwise copies in small tiles.
+//! The one loop over strided memory. It hands kernels [`Runs`] of the operands themselves where that is possible, and
+//! otherwise of copies in small tiles.
 //!
 //! Operands need equal element counts, not equal shapes; each is walked in its own row-major order.
 

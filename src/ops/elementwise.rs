@@ -3,7 +3,7 @@
 use super::copy::plain;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::exec::{self, Kernel, Operand, nimble};
+use crate::exec::{self, Kernel, Operand, Runs, nimble};
 use crate::kernels::lanes::{combine, combine3, transform, update, update2};
 use crate::kernels::repeated::{BLOCK, LONG_RUN, SHORTEST_RUN, SHORTEST_UPDATED_RUN, map_rows, map_runs, update_runs};
 use crate::tensor::{Layout, View};
@@ -105,23 +105,22 @@ pub fn each2<T: Element>(
     cost: usize,
     f: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
-    match inputs {
-        [Operand::View(x), Operand::Constant(_, value)] => {
-            let value = value.to();
-            return each1(
-                out,
-                x,
-                cost,
-                #[inline(always)]
-                move |x| f(x, value),
-            );
-        }
-        [x, Operand::View(y)]
-            if out.count() > FEW && repetition(&inputs[1]) > 0 && by_repetition(out, x, y, cost, f)? =>
-        {
-            return Ok(());
-        }
-        _ => {}
+    if let [Operand::View(x), Operand::Constant(_, value)] = inputs {
+        let value = value.to();
+        return each1(
+            out,
+            x,
+            cost,
+            #[inline(always)]
+            move |x| f(x, value),
+        );
+    }
+    if let [x, Operand::View(y)] = inputs
+        && out.count() > FEW
+        && repetition(&inputs[1]) > 0
+        && by_repetition(out, x, y, cost, f)?
+    {
+        return Ok(());
     }
     if is_in_place(out, inputs[0]) {
         return exec::map(out, &inputs[1..], &nimble!(cost, T, |out, [y]| update(out, y, f)).updating());
@@ -140,24 +139,17 @@ fn by_repetition<T: Element>(
 ) -> Result<bool> {
     let in_place = is_in_place(out, x);
     let is_gapped = has_short_rows(out) || matches!(x, Operand::View(x) if has_short_rows(x));
+    let from_x = |kernel: &(dyn Fn(&mut Runs) + Sync)| exec::map_in_order(out, &[x], &Kernel::new(cost, kernel));
     match Repeats::of(y).filter(|_| lies_in_rows(out) && !y.overlaps(out) && (in_place || !is_gapped)) {
-        Some(Repeats { values, times, row: 1 })
-            if times >= if in_place { SHORTEST_UPDATED_RUN } else { SHORTEST_RUN } =>
-        {
+        Some(Repeats { values, times, row: 1 }) if in_place && times >= SHORTEST_UPDATED_RUN => {
             let values = plain(&values)?;
-            let values = (values.elements::<T>(), times);
-            match in_place {
-                true => exec::map_in_order(
-                    out,
-                    &[],
-                    &Kernel::new(cost, &|runs| update_runs(runs, values, f)).nimble().updating(),
-                )?,
-                false => exec::map_in_order(
-                    out,
-                    &[x],
-                    &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_runs(out, x, values, first, f))),
-                )?,
-            }
+            let kernel = |runs: &mut Runs| update_runs(runs, (values.elements(), times), f);
+            exec::map_in_order(out, &[], &Kernel::new(cost, &kernel).nimble().updating())?;
+        }
+        Some(Repeats { values, times, row: 1 }) if !in_place && times >= SHORTEST_RUN => {
+            let values = plain(&values)?;
+            let values = (values.elements(), times);
+            from_x(&|runs| runs.each(|first, out, [x]| map_runs(out, x, values, first, f)))?;
         }
         // One short row is better tiled once. Narrow elements would fill little of a block.
         Some(Repeats { values, times, row })
@@ -166,11 +158,7 @@ fn by_repetition<T: Element>(
                 && values.is_plain() =>
         {
             let rows = (values.elements::<T>(), row, times);
-            exec::map_in_order(
-                out,
-                &[x],
-                &Kernel::new(cost, &|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f))),
-            )?;
+            from_x(&|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f)))?;
         }
         _ => return Ok(false),
     }

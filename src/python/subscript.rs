@@ -53,6 +53,9 @@ fn holds_flags(object: &Bound<'_, PyAny>) -> PyResult<bool> {
         let Some(item) = first.cast::<PyList>().ok().and_then(|list| list.get_item(0).ok()) else { break };
         first = item;
     }
+    if first.is_exact_instance_of::<PyInt>() {
+        return Ok(false);
+    }
     let kind = first.getattr_opt("dtype")?.map(|dtype| dtype.getattr("kind")?.extract::<char>()).transpose()?;
     ensure!(
         kind != Some('f') && !first.is_instance_of::<pyo3::types::PyFloat>(),
@@ -62,6 +65,7 @@ fn holds_flags(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(first.is_instance_of::<PyBool>() || kind == Some('b'))
 }
 
+#[inline(always)]
 fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
     if let Ok(slice) = object.cast_exact::<PySlice>() {
         return slice_bounds(slice).map(|(start, stop, step)| Key::Slice { start, stop, step });
@@ -69,6 +73,10 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
     if let Some(index) = plain_index(object) {
         return Ok(Key::Index(index));
     }
+    rare_key(object)
+}
+
+fn rare_key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
     if let Ok(tensor) = object.cast::<PyTensor>() {
         return match tensor.get().0.view()? {
             mask if mask.dtype() == DType::Byte => Ok(Key::Mask(mask)),
@@ -104,6 +112,16 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
 #[inline]
 fn parts<'a, 'py>(subscript: &'a Bound<'py, PyAny>) -> &'a [Bound<'py, PyAny>] {
     subscript.cast::<PyTuple>().map_or(std::slice::from_ref(subscript), |tuple| tuple.as_slice())
+}
+
+/// The keys are made where they stay, since moving their list costs as much as making it.
+#[inline(always)]
+fn with_keys<R>(subscript: &Bound<'_, PyAny>, run: impl FnOnce(&[Key]) -> PyResult<R>) -> PyResult<R> {
+    let mut keys = SmallVec::<[_; 4]>::new();
+    for part in parts(subscript) {
+        keys.push(key(part)?);
+    }
+    run(&keys)
 }
 
 /// The storage index, if the parts are one int in range for each dimension.
@@ -160,15 +178,17 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
 
 #[inline(never)]
 fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
-    let (py, keys) = (subscript.py(), parts(subscript).iter().map(key).collect::<PyResult<SmallVec<[_; 4]>>>()?);
-    if keys.iter().any(Key::picks) {
-        return fresh(py, subscript::pick(&x.view()?, &keys));
-    }
-    let mut is_element = false;
-    let part = x.derive(|layout| {
-        subscript::basic(layout, &keys).map(|basic| (is_element = basic.is_element, basic.layout).1)
-    })?;
-    values::object(py, if is_element { part.view()?.get(0).into() } else { part.into() })
+    let py = subscript.py();
+    with_keys(subscript, |keys| {
+        if keys.iter().any(Key::picks) {
+            return fresh(py, subscript::pick(&x.view()?, keys));
+        }
+        let mut is_element = false;
+        let part = x.derive(|layout| {
+            subscript::basic(layout, keys).map(|basic| (is_element = basic.is_element, basic.layout).1)
+        })?;
+        values::object(py, if is_element { part.view()?.get(0).into() } else { part.into() })
+    })
 }
 
 pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -178,6 +198,5 @@ pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -
     {
         return Ok(());
     }
-    let keys = parts(subscript).iter().map(key).collect::<PyResult<SmallVec<[_; 4]>>>()?;
-    Ok(subscript::assign(&x.view()?, &keys, &value)?)
+    with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))
 }

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use pyo3::{ffi, intern};
 use std::any::Any;
+use std::ffi::c_int;
 use std::sync::Arc;
 
 pub struct Object(pub Py<PyAny>);
@@ -94,25 +95,37 @@ pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     }))
 }
 
+/// Whether the object's class has a special method. Asking by name would raise and discard an error, for a microsecond.
+fn has_slot(object: &Bound<'_, PyAny>, slot: c_int) -> bool {
+    // SAFETY: the class outlives its instance. Since Python 3.10 any class may be asked.
+    unsafe { !ffi::PyType_GetSlot(object.get_type_ptr(), slot).is_null() }
+}
+
 /// Anything that stands for one number or flag, such as a NumPy scalar.
 pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
-    let (py, class) = (object.py(), object.get_type());
-    if class.hasattr(intern!(py, "__len__"))? {
-        let is_scalar_array = class.hasattr(intern!(py, "item"))?
+    let py = object.py();
+    if let Ok(float) = object.cast::<PyFloat>() {
+        return Ok(Some(float.value().into()));
+    }
+    let (is_index, is_real) = (has_slot(object, ffi::Py_nb_index), has_slot(object, ffi::Py_nb_float));
+    if !is_index && !is_real {
+        return Ok(None);
+    }
+    if has_slot(object, ffi::Py_mp_length) || has_slot(object, ffi::Py_sq_length) {
+        let is_scalar_array = object.get_type().hasattr(intern!(py, "item"))?
             && object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
         return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
     }
-    if class.hasattr(intern!(py, "__index__"))? && !type_name(object).starts_with("bool") {
-        return Ok(Some(int(&py.import("operator")?.call_method1("index", (object,))?).into()));
-    }
-    if !class.hasattr(intern!(py, "__float__"))? || type_name(object).starts_with("complex") {
-        return Ok(None);
-    }
-    Ok(Some(if type_name(object).starts_with("bool") {
-        object.is_truthy()?.into()
-    } else {
-        object.extract::<f64>()?.into()
-    }))
+    Ok(match type_name(object) {
+        name if name.starts_with("bool") => Some(object.is_truthy()?.into()),
+        _ if is_index => {
+            // SAFETY: the call returns a new reference or sets an error.
+            let index = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyNumber_Index(object.as_ptr())) }?;
+            Some(int(&index).into())
+        }
+        name if name.starts_with("complex") => None,
+        _ => Some(object.extract::<f64>()?.into()),
+    })
 }
 
 #[inline]
@@ -152,13 +165,16 @@ fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     if let Ok(class) = object.cast::<PyType>() {
         return Ok(classes::tensor_type(class).map_or_else(|| foreign(object), Value::Type));
     }
+    if let Some(number) = number_like(object)? {
+        return Ok(number);
+    }
     if object.hasattr(intern!(object.py(), "__fspath__"))? {
         return argument(&object.py().import("os")?.call_method1("fspath", (object,))?);
     }
     if object.get_type().hasattr(intern!(object.py(), "isnative"))? {
         return dtype(object);
     }
-    Ok(number_like(object)?.unwrap_or_else(|| foreign(object)))
+    Ok(foreign(object))
 }
 
 /// A tensor class, a type name, or anything that NumPy takes for a dtype.

@@ -1,6 +1,9 @@
 """Subscripts, operators and iteration do what they do with NumPy arrays."""
 
+import enum
 import operator
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -162,3 +165,41 @@ def test_iteration_and_lists(x):
     np.testing.assert_array_equal(np.array([np.asarray(row) for row in x], dtype_of(x)), a)
     np.testing.assert_equal(x.tolist(), a.tolist())
     np.testing.assert_equal(x.totable(), a.tolist())
+
+
+class Level(enum.IntEnum):
+    TWO = 2
+
+
+class Position:
+    def __index__(self):
+        return 2
+
+
+@pytest.mark.parametrize(
+    "two", [np.int64(2), np.uint8(2), np.array(2), Level.TWO, Position()], ids=lambda two: type(two).__name__
+)
+def test_whatever_stands_for_an_int_is_one(two):
+    a = np.arange(27).reshape(3, 3, 3)
+    x = t7.from_numpy(a)
+    assert_same(x[two, ..., two], a[2, ..., 2])
+    assert_same(x * two, a * 2)
+    assert_same(x.sum(two), a.sum(2, keepdims=True))
+    assert t7.zeros([two, two]).shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    "half", [np.float64(0.5), np.float16(0.5), np.array(0.5), Fraction(1, 2), Decimal("0.5")], ids=repr
+)
+def test_whatever_stands_for_a_float_is_one(half):
+    x = t7.ones(2)
+    x[0] = half
+    assert (x * half).tolist() == x.mul(half).tolist() == [0.25, 0.5]
+    with pytest.raises(TypeError, match="subscript"):
+        x[half]
+
+
+@pytest.mark.parametrize("other", [1j, np.complex128(1), np.ones(1), None], ids=repr)
+def test_what_is_no_real_number_is_refused(other):
+    with pytest.raises(TypeError, match="fill"):
+        t7.ones(2).fill(other)
