@@ -94,9 +94,8 @@ fn data_argument<'py>(args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<
     let ([data], None) = (args.as_slice(), kwargs) else { return Ok(None) };
     let is_listed =
         data.is_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>() || data.is_instance_of::<PyRange>();
-    let is_array = || {
-        PyResult::Ok(buffer::is_exporter(data) && matches!(values::argument(data)?, Value::Foreign(_) | Value::Text(_)))
-    };
+    let is_array =
+        || PyResult::Ok(buffer::is_exporter(data) && matches!(values::single(data)?, None | Some(Value::Text(_))));
     Ok((is_listed || is_array()?).then(|| data.clone()))
 }
 

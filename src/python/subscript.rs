@@ -73,7 +73,10 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
     if let Some(index) = plain_index(object) {
         return Ok(Key::Index(index));
     }
-    rare_key(object)
+    if object.is_none() {
+        return Ok(Key::NewAxis);
+    }
+    if object.is_instance_of::<PyEllipsis>() { Ok(Key::Ellipsis) } else { super::attached(|_| rare_key(object)) }
 }
 
 fn rare_key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
@@ -89,8 +92,6 @@ fn rare_key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
         };
     }
     Ok(match values::number_like(object)? {
-        _ if object.is_none() => Key::NewAxis,
-        _ if object.is_instance_of::<PyEllipsis>() => Key::Ellipsis,
         Some(Value::Number(Scalar::Int(index))) => Key::Index(index),
         None if values::sequence(object).is_some()
             || object.is_instance_of::<pyo3::types::PyRange>()
@@ -173,7 +174,7 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     if let Some(index) = plain_index(subscript) {
         return values::object(py, view_or_element(x, 0, index)?);
     }
-    super::attached(|_| get_general(x, subscript))
+    get_general(x, subscript)
 }
 
 #[inline(never)]
@@ -181,13 +182,13 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     with_keys(subscript, |keys| {
         if keys.iter().any(Key::picks) {
-            return fresh(py, subscript::pick(&x.view()?, keys));
+            return super::attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
         }
         let mut is_element = false;
         let part = x.derive(|layout| {
             subscript::basic(layout, keys).map(|basic| (is_element = basic.is_element, basic.layout).1)
         })?;
-        values::object(py, if is_element { part.view()?.get(0).into() } else { part.into() })
+        if is_element { Ok(values::number(py, part.view()?.get(0))) } else { super::classes::wrap_tensor(py, part) }
     })
 }
 

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use pyo3::{ffi, intern};
 use std::any::Any;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
 pub struct Object(pub Py<PyAny>);
@@ -116,20 +116,23 @@ pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
             && object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
         return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
     }
-    Ok(match type_name(object) {
-        name if name.starts_with("bool") => Some(object.is_truthy()?.into()),
+    // SAFETY: a class's name is a C string, which is read before any other code runs.
+    let name = unsafe { CStr::from_ptr((*object.get_type_ptr()).tp_name) }.to_bytes();
+    Ok(match name.rsplit(|&letter| letter == b'.').next().unwrap_or(name) {
+        name if name.starts_with(b"bool") => Some(object.is_truthy()?.into()),
         _ if is_index => {
             // SAFETY: the call returns a new reference or sets an error.
             let index = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyNumber_Index(object.as_ptr())) }?;
             Some(int(&index).into())
         }
-        name if name.starts_with("complex") => None,
+        name if name.starts_with(b"complex") => None,
         _ => Some(object.extract::<f64>()?.into()),
     })
 }
 
+/// What is [`plain`] or stands for a number.
 #[inline]
-fn single(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+pub fn single(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     plain(object)?.map_or_else(|| number_like(object), |value| Ok(Some(value)))
 }
 
