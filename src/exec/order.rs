@@ -3,7 +3,7 @@
 use super::driver::{MAX_OPERANDS, Operand, map_in_order};
 use super::runs::Kernel;
 use crate::error::Result;
-use crate::tensor::{Layout, View};
+use crate::tensor::{Layout, MAX_DIMS, View};
 use smallvec::SmallVec;
 
 /// Fewer elements are over sooner than their views are rearranged.
@@ -58,14 +58,13 @@ pub(super) fn in_best_order(output: &View, inputs: &[Operand<'_>], run: &Loop<'_
 /// Gives `run` equal bands of columns and then the few that are left, if an input is transposed and wide.
 fn in_bands(output: &View, inputs: &[Operand<'_>], run: &Loop<'_>) -> Result<()> {
     let views = || inputs.iter().filter_map(Operand::view);
-    let is_wide = |view: &View| matches!((view.sizes(), view.strides()), (&[.., (2..), columns], [.., 1, (2..)]) if columns > WIDEST_BAND);
+    let is_wide = |view: &View| match (view.sizes(), view.strides()) {
+        (&[.., rows, columns], &[.., 1, across]) => rows > 1 && across > 1 && columns > WIDEST_BAND,
+        _ => false,
+    };
     // The second call would read what the first has written.
     let is_apart = |view: &View| !view.overlaps(output) || view.coincides(output);
-    if !(views().any(is_wide)
-        && views().all(is_apart)
-        && may_rearrange(output, inputs)
-        && output.ndim() < crate::tensor::MAX_DIMS)
-    {
+    if !(views().any(is_wide) && views().all(is_apart) && may_rearrange(output, inputs) && output.ndim() < MAX_DIMS) {
         return run(output, inputs);
     }
     let last = output.ndim() - 1;

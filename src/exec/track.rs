@@ -9,6 +9,9 @@ use std::marker::PhantomData;
 /// Fewer elements are moved in less time than it takes to find them.
 const SMALLEST_PANEL: usize = 48;
 
+/// Fewer transposed rows are too few for the shuffles, and are read as they come.
+const FEWEST_PANEL_ROWS: usize = 4;
+
 pub(super) struct Track<'a> {
     /// Copied out of the view, whose counts share its cache lines and are changed by every call.
     start: *mut u8,
@@ -68,7 +71,7 @@ impl<'a> Track<'a> {
     #[inline]
     pub fn panel(&self) -> Option<(usize, usize)> {
         let rows = self.outer.first()?;
-        (rows.stride == self.width && rows.size >= 4 && self.columns.stride > self.width)
+        (rows.stride == self.width && rows.size >= FEWEST_PANEL_ROWS && self.columns.stride > self.width)
             .then_some((rows.size.min(PANEL_ROWS), self.columns.size))
     }
 

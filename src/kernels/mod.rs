@@ -16,6 +16,7 @@ mod rank;
 pub mod reducer;
 pub mod repeated;
 pub mod root;
+pub mod rows;
 pub mod sort;
 pub mod sum;
 pub mod taps;

@@ -1,8 +1,9 @@
 //! Sums of the powers of magnitudes, in double, for the norms that have no loop of their own.
 
-use super::fold::{Rows, sum_by};
+use super::fold::sum_by;
 use super::lanes::{combine, update};
 use super::reducer::Reducer;
+use super::rows::Rows;
 use super::{Real, elementary};
 
 const BLOCK: usize = 128;

@@ -1,9 +1,7 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
-use super::fold::{
-    LANES, Rows, SHORTEST_GROUPED, find, fold_blocks, fold_columns, fold_rows, fold2, fold2_in_streams, pick_unchecked,
-    sum_by,
-};
+use super::fold::{LANES, find, fold2, fold2_in_streams, pick_unchecked, sum_by};
+use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows};
 use super::{Number, Real};
 use crate::element::{DType, Element};
 use bytemuck::Pod;

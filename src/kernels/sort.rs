@@ -29,6 +29,7 @@ impl Sorter {
     /// Writes the positions of `row`'s elements in sorted order.
     #[inline]
     pub fn order<T: Number>(&mut self, places: &mut [u64], row: &[T], descending: bool) -> Result<()> {
+        // Radix passes overtake ranks sooner than a selection does.
         if row.len() > RANKED_UP_TO / 2 {
             return self.order_by_words(places, row, descending);
         }

@@ -5,8 +5,9 @@
 //! is exact in double.
 
 use super::Number;
-use super::fold::{LANES, Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows, fold2_in_streams};
+use super::fold::{LANES, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
+use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows};
 use crate::element::{DType, Element};
 use crate::exec::simd::for_widening;
 use bytemuck::{cast_slice, cast_slice_mut};

@@ -1,28 +1,21 @@
-//! Runs a [`Reducer`] over a whole tensor or along one dimension.
-//!
-//! Parts depend on the sizes alone and merge in order, so results have the same bits on any number of threads.
+//! Reduces the middle dimension of blocks of rows, by the kernel that suits their proportions.
 
-use super::Dest;
-use super::copy::{converted, plain};
+use super::{PART, STREAM};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec::simd::{arch_for, narrow_arch};
-use crate::exec::{self, Operand};
-use crate::kernels::Number;
-use crate::kernels::fold::{FEW_LANES, LANES, NARROWEST_BLOCK, Rows, SHORTEST_GROUPED, STREAMED};
+use crate::exec;
+use crate::exec::simd::arch_for;
+use crate::kernels::fold::{FEW_LANES, LANES, STREAMED};
 use crate::kernels::lanes::update;
-use crate::kernels::reducer::{Extreme, Fold, Reducer};
+use crate::kernels::reducer::Reducer;
+use crate::kernels::rows::{NARROWEST_BLOCK, Rows, SHORTEST_GROUPED};
 use crate::memory::{Array, Scatter};
-use crate::tensor::{Dims, View};
-use bytemuck::{Pod, cast_slice};
+use crate::ops::copy::plain;
+use crate::tensor::View;
+use bytemuck::Pod;
 use faer::{MatMut, MatRef};
 use smallvec::SmallVec;
-use std::borrow::Cow;
 
-/// Elements in a part: few enough that a reducer's second pass finds them in the cache.
-const PART: usize = 1 << 14;
-/// Elements in a part that is read only once, and so need not fit the cache.
-const STREAM: usize = 1 << 18;
 const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;
 /// Rows in a band that is read only once. Its totals go from one core to another, which costs as much as several rows.
@@ -47,60 +40,8 @@ fn is_tall(rows: usize, columns: usize) -> bool {
     rows >= 48 && rows * columns >= 512
 }
 
-type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
-
-/// Reduces `inputs` side by side, for a `run` that reads them in so many `passes`. `None` if they are empty.
-pub fn zipped<P: Pod + Send + Sync>(
-    inputs: &[Operand<'_>],
-    passes: usize,
-    run: &(dyn Fn(&[&[u8]]) -> P + Sync),
-    merge: Merge<'_, P>,
-) -> Result<Option<P>> {
-    let scan = exec::Scan::new(inputs);
-    let count = scan.count;
-    let part = |range| {
-        let mut total = None;
-        scan.visit(range, &mut |slices| {
-            total = Some(total.map_or_else(|| run(slices), |total| merge(total, run(slices))))
-        })?;
-        Ok(total)
-    };
-    // Elements that have to be gathered are worth sharing out sooner.
-    let (least, cost) = if scan.is_plain() { (PART, 1) } else { (PART / 2, 4) };
-    if count <= least {
-        return part(0..count);
-    }
-    // An even number of equal tasks, few enough to keep the list of partial results short.
-    let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(least)).next_multiple_of(2);
-    let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
-    // Narrow elements take as long as the partial result that they are widened to.
-    let abreast = exec::abreast(inputs).min(4 / size_of::<P>().min(4));
-    let work = (count / abreast).saturating_mul(inputs.len() * cost);
-    let partials = exec::collect(count.div_ceil(per_task), work, |task| {
-        let (start, end) = (task * per_task, count.min((task + 1) * per_task));
-        let mut parts =
-            (start..end).step_by(len).map(|at| part(at..end.min(at + len)).map(|total| total.expect("not empty")));
-        let first = parts.next().expect("not empty")?;
-        parts.try_fold(first, |total, later| Ok(merge(total, later?)))
-    })?;
-    Ok(partials.iter().copied().reduce(merge))
-}
-
-/// For reducers that ignore positions, since the elements are taken in memory order.
-#[inline]
-pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<R::Partial>> {
-    let reordered = (!x.is_contiguous()).then(|| x.with(x.permute(&x.memory_order())));
-    let run = |slices: &[&[u8]]| vectorised!(on arch_for(x.count()), reducer.row(cast_slice(slices[0]), 0));
-    zipped(&[reordered.as_ref().unwrap_or(x).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
-}
-
-pub fn any<T: Element>(x: &View, holds: impl Fn(T) -> bool + Sync) -> Result<bool> {
-    let fold = Fold { start: 0u8, term: |value| u8::from(holds(value)), merge: |a, b| a | b };
-    Ok(whole(x, &fold)? == Some(1))
-}
-
 /// Takes the totals of consecutive lanes, and the number of the first.
-type Sink<'a, P> = &'a (dyn Fn(usize, &[P]) + Sync);
+pub(super) type Sink<'a, P> = &'a (dyn Fn(usize, &[P]) + Sync);
 
 /// A reducer behind pointers, so that the planning below is compiled once for each pair of types.
 struct Kernels<'a, T, P> {
@@ -340,77 +281,26 @@ fn transpose<T: Element>(columns: &mut [T], rows: Rows<'_, T>) {
     exec::copy_matrix(MatMut::from_row_major_slice_mut(columns, rows.width, rows.count), from);
 }
 
-/// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
-/// only the result is permuted back.
-struct Lanes<'a> {
-    source: Cow<'a, View>,
-    dim: usize,
-    order: Option<Dims>,
-}
-
-impl<'a> Lanes<'a> {
-    fn new(x: &'a View, dim: usize) -> Self {
-        let order = (!x.is_contiguous()).then(|| x.memory_order()).filter(|order| x.permute(order).is_contiguous());
-        let Some(order) = order else { return Self { source: Cow::Borrowed(x), dim, order } };
-        let dim = order.iter().position(|&from| from == dim).expect("a permutation");
-        Self { source: Cow::Owned(x.with(x.permute(&order))), dim, order: Some(order) }
-    }
-
-    fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
-        let kernels = Kernels::<T, R::Partial> {
-            row: &|xs, first| vectorised!(reducer.row(xs, first)),
-            rows: &|out, rows, first| vectorised!(on arch_for(rows.abreast()), reducer.rows(out, rows, first)),
-            columns: &|out, rows, first| vectorised!(on arch_for(rows.count * rows.width), reducer.columns(out, rows, first)),
-            blocks: &|out, blocks| vectorised!(on arch_for(out.len() * blocks.0.count), reducer.blocks(out, blocks)),
-            merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
-            passes: R::PASSES,
-            uses_positions: R::USES_POSITIONS,
-            narrowest_block: if R::JOINS_BLOCKS { NARROWEST_BLOCK } else { NARROW },
-        };
-        let x = &*self.source;
-        if let Some(blocks) = Blocks::with_gaps(x, self.dim, kernels.narrowest_block) {
-            return kernels.middle(blocks, sink);
-        }
-        let (x, sizes @ (outer, len, inner)) = (plain(x)?, x.around(self.dim));
-        kernels.middle(Blocks { elements: x.elements(), sizes, strides: (len * inner, inner), group: (outer, 0) }, sink)
-    }
-
-    /// A result with one element for each lane, which `write` fills.
-    fn result<U: Element>(&self, dest: Dest, write: &mut dyn FnMut(Scatter<'_, U>) -> Result<()>) -> Result<View> {
-        let dest = if self.order.is_some() { Dest(None) } else { dest };
-        let out = dest.fill(&self.source.sizes_with(self.dim, 1), &[&self.source], |out| write(Scatter::new(out)))?;
-        let Some(order) = &self.order else { return Ok(out) };
-        let mut back = order.clone();
-        order.iter().enumerate().for_each(|(place, &dim)| back[dim] = place);
-        converted(&out.with(out.permute(&back)), U::DTYPE)
-    }
-}
-
-/// `value` of the total of each lane along `dim`.
-pub fn along<T: Element, R: Reducer<T>>(
-    dest: Dest,
+/// Gives `sink` the total of each lane of `x` along `dim`.
+pub(super) fn reduce<T: Element, R: Reducer<T>>(
     x: &View,
     dim: usize,
     reducer: &R,
-    value: impl Fn(R::Partial) -> T + Copy + Sync,
-) -> Result<View> {
-    let lanes = Lanes::new(x, dim);
-    lanes.result(dest, &mut |out| {
-        lanes.reduce(reducer, &|at, totals| vectorised!(on narrow_arch(), out.write_converted(at, totals, value)))
-    })
-}
-
-/// The first largest or smallest element of each lane along `dim`, and its position.
-pub fn extremes<T: Number, const LARGEST: bool>(x: &View, dim: usize) -> Result<[View; 2]> {
-    let (lanes, mut values) = (Lanes::new(x, dim), None);
-    let places = lanes.result(Dest(None), &mut |places| {
-        values = Some(lanes.result(Dest(None), &mut |values| {
-            lanes.reduce::<T, _>(&Extreme::<LARGEST>, &|at, found| {
-                values.write_converted(at, found, Extreme::<LARGEST>::value::<T>);
-                places.write_converted(at, found, |[place, _]| place as i64);
-            })
-        })?);
-        Ok(())
-    })?;
-    Ok([values.expect("a lane is not empty"), places])
+    sink: Sink<'_, R::Partial>,
+) -> Result<()> {
+    let kernels = Kernels::<T, R::Partial> {
+        row: &|xs, first| vectorised!(reducer.row(xs, first)),
+        rows: &|out, rows, first| vectorised!(on arch_for(rows.abreast()), reducer.rows(out, rows, first)),
+        columns: &|out, rows, first| vectorised!(on arch_for(rows.count * rows.width), reducer.columns(out, rows, first)),
+        blocks: &|out, blocks| vectorised!(on arch_for(out.len() * blocks.0.count), reducer.blocks(out, blocks)),
+        merge: &|totals, later| update(totals, later, |earlier, later| reducer.merge(earlier, later)),
+        passes: R::PASSES,
+        uses_positions: R::USES_POSITIONS,
+        narrowest_block: if R::JOINS_BLOCKS { NARROWEST_BLOCK } else { NARROW },
+    };
+    if let Some(blocks) = Blocks::with_gaps(x, dim, kernels.narrowest_block) {
+        return kernels.middle(blocks, sink);
+    }
+    let (x, sizes @ (outer, len, inner)) = (plain(x)?, x.around(dim));
+    kernels.middle(Blocks { elements: x.elements(), sizes, strides: (len * inner, inner), group: (outer, 0) }, sink)
 }

@@ -1,0 +1,136 @@
+//! Runs a [`Reducer`] over a whole tensor or along one dimension.
+//!
+//! Parts depend on the sizes alone and merge in order, so results have the same bits on any number of threads.
+
+mod blocks;
+
+use super::Dest;
+use super::copy::converted;
+use crate::element::Element;
+use crate::error::Result;
+use crate::exec::simd::{arch_for, narrow_arch};
+use crate::exec::{self, Operand};
+use crate::kernels::Number;
+use crate::kernels::reducer::{Extreme, Fold, Reducer};
+use crate::memory::Scatter;
+use crate::tensor::{Dims, View};
+use blocks::Sink;
+use bytemuck::{Pod, cast_slice};
+use std::borrow::Cow;
+
+/// Elements in a part: few enough that a reducer's second pass finds them in the cache.
+const PART: usize = 1 << 14;
+/// Elements in a part that is read only once, and so need not fit the cache.
+const STREAM: usize = 1 << 18;
+
+type Merge<'a, P> = &'a (dyn Fn(P, P) -> P + Sync);
+
+/// Reduces `inputs` side by side, for a `run` that reads them in so many `passes`. `None` if they are empty.
+pub fn zipped<P: Pod + Send + Sync>(
+    inputs: &[Operand<'_>],
+    passes: usize,
+    run: &(dyn Fn(&[&[u8]]) -> P + Sync),
+    merge: Merge<'_, P>,
+) -> Result<Option<P>> {
+    let scan = exec::Scan::new(inputs);
+    let count = scan.count;
+    let part = |range| {
+        let mut total = None;
+        scan.visit(range, &mut |slices| {
+            total = Some(total.map_or_else(|| run(slices), |total| merge(total, run(slices))))
+        })?;
+        Ok(total)
+    };
+    // Elements that have to be gathered are worth sharing out sooner.
+    let (least, cost) = if scan.is_plain() { (PART, 1) } else { (PART / 2, 4) };
+    if count <= least {
+        return part(0..count);
+    }
+    // An even number of equal tasks, few enough to keep the list of partial results short.
+    let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(least)).next_multiple_of(2);
+    let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
+    // Narrow elements take as long as the partial result that they are widened to.
+    let abreast = exec::abreast(inputs).min(4 / size_of::<P>().min(4));
+    let work = (count / abreast).saturating_mul(inputs.len() * cost);
+    let partials = exec::collect(count.div_ceil(per_task), work, |task| {
+        let (start, end) = (task * per_task, count.min((task + 1) * per_task));
+        let mut parts =
+            (start..end).step_by(len).map(|at| part(at..end.min(at + len)).map(|total| total.expect("not empty")));
+        let first = parts.next().expect("not empty")?;
+        parts.try_fold(first, |total, later| Ok(merge(total, later?)))
+    })?;
+    Ok(partials.iter().copied().reduce(merge))
+}
+
+/// For reducers that ignore positions, since the elements are taken in memory order.
+#[inline]
+pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<R::Partial>> {
+    let reordered = (!x.is_contiguous()).then(|| x.with(x.permute(&x.memory_order())));
+    let run = |slices: &[&[u8]]| vectorised!(on arch_for(x.count()), reducer.row(cast_slice(slices[0]), 0));
+    zipped(&[reordered.as_ref().unwrap_or(x).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
+}
+
+pub fn any<T: Element>(x: &View, holds: impl Fn(T) -> bool + Sync) -> Result<bool> {
+    let fold = Fold { start: 0u8, term: |value| u8::from(holds(value)), merge: |a, b| a | b };
+    Ok(whole(x, &fold)? == Some(1))
+}
+
+/// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
+/// only the result is permuted back.
+struct Lanes<'a> {
+    source: Cow<'a, View>,
+    dim: usize,
+    order: Option<Dims>,
+}
+
+impl<'a> Lanes<'a> {
+    fn new(x: &'a View, dim: usize) -> Self {
+        let order = (!x.is_contiguous()).then(|| x.memory_order()).filter(|order| x.permute(order).is_contiguous());
+        let Some(order) = order else { return Self { source: Cow::Borrowed(x), dim, order } };
+        let dim = order.iter().position(|&from| from == dim).expect("a permutation");
+        Self { source: Cow::Owned(x.with(x.permute(&order))), dim, order: Some(order) }
+    }
+
+    fn reduce<T: Element, R: Reducer<T>>(&self, reducer: &R, sink: Sink<'_, R::Partial>) -> Result<()> {
+        blocks::reduce(&self.source, self.dim, reducer, sink)
+    }
+
+    /// A result with one element for each lane, which `write` fills.
+    fn result<U: Element>(&self, dest: Dest, write: &mut dyn FnMut(Scatter<'_, U>) -> Result<()>) -> Result<View> {
+        let dest = if self.order.is_some() { Dest(None) } else { dest };
+        let out = dest.fill(&self.source.sizes_with(self.dim, 1), &[&self.source], |out| write(Scatter::new(out)))?;
+        let Some(order) = &self.order else { return Ok(out) };
+        let mut back = order.clone();
+        order.iter().enumerate().for_each(|(place, &dim)| back[dim] = place);
+        converted(&out.with(out.permute(&back)), U::DTYPE)
+    }
+}
+
+/// `value` of the total of each lane along `dim`.
+pub fn along<T: Element, R: Reducer<T>>(
+    dest: Dest,
+    x: &View,
+    dim: usize,
+    reducer: &R,
+    value: impl Fn(R::Partial) -> T + Copy + Sync,
+) -> Result<View> {
+    let lanes = Lanes::new(x, dim);
+    lanes.result(dest, &mut |out| {
+        lanes.reduce(reducer, &|at, totals| vectorised!(on narrow_arch(), out.write_converted(at, totals, value)))
+    })
+}
+
+/// The first largest or smallest element of each lane along `dim`, and its position.
+pub fn extremes<T: Number, const LARGEST: bool>(x: &View, dim: usize) -> Result<[View; 2]> {
+    let (lanes, mut values) = (Lanes::new(x, dim), None);
+    let places = lanes.result(Dest(None), &mut |places| {
+        values = Some(lanes.result(Dest(None), &mut |values| {
+            lanes.reduce::<T, _>(&Extreme::<LARGEST>, &|at, found| {
+                values.write_converted(at, found, Extreme::<LARGEST>::value::<T>);
+                places.write_converted(at, found, |[place, _]| place as i64);
+            })
+        })?);
+        Ok(())
+    })?;
+    Ok([values.expect("a lane is not empty"), places])
+}
