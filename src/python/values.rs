@@ -107,14 +107,15 @@ pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     if let Ok(float) = object.cast::<PyFloat>() {
         return Ok(Some(float.value().into()));
     }
-    let (is_index, is_real) = (has_slot(object, ffi::Py_nb_index), has_slot(object, ffi::Py_nb_float));
-    if !is_index && !is_real {
-        return Ok(None);
-    }
     if has_slot(object, ffi::Py_mp_length) || has_slot(object, ffi::Py_sq_length) {
-        let is_scalar_array = object.get_type().hasattr(intern!(py, "item"))?
+        let is_scalar_array = !object.is_exact_instance_of::<PyList>()
+            && object.get_type().hasattr(intern!(py, "item"))?
             && object.getattr_opt(intern!(py, "ndim"))?.is_some_and(|ndim| ndim.extract().ok() == Some(0));
         return if is_scalar_array { plain(&object.call_method0("item")?) } else { Ok(None) };
+    }
+    let is_index = has_slot(object, ffi::Py_nb_index);
+    if !is_index && !has_slot(object, ffi::Py_nb_float) {
+        return Ok(None);
     }
     // SAFETY: a class's name is a C string, which is read before any other code runs.
     let name = unsafe { CStr::from_ptr((*object.get_type_ptr()).tp_name) }.to_bytes();

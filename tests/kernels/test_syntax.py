@@ -171,13 +171,25 @@ class Level(enum.IntEnum):
     TWO = 2
 
 
+class ArrayOfOne:
+    ndim = 0
+
+    def __len__(self):
+        return 0
+
+    def item(self):
+        return 2
+
+
 class Position:
     def __index__(self):
         return 2
 
 
 @pytest.mark.parametrize(
-    "two", [np.int64(2), np.uint8(2), np.array(2), Level.TWO, Position()], ids=lambda two: type(two).__name__
+    "two",
+    [np.int64(2), np.uint8(2), np.array(2), Level.TWO, Position(), ArrayOfOne()],
+    ids=lambda two: type(two).__name__,
 )
 def test_whatever_stands_for_an_int_is_one(two):
     a = np.arange(27).reshape(3, 3, 3)
