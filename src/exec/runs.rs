@@ -7,7 +7,6 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 /// A kernel that costs no more than this is bound by moving its elements.
 const LIGHT_COST: usize = 2;
 
-#[derive(Clone, Copy)]
 pub struct Kernel<'a> {
     pub(super) run: &'a (dyn Fn(&mut Runs) + Sync),
     /// The work for one element.

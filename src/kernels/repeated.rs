@@ -118,7 +118,14 @@ pub fn map_rows<T: Copy>(
             let row = &rows[start + column..][..(len - column).min(out.len() - at)];
             let (out, a) = (&mut out[at..][..row.len()], &a[at..][..row.len()]);
             match row.len() {
-                BLOCK..LONG_RUN => in_blocks(out, a, 0, #[inline(always)] |first| *row[first..].first_chunk().expect("as long"), f),
+                BLOCK..LONG_RUN => in_blocks(
+                    out,
+                    a,
+                    0,
+                    #[inline(always)]
+                    |first| *row[first..].first_chunk().expect("as long"),
+                    f,
+                ),
                 _ => combine(out, a, row, f),
             }
             (at, column) = (at + len - column, 0);

@@ -111,7 +111,14 @@ pub(super) fn fold_rows<T: Copy, A: Copy>(
     }
 }
 
-/// Takes a row from each quarter at once, which makes four long streams to prefetch.
+/// The `nth` of each quarter of `0..count`, which makes four long streams to prefetch. The last is taken again to fill a
+/// group, since one alone is no faster than four.
+#[inline(always)]
+fn from_each_quarter(nth: usize, count: usize) -> [usize; 4] {
+    let (quarter, last) = (count.div_ceil(4), count - 1);
+    [nth, last.min(nth + quarter), last.min(nth + 2 * quarter), last.min(nth + 3 * quarter)]
+}
+
 #[inline(always)]
 fn by_quarters<T: Copy, A: Copy, const WHOLE: bool>(
     out: &mut [A],
@@ -120,12 +127,10 @@ fn by_quarters<T: Copy, A: Copy, const WHOLE: bool>(
     step: impl Fn(A, T) -> A + Copy,
     merge: impl Fn(A, A) -> A + Copy,
 ) {
-    let (quarter, last) = (out.len().div_ceil(4), out.len() - 1);
     // Hidden, since the optimiser splits registers around a lane that it knows to be unused.
     let rest = black_box(rows.width % FEW_LANES);
-    for a in 0..quarter {
-        // The last row is taken again to fill a group, since a row alone is no faster than four.
-        let [b, c, d] = [last.min(a + quarter), last.min(a + 2 * quarter), last.min(a + 3 * quarter)];
+    for nth in 0..out.len().div_ceil(4) {
+        let [a, b, c, d] = from_each_quarter(nth, out.len());
         [out[a], out[b], out[c], out[d]] =
             side_by_side::<T, A, WHOLE>([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
     }
@@ -208,11 +213,8 @@ pub(super) fn fold_blocks<T: Copy, A: Copy>(
         }
     }
     let (width, count) = (first.width, out.len() / first.width);
-    let quarter = count.div_ceil(4);
-    for a in 0..quarter {
-        // As in `by_quarters`.
-        let blocks =
-            [a, (count - 1).min(a + quarter), (count - 1).min(a + 2 * quarter), (count - 1).min(a + 3 * quarter)];
+    for nth in 0..count.div_ceil(4) {
+        let blocks = from_each_quarter(nth, count);
         let mut left = 0;
         // The last strip overlaps the one before it.
         while left < width {

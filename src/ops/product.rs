@@ -73,10 +73,9 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     let apart = batches - if exec::is_parallel(each_work / 2) { batches % exec::cores_in_use() } else { 0 };
     let (out, shared) = out.split_at_mut(apart * size);
     let per_task = exec::items_per_task(apart, each_work + 256);
+    let turned_at_once = gemm::turned_at_once::<T>(first.nrows(), y);
     exec::each(out.chunks_mut(per_task * size).enumerate(), apart.saturating_mul(each_work + 256), |(task, out)| {
-        let Some(step) = gemm::turned_at_once::<T>(first.nrows(), y) else {
-            return several(out, [x, y], task * per_task);
-        };
+        let Some(step) = turned_at_once else { return several(out, [x, y], task * per_task) };
         out.chunks_mut(step * size).zip((task * per_task..).step_by(step)).try_for_each(|(out, from)| {
             let [x, y] = [x, y].map(|factor| factor.with(factor.slice(0, from, out.len() / size, 1)));
             several(out, [&x, &converted(&y, T::DTYPE)?], 0)

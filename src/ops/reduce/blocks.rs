@@ -20,7 +20,7 @@ const WIDEST_BLOCK: usize = 2048;
 const BLOCK_ROWS: usize = 64;
 /// Rows in a band that is read only once. Its totals go from one core to another, which costs as much as several rows.
 const STREAMED_ROWS: usize = 256;
-/// Fewer columns than this do not fill a register, so each is copied out and reduced as a row.
+/// Fewer columns than this do not fill a register, so several blocks or rows are taken at once, or each column as a row.
 const NARROW: usize = 16;
 /// So many rows are shared out evenly enough in groups of four.
 const MANY_ROWS: usize = 32;
