@@ -25,9 +25,23 @@ fn plain<T: Number, const SQUARES: bool>() -> impl Reducer<T, Partial = T::Wide>
     Fold { start: T::Wide::ZERO, term, merge: T::Wide::plus }
 }
 
+/// Runs `fold` if the rows are Floats and the level has fused multiply-add, and returns whether it did.
 #[inline(always)]
-fn floats<T: Number>(Rows { elements, count, width, stride }: Rows<'_, T>) -> Rows<'_, f32> {
-    Rows { elements: cast_slice(elements), count, width, stride }
+fn widened<T: Number>(
+    out: &mut [T::Wide],
+    Rows { elements, count, width, stride }: Rows<'_, T>,
+    len: usize,
+    fold: impl FnOnce(&mut [f64], Rows<'_, f32>),
+) -> bool {
+    T::DTYPE == DType::Float && {
+        let (out, rows) = (cast_slice_mut(out), Rows { elements: cast_slice(elements), count, width, stride });
+        for_widening(
+            len,
+            #[inline(always)]
+            move || fold(out, rows),
+        )
+        .is_some()
+    }
 }
 
 #[inline(always)]
@@ -57,53 +71,43 @@ impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
 
     #[inline(always)]
     fn rows(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        if T::DTYPE == DType::Float && rows.width >= SHORTEST_GROUPED {
-            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused::<SQUARES>());
-            if for_widening(
+        if rows.width < SHORTEST_GROUPED
+            || !widened(
+                out,
+                rows,
                 rows.abreast(),
                 #[inline(always)]
-                move || fold_rows(out, rows, 0.0, add, f64::plus),
+                |out, rows| fold_rows(out, rows, 0.0, fused::<SQUARES>(), f64::plus),
             )
-            .is_some()
-            {
-                return;
-            }
+        {
+            plain::<T, SQUARES>().rows(out, rows, first);
         }
-        plain::<T, SQUARES>().rows(out, rows, first);
     }
 
     #[inline(always)]
     fn columns(&self, out: &mut [T::Wide], rows: Rows<'_, T>, first: usize) {
-        if T::DTYPE == DType::Float {
-            let (out, rows, add) = (cast_slice_mut(out), floats(rows), fused::<SQUARES>());
-            if for_widening(
-                rows.count * rows.width,
-                #[inline(always)]
-                move || fold_columns(out, rows, 0.0, add),
-            )
-            .is_some()
-            {
-                return;
-            }
+        if !widened(
+            out,
+            rows,
+            rows.count * rows.width,
+            #[inline(always)]
+            |out, rows| fold_columns(out, rows, 0.0, fused::<SQUARES>()),
+        ) {
+            plain::<T, SQUARES>().columns(out, rows, first);
         }
-        plain::<T, SQUARES>().columns(out, rows, first);
     }
 
     #[inline(always)]
     fn blocks(&self, out: &mut [T::Wide], (rows, apart): (Rows<'_, T>, usize)) {
-        if T::DTYPE == DType::Float {
-            let (len, out, rows, add) = (out.len() * rows.count, cast_slice_mut(out), floats(rows), fused::<SQUARES>());
-            if for_widening(
-                len,
-                #[inline(always)]
-                move || fold_blocks(out, (rows, apart), 0.0, add),
-            )
-            .is_some()
-            {
-                return;
-            }
+        if !widened(
+            out,
+            rows,
+            out.len() * rows.count,
+            #[inline(always)]
+            move |out, rows| fold_blocks(out, (rows, apart), 0.0, fused::<SQUARES>()),
+        ) {
+            plain::<T, SQUARES>().blocks(out, (rows, apart));
         }
-        plain::<T, SQUARES>().blocks(out, (rows, apart));
     }
 
     fn merge(&self, earlier: T::Wide, later: T::Wide) -> T::Wide {
