@@ -49,6 +49,9 @@ def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Te
     Without `dtype`, arrays and tensors keep their element type. Python floats give the default tensor type,
     ints a `LongTensor` and bools a `ByteTensor`.
     """
+    if (copied := _engine.copy_plain(data, dtype)) is not None:
+        return copied
+
     import numpy as np
 
     chosen = None if dtype is None else type(_engine.empty(0, dtype=dtype))

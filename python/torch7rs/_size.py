@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import math
 
+from ._engine import SizeBase
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, SupportsIndex, overload
+    from typing import Any, SupportsIndex
 
 
-class Size(tuple[int, ...]):
+class Size(SizeBase):
     """A tensor's sizes. Unlike a plain tuple, a constructor never mistakes it for data: `FloatTensor(x.shape)`."""
 
     __slots__ = ()
     __module__ = "torch7rs"
-
-    if TYPE_CHECKING:
-
-        @overload
-        def __getitem__(self, index: SupportsIndex, /) -> int: ...
-        @overload
-        def __getitem__(self, index: slice, /) -> Size: ...
-        def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size: ...
-    else:
-
-        def __getitem__(self, index):
-            item = super().__getitem__(index)
-            return Size(item) if isinstance(index, slice) else item
 
     def __add__(self, other: tuple[Any, ...], /) -> Size:
         return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented

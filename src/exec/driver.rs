@@ -5,6 +5,7 @@
 
 use super::plan::{Plan, TILE, repeat};
 use super::runs::{Kernel, Runs, Strand};
+use super::track::Track;
 use super::{copy, each, gather, is_small, items_per_task};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
@@ -68,7 +69,12 @@ pub fn map_in_order(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) 
     // The first test spares the smallest calls a look at every operand.
     let is_brief =
         is_small(count.saturating_mul(wide_cost)) || is_small(units(output, inputs, kernel).saturating_mul(wide_cost));
-    if count == 0 || is_brief && run_directly(output, inputs, kernel) {
+    // SAFETY: a plain output is aligned elements.
+    if count == 0 || is_brief && output.is_plain() && unsafe { run_directly(output, output.start(), inputs, kernel) } {
+        return Ok(());
+    }
+    if is_brief && count <= SPARE && !output.is_plain() && !output.overlaps_itself() {
+        run_through_spare(output, inputs, kernel);
         return Ok(());
     }
     planned(output, inputs, kernel)
@@ -85,15 +91,32 @@ fn units(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> usize {
     output.count().div_ceil(if kernel.is_light() { abreast(&[output.into()]).min(abreast(inputs)) } else { 1 })
 }
 
-/// A small call on contiguous or tiny inputs costs less than its plan would. Returns whether this was one.
-#[inline(always)]
-fn run_directly(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
-    const SPARE: usize = 128;
-    if !output.is_plain() {
-        return false;
+/// So few elements are copied aside in less time than a plan takes.
+const SPARE: usize = 128;
+
+/// [`run_directly`] for a tiny output that is strided or unaligned, and does not overlap itself.
+#[inline(never)]
+fn run_through_spare(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) {
+    assert!(output.count() <= SPARE);
+    let (track, mut spare) = (Track::new(output), [MaybeUninit::<u64>::uninit(); SPARE]);
+    let spare = spare.as_mut_ptr().cast();
+    // SAFETY: the spare is aligned and has room, and a call of this size always runs and writes every element.
+    unsafe {
+        if kernel.reads_output {
+            track.transfer::<true>(0, track.count, spare);
+        }
+        run_directly(output, spare, inputs, kernel);
+        track.transfer::<false>(0, track.count, spare);
     }
-    let count = output.count();
-    let (start, bytes) = (output.start(), count * output.dtype().width());
+}
+
+/// A small call on contiguous or tiny inputs costs less than its plan would. Returns whether this was one.
+///
+/// # Safety
+/// `start` must be aligned, and have room for the elements of `output`.
+#[inline(always)]
+unsafe fn run_directly(output: &View, start: *mut u8, inputs: &[Operand<'_>], kernel: &Kernel<'_>) -> bool {
+    let (count, bytes) = (output.count(), output.count() * output.dtype().width());
     let mut spares = [[MaybeUninit::<u64>::uninit(); SPARE]; MAX_OPERANDS - 1];
     // SAFETY: each strand is set to `count` aligned elements, and no input's overlaps the output.
     let mut runs = unsafe { Runs::new(0, count) };

@@ -30,21 +30,18 @@ impl<'a> Track<'a> {
     #[inline(always)]
     pub fn new(view: &'a View) -> Self {
         let width = view.dtype().width();
+        let mut dims = view.merged_dims(None).map(|(size, stride)| Dim { size, stride: stride * width });
+        let columns = dims.next().unwrap_or(Dim { size: 1, stride: width });
         let mut track = Self {
             start: view.start(),
             count: view.count(),
             width,
-            columns: Dim { size: 1, stride: width },
+            columns,
             outer: SmallVec::new(),
             _view: PhantomData,
         };
-        for (size, stride) in view.dims().rev().filter(|&(size, _)| size > 1) {
-            let (stride, inner) = (stride * width, track.outer.last_mut().unwrap_or(&mut track.columns));
-            match inner.size {
-                1 => *inner = Dim { size, stride },
-                _ if inner.size.checked_mul(inner.stride) == Some(stride) => inner.size *= size,
-                _ => track.outer.push(Dim { size, stride }),
-            }
+        for dim in dims {
+            track.outer.push(dim);
         }
         track
     }

@@ -6,92 +6,7 @@ use super::operators::common_sizes;
 use super::{Dest, Term, mask};
 use crate::error::{Result, wrapped_position};
 use crate::memory::Array;
-use crate::tensor::{Dims, Layout, Shape, View};
-
-pub enum Key {
-    Index(i64),
-    /// Open ends are `0` and `i64::MAX`; the step is positive.
-    Slice {
-        start: i64,
-        stop: i64,
-        step: usize,
-    },
-    NewAxis,
-    Ellipsis,
-    Positions(View),
-    Mask(View),
-}
-
-impl Key {
-    fn dims_used(&self) -> usize {
-        match self {
-            Self::NewAxis | Self::Ellipsis => 0,
-            Self::Mask(mask) => mask.ndim().max(1),
-            _ => 1,
-        }
-    }
-
-    pub fn picks(&self) -> bool {
-        matches!(self, Self::Positions(_) | Self::Mask(_))
-    }
-}
-
-/// The first position and the count that a slice takes from `size`.
-#[inline]
-pub fn clipped(start: i64, stop: i64, step: usize, size: usize) -> (usize, usize) {
-    let clip = |bound: i64| if bound < 0 { (bound + size as i64).max(0) as usize } else { size.min(bound as usize) };
-    let span = clip(stop).saturating_sub(clip(start));
-    (clip(start), if step == 1 { span } else { span.div_ceil(step) })
-}
-
-/// What the plain keys leave.
-pub struct Basic {
-    pub layout: Layout,
-    /// Whether every dimension got an int, so that the layout's one element stands for a number.
-    pub is_element: bool,
-    /// The dimension at which each picking key starts.
-    picked_dims: Dims,
-}
-
-pub fn basic(whole: &Layout, keys: &[Key]) -> Result<Basic> {
-    let (used, ndim) = (keys.iter().map(Key::dims_used).sum::<usize>(), whole.ndim().max(1));
-    ensure!(used <= ndim, Index, "{used} subscripts are too many for a tensor of size {}", whole.shape());
-    ensure!(keys.iter().filter(|key| matches!(key, Key::Ellipsis)).count() < 2, Index, "only one ... is allowed");
-    let (mut sizes, mut strides, mut offset, mut picked_dims) = (Dims::new(), Dims::new(), whole.offset(), Dims::new());
-    let mut dims = whole.dims().chain([(0, 1)]).take(ndim);
-    for key in keys {
-        let kept = match *key {
-            Key::Index(index) => {
-                let (size, stride) = dims.next().expect("counted");
-                offset += wrapped_position("index", index, size)? * stride;
-                0
-            }
-            Key::Slice { start, stop, step } => {
-                let (size, stride) = dims.next().expect("counted");
-                let (first, len) = clipped(start, stop, step, size);
-                offset += first * stride;
-                sizes.push(len);
-                strides.push(if len > 1 { stride * step } else { stride });
-                0
-            }
-            Key::NewAxis => {
-                sizes.push(1);
-                strides.push(1);
-                0
-            }
-            Key::Ellipsis => ndim - used,
-            Key::Positions(_) | Key::Mask(_) => {
-                picked_dims.push(sizes.len());
-                key.dims_used()
-            }
-        };
-        dims.by_ref().take(kept).for_each(|(size, stride)| (sizes.push(size), strides.push(stride)).0);
-    }
-    dims.for_each(|(size, stride)| (sizes.push(size), strides.push(stride)).0);
-    let is_element = sizes.is_empty();
-    let layout = if is_element { Layout::new(&[1], &[1], offset) } else { Layout::new(&sizes, &strides, offset) }?;
-    Ok(Basic { layout, is_element, picked_dims })
-}
+use crate::tensor::{Dims, Key, Layout, Shape, View};
 
 /// All picking keys as one list of positions along one merged dimension.
 struct Picked {
@@ -107,7 +22,8 @@ struct Picked {
 impl Picked {
     /// `None` if there is nothing to pick from.
     fn new(x: &View, keys: &[Key]) -> Result<Option<Self>> {
-        let Basic { layout, picked_dims, .. } = basic(x, keys)?;
+        let mut picked_dims = Dims::new();
+        let (layout, _) = x.cut(keys, |dim| picked_dims.push(dim))?;
         if layout.ndim() == 0 {
             return Ok(None);
         }
@@ -182,14 +98,19 @@ fn spread(value: &View, sizes: &[usize]) -> Result<View> {
 pub fn assign(x: &View, keys: &[Key], value: &Term) -> Result<()> {
     let to_nothing =
         || value.view().filter(|value| value.count() > 1).map_or(Ok(()), |value| spread(value, &[]).map(drop));
-    match (keys, value) {
-        ([Key::Mask(mask)], Term::Number(value)) if mask.sizes() == x.sizes() => return mask::fill(x, mask, *value),
-        _ if keys.iter().any(Key::picks) => {}
-        (_, Term::Number(value)) => return fill(&x.with(basic(x, keys)?.layout), *value),
-        (_, Term::Tensor(value)) => {
-            let target = x.with(basic(x, keys)?.layout);
-            return if target.count() == 0 { to_nothing() } else { copy(&target, &spread(value, target.sizes())?) };
-        }
+    if let ([Key::Mask(mask)], Term::Number(value)) = (keys, value)
+        && mask.sizes() == x.sizes()
+    {
+        return mask::fill(x, mask, *value);
+    }
+    if !keys.iter().any(Key::picks) {
+        let target = x.with(x.cut(keys, drop)?.0);
+        return match value {
+            Term::Number(value) => fill(&target, *value),
+            Term::Tensor(_) if target.count() == 0 => to_nothing(),
+            Term::Tensor(value) if value.sizes().iter().eq(target.sizes()) => copy(&target, value),
+            Term::Tensor(value) => copy(&target, &spread(value, target.sizes())?),
+        };
     }
     let Some(picked) = Picked::new(x, keys)? else { return to_nothing() };
     let source = picked.source()?;

@@ -7,6 +7,7 @@ use crate::ops::copy;
 use crate::tensor::{Dims, Layout, Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 use std::any::Any;
 use std::ffi::{CStr, c_int};
 
@@ -151,7 +152,7 @@ impl Imported {
     }
 
     /// Sizes, and strides in bytes.
-    fn dims(&self) -> PyResult<(Dims, Vec<isize>)> {
+    fn dims(&self) -> PyResult<(Dims, SmallVec<[isize; 4]>)> {
         let listed = |numbers: *mut isize| {
             (!numbers.is_null()).then(|| {
                 // SAFETY: an exporter's shape and strides, where present, have `ndim` entries.
@@ -159,9 +160,13 @@ impl Imported {
             })
         };
         let sizes: Dims = listed(self.0.shape).unwrap_or_default().iter().map(|&size| size as usize).collect();
-        let row_major =
-            Layout::contiguous(&sizes, 0)?.strides().iter().map(|stride| (stride * self.width()) as isize).collect();
-        Ok((sizes, listed(self.0.strides).map_or(row_major, <[isize]>::to_vec)))
+        let strides = match listed(self.0.strides) {
+            Some(strides) => strides.into(),
+            None => {
+                Layout::contiguous(&sizes, 0)?.strides().iter().map(|stride| (stride * self.width()) as isize).collect()
+            }
+        };
+        Ok((sizes, strides))
     }
 
     /// NumPy's letter for the kind of element, and whether its bytes are in the other order.
@@ -239,6 +244,14 @@ pub fn read(object: &Bound<'_, PyAny>) -> PyResult<View> {
         Ok(())
     })?;
     Ok(wide)
+}
+
+/// A buffer's values, to be read and never written, if a tensor could view them where they are.
+pub fn as_it_is(object: &Bound<'_, PyAny>) -> Option<View> {
+    let imported = Imported::new(object).ok()?;
+    let (kind, false) = imported.kind().ok()? else { return None };
+    let dtype = element_type(kind, imported.width())?;
+    imported.into_view(dtype).ok()
 }
 
 /// A shared view as a tensor, with a storage over the memory that it spans.

@@ -1,49 +1,20 @@
-//! The classes, and the rule that each of the engine's objects has one Python wrapper at a time.
+//! The classes.
 
 use super::functions::Keywords;
 use super::storage::PyStorage;
 use super::tensor::PyTensor;
-use super::{codec, data, values};
+use super::wrapper::{self, unique};
+use super::{codec, data};
 use crate::element::DType;
 use crate::file::{File, Kind};
 use crate::memory::Storage;
 use crate::random::Generator;
 use crate::registry::{self, Style};
-use crate::tensor::Tensor;
 use crate::value::Value;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::type_object::PyTypeInfo;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-
-/// The wrapper that `link` leads to, or else the one that `make` builds. Each wrapper's `Drop` clears the link.
-#[inline(always)]
-fn unique<'py>(
-    py: Python<'py>,
-    link: *const AtomicPtr<()>,
-    make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
-) -> PyResult<Bound<'py, PyAny>> {
-    // SAFETY: under the GIL, the link is cleared before the wrapper is freed. A count of 0 means that it is about to be.
-    // The link's object is held by `make`, and then by the wrapper that it made.
-    unsafe {
-        let existing = (*link).load(Relaxed).cast::<ffi::PyObject>();
-        if !existing.is_null() && ffi::Py_REFCNT(existing) > 0 {
-            return Ok(Bound::from_borrowed_ptr(py, existing));
-        }
-        make().inspect(|wrapper| (*link).store(wrapper.as_ptr().cast(), Relaxed))
-    }
-}
-
-macro_rules! unlink_on_drop {
-    ($($class:ident $(.$field:ident)?),*) => {$(
-        impl Drop for $class {
-            fn drop(&mut self) {
-                self.0$(.$field)?.unlink();
-            }
-        }
-    )*};
-}
-unlink_on_drop!(PyTensor.shared, PyStorage.shared, PyFile.shared, PyGenerator);
 
 pub type Args<'a, 'py> = &'a Bound<'py, PyTuple>;
 pub type Kwargs<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
@@ -55,14 +26,10 @@ pub fn construct<'py>(
     args: Args<'_, 'py>,
     kwargs: Kwargs<'_, 'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let given =
-        dtype.map(|dtype| Ok(Value::Type(dtype))).into_iter().chain(args.iter().map(|arg| values::argument(&arg)));
+    let named = kwargs.map_or_else(Vec::new, |kwargs| kwargs.iter().collect());
     let mut keywords = Keywords::default();
-    kwargs.into_iter().flatten().try_for_each(|(name, value)| keywords.add(&name, &value))?;
-    values::object(
-        args.py(),
-        keywords.call(registry::find(Style::Constructor, class), &given.collect::<PyResult<Vec<_>>>()?, false)?,
-    )
+    named.iter().try_for_each(|(name, value)| keywords.add(name, value))?;
+    keywords.call(args.py(), registry::find(Style::Constructor, class), dtype.map(Value::Type), args.as_slice())
 }
 
 macro_rules! subclass {
@@ -98,8 +65,8 @@ macro_rules! typed_classes {
         )*
 
         #[inline]
-        pub fn wrap_tensor(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
-            unique(py, tensor.shared.link(), #[inline(always)] || match tensor.dtype { $(DType::$dtype => instance!(py, PyTensor(tensor), $tensor),)* })
+        pub fn tensor_class(py: Python<'_>, dtype: DType) -> *mut ffi::PyTypeObject {
+            match dtype { $(DType::$dtype => $tensor::type_object_raw(py),)* }
         }
 
         pub fn wrap_storage(py: Python<'_>, storage: Storage) -> PyResult<Bound<'_, PyAny>> {
@@ -116,9 +83,6 @@ macro_rules! typed_classes {
             $(
                 module.add_class::<$tensor>()?;
                 module.add_class::<$storage>()?;
-                let class = module.py().get_type::<$tensor>();
-                // SAFETY: a heap type owns its slot tables, and this slot does what the inherited `__getitem__` does.
-                unsafe { (*(*class.as_type_ptr()).tp_as_mapping).mp_subscript = Some(super::subscript::get_slot) };
             )*
             Ok(())
         }
@@ -200,5 +164,7 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<DiskFile>()?;
     module.add_class::<MemoryFile>()?;
     module.add_class::<PipeFile>()?;
-    add_typed(module)
+    add_typed(module)?;
+    wrapper::adopt_classes(module.py());
+    Ok(())
 }

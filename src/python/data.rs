@@ -1,15 +1,17 @@
 //! Nested lists and arrays to tensors, and tensors to lists.
 
 use super::classes::{Args, Kwargs, construct};
+use super::operators::fresh;
 use super::{buffer, values};
-use crate::element::{DType, Scalar};
+use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::memory::Storage;
 use crate::ops::{copy, statistics};
-use crate::tensor::{Dims, MAX_DIMS, Shape, Tensor, View};
+use crate::registry::default_type;
+use crate::tensor::{Dims, MAX_DIMS, Shape, View};
 use crate::value::Value;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PyRange, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PyList, PyRange, PyTuple};
 
 enum Level<'py> {
     Number(Scalar),
@@ -89,6 +91,40 @@ pub fn copied(dtype: DType, data: &Bound<'_, PyAny>) -> PyResult<View> {
     Ok(out)
 }
 
+/// Whether lists of Python's own floats and ints hold a float. `None` for other data, or more than `budget` items.
+fn holds_floats(data: &Bound<'_, PyAny>, budget: &mut usize) -> Option<bool> {
+    if let Some(number) = values::own_number(data) {
+        return Some(matches!(number, Scalar::Float(_)))
+            .filter(|&is_float| !is_float || data.is_instance_of::<PyFloat>());
+    }
+    let is_plain = data.is_exact_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>();
+    *budget = budget.checked_sub(is_plain.then(|| data.len().ok())?.filter(|&len| len > 0)?)?;
+    values::sequence(data)?.as_slice().iter().try_fold(false, |found, item| Some(found | holds_floats(item, budget)?))
+}
+
+/// `tensor(data, dtype)` for short lists of numbers and for arrays of a tensor's type, where asking NumPy would be most
+/// of the work. `None` for anything else.
+#[pyfunction]
+pub fn copy_plain<'py>(data: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    const MOST_ITEMS: usize = 1024;
+    let chosen = match values::dtype(dtype)? {
+        Value::Nil => None,
+        Value::Type(dtype) => Some(dtype),
+        _ => return Ok(None),
+    };
+    let out = if let Some(array) = values::is_ndarray(data).then(|| buffer::as_it_is(data)).flatten() {
+        let out = View::unfilled_like(chosen.unwrap_or(array.dtype()), &array)?;
+        copy_exactly(&out, &array).map(|()| out)?
+    } else if values::own_number(data).is_none()
+        && let Some(has_floats) = holds_floats(data, &mut { MOST_ITEMS })
+    {
+        copied(chosen.unwrap_or_else(|| if has_floats { default_type() } else { DType::Long }), data)?
+    } else {
+        return Ok(None);
+    };
+    fresh(data.py(), Ok(out)).map(Some)
+}
+
 /// The only argument, if it is data to copy.
 fn data_argument<'py>(args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
     let ([data], None) = (args.as_slice(), kwargs) else { return Ok(None) };
@@ -111,7 +147,7 @@ pub fn new_tensor<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py
             "a tuple of ints could be sizes or data: write {dtype}Tensor({listed}) for sizes, or {dtype}Tensor([{listed}]) for data"
         );
     }
-    values::object(args.py(), Tensor::owning(copied(dtype, &data)?).into())
+    fresh(args.py(), Ok(copied(dtype, &data)?))
 }
 
 pub fn new_storage<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -122,16 +158,18 @@ pub fn new_storage<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'p
 }
 
 pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {
-    fn nested<'py>(py: Python<'py>, x: &View, sizes: &[usize], at: usize) -> PyResult<Bound<'py, PyList>> {
-        let Some((&len, inner)) = sizes.split_first() else { return Ok(PyList::empty(py)) };
-        py.check_signals()?;
-        match inner {
-            [] => PyList::new(py, (0..len).map(|nth| values::number(py, x.get(at * len + nth)))),
-            _ => {
-                PyList::new(py, (0..len).map(|nth| nested(py, x, inner, at * len + nth)).collect::<PyResult<Vec<_>>>()?)
-            }
+    fn nested<'py, T: Element>(py: Python<'py>, elements: &[T], sizes: &[usize]) -> PyResult<Bound<'py, PyList>> {
+        let [len, _, ..] = *sizes else {
+            return PyList::new(py, elements.iter().map(|x| values::number(py, x.scalar())));
+        };
+        let mut rows = Vec::with_capacity(len);
+        for row in elements.chunks_exact(elements.len() / len) {
+            py.check_signals()?;
+            rows.push(nested(py, row, &sizes[1..])?);
         }
+        PyList::new(py, rows)
     }
     crate::memory::probe(x.count().saturating_mul(48))?;
-    nested(py, x, x.sizes(), 0)
+    let x = copy::plain(x)?;
+    with_element!(x.dtype(), T => nested(py, x.elements::<T>(), x.sizes()))
 }

@@ -1,57 +1,87 @@
 //! The registry as Python functions and methods, in the fastcall convention.
 
-use super::classes::{PyFile, PyGenerator, wrap_tensor};
+use super::classes::{PyFile, PyGenerator};
+use super::operators::Answer;
 use super::storage::PyStorage;
 use super::tensor::PyTensor;
 use super::values;
+use super::wrapper::{tensor_in, wrap_tensor};
 use crate::registry::{self, Arguments, Function, Language, Style};
 use crate::value::Value;
 use pyo3::ffi::{self, PyObject};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
-use pyo3::type_object::PyTypeInfo;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple, PyType};
+use smallvec::SmallVec;
 use std::ffi::CString;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+type Objects<'a, 'py> = &'a [Bound<'py, PyAny>];
+
 /// The keyword arguments of a call, with `out` apart.
 #[derive(Default)]
-pub struct Keywords {
-    named: Vec<(String, Value)>,
-    out: Vec<Value>,
+pub struct Keywords<'a> {
+    named: SmallVec<[(&'a str, Value); 3]>,
+    out: Value,
 }
 
-impl Keywords {
-    pub fn add(&mut self, name: &Bound<'_, PyAny>, given: &Bound<'_, PyAny>) -> PyResult<()> {
+impl<'a> Keywords<'a> {
+    pub fn add(&mut self, name: &'a Bound<'_, PyAny>, given: &Bound<'_, PyAny>) -> PyResult<()> {
         match name.extract()? {
-            "dtype" => self.named.push(("dtype".into(), values::dtype(given)?)),
-            "out" => match values::argument(given)? {
-                Value::Nil => {}
-                Value::List(results) => self.out = results,
-                result => self.out.push(result),
-            },
-            name => self.named.push((name.into(), values::argument(given)?)),
+            "dtype" => self.named.push(("dtype", values::dtype(given)?)),
+            "out" => values::read_argument(given, &mut self.out)?,
+            name => self.named.push((name, values::argument(given)?)),
         }
         Ok(())
     }
 
-    #[inline]
-    pub fn call(&self, function: &Function, positional: &[Value], is_method: bool) -> PyResult<Value> {
-        Ok(function.call(&Arguments {
-            language: Language::Python,
-            positional,
-            keywords: &self.named,
-            out: &self.out,
-            is_method,
-        })?)
+    /// `first` is a method's receiver, or a constructor's type.
+    #[inline(never)]
+    pub fn call<'py>(
+        &self,
+        py: Python<'py>,
+        function: &Function,
+        first: Option<Value>,
+        given: Objects<'_, 'py>,
+    ) -> Answer<'py> {
+        let skipped = usize::from(first.is_some());
+        let mut positional = Value::blanks(skipped + given.len());
+        if let Some(first) = first {
+            positional[0] = first;
+        }
+        for (argument, object) in positional[skipped..].iter_mut().zip(given) {
+            values::read_argument(object, argument)?;
+        }
+        let out = match &self.out {
+            Value::Nil => &[],
+            Value::List(results) => &results[..],
+            result => std::slice::from_ref(result),
+        };
+        let is_method = skipped > 0 && function.entry.style != Style::Constructor;
+        answer(
+            py,
+            function,
+            &Arguments { language: Language::Python, positional: &positional, keywords: &self.named, out, is_method },
+        )
     }
+}
+
+#[inline(always)]
+fn answer<'py>(py: Python<'py>, function: &Function, arguments: &Arguments<'_>) -> Answer<'py> {
+    let object = function.call_then(
+        arguments,
+        #[inline(always)]
+        |outcome| match outcome {
+            Ok(Value::Tensor(tensor)) => wrap_tensor(py, tensor),
+            other => values::object(py, other?),
+        },
+    );
+    object.unwrap_or_else(|| Err(function.mismatch(arguments).into()))
 }
 
 /// The most arguments, with the receiver, that [`call_simply`] takes.
 const MOST_SIMPLE: usize = 6;
-
-type Objects<'a, 'py> = &'a [Borrowed<'a, 'py, PyAny>];
 
 /// Most calls pass only a few tensors and numbers. CPython holds those for the whole call, so nothing need be counted
 /// or dropped. `None` for any other call.
@@ -64,18 +94,12 @@ fn call_simply<'py>(
 ) -> Option<*mut PyObject> {
     let mut room = [const { MaybeUninit::<Value>::uninit() }; MOST_SIMPLE];
     let slots = room.get_mut(..receiver.len() + given.len())?;
-    let tensor_class = PyTensor::type_object_raw(py);
     for (nth, slot) in slots.iter_mut().enumerate() {
         let object = receiver.get(nth).unwrap_or_else(|| &given[nth - receiver.len()]);
-        // SAFETY: a class's base is set before it has instances, and each typed class extends `PyTensor`. This copy of the
-        // handle is never dropped, and its wrapper outlives it.
-        unsafe {
-            if (*object.get_type_ptr()).tp_base == tensor_class {
-                slot.write(std::ptr::read(&object.cast_unchecked::<PyTensor>().get().0).into());
-                continue;
-            }
-        }
-        if object.is_exact_instance_of::<PyInt>() {
+        if let Some(tensor) = tensor_in(object) {
+            // SAFETY: this copy of the handle is never dropped, and its wrapper outlives it.
+            slot.write(unsafe { std::ptr::read(tensor) }.into());
+        } else if object.is_exact_instance_of::<PyInt>() {
             slot.write(values::small_int(object).ok()?.into());
         } else {
             slot.write(object.cast_exact::<PyFloat>().ok()?.value().into());
@@ -89,17 +113,7 @@ fn call_simply<'py>(
         py,
         function.name,
         #[inline(always)]
-        || {
-            let object = function.call_then(
-                &arguments,
-                #[inline(always)]
-                |outcome| match outcome {
-                    Ok(Value::Tensor(tensor)) => wrap_tensor(py, tensor),
-                    other => values::object(py, other?),
-                },
-            );
-            object.unwrap_or_else(|| Err(function.mismatch(&arguments).into()))
-        },
+        || answer(py, function, &arguments),
     ))
 }
 
@@ -110,16 +124,12 @@ fn call_generally<'py>(
     function: &Function,
     receiver: Objects<'_, 'py>,
     given: Objects<'_, 'py>,
-    names: &[Bound<'py, PyAny>],
-) -> PyResult<Bound<'py, PyAny>> {
+    names: Objects<'_, 'py>,
+) -> Answer<'py> {
     let (given, named) = given.split_at(given.len() - names.len());
-    let mut positional = Value::blanks(receiver.len() + given.len());
-    for (argument, object) in positional.iter_mut().zip(receiver.iter().chain(given)) {
-        *argument = values::argument(object)?;
-    }
     let mut keywords = Keywords::default();
     names.iter().zip(named).try_for_each(|(name, value)| keywords.add(name, value))?;
-    values::object(py, keywords.call(function, &positional, !receiver.is_empty())?)
+    keywords.call(py, function, receiver.first().map(values::argument).transpose()?, given)
 }
 
 /// # Safety
@@ -133,7 +143,7 @@ unsafe fn dispatch(
     names: *mut PyObject,
 ) -> *mut PyObject {
     // SAFETY: CPython holds the GIL, and keeps the receiver, the tuple of names and `count + len(names)` arguments alive
-    // during the call. A `Borrowed` is a transparent pointer. Without arguments, `args` may be null.
+    // during the call. A `Bound` is a transparent pointer. Without arguments, `args` may be null.
     let (py, receiver, names, given) = unsafe {
         let py = Python::assume_attached();
         let names = Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
@@ -141,7 +151,7 @@ unsafe fn dispatch(
         let given: Objects<'_, '_> = if len == 0 { &[] } else { std::slice::from_raw_parts(args.cast(), len) };
         (py, Borrowed::from_ptr_or_opt(py, receiver), names, given)
     };
-    let (function, receiver) = (&registry::functions()[nth], receiver.as_slice());
+    let (function, receiver) = (&registry::functions()[nth], receiver.as_deref().map_or(&[][..], std::slice::from_ref));
     if names.is_none()
         && let Some(result) = call_simply(py, function, receiver, given)
     {

@@ -9,11 +9,13 @@ mod dlpack;
 pub(crate) mod errors;
 mod functions;
 mod operators;
+mod size;
 mod storage;
 mod stream;
 mod subscript;
 mod tensor;
 pub(crate) mod values;
+mod wrapper;
 
 use crate::exec::{host, simd};
 use pyo3::prelude::*;
@@ -87,6 +89,8 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let private = PyDict::new(module.py());
     private.set_item("__version__", env!("CARGO_PKG_VERSION"))?;
     private.set_item("from_buffer", wrap_pyfunction!(buffer::from_buffer, module)?)?;
+    private.set_item("copy_plain", wrap_pyfunction!(data::copy_plain, module)?)?;
+    private.set_item("SizeBase", size::base_class(module.py())?)?;
     private.set_item("overload_table", wrap_pyfunction!(functions::overload_table, module)?)?;
     private.set_item("override_default_type", wrap_pyfunction!(override_default_type, module)?)?;
     private.set_item("open_source", wrap_pyfunction!(stream::open_source, module)?)?;

@@ -2,6 +2,7 @@
 
 use super::tensor::PyTensor;
 use super::values;
+use super::wrapper::{tensor_in, wrap_tensor};
 use crate::element::{DType, Scalar};
 use crate::ops::arithmetic::Binary;
 use crate::ops::compare::{Comparison, compare};
@@ -14,7 +15,7 @@ pub type Answer<'py> = PyResult<Bound<'py, PyAny>>;
 
 #[inline(always)]
 pub fn fresh(py: Python<'_>, view: crate::error::Result<View>) -> Answer<'_> {
-    super::classes::wrap_tensor(py, Tensor::owning(view?))
+    wrap_tensor(py, Tensor::owning(view?))
 }
 
 fn declined(py: Python<'_>) -> Answer<'_> {
@@ -23,10 +24,10 @@ fn declined(py: Python<'_>) -> Answer<'_> {
 
 #[inline(always)]
 pub fn term(operand: &Bound<'_, PyAny>) -> PyResult<Option<Term>> {
-    match operand.cast::<PyTensor>() {
-        Ok(tensor) => Ok(Some(Term::Tensor(tensor.get().0.view()?))),
-        Err(_) => Ok(values::scalar(operand)?.map(Term::Number)),
-    }
+    Ok(match tensor_in(operand) {
+        Some(tensor) => Some(Term::Tensor(tensor.view()?)),
+        None => values::scalar(operand)?.map(Term::Number),
+    })
 }
 
 #[inline]

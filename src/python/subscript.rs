@@ -2,17 +2,19 @@
 
 use super::operators::{Answer, fresh, term};
 use super::tensor::PyTensor;
-use super::{buffer, data, values};
+use super::{buffer, data, values, wrapper};
 use crate::element::{DType, Scalar};
 use crate::ops::Term;
-use crate::ops::subscript::{self, Key};
+use crate::ops::subscript;
 use crate::registry::view_or_element;
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Key, Layout, Tensor, clipped};
 use crate::value::Value;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::type_object::PyTypeInfo;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
 use smallvec::SmallVec;
+use std::ffi::c_int;
 
 /// An int's value, saturated.
 #[inline(always)]
@@ -80,8 +82,8 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
 }
 
 fn rare_key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
-    if let Ok(tensor) = object.cast::<PyTensor>() {
-        return match tensor.get().0.view()? {
+    if let Some(tensor) = wrapper::tensor_in(object) {
+        return match tensor.view()? {
             mask if mask.dtype() == DType::Byte => Ok(Key::Mask(mask)),
             index if index.dtype() == DType::Long => Ok(Key::Positions(index)),
             other => fail!(
@@ -126,11 +128,11 @@ fn with_keys<R>(subscript: &Bound<'_, PyAny>, run: impl FnOnce(&[Key]) -> PyResu
 }
 
 /// The storage index, if the parts are one int in range for each dimension.
-#[inline]
-fn element(parts: &[Bound<'_, PyAny>], layout: &Layout) -> Option<usize> {
+#[inline(always)]
+fn element<P>(parts: &[P], int: impl Fn(&P) -> Option<i64>, layout: &Layout) -> Option<usize> {
     (parts.len() == layout.ndim() && !parts.is_empty()).then_some(())?;
     parts.iter().zip(layout.dims()).try_fold(layout.offset(), |at, (part, (size, stride))| {
-        let index = plain_index(part)?;
+        let index = int(part)?;
         let index = if index < 0 { index + size as i64 } else { index } as usize;
         (index < size).then(|| at + index * stride)
     })
@@ -150,7 +152,7 @@ pub unsafe extern "C" fn get_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject
 pub fn get<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     if let Ok(tuple) = subscript.cast_exact::<PyTuple>()
-        && let Some(number) = x.get(|layout| element(tuple.as_slice(), layout))?
+        && let Some(number) = x.get(|layout| element(tuple.as_slice(), plain_index, layout))?
     {
         return Ok(values::number(py, number));
     }
@@ -165,11 +167,11 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
         let rows = x.derive(
             #[inline(always)]
             |layout| {
-                let (first, len) = subscript::clipped(start, stop, step, layout.sizes().first().copied().unwrap_or(0));
+                let (first, len) = clipped(start, stop, step, layout.sizes().first().copied().unwrap_or(0));
                 Ok(layout.slice(0, first, len, step))
             },
         );
-        return super::classes::wrap_tensor(py, rows?);
+        return wrapper::wrap_tensor(py, rows?);
     }
     if let Some(index) = plain_index(subscript) {
         return values::object(py, view_or_element(x, 0, index)?);
@@ -184,18 +186,42 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
         if keys.iter().any(Key::picks) {
             return super::attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
         }
+        let int = |key: &Key| if let Key::Index(index) = key { Some(*index) } else { None };
+        if keys.iter().all(|key| int(key).is_some())
+            && let Some(number) = x.get(|layout| element(keys, int, layout))?
+        {
+            return Ok(values::number(py, number));
+        }
         let mut is_element = false;
-        let part = x.derive(|layout| {
-            subscript::basic(layout, keys).map(|basic| (is_element = basic.is_element, basic.layout).1)
-        })?;
-        if is_element { Ok(values::number(py, part.view()?.get(0))) } else { super::classes::wrap_tensor(py, part) }
+        let part = x.derive(
+            #[inline(always)]
+            |layout| layout.cut(keys, drop).map(|cut| (is_element = cut.1, cut.0).1),
+        )?;
+        if is_element { Ok(values::number(py, part.view()?.get(0))) } else { wrapper::wrap_tensor(py, part) }
     })
+}
+
+/// `x[key] = value` as a bare slot, which stores a plain number in an element and leaves all else to `__setitem__`.
+pub unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject, value: *mut ffi::PyObject) -> c_int {
+    // SAFETY: as for `get_slot`. The value is null for `del`, and the base class has `__setitem__`.
+    unsafe {
+        let py = Python::assume_attached();
+        let (tensor, subscript) = (Borrowed::from_ptr(py, x).cast_unchecked::<PyTensor>(), Borrowed::from_ptr(py, key));
+        let tensor = &tensor.get().0;
+        if let Some(number) = Borrowed::from_ptr_or_opt(py, value).and_then(|value| values::own_number(&value))
+            && number.fits(tensor.dtype)
+            && let Ok(true) = tensor.put(|layout| element(parts(&subscript), plain_index, layout), number)
+        {
+            return 0;
+        }
+        (*(*PyTensor::type_object_raw(py)).tp_as_mapping).mp_ass_subscript.unwrap_unchecked()(x, key, value)
+    }
 }
 
 pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
     let value = term(value)?.map_or_else(|| data::copied(x.dtype, value).map(Term::Tensor), Ok)?;
     if let Term::Number(number) = value
-        && x.put(|layout| element(parts(subscript), layout), number.fitting(x.dtype)?)?
+        && x.put(|layout| element(parts(subscript), plain_index, layout), number.fitting(x.dtype)?)?
     {
         return Ok(());
     }

@@ -5,7 +5,7 @@
 )]
 
 use super::operators::{self, Answer, fresh};
-use super::{buffer, data, dlpack, subscript, values};
+use super::{buffer, data, dlpack, size, subscript, values};
 use crate::ops::arithmetic::Binary;
 use crate::ops::functions::{Unary, unary};
 use crate::ops::{Dest, copy};
@@ -15,8 +15,7 @@ use crate::tensor::{Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyList, PyTuple, PyType};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use std::ffi::c_int;
 
 #[pyclass(name = "Tensor", frozen, subclass, weakref, module = "torch7rs")]
@@ -130,9 +129,8 @@ with_operators! {
     /// The sizes, as a tuple; `(0,)` for the empty tensor.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> Answer<'py> {
-        static SIZE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let layout = self.0.layout();
-        SIZE.import(py, "torch7rs._size", "Size")?.call1((PyTuple::new(py, if layout.ndim() == 0 { &[0] } else { layout.sizes() })?,))
+        size::of(PyTuple::new(py, if layout.ndim() == 0 { &[0] } else { layout.sizes() })?)
     }
 
     /// The elements as nested lists.
@@ -214,7 +212,7 @@ with_operators! {
     }
 
     fn __len__(&self) -> usize {
-        self.0.layout().sizes().first().copied().unwrap_or(0)
+        self.0.shared.lock().layout.sizes().first().copied().unwrap_or(0)
     }
 
     fn __iter__<'py>(x: &Bound<'py, Self>) -> Answer<'py> {

@@ -2,11 +2,12 @@
 
 use super::classes::{self, PyFile, PyGenerator};
 use super::storage::PyStorage;
-use super::tensor::PyTensor;
+use super::wrapper::{tensor_in, wrap_tensor};
 use crate::element::Scalar;
 use crate::memory::probe;
 use crate::value::{Foreign, Value};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use pyo3::{ffi, intern};
 use std::any::Any;
@@ -66,8 +67,8 @@ pub fn own_number(object: &Bound<'_, PyAny>) -> Option<Scalar> {
 pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     Ok(Some(if let Some(number) = own_number(object) {
         number.into()
-    } else if let Ok(tensor) = object.cast::<PyTensor>() {
-        tensor.get().0.clone().into()
+    } else if let Some(tensor) = tensor_in(object) {
+        tensor.clone().into()
     } else if object.is_none() {
         Value::Nil
     } else if let Ok(flag) = object.cast_exact::<PyBool>() {
@@ -101,6 +102,17 @@ fn has_slot(object: &Bound<'_, PyAny>, slot: c_int) -> bool {
     unsafe { !ffi::PyType_GetSlot(object.get_type_ptr(), slot).is_null() }
 }
 
+/// With its module, if the class is written in C. Any of the program's code may change it.
+fn class_name<'a>(object: &'a Bound<'_, PyAny>) -> &'a [u8] {
+    // SAFETY: a class's name is a C string, which callers read before any other code runs.
+    unsafe { CStr::from_ptr((*object.get_type_ptr()).tp_name) }.to_bytes()
+}
+
+/// Tells without importing NumPy.
+pub fn is_ndarray(object: &Bound<'_, PyAny>) -> bool {
+    class_name(object) == b"numpy.ndarray"
+}
+
 /// Anything that stands for one number or flag, such as a NumPy scalar.
 pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     let py = object.py();
@@ -117,8 +129,7 @@ pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     if !is_index && !has_slot(object, ffi::Py_nb_float) {
         return Ok(None);
     }
-    // SAFETY: a class's name is a C string, which is read before any other code runs.
-    let name = unsafe { CStr::from_ptr((*object.get_type_ptr()).tp_name) }.to_bytes();
+    let name = class_name(object);
     Ok(match name.rsplit(|&letter| letter == b'.').next().unwrap_or(name) {
         name if name.starts_with(b"bool") => Some(object.is_truthy()?.into()),
         _ if is_index => {
@@ -139,6 +150,9 @@ pub fn single(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
 
 #[inline]
 pub fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
+    if let Some(number) = own_number(object) {
+        return Ok(Some(number));
+    }
     Ok(match single(object)? {
         Some(Value::Number(number)) => Some(number),
         Some(Value::Bool(flag)) => Some(Scalar::Int(flag.into())),
@@ -154,23 +168,43 @@ pub fn sequence<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyTuple>> 
 /// An argument for the registry.
 #[inline(always)]
 pub fn argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    plain(object)?.map_or_else(|| rare_argument(object), Ok)
+    let mut value = Value::Nil;
+    read_argument(object, &mut value).map(|()| value)
+}
+
+/// [`argument`], written where it stays, since moving a value costs as much as making it.
+pub fn read_argument(object: &Bound<'_, PyAny>, argument: &mut Value) -> PyResult<()> {
+    if read_common(object, argument) {
+        return Ok(());
+    }
+    let Some(items) = sequence(object) else { return rare_argument(object).map(|value| *argument = value) };
+    probe(items.len() * 256)?;
+    let mut list = Vec::new();
+    list.resize_with(items.len(), Value::default);
+    for (value, item) in list.iter_mut().zip(items.as_slice()) {
+        if !read_common(item, value) {
+            *value = single(item)?.unwrap_or_else(|| foreign(item));
+        }
+    }
+    *argument = Value::List(list);
+    Ok(())
+}
+
+/// Returns whether the object is a tensor or one of Python's own numbers.
+#[inline(always)]
+fn read_common(object: &Bound<'_, PyAny>, value: &mut Value) -> bool {
+    own_number(object)
+        .map(|number| *value = number.into())
+        .or_else(|| tensor_in(object).map(|tensor| *value = tensor.clone().into()))
+        .is_some()
 }
 
 fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    if let Some(items) = sequence(object) {
-        probe(items.len() * 256)?;
-        return items
-            .iter()
-            .map(|item| Ok(single(&item)?.unwrap_or_else(|| foreign(&item))))
-            .collect::<PyResult<_>>()
-            .map(Value::List);
-    }
     if let Ok(class) = object.cast::<PyType>() {
         return Ok(classes::tensor_type(class).map_or_else(|| foreign(object), Value::Type));
     }
-    if let Some(number) = number_like(object)? {
-        return Ok(number);
+    if let Some(value) = single(object)? {
+        return Ok(value);
     }
     if object.hasattr(intern!(object.py(), "__fspath__"))? {
         return argument(&object.py().import("os")?.call_method1("fspath", (object,))?);
@@ -183,13 +217,19 @@ fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
 
 /// A tensor class, a type name, or anything that NumPy takes for a dtype.
 pub fn dtype(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    let is_name = object.extract::<&str>().is_ok_and(|name| name.starts_with("torch."));
-    if is_name || object.is_none() || object.cast::<PyType>().is_ok_and(|class| classes::tensor_type(class).is_some()) {
+    static DESCRIBE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let py = object.py();
+    if let Some(dtype) = object.cast::<PyType>().ok().and_then(classes::tensor_type) {
+        return Ok(Value::Type(dtype));
+    }
+    if object.is_none()
+        || object.cast::<PyString>().is_ok_and(|name| name.to_str().is_ok_and(|name| name.starts_with("torch.")))
+    {
         return argument(object);
     }
-    let described = object.py().import("numpy")?.call_method1("dtype", (object,))?;
-    let found =
-        super::buffer::element_type(described.getattr("kind")?.extract()?, described.getattr("itemsize")?.extract()?);
+    let described = DESCRIBE.import(py, "numpy", "dtype")?.call1((object,))?;
+    let (kind, width) = (described.getattr(intern!(py, "kind"))?, described.getattr(intern!(py, "itemsize"))?);
+    let found = super::buffer::element_type(kind.extract()?, width.extract()?);
     let Some(dtype) = found else { fail!(Type, "no tensor type matches NumPy's {described}") };
     Ok(Value::Type(dtype))
 }
@@ -228,7 +268,7 @@ pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
 pub fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
     let all = |items: Vec<Value>| items.into_iter().map(|item| object(py, item)).collect::<PyResult<Vec<_>>>();
     Ok(match value {
-        Value::Tensor(tensor) => classes::wrap_tensor(py, tensor)?,
+        Value::Tensor(tensor) => wrap_tensor(py, tensor)?,
         Value::Number(value) => number(py, value),
         Value::Nil => py.None().into_bound(py),
         Value::Bool(flag) => PyBool::new(py, flag).to_owned().into_any(),

@@ -246,27 +246,41 @@ impl<'a> Call<'a> {
         of.dim(self.position(nth)?)
     }
 
-    pub fn ints(&self, nth: usize) -> Result<SmallVec<[i64; 4]>> {
+    /// `convert` of each int in a list, in a storage or among separate arguments.
+    #[inline(always)]
+    fn each_int<T>(&self, nth: usize, convert: impl Fn(i64) -> Result<T>) -> Result<SmallVec<[T; 4]>> {
+        let mut converted = SmallVec::new();
         let values = match self.slots[nth] {
             [Value::List(items)] => items,
             [Value::Storage(storage)] => {
                 let (buffer, len) = storage.snapshot();
                 ensure!(len <= 2 * MAX_DIMS, Value, "a tensor has at most {MAX_DIMS} dimensions, not {len}");
-                return Ok((0..len).map(|nth| buffer.get(nth)).collect());
+                return (0..len).map(|nth| convert(buffer.get(nth))).collect();
             }
             separate => separate,
         };
-        Ok(values.iter().map(|value| number(value).to()).collect())
+        for value in values {
+            converted.push(convert(number(value).to())?);
+        }
+        Ok(converted)
     }
 
+    #[inline]
+    pub fn ints(&self, nth: usize) -> Result<SmallVec<[i64; 4]>> {
+        self.each_int(nth, Ok)
+    }
+
+    #[inline]
     pub fn sizes(&self, nth: usize) -> Result<Dims> {
-        let sizes = self.ints(nth)?;
-        ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
-        Ok(sizes.iter().map(|&size| size as usize).collect())
+        self.each_int(nth, |size| {
+            ensure!(size >= 0, Value, "sizes cannot be negative, but are {:?}", self.ints(nth)?);
+            Ok(size as usize)
+        })
     }
 
+    #[inline]
     pub fn positions(&self, nth: usize) -> Result<SmallVec<[i64; 4]>> {
-        self.ints(nth)?.into_iter().map(|position| self.shifted(position)).collect()
+        self.each_int(nth, |position| self.shifted(position))
     }
 
     /// Which of the parameter's words was given.

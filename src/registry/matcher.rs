@@ -1,9 +1,11 @@
 //! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
 
 use super::call::{Call, common_type};
-use super::signature::{Kind, Signature, form};
+use super::form::{INT, LONG_STORAGE, OTHER_STORAGE, form};
+use super::signature::{Kind, Parameter, Signature};
 use super::{Function, Language, Style};
 use crate::error::{Error, Result};
+use crate::tensor::Tensor;
 use crate::value::Value;
 
 const MAX_PARAMETERS: usize = 10;
@@ -12,7 +14,7 @@ pub struct Arguments<'a> {
     pub language: Language,
     /// With a method's receiver first.
     pub positional: &'a [Value],
-    pub keywords: &'a [(String, Value)],
+    pub keywords: &'a [(&'a str, Value)],
     pub out: &'a [Value],
     pub is_method: bool,
 }
@@ -30,9 +32,9 @@ impl<'a> Binder<'a> {
     fn bind(&mut self, first: usize, mut rest: &'a [Value], mut keywords_used: usize) -> bool {
         let Arguments { language, keywords, .. } = *self.arguments;
         for (nth, parameter) in self.signature.parameters.iter().enumerate().skip(first) {
-            let (kind, optional) = (parameter.kind, parameter.default.is_some());
-            if let Some((_, value)) = keywords.iter().find(|(name, _)| name == parameter.name) {
-                let fits = kind.accepts(value, language) || kind.is_variadic() && Kind::Int.accepts(value, language);
+            let optional = parameter.default.is_some();
+            if let Some((_, value)) = keywords.iter().find(|(name, _)| *name == parameter.name) {
+                let fits = parameter.forms & form(value, language) != 0;
                 if !(fits || optional && matches!(value, Value::Nil)) {
                     return false;
                 }
@@ -44,7 +46,7 @@ impl<'a> Binder<'a> {
                 self.slots[nth] = self.receiver();
                 continue;
             }
-            let (taken, after) = rest.split_at(self.taken_by(kind, rest));
+            let (taken, after) = rest.split_at(self.taken_by(parameter, rest));
             self.slots[nth] = taken;
             match (optional, taken) {
                 (false, []) => return false,
@@ -69,19 +71,20 @@ impl<'a> Binder<'a> {
         self.arguments.positional.get(..1).unwrap_or_default()
     }
 
-    /// How many values from the start of `rest` a parameter of this kind can take.
+    /// How many values from the start of `rest` a parameter can take.
     #[inline(always)]
-    fn taken_by(&self, kind: Kind, rest: &[Value]) -> usize {
+    fn taken_by(&self, parameter: &Parameter, rest: &[Value]) -> usize {
         let language = self.arguments.language;
-        match rest.first() {
-            Some(Value::Storage(storage)) if kind == Kind::Storage => usize::from(match self.receiver() {
-                [Value::Type(dtype)] => *dtype == storage.dtype,
-                [Value::Tensor(tensor)] => tensor.dtype == storage.dtype,
-                _ => true,
-            }),
-            Some(first) if kind.accepts(first, language) => 1,
-            _ if kind.is_variadic() => rest.iter().take_while(|value| Kind::Int.accepts(value, language)).count(),
-            _ => 0,
+        match rest.first().map_or(0, |first| form(first, language)) & parameter.forms {
+            0 => 0,
+            INT if parameter.kind.is_variadic() => rest.iter().take_while(|value| form(value, language) == INT).count(),
+            LONG_STORAGE | OTHER_STORAGE if parameter.kind == Kind::Storage => match (self.receiver(), &rest[0]) {
+                ([Value::Type(dtype) | Value::Tensor(Tensor { dtype, .. })], Value::Storage(storage)) => {
+                    usize::from(*dtype == storage.dtype)
+                }
+                _ => 1,
+            },
+            _ => 1,
         }
     }
 
@@ -93,23 +96,28 @@ impl<'a> Binder<'a> {
         let (fewest, most) = self.signature.tensors;
         tensors <= most
             && tensors + self.arguments.keywords.len() >= fewest
-            && (self.bind_directly(given) || self.bind(0, given, 0))
+            && self.bind_directly(given).unwrap_or_else(|| self.bind(0, given, 0))
     }
 
-    /// The usual call, which [`Self::bind`] would read the same way: one tensor or number for each parameter in turn,
-    /// and none for an optional one that cannot take the next.
+    /// The first reading that [`Self::bind`] would try, where each parameter takes what it can. `None` if another could fit.
     #[inline(always)]
-    fn bind_directly(&mut self, mut rest: &'a [Value]) -> bool {
-        let (language, receiver) = (self.arguments.language, self.receiver());
-        for (nth, (slot, parameter)) in self.slots.iter_mut().zip(&self.signature.parameters).enumerate() {
-            *slot = match rest {
-                _ if self.implied == Some(nth) => receiver,
-                [next, ..] if parameter.forms & form(next, language) != 0 => rest.split_off(..1).expect("not empty"),
-                [] | [Value::Tensor(_), ..] if parameter.default.is_some() => &[],
-                _ => return false,
-            };
+    fn bind_directly(&mut self, mut rest: &'a [Value]) -> Option<bool> {
+        self.arguments.keywords.is_empty().then_some(())?;
+        let mut is_only_reading = true;
+        for (nth, parameter) in self.signature.parameters.iter().enumerate() {
+            if self.implied == Some(nth) {
+                self.slots[nth] = self.receiver();
+                continue;
+            }
+            (self.slots[nth], rest) = rest.split_at(self.taken_by(parameter, rest));
+            match (parameter.default.is_some(), self.slots[nth]) {
+                (false, []) => return is_only_reading.then_some(false),
+                (true, []) if matches!(rest, [Value::Nil, ..]) => return None,
+                (true, [_, ..]) => is_only_reading = false,
+                _ => {}
+            }
         }
-        rest.is_empty() && self.arguments.keywords.is_empty()
+        (rest.is_empty() || is_only_reading).then_some(rest.is_empty())
     }
 
     /// The results that the caller gave, if the overload fits.

@@ -2,6 +2,7 @@
 //! none, docstrings, stubs and the API reference. The shift between counting from 0 and from 1 happens here.
 
 mod call;
+mod form;
 mod matcher;
 pub mod signature;
 mod table;

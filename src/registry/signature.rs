@@ -4,8 +4,7 @@
 //! the arrow come the tensor results, which a caller may supply as leading arguments or as `out`. An overload without any
 //! says what it returns after `=>`, for the stubs.
 
-use super::Language;
-use crate::element::{DType, Scalar};
+use super::form::*;
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,8 +60,8 @@ pub struct Parameter {
     pub kind: Kind,
     /// `Nil` for one that is optional without a default.
     pub default: Option<Value>,
-    /// The [`form`]s that its kind accepts.
-    pub forms: u8,
+    /// The [forms](form) that its kind accepts.
+    pub forms: u32,
 }
 
 pub struct Signature {
@@ -107,46 +106,28 @@ impl Kind {
         matches!(self, Self::Sizes | Self::Positions)
     }
 
-    #[inline]
-    fn forms(self) -> u8 {
+    /// Element types are compared later, for a better message.
+    fn forms(self) -> u32 {
         match self {
             Self::Tensor | Self::Any => TENSORS,
             Self::Mask => BYTES,
             Self::Indices | Self::Longs => LONGS,
-            Self::Term => TENSORS | INT | FRACTION,
-            Self::Element | Self::Number => INT | FRACTION,
+            Self::Pivots | Self::New => 0,
+            Self::Tensors | Self::Pair => TENSOR_LIST,
+            Self::Storage | Self::Anystorage => LONG_STORAGE | OTHER_STORAGE,
+            Self::Term => TENSORS | ELEMENTS,
+            Self::Element => ELEMENTS,
+            Self::Number => INT | FRACTION,
             Self::Int | Self::Count | Self::Position => INT,
-            _ => 0,
+            Self::Sizes | Self::Positions => INT | INT_LIST | LONG_STORAGE,
+            Self::Ints => INT_LIST | LONG_STORAGE,
+            Self::Numbers => ELEMENT_LIST,
+            Self::Flag => FLAG,
+            Self::Text | Self::Choice(_) => TEXT,
+            Self::Dtype => TEXT | TYPE,
+            Self::Generator => GENERATOR,
+            Self::File => FILE,
         }
-    }
-
-    /// Whether a value has the right form. Element types are compared later, for a better message.
-    #[inline(always)]
-    pub fn accepts(self, value: &Value, language: Language) -> bool {
-        use Kind::*;
-        match value {
-            Value::Tensor(_) | Value::Number(_) => self.forms() & form(value, language) != 0,
-            Value::Bool(_) => self == Flag || language == Language::Python && matches!(self, Element | Term),
-            Value::Storage(storage) => match self {
-                Sizes | Positions | Ints => storage.dtype == DType::Long,
-                _ => matches!(self, Storage | Anystorage),
-            },
-            Value::List(items) => match self {
-                Sizes | Positions | Ints => Int.accepts_all(items, language),
-                Numbers => Element.accepts_all(items, language),
-                _ => matches!(self, Tensors | Pair) && items.iter().all(|item| matches!(item, Value::Tensor(_))),
-            },
-            Value::Text(_) => matches!(self, Text | Choice(_) | Dtype),
-            Value::Type(_) => self == Dtype,
-            Value::Generator(_) => self == Generator,
-            Value::File(_) => self == File,
-            Value::Nil | Value::Tuple(_) | Value::Foreign(_) => false,
-        }
-    }
-
-    #[inline(never)]
-    fn accepts_all(self, items: &[Value], language: Language) -> bool {
-        items.iter().all(|item| self.accepts(item, language))
     }
 
     fn label(self) -> String {
@@ -165,32 +146,6 @@ impl Kind {
             other => other.name(),
         }
     }
-}
-
-const BYTES: u8 = 1;
-const LONGS: u8 = 2;
-const OTHER_TENSOR: u8 = 4;
-const TENSORS: u8 = BYTES | LONGS | OTHER_TENSOR;
-const INT: u8 = 8;
-const FRACTION: u8 = 16;
-
-/// One bit for each sort of tensor or number that parameters tell apart, and none for other values.
-#[inline(always)]
-pub fn form(value: &Value, language: Language) -> u8 {
-    match value {
-        Value::Tensor(tensor) if tensor.dtype == DType::Byte => BYTES,
-        Value::Tensor(tensor) if tensor.dtype == DType::Long => LONGS,
-        Value::Tensor(_) => OTHER_TENSOR,
-        Value::Number(number) if is_int(*number, language) => INT,
-        Value::Number(_) => FRACTION,
-        _ => 0,
-    }
-}
-
-/// A Python int too large for 64 bits arrives as a float, and is then out of range rather than of the wrong type.
-#[inline]
-fn is_int(number: Scalar, language: Language) -> bool {
-    !matches!(number, Scalar::Float(float) if language == Language::Python && !(float.is_finite() && float.abs() >= i64::MAX as f64))
 }
 
 impl Parameter {

@@ -13,7 +13,7 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 pub const MAX_DIMS: usize = 64;
-const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
+pub(super) const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
 const INLINE_DIMS: usize = 4;
 
@@ -81,8 +81,14 @@ impl fmt::Display for Shape<'_> {
 }
 
 #[inline]
+pub(super) fn check_ndim(ndim: usize) -> Result<()> {
+    ensure!(ndim <= MAX_DIMS, Value, "a tensor has at most {MAX_DIMS} dimensions, not {ndim}");
+    Ok(())
+}
+
+#[inline]
 pub fn element_count(sizes: &[usize]) -> Result<usize> {
-    ensure!(sizes.len() <= MAX_DIMS, Value, "a tensor has at most {MAX_DIMS} dimensions, not {}", sizes.len());
+    check_ndim(sizes.len())?;
     let count = sizes.iter().fold(usize::from(!sizes.is_empty()), |count, &size| count.saturating_mul(size));
     ensure!(count <= MAX_ELEMENTS, Memory, "a tensor of size {} has too many elements", Shape(sizes));
     Ok(count)
@@ -205,6 +211,27 @@ impl Layout {
     #[inline]
     pub fn dims(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator + Clone {
         self.sizes.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    /// Sizes above 1 and their strides, innermost first and without dimension `except`, merged where they are evenly spaced.
+    #[inline(always)]
+    pub fn merged_dims(&self, except: Option<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let counts = move |&(dim, (size, _)): &(usize, (usize, usize))| size > 1 && Some(dim) != except;
+        let mut dims = self.dims().enumerate().rev().filter(counts).map(|(_, own)| own);
+        let mut next = dims.next();
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let (mut size, stride) = next?;
+                loop {
+                    next = dims.next();
+                    match next {
+                        Some((outer, apart)) if apart == size * stride => size *= outer,
+                        _ => return Some((size, stride)),
+                    }
+                }
+            },
+        )
     }
 
     /// How many elements a storage needs to hold this layout.

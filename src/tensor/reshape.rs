@@ -1,5 +1,6 @@
 //! New layouts over the same elements.
 
+use super::layout::{MAX_ELEMENTS, check_ndim};
 use super::{Dims, Layout, Shape};
 use crate::error::{Result, position};
 
@@ -81,22 +82,22 @@ impl Layout {
     }
 
     /// `sizes` with its -1, if any, worked out from this layout's element count.
+    #[inline]
     pub fn infer_sizes(&self, sizes: &[i64]) -> Result<Dims> {
-        let free = sizes.iter().filter(|&&size| size == -1).count();
-        ensure!(free <= 1 && sizes.iter().all(|&size| size >= -1), Value, "{sizes:?} is no size: only one may be -1");
-        let known = sizes.iter().fold(1usize, |count, size| count.saturating_mul(size.unsigned_abs() as usize));
-        let missing = self.count().checked_div(known).unwrap_or(0);
-        let inferred: Dims = sizes.iter().map(|&size| if size < 0 { missing } else { size as usize }).collect();
+        let (mut inferred, mut known, mut free) = (Dims::new(), 1usize, None);
+        for &size in sizes {
+            let is_valid = size >= 0 || size == -1 && free.replace(inferred.len()).is_none();
+            ensure!(is_valid, Value, "{sizes:?} is no size: only one may be -1");
+            inferred.push(size as usize);
+            known = known.saturating_mul(size.unsigned_abs() as usize);
+        }
+        check_ndim(sizes.len())?;
+        if let Some(dim) = free {
+            inferred[dim] = self.count().checked_div(known).unwrap_or(0);
+            known *= inferred[dim];
+        }
         ensure!(
-            sizes.len() <= super::MAX_DIMS,
-            Value,
-            "a tensor has at most {} dimensions, not {}",
-            super::MAX_DIMS,
-            sizes.len()
-        );
-        let fits = super::element_count(&inferred).is_ok_and(|count| count == self.count());
-        ensure!(
-            fits,
+            self.count() == if sizes.is_empty() { 0 } else { known },
             Value,
             "size {sizes:?} does not fit the {} elements of a tensor of size {}",
             self.count(),
@@ -105,6 +106,7 @@ impl Layout {
         Ok(inferred)
     }
 
+    #[inline]
     pub fn view(&self, sizes: &[i64]) -> Result<Self> {
         ensure!(self.is_contiguous(), Value, "view needs a contiguous tensor: call contiguous() first, or use reshape");
         Self::contiguous(&self.infer_sizes(sizes)?, self.offset)
@@ -141,19 +143,24 @@ impl Layout {
 
     /// Drops `only`, or every dimension, if its size is 1. The last dimension left always stays.
     pub fn squeeze(&self, only: Option<usize>) -> Self {
-        (0..self.ndim())
-            .rev()
-            .filter(|&dim| self.sizes[dim] == 1 && only.is_none_or(|only| only == dim))
-            .fold(self.clone(), |layout, dim| layout.select(dim, 0))
+        let is_kept = |&(dim, (size, _)): &(usize, (usize, usize))| size > 1 || only.is_some_and(|only| only != dim);
+        let kept = self.dims().enumerate().filter(is_kept).map(|(_, own)| own);
+        if kept.clone().next().is_some() {
+            Self::of(kept, self.offset)
+        } else {
+            Self::of(self.dims().take(1), self.offset)
+        }
     }
 
     pub fn unsqueeze(&self, dim: usize) -> Result<Self> {
         ensure!(self.ndim() > 0, Value, "an empty tensor has no dimensions to add to");
-        let (mut sizes, mut strides) = (self.sizes.clone(), self.strides.clone());
+        check_ndim(self.ndim() + 1)?;
         let stride = self.dims().nth(dim).map_or(1, |(size, stride)| size * stride);
-        sizes.insert(dim, 1);
-        strides.insert(dim, stride);
-        Self::new(&sizes, &strides, self.offset)
+        ensure!(stride <= MAX_ELEMENTS, Value, "a stride of {stride} overflows");
+        let own = |nth: usize| (self.sizes[nth], self.strides[nth]);
+        let dims =
+            (0..self.ndim() + 1).map(|nth| if nth == dim { (1, stride) } else { own(nth - usize::from(nth > dim)) });
+        Ok(Self::of(dims, self.offset))
     }
 
     /// The `k`th diagonal of a matrix, counted upwards from the main one.

@@ -56,6 +56,19 @@ struct Kernels<'a, T, P> {
     narrowest_block: usize,
 }
 
+/// How a task takes its blocks. A block of one column counts as a row.
+#[derive(Clone, Copy)]
+enum Way {
+    Joined,
+    GroupedRows,
+    LongRows,
+    Rows,
+    Quarters,
+    Narrow,
+    Abreast,
+    Columns,
+}
+
 /// `outer` blocks of `len` rows of `inner` elements.
 #[derive(Clone, Copy)]
 struct Blocks<'a, T> {
@@ -74,14 +87,7 @@ impl<'a, T: Element> Blocks<'a, T> {
         if x.is_contiguous() || !x.is_aligned() {
             return None;
         }
-        // The other dimensions, innermost first, merged where they are evenly spaced.
-        let mut others = SmallVec::<[(usize, usize); 4]>::new();
-        for (_, (size, stride)) in x.dims().enumerate().rev().filter(|&(nth, (size, _))| nth != dim && size > 1) {
-            match others.last_mut() {
-                Some(inner) if inner.0 * inner.1 == stride => inner.0 *= size,
-                _ => others.push((size, stride)),
-            }
-        }
+        let others: SmallVec<[_; 4]> = x.merged_dims(Some(dim)).collect();
         let (len, stride) = (x.sizes()[dim], x.strides()[dim]);
         let (inner, outer) = match *others {
             [(inner, 1), ref outer @ ..] if inner >= narrowest => (inner, outer),
@@ -130,39 +136,52 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         })
     }
 
+    /// For bands of `count` rows.
+    #[inline]
+    fn way(&self, blocks: &Blocks<'_, T>, count: usize) -> Way {
+        let Blocks { sizes: (outer, len, inner), strides: (apart, stride), .. } = *blocks;
+        // Rows are folded four at a time, unless they are few and each makes long streams by itself.
+        let suits_groups = len >= SHORTEST_GROUPED && (len < STREAMED || outer >= MANY_ROWS);
+        // Each strip of a block after the first reads it again.
+        let suits_joining = (self.narrowest_block..=WIDEST_JOINED).contains(&inner)
+            && outer >= FEWEST_JOINED
+            && (inner - 1) / FEW_LANES * len * inner * size_of::<T>() <= NEAREST_BYTES;
+        match inner {
+            _ if count == len && suits_joining => Way::Joined,
+            1 if count == len && self.passes == 1 && suits_groups => Way::GroupedRows,
+            1 if count >= STREAMED => Way::LongRows,
+            1 => Way::Rows,
+            ..NARROW if (stride, apart) != (inner, len * inner) => Way::Quarters,
+            ..NARROW => Way::Narrow,
+            ..LANES if stride == inner && count >= 8 * NARROW && !self.uses_positions => Way::Abreast,
+            _ => Way::Columns,
+        }
+    }
+
     /// Gives `sink` the partial results for `bands × outer × inner`, where a band is `height` rows.
     fn bands(&self, blocks: Blocks<'_, T>, height: usize, sink: Sink<'_, P>) -> Result<()> {
         let Blocks { elements, sizes: (outer, len, inner), strides: (apart, stride), group: (grouped, far) } = blocks;
-        let has_gaps = inner > 1 && (stride, apart) != (inner, len * inner);
         let (bands, strips) = (len.div_ceil(height), inner.div_ceil(WIDEST_BLOCK));
         let width = inner.div_ceil(strips).next_multiple_of(NARROW).min(inner);
         // Short lanes are taken an element at a time.
         let cost = self.passes
             * size_of::<T>().div_ceil(4)
             * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
+        let usual = self.way(&blocks, height);
         let depth = exec::items_per_task(outer, height * width * cost);
-        // Rows are folded four at a time, unless they are few and each makes long streams by itself.
-        let suits_groups = len >= SHORTEST_GROUPED && (len < STREAMED || outer >= MANY_ROWS);
-        let is_grouped = inner == 1 && bands == 1 && self.passes == 1 && suits_groups;
-        // Each strip of a block after the first reads it again.
-        let is_joined = (self.narrowest_block..=WIDEST_JOINED).contains(&inner)
-            && bands == 1
-            && outer >= FEWEST_JOINED
-            && (inner - 1) / FEW_LANES * len * inner * size_of::<T>() <= NEAREST_BYTES;
-        let depth = if is_grouped || is_joined { depth.next_multiple_of(4) } else { depth };
+        let depth = if matches!(usual, Way::Joined | Way::GroupedRows) { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
-        let batch = match (inner, bands) {
-            (1, 1) => WIDEST_BLOCK,
-            _ if is_joined => (WIDEST_BLOCK / inner).next_multiple_of(4),
-            (..NARROW, 1) if !is_tall(len, inner) && !has_gaps => {
-                (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner)
-            }
+        let batch = match (usual, bands) {
+            (Way::GroupedRows | Way::LongRows | Way::Rows, 1) => WIDEST_BLOCK,
+            (Way::Joined, _) => (WIDEST_BLOCK / inner).next_multiple_of(4),
+            (Way::Narrow, 1) if !is_tall(len, inner) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
         exec::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);
+            let way = if count == height { usual } else { self.way(&blocks, count) };
             let mut found = Array::unfilled(batch.min(last - first) * width)?;
             let (mut copy, mut partials) = (Vec::new(), Vec::new());
             let mut nth = first;
@@ -171,27 +190,26 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
                 let taken = batch.min(last - nth).min(grouped - place);
                 let (found, elements) =
                     (&mut found[..taken * width], &elements[group * far + place * apart + top * stride + left..]);
-                match inner {
-                    _ if is_joined => (self.blocks)(found, (Rows { elements, count, width, stride }, apart)),
-                    1 if count >= STREAMED && !is_grouped => {
+                let rows = Rows { elements, count, width, stride };
+                match way {
+                    Way::Joined => (self.blocks)(found, (rows, apart)),
+                    Way::LongRows => {
                         for (row, found) in found.iter_mut().enumerate() {
                             *found = (self.row)(&elements[row * apart..][..count], top);
                         }
                     }
-                    1 => {
-                        let rows = Rows { elements, count: found.len(), width: count, stride: apart };
-                        self.each_row(found, rows, top, &mut copy);
-                    }
-                    ..NARROW if has_gaps => {
-                        self.in_quarters(found, Rows { elements, count, width, stride }, &mut partials)
-                    }
-                    ..NARROW => {
+                    Way::GroupedRows | Way::Rows => self.each_row(
+                        found,
+                        Rows { elements, count: taken, width: count, stride: apart },
+                        top,
+                        &mut copy,
+                    ),
+                    Way::Quarters => self.in_quarters(found, rows, &mut partials),
+                    Way::Narrow => {
                         self.narrow(found, &elements[..found.len() * count], inner, top, (&mut copy, &mut partials))
                     }
-                    ..LANES if stride == inner && count >= 8 * NARROW && !self.uses_positions => {
-                        self.abreast(found, &elements[..count * inner], &mut partials)
-                    }
-                    _ => (self.columns)(found, Rows { elements, count, width, stride }, top),
+                    Way::Abreast => self.abreast(found, &elements[..count * inner], &mut partials),
+                    Way::Columns => (self.columns)(found, rows, top),
                 }
                 sink((band * outer + nth) * inner + left, found);
                 nth += taken;

@@ -11,36 +11,34 @@ use crate::tensor::{Dims, Layout, Tensor};
 use crate::value::Value;
 
 /// A negative stride means the contiguous one.
-fn strided(sizes: &[i64], strides: &[i64], offset: usize) -> Result<Layout> {
-    ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
-    ensure!(
-        strides.is_empty() || strides.len() == sizes.len(),
-        Value,
-        "{} sizes do not go with {} strides",
-        sizes.len(),
-        strides.len()
-    );
-    let sizes: Dims = sizes.iter().map(|&size| size as usize).collect();
-    let (mut steps, mut next) = (sizes.clone(), 1);
+fn strided(sizes: &[usize], strides: &[i64], offset: usize) -> Result<Layout> {
+    if strides.is_empty() {
+        return Layout::contiguous(sizes, offset);
+    }
+    ensure!(strides.len() == sizes.len(), Value, "{} sizes do not go with {} strides", sizes.len(), strides.len());
+    let (mut steps, mut next) = (Dims::from_slice(sizes), 1);
     for dim in (0..sizes.len()).rev() {
-        steps[dim] = strides.get(dim).and_then(|&stride| usize::try_from(stride).ok()).unwrap_or(next);
+        steps[dim] = usize::try_from(strides[dim]).unwrap_or(next);
         next = steps[dim].saturating_mul(sizes[dim]);
     }
-    Layout::new(&sizes, &steps, offset)
+    Layout::new(sizes, &steps, offset)
 }
 
 /// A view of argument 1 from the offset in argument 2, by default of all that follows. The storage grows to fit.
-fn on_storage(c: &Call<'_>, sizes: Option<&[i64]>, strides: &[i64]) -> Result<Tensor> {
+fn on_storage(c: &Call<'_>, sizes: Option<&[usize]>, strides: &[i64]) -> Result<Tensor> {
     let (storage, offset) = (c.storage(1), c.position(2)?);
     let offset = position("offset", offset, if sizes.is_some() { isize::MAX as usize } else { storage.size().max(1) })?;
-    let layout = strided(sizes.unwrap_or(&[storage.size().saturating_sub(offset) as i64]), strides, offset)?;
+    let layout = strided(sizes.unwrap_or(&[storage.size().saturating_sub(offset)]), strides, offset)?;
     storage.grow_to(layout.extent())?;
     Ok(Tensor::over(storage.clone(), layout))
 }
 
 fn with_layout(dtype: DType, layout: Layout) -> Result<Tensor> {
-    let tensor = Tensor::empty(dtype);
-    tensor.relayout(layout).map(|()| tensor)
+    Ok(if layout.ndim() == 0 {
+        Tensor::empty(dtype)
+    } else {
+        Tensor::over(Storage::zeroed(dtype, layout.extent())?, layout)
+    })
 }
 
 /// The forms that the constructors and `set` share. `$finish` receives the tensor that each describes.
@@ -53,15 +51,16 @@ macro_rules! construction {
                 $finish(c, on_storage(c, None, &[])?)
             }),
             (concat!($first, ", storage:storage, offset:position, sizes:ints, strides:ints? => self"), |c| {
-                $finish(c, on_storage(c, Some(&c.ints(3)?), &c.ints(4)?)?)
+                $finish(c, on_storage(c, Some(&c.sizes(3)?), &c.ints(4)?)?)
             }),
             (concat!($first, ", storage:storage, offset:position, size_stride_pairs:sizes => self"), |c| {
                 let (sizes, strides): (Vec<_>, Vec<_>) =
                     c.ints(3)?.chunks(2).map(|pair| (pair[0], pair.get(1).copied().unwrap_or(-1))).unzip();
-                $finish(c, on_storage(c, Some(&sizes), &strides)?)
+                ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
+                $finish(c, on_storage(c, Some(&sizes.iter().map(|&size| size as usize).collect::<Dims>()), &strides)?)
             }),
             (concat!($first, ", sizes:sizes, strides:ints? => self"), |c| {
-                $finish(c, with_layout(c.dtype, strided(&c.ints(1)?, &c.ints(2)?, 0)?)?)
+                $finish(c, with_layout(c.dtype, strided(&c.sizes(1)?, &c.ints(2)?, 0)?)?)
             }),
         ]
     };
@@ -110,12 +109,13 @@ fn select(c: &Call<'_>) -> Result<Value> {
     view_or_element(c.tensor(0), if is_ignored { 0 } else { c.position(1)? }, c.position(2)?)
 }
 
+#[inline(always)]
 fn listed(c: &Call<'_>, numbers: fn(&Layout) -> &[usize]) -> Result<Value> {
-    let layout = c.tensor(0).layout();
+    let layout = &c.tensor(0).shared.lock().layout;
     if c.has(1) {
-        return Ok(numbers(&layout)[c.dim(1, &layout)?].into());
+        return Ok(numbers(layout)[c.dim(1, layout)?].into());
     }
-    Ok(Storage::copy_of(&numbers(&layout).iter().map(|&number| number as i64).collect::<Vec<_>>())?.into())
+    Ok(Storage::copy_of(&numbers(layout).iter().map(|&number| number as i64).collect::<Vec<_>>())?.into())
 }
 
 fn sub(c: &Call<'_>) -> Result<Value> {
@@ -134,8 +134,13 @@ fn sub(c: &Call<'_>) -> Result<Value> {
 fn permute(c: &Call<'_>) -> Result<Value> {
     let given = c.positions(1)?;
     viewed(c, |layout| {
-        let order = given.iter().map(|&dim| layout.dim(dim)).collect::<Result<Dims>>()?;
-        let is_permutation = order.len() == layout.ndim() && (0..order.len()).all(|dim| order.contains(&dim));
+        let (mut order, mut named) = (Dims::new(), 0u64);
+        for &dim in &given {
+            let dim = layout.dim(dim)?;
+            order.push(dim);
+            named |= 1 << dim;
+        }
+        let is_permutation = order.len() == layout.ndim() && named.count_ones() as usize == layout.ndim();
         ensure!(is_permutation, Value, "it must name each of the {} dimensions once", layout.ndim());
         Ok(layout.permute(&order))
     })
@@ -196,7 +201,7 @@ pub static TABLE: &[Entry] = &[
         &[
             ("x, sizes:sizes? => self", |c| c.done(c.tensor(0).resize(&c.sizes(1)?))),
             ("x, sizes:ints, strides:ints => self", |c| {
-                c.done(c.tensor(0).relayout(strided(&c.ints(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?))
+                c.done(c.tensor(0).relayout(strided(&c.sizes(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?))
             }),
         ],
     ),
@@ -409,7 +414,8 @@ pub static TABLE: &[Entry] = &[
         "A view without the dimensions of size 1, or without dim if it is one. A single element gives a number.",
         &[
             ("x -> tensor", |c| {
-                let number = (c.tensor(0).layout().count() == 1).then(|| item(c)).transpose()?;
+                let is_single = c.tensor(0).shared.lock().layout.count() == 1;
+                let number = is_single.then(|| item(c)).transpose()?;
                 viewed(c, |layout| Ok(layout.squeeze(None))).map(|squeezed| number.unwrap_or(squeezed))
             }),
             ("x, dim:position -> tensor", |c| viewed(c, |layout| Ok(layout.squeeze(Some(c.dim(1, layout)?))))),
