@@ -24,7 +24,7 @@ pub use block::copy_matrix;
 pub use driver::{Operand, Scan, abreast, map_in_order};
 pub use gather::copy;
 pub use order::map;
-pub use pool::{cores_in_use, set_threads, threads, with_rayon};
+pub use pool::{cores_in_use, set_threads, threads};
 pub(crate) use runs::nimble;
 pub use runs::{Kernel, Runs};
 pub use strided::take_strided;

@@ -62,8 +62,6 @@ struct Slot {
     posted: AtomicUsize,
     inside: AtomicUsize,
     awake: AtomicUsize,
-    /// While rayon's own scheduler needs the workers, helpers do not linger.
-    rayon_users: AtomicUsize,
 }
 
 struct Pool {
@@ -120,7 +118,7 @@ impl Slot {
                 seen = posted;
                 self.join();
                 idle_since = Instant::now();
-            } else if idle_since.elapsed() < LINGER && self.rayon_users.load(SeqCst) == 0 {
+            } else if idle_since.elapsed() < LINGER {
                 std::hint::spin_loop();
             } else {
                 self.awake.fetch_sub(1, SeqCst);
@@ -179,15 +177,4 @@ pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Syn
     if let Some(panic) = mine.err().or(lock(&job.panic).take()) {
         resume_unwind(panic);
     }
-}
-
-/// Runs a library that schedules its own rayon tasks inside our pool, telling it how many threads it may use.
-pub fn with_rayon<R: Send>(work: impl FnOnce(usize) -> R + Send) -> R {
-    // The library's threads spin while they wait for each other, so it never gets more than there are cores.
-    let usable = cores_in_use();
-    let Some(pool) = (usable > 1).then(pool).flatten() else { return work(1) };
-    pool.slot.rayon_users.fetch_add(1, SeqCst);
-    let result = catch_unwind(AssertUnwindSafe(|| pool.workers.install(|| work(usable))));
-    pool.slot.rayon_users.fetch_sub(1, SeqCst);
-    result.unwrap_or_else(|panic| resume_unwind(panic))
 }

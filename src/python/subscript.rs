@@ -174,15 +174,22 @@ fn get_view<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
         return wrapper::wrap_tensor(py, rows?);
     }
     if let Some(index) = plain_index(subscript) {
-        return values::object(py, view_or_element(x, 0, index)?);
+        return get_row(py, x, index);
     }
     get_general(x, subscript)
+}
+
+fn get_row<'py>(py: Python<'py>, x: &Tensor, index: i64) -> Answer<'py> {
+    values::object(py, view_or_element(x, 0, index)?)
 }
 
 #[inline(never)]
 fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
     let py = subscript.py();
     with_keys(subscript, |keys| {
+        if let [Key::Index(index)] = *keys {
+            return get_row(py, x, index);
+        }
         if keys.iter().any(Key::picks) {
             return super::attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
         }

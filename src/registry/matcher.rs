@@ -160,10 +160,14 @@ impl Function {
                 (x.dtype, &[][..], first)
             }
             _ => {
-                let (results, run) = self.overloads.iter().find_map(|(signature, run)| {
+                let mut overloads = self.overloads.iter();
+                let (results, run) = loop {
+                    let (signature, run) = overloads.next()?;
                     (binder.signature, binder.implied) = (signature, None);
-                    Some((binder.fit(in_place)?, run))
-                })?;
+                    if let Some(results) = binder.fit(in_place) {
+                        break (results, run);
+                    }
+                };
                 match common_type(binder.signature, binder.bound(), results) {
                     Ok(dtype) => (dtype, results, run),
                     Err(error) => return Some(finish(Err(self.named_in(error)))),

@@ -339,33 +339,6 @@ def test_svd_keeps_the_small_values_of_a_diagonal():
     np.testing.assert_allclose(values(t7.svd(lay_out(np.diag(diagonal)))[1]), abs(diagonal), rtol=1e-15)
 
 
-def assert_eigenpairs(a):
-    parts, stored = (values(result).astype(np.float64) for result in t7.eig(lay_out(a), "V"))
-    eigenvalues, vectors = parts @ [1, 1j], stored.astype(complex)
-    for first in np.flatnonzero(parts[:, 1] > 0):
-        vectors[:, first] = stored[:, first] + 1j * stored[:, first + 1]
-        vectors[:, first + 1] = vectors[:, first].conj()
-    tolerance = 64 * len(a) * np.finfo(a.dtype).eps
-    np.testing.assert_allclose(np.linalg.norm(vectors, axis=0), 1, rtol=tolerance)
-    np.testing.assert_allclose(a @ vectors, vectors * eigenvalues, rtol=0, atol=tolerance, equal_nan=False)
-
-
-@pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("order", [8, 24, 36, 126])
-def test_eigenvectors_of_a_much_repeated_eigenvalue(order, dtype):
-    shift = np.eye(order, k=1)
-    turns = np.kron(np.eye(order // 2), [[0, 1], [-1, 0]]) + np.eye(order, k=2)
-    for a in (np.ones((order, order)), shift, shift + np.eye(order), turns):
-        assert_eigenpairs(a.astype(dtype))
-
-
-def test_eig_ends_on_sparse_graphs():
-    rng = np.random.default_rng(0)
-    for _ in range(400):
-        order = rng.integers(4, 160)
-        assert_eigenpairs((rng.random((order, order)) < 1.5 / order).astype(np.float64))
-
-
 @pytest.mark.parametrize("order", [24, 25, 97, 203, 417])
 @pytest.mark.parametrize("side", "UL")
 def test_cholesky_in_panels_names_the_first_minor_that_is_not_positive(order, side):

@@ -211,6 +211,38 @@ def test_tensor_infers_a_type_from_python_values(data, expected):
     assert (type(x), x.tolist()) == (expected, list(data))
 
 
+@pytest.mark.parametrize("dtype", [None, t7.FloatTensor, np.int16, "torch.LongTensor"])
+@pytest.mark.parametrize("rows", [1, 3, 2000])
+@pytest.mark.parametrize("row", [[1, 2], (1, 2.0), [np.int32(1), 2], [True, 2], np.array([1, 2]), range(1, 3)])
+def test_tensor_reads_short_and_long_lists_as_numpy_does(row, rows, dtype):
+    expected = t7.from_numpy(np.array([row] * rows))
+    expected = expected if dtype is None else expected.type(dtype=dtype)
+    x = t7.tensor([row] * rows, dtype)
+    assert (type(x), x.tolist()) == (type(expected), expected.tolist())
+
+
+@pytest.mark.parametrize(
+    "change", [np.transpose, np.flipud, lambda a: a.astype(">i4"), lambda a: np.broadcast_to(a, (2, 2, 3))]
+)
+def test_tensor_copies_an_array_of_any_layout(change):
+    array = change(np.arange(6, dtype=np.int32).reshape(2, 3))
+    x = t7.tensor(array)
+    assert (type(x), x.tolist(), x.isContiguous()) == (t7.IntTensor, array.tolist(), True)
+
+
+@pytest.mark.parametrize("data", [[300], [0.5], np.array([300]), np.array([0.5])])
+def test_tensor_refuses_values_that_the_chosen_type_would_change(data):
+    with pytest.raises(ValueError, match="cannot hold"):
+        t7.tensor(data, t7.ByteTensor)
+
+
+def test_tensor_refuses_a_list_that_holds_itself():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(ValueError, match="dimension"):
+        t7.tensor(endless)
+
+
 def test_tensor_copies_a_tensor():
     x = t7.range(1, 3)
     assert t7.tensor(x).storage() is not x.storage()

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import io
+import sys
 import weakref
 
 import numpy as np
@@ -190,6 +191,27 @@ def test_a_weak_reference_callback_asks_for_the_dying_storage():
     x, seen = ones(), []
     weakref.finalize(x.storage(), lambda: seen.append(x.storage()))
     assert seen[0] is x.storage() and len(seen[0]) == SIZE
+
+
+def test_a_weak_reference_to_a_tensor_ends_with_it_even_in_a_cycle():
+    x, seen = ones(), []
+    cycle = [x]
+    cycle.append(cycle)
+    watch = weakref.ref(x, seen.append)
+    del x
+    assert watch() is cycle[0]
+    del cycle
+    gc.collect()
+    assert seen == [watch] and watch() is None
+
+
+def test_tensors_give_back_their_references_to_their_class():
+    before = sys.getrefcount(t7.ShortTensor)
+    rows = list(t7.ShortTensor(100, 2))
+    held = sys.getrefcount(t7.ShortTensor)
+    del rows
+    after = sys.getrefcount(t7.ShortTensor)
+    assert (held, after) == (before + 100, before)
 
 
 def test_hooks_that_recurse_for_ever_raise():

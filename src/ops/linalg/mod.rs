@@ -1,4 +1,4 @@
-//! Linear algebra, partly on faer. Every function works on its own column-major copy, and refuses input that is not finite.
+//! Linear algebra. Every function works on its own column-major copy, and refuses input that is not finite.
 
 mod cholesky;
 mod divide;
@@ -9,7 +9,7 @@ pub mod singular;
 pub mod solve;
 pub mod symmetric;
 mod triangular;
-mod verified;
+mod two_sided;
 
 use super::copy::{aligned, copy};
 use crate::element::Element;
@@ -20,11 +20,7 @@ use crate::kernels::vectors::odd_lines;
 use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
-use faer::dyn_stack::{MemBuffer, StackReq};
-use faer::{ColMut, MatMut, MatRef, Par};
-
-/// The order from which faer gains from the pool.
-const SHARED_FROM: usize = 160;
+use faer::{ColMut, MatMut, MatRef};
 
 /// A column-major matrix that this call owns.
 struct Matrix<T> {
@@ -209,28 +205,4 @@ fn check_square(x: &View) -> Result<()> {
         x.shape()
     );
     Ok(())
-}
-
-fn scratch(request: StackReq) -> Result<MemBuffer> {
-    MemBuffer::try_new(request).map_err(|_| error!(Memory, "cannot allocate the factorisation's working memory"))
-}
-
-/// faer allocates nothing for a product with no side longer than this.
-const UNPACKED: usize = 16;
-/// More than faer takes on one thread for a larger one. It aborts if it cannot have it.
-const PACKING_BYTES: usize = 64 << 20;
-
-/// Runs faer on matrices with no side longer than `size`, in our pool when that pays.
-fn with_faer<R: Send>(size: usize, work: impl FnOnce(Par) -> Result<R> + Send) -> Result<R> {
-    if size > UNPACKED {
-        crate::memory::probe(PACKING_BYTES)?;
-    }
-    let has_room = || crate::memory::probe(2 * PACKING_BYTES * (1 + exec::cores_in_use().min(4))).is_ok();
-    match size {
-        ..64 => work(Par::Seq),
-        SHARED_FROM.. if has_room() => exec::host::detached(|| {
-            exec::with_rayon(|threads| work(if threads > 1 { Par::rayon(threads) } else { Par::Seq }))
-        }),
-        _ => exec::host::detached(|| work(Par::Seq)),
-    }
 }

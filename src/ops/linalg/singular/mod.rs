@@ -8,15 +8,15 @@ mod reduce;
 
 use super::divide::{ascending, is_negligible};
 use super::qr::Factors;
-use super::{Matrix, SHARED_FROM, no_convergence, scratch, with_faer};
+use super::{Matrix, no_convergence};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::kernels::Real;
 use crate::tensor::View;
-use faer::Auto;
-use faer::dyn_stack::MemStack;
+use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::svd::{self, ComputeSvdVectors};
+use faer::{Auto, Par};
 use reduce::Bidiagonal;
 
 /// From this order, dividing beats the QR iteration.
@@ -43,25 +43,32 @@ fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
 }
 
 /// The matrix must be normalised, or the `R` of one that is.
-pub(super) fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
+fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     match a.columns {
         ..DIVIDED_FROM => by_iteration(a, full),
         rank => exec::run(a.elements.len().saturating_mul(rank), || by_division(a, full)),
     }
 }
 
+/// faer allocates nothing for a product with no side longer than this.
+const UNPACKED: usize = 16;
+/// More than faer takes for a larger one. It aborts if it cannot have it.
+const PACKING_BYTES: usize = 64 << 20;
+
 fn by_iteration<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     let (rows, rank) = (a.rows, a.columns);
     let (mut values, mut v) = (Matrix::zeroed(rank, 1)?, Matrix::zeroed(rank, rank)?);
     let mut u = Matrix::zeroed(rows, if full { rows } else { rank })?;
     let compute = if full { ComputeSvdVectors::Full } else { ComputeSvdVectors::Thin };
-    with_faer(rows.min(SHARED_FROM - 1), |par| {
-        let (recursion_threshold, qr_ratio_threshold) = (rank + 1, f64::INFINITY);
-        let params = svd::SvdParams { recursion_threshold, qr_ratio_threshold, ..Auto::<T>::auto() }.into();
-        let mut memory = scratch(svd::svd_scratch::<T>(rows, rank, compute, compute, par, params))?;
-        let (values, stack) = (values.edit().col_mut(0).as_diagonal_mut(), MemStack::new(&mut memory));
-        svd::svd(a.get(), values, Some(u.edit()), Some(v.edit()), par, stack, params).map_err(|_| no_convergence())
-    })?;
+    if rows > UNPACKED {
+        crate::memory::probe(PACKING_BYTES)?;
+    }
+    let (recursion_threshold, qr_ratio_threshold) = (rank + 1, f64::INFINITY);
+    let params = svd::SvdParams { recursion_threshold, qr_ratio_threshold, ..Auto::<T>::auto() }.into();
+    let mut memory = MemBuffer::try_new(svd::svd_scratch::<T>(rows, rank, compute, compute, Par::Seq, params))
+        .map_err(|_| error!(Memory, "cannot allocate the factorisation's working memory"))?;
+    let (found, stack) = (values.edit().col_mut(0).as_diagonal_mut(), MemStack::new(&mut memory));
+    svd::svd(a.get(), found, Some(u.edit()), Some(v.edit()), Par::Seq, stack, params).map_err(|_| no_convergence())?;
     Ok([u, values, v])
 }
 

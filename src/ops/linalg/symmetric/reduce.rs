@@ -9,11 +9,11 @@ use crate::exec::{self, simd::arch};
 use crate::kernels::Real;
 use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::update;
-use crate::kernels::vectors::{lanes, most_lanes, registers};
+use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use crate::ops::linalg::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
-use bytemuck::{cast_slice, cast_slice_mut};
+use crate::ops::linalg::two_sided::Group;
 use pulp::{Simd, WithSimd};
 use std::mem::replace;
 use std::ops::Range;
@@ -120,41 +120,16 @@ struct Pass<'a, T> {
 
 impl<T: Real> Pass<'_, T> {
     #[inline(always)]
-    fn run<S: Simd, const GROUP: usize>(self, simd: S) {
-        let Self { columns, stride, first, vectors: [v, w, next], sums } = self;
-        let (block, zero) = (most_lanes::<T>(), T::ZERO.splat(simd));
+    fn run<S: Simd, const N: usize>(self, simd: S) {
+        let Self { columns, stride, first, vectors: vectors @ [v, w, next], sums } = self;
+        let block = most_lanes::<T>();
         sums[first..].fill(T::ZERO);
-        for (group, left) in columns.chunks_exact_mut(GROUP * stride).zip((first..).step_by(GROUP)) {
-            let rows = left / block * block..sums.len();
-            let (mut scales, mut dots) = ([[zero; 3]; GROUP], [zero; GROUP]);
-            for nth in 0..GROUP {
-                scales[nth] =
-                    [(-w[left + nth]).splat(simd), (-v[left + nth]).splat(simd), next[left + nth].splat(simd)];
-            }
-            let totals = cast_slice_mut::<T, T::Vector<S>>(&mut sums[rows.clone()]);
-            let count = totals.len();
-            let [v, w, next] = [v, w, next].map(
-                #[inline(always)]
-                |vector| &cast_slice::<T, T::Vector<S>>(&vector[rows.start..])[..count],
-            );
-            let columns = registers::<T, S, GROUP>(group, rows.start, count);
-            for at in 0..count {
-                let (v, w, next, mut total) = (v[at], w[at], next[at], totals[at]);
-                for nth in 0..GROUP {
-                    let [less_w, less_v, own_next] = scales[nth];
-                    let entries = T::multiply_add(simd, w, less_v, T::multiply_add(simd, v, less_w, columns[nth][at]));
-                    columns[nth][at] = entries;
-                    dots[nth] = T::multiply_add(simd, entries, next, dots[nth]);
-                    total = T::multiply_add(simd, entries, own_next, total);
-                }
-                // Only below the diagonal block does an entry also stand for its mirror image.
-                if at >= block / lanes::<T, S>() {
-                    totals[at] = total;
-                }
-            }
-            for nth in 0..GROUP {
-                sums[left + nth] += T::total(simd, dots[nth]);
-            }
+        for (columns, left) in columns.chunks_exact_mut(N * stride).zip((first..).step_by(N)) {
+            let top = left / block * block;
+            let scales: [_; N] = std::array::from_fn(|nth| [w[left + nth], v[left + nth], next[left + nth]]);
+            // Only below the diagonal block does an entry also stand for its mirror image.
+            let dots = Group { columns, top, vectors, scales, totals: &mut sums[top..], unsummed: block }.update(simd);
+            update(&mut sums[left..left + N], &dots, T::plus);
         }
     }
 }
