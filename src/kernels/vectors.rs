@@ -112,9 +112,10 @@ pub fn registers<T: Number, S: Simd, const N: usize>(
     top: usize,
     count: usize,
 ) -> [&mut [T::Vector<S>]; N] {
-    let mut columns = group.chunks_exact_mut(group.len() / N);
-    std::array::from_fn(
-        #[inline(always)]
-        |_| &mut cast_slice_mut(&mut columns.next().expect("a group")[top..])[..count],
-    )
+    let (len, mut rest) = (group.len() / N, group);
+    let mut columns = std::array::from_fn(|_| &mut [][..]);
+    for column in &mut columns {
+        *column = &mut cast_slice_mut(&mut rest.split_off_mut(..len).expect("a group")[top..])[..count];
+    }
+    columns
 }

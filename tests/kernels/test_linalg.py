@@ -339,6 +339,19 @@ def test_svd_keeps_the_small_values_of_a_diagonal():
     np.testing.assert_allclose(values(t7.svd(lay_out(np.diag(diagonal)))[1]), abs(diagonal), rtol=1e-15)
 
 
+@pytest.mark.parametrize("order", [32, 64, 65, 417])
+def test_pivoted_cholesky_in_panels_has_lapacks_pivots_and_rank(order):
+    a = positive_definite("float64", order)
+    expected, pivots, *_ = scipy.linalg.lapack.dpstrf(a)
+    factor, found = t7.pstrf(lay_out(a))
+    assert found.tolist() == (pivots - 1).tolist()
+    assert_near(factor, np.triu(expected))
+    assert_near(t7.potri(t7.potrf(lay_out(a))), np.linalg.inv(a))
+    thin = general("float64", order, order // 2 + 1)
+    with pytest.raises(t7.LinAlgError, match=f"rank {order // 2 + 1} of {order}"):
+        t7.pstrf(lay_out(thin @ thin.T))
+
+
 @pytest.mark.parametrize("order", [24, 25, 97, 203, 417])
 @pytest.mark.parametrize("side", "UL")
 def test_cholesky_in_panels_names_the_first_minor_that_is_not_positive(order, side):

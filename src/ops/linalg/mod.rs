@@ -127,6 +127,17 @@ impl<T: Real> Matrix<T> {
         self.elements.chunks_mut(self.rows).enumerate().for_each(|(nth, column)| column[..nth].fill(T::ZERO));
     }
 
+    /// Copies the lower triangle over the upper one.
+    fn mirror_lower(&mut self) {
+        const BAND: usize = 16;
+        for first in (0..self.rows).step_by(BAND) {
+            let (count, rest) = (BAND.min(self.rows - first), self.edit().get_mut(first.., first..));
+            let (mut square, beside, below, _) = rest.split_at_mut(count, count);
+            exec::copy_matrix(beside.transpose_mut(), below.as_ref());
+            (0..count).for_each(|row| (0..row).for_each(|column| square[(column, row)] = square[(row, column)]));
+        }
+    }
+
     fn get(&self) -> MatRef<'_, T> {
         MatRef::from_column_major_slice(&self.elements, self.rows, self.columns)
     }

@@ -30,10 +30,11 @@ impl<T: Real, const N: usize> Group<'_, T, N> {
         }
         let totals = cast_slice_mut::<T, T::Vector<S>>(self.totals);
         let count = totals.len();
-        let [v, w, next] = self.vectors.map(
-            #[inline(always)]
-            |vector| &cast_slice::<T, T::Vector<S>>(&vector[self.top..])[..count],
-        );
+        let mut vectors = [&[][..]; 3];
+        for (used, vector) in vectors.iter_mut().zip(self.vectors) {
+            *used = &cast_slice::<T, T::Vector<S>>(&vector[self.top..])[..count];
+        }
+        let [v, w, next] = vectors;
         let columns = registers::<T, S, N>(self.columns, self.top, count);
         for at in 0..count {
             let (v, w, next, mut total) = (v[at], w[at], next[at], totals[at]);
@@ -48,9 +49,10 @@ impl<T: Real, const N: usize> Group<'_, T, N> {
                 totals[at] = total;
             }
         }
-        dots.map(
-            #[inline(always)]
-            |dot| T::total(simd, dot),
-        )
+        let mut products = [T::ZERO; N];
+        for nth in 0..N {
+            products[nth] = T::total(simd, dots[nth]);
+        }
+        products
     }
 }

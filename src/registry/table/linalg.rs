@@ -163,14 +163,14 @@ pub static TABLE: &[Entry] = &[
         "potrs",
         "Solves a X = b from the Cholesky factor of a.",
         &[("b, factor, uplo:U|L=U -> tensor", |c| {
-            c.give(solve::potrs(Some(&c.view(0)?), &c.view(1)?, c.is_first_choice(2)?))
+            c.give(solve::potrs(&c.view(0)?, &c.view(1)?, c.is_first_choice(2)?))
         })],
     ),
     entry(
         Shared,
         "potri",
         "The inverse of a matrix from its Cholesky factor.",
-        &[("factor, uplo:U|L=U -> tensor", |c| c.give(solve::potrs(None, &c.view(0)?, c.is_first_choice(1)?)))],
+        &[("factor, uplo:U|L=U -> tensor", |c| c.give(solve::potri(&c.view(0)?, c.is_first_choice(1)?)))],
     ),
     entry(
         Shared,
