@@ -1,7 +1,7 @@
 //! Tensors made from numbers, or from a pattern of another.
 
 use super::Dest;
-use super::copy::{copy, dense, fill};
+use super::copy::{copy, fill, plain, with_width};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
@@ -102,17 +102,31 @@ pub fn diag(x: &View, k: i64) -> Result<View> {
 /// Zeroes what lies below the `k`th diagonal if `upper`, otherwise what lies above.
 pub fn triangle(dest: Dest, x: &View, k: i64, upper: bool) -> Result<View> {
     let &[_, columns] = x.sizes() else { fail!(Value, "it needs a matrix, not size {}", x.shape()) };
-    with_element!(x.dtype(), T => {
-        let elements = dense::<T>(x)?;
-        dest.fill(x.sizes(), &[x], |out: &mut [T]| {
-            out.copy_from_slice(&elements);
-            for (nth, row) in out.chunks_exact_mut(columns).enumerate() {
-                let edge = k.saturating_add(nth as i64 + i64::from(!upper)).clamp(0, columns as i64) as usize;
-                if upper { &mut row[..edge] } else { &mut row[edge..] }.fill(T::default());
+    // Row `n` is cut before column `n + shift`. The rows above the first cut and below the last are each one run.
+    let shift = k.saturating_add(i64::from(!upper));
+    let first_cut = 1i64.saturating_sub(shift).max(0) as usize;
+    let run_at = |at: usize| {
+        let (row, column) = (at / columns, at % columns);
+        match shift.saturating_add(row as i64).clamp(0, columns as i64) as usize {
+            cut if cut == columns => (usize::MAX, !upper),
+            cut if column < cut => (cut - column, !upper),
+            _ => ((row + 1).max(first_cut).saturating_mul(columns) - at, upper),
+        }
+    };
+    let source = plain(x)?;
+    with_width!(x.dtype(), T => dest.fill_bits(x.dtype(), x.sizes(), &[x], |out: &mut [T]| {
+        let (elements, per_task) = (source.elements::<T>(), exec::items_per_task(x.count(), 1));
+        exec::each(out.chunks_mut(per_task).enumerate(), x.count(), |(task, mut out)| {
+            let mut at = task * per_task;
+            while !out.is_empty() {
+                let (len, is_kept) = run_at(at);
+                let run = out.split_off_mut(..len.min(out.len())).expect("clipped");
+                if is_kept { run.copy_from_slice(&elements[at..][..run.len()]) } else { run.fill(0) }
+                at += run.len();
             }
             Ok(())
         })
-    })
+    }))
 }
 
 /// Tiles `x`; extra counts add leading dimensions.

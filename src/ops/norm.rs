@@ -1,8 +1,8 @@
 //! Norms and distances, which accumulate in double.
 
 use super::arithmetic::{Binary, binary};
-use super::copy::dense;
-use super::elementwise::same_count;
+use super::copy::reshaped;
+use super::elementwise::{each1, same_count};
 use super::reduce::{along, whole, zipped};
 use super::{Dest, Term};
 use crate::element::Element;
@@ -12,8 +12,7 @@ use crate::kernels::powers::Powers;
 use crate::kernels::reducer::{Fold, Reducer};
 use crate::kernels::sum::SUM_OF_SQUARES;
 use crate::kernels::{Number, Real};
-use crate::memory::Array;
-use crate::tensor::View;
+use crate::tensor::{Dims, Layout, View};
 use bytemuck::cast_slice;
 
 /// Runs `$body` with the `$term` and the `$merge` of a `$p`-norm that takes no power, or else runs `$other`.
@@ -86,12 +85,16 @@ pub fn dist(x: &View, y: &View, p: f64) -> Result<f64> {
 pub fn renorm(dest: Dest, x: &View, p: f64, dim: usize, limit: f64) -> Result<View> {
     ensure!(x.ndim() > 1, Value, "it needs at least 2 dimensions, not size {}", x.shape());
     ensure!(p > 0.0, Value, "p must be positive, not {p}");
-    let slices =
-        super::copy::reshaped(Dest(None), &x.with(x.transpose(0, dim)), &[x.sizes()[dim], x.count() / x.sizes()[dim]])?;
-    let norms = dense::<f64>(&norm_along(Dest(None), &slices, p, 1)?)?;
-    let sizes: Vec<_> = (0..x.ndim()).map(|nth| if nth == dim { norms.len() } else { 1 }).collect();
-    let scale = |nth: usize| if norms[nth] > limit { limit / (norms[nth] + 1e-7) } else { 1.0 };
-    let scales =
-        with_real!(x.dtype(), T => View::of_array(Array::from_fn(norms.len(), |nth| scale(nth).cast::<T>())?, &sizes)?);
+    let (outer, len, inner) = x.around(dim);
+    let (slices, across) = match x.ndim() {
+        2 => (x.clone(), 1 - dim),
+        _ if outer == 1 && x.is_contiguous() => (x.with(Layout::contiguous(&[len, inner], x.offset())?), 1),
+        _ => (reshaped(Dest(None), &x.with(x.transpose(0, dim)), &[len, outer * inner])?, 1),
+    };
+    let norms = norm_along(Dest(None), &slices, p, across)?;
+    let scale = move |norm: f64| if norm > limit { limit / (norm + 1e-7) } else { 1.0 };
+    with_real!(x.dtype(), T => each1(&norms, &norms, 4, move |norm: T| scale(norm.cast()).cast())?);
+    let sizes: Dims = (0..x.ndim()).map(|nth| if nth == dim { len } else { 1 }).collect();
+    let scales = norms.with(Layout::contiguous(&sizes, 0)?);
     binary(dest, Binary::Multiply, &Term::Tensor(x.clone()), &Term::Tensor(scales.with(scales.broadcast(x.sizes())?)))
 }

@@ -3,11 +3,16 @@
 use super::copy::{converted, copy, dense};
 use super::elementwise::same_count;
 use super::{Dest, dest::fresh};
-use crate::element::DType;
+use crate::element::{DType, Element};
 use crate::error::Result;
+use crate::exec;
+use crate::kernels::Number;
+use crate::kernels::fold::sum_by;
+use crate::kernels::lanes::transform;
 use crate::memory::Array;
 use crate::random::{Generator, Law};
 use crate::tensor::View;
+use std::hint::select_unpredictable;
 
 /// Draws in row-major order, whatever the strides.
 pub fn fill(x: &View, law: Law, generator: &Generator) -> Result<()> {
@@ -63,10 +68,16 @@ impl SumTree {
         self.0.len() / 2
     }
 
-    fn load(&mut self, weights: &[f64]) {
-        let leaves = self.leaves();
-        self.0[leaves..][..weights.len()].copy_from_slice(weights);
-        (1..leaves).rev().for_each(|node| self.0[node] = self.0[2 * node] + self.0[2 * node + 1]);
+    /// Sums that cover no weight stay 0.
+    #[inline(always)]
+    fn load<T: Element>(&mut self, weights: &[T]) {
+        let (mut level, mut used) = (self.leaves(), weights.len());
+        transform(&mut self.0[level..], weights, T::to_f64);
+        while level > 1 {
+            let (above, below) = self.0.split_at_mut(level);
+            (level, used) = (level / 2, used.div_ceil(2));
+            transform(&mut above[level..][..used], below.as_chunks().0, |[left, right]| left + right);
+        }
     }
 
     /// The first index with weight whose cumulative share reaches `share`.
@@ -74,13 +85,21 @@ impl SumTree {
         let (mut node, mut target) = (1, share * self.0[1]);
         while node < self.leaves() {
             let (left, right) = (self.0[2 * node], self.0[2 * node + 1]);
-            (node, target) = if left > 0.0 && left >= target || right == 0.0 {
-                (2 * node, target)
-            } else {
-                (2 * node + 1, target - left)
-            };
+            let goes_left = (left > 0.0) & (left >= target) | (right == 0.0);
+            (node, target) = (2 * node + usize::from(!goes_left), target - select_unpredictable(goes_left, 0.0, left));
         }
         node - self.leaves()
+    }
+
+    /// Replaces the bits of each uniform draw by the index that it picks among the first `len`.
+    fn draw(&mut self, out: &mut [i64], len: usize, replacement: bool) {
+        for out in out {
+            let index = self.find(bytemuck::cast(*out));
+            *out = index.min(len - 1) as i64;
+            if !replacement {
+                self.remove(index);
+            }
+        }
     }
 
     fn remove(&mut self, index: usize) {
@@ -94,46 +113,49 @@ impl SumTree {
 }
 
 /// How many of the weights are positive.
-fn check_weights(weights: &[f64]) -> Result<usize> {
-    let total: f64 = weights.iter().sum();
-    ensure!(weights.iter().all(|&weight| weight >= 0.0), Value, "a weight is negative or NaN");
+#[inline(always)]
+fn check_weights<T: Number>(weights: &[T]) -> Result<usize> {
+    let total = sum_by(weights, weights, |weight, _| weight.to_f64());
+    ensure!(weights.iter().fold(true, |all, &weight| all & (weight >= T::ZERO)), Value, "a weight is negative or NaN");
     ensure!(total > 0.0 && total.is_finite(), Value, "the weights must have a positive, finite sum, not {total}");
-    Ok(weights.iter().filter(|&&weight| weight > 0.0).count())
+    Ok(weights.iter().filter(|&&weight| weight > T::ZERO).count())
 }
 
 pub fn multinomial(x: &View, count: usize, replacement: bool, generator: &Generator) -> Result<View> {
     ensure!(matches!(x.ndim(), 1 | 2), Value, "the weights must be a vector or a matrix, not of size {}", x.shape());
     ensure!(count > 0, Value, "it needs at least one sample");
-    let (weights, len) = (with_real!(x.dtype(), _T => dense::<f64>(x)?), x.sizes()[x.ndim() - 1]);
-    for row in weights.chunks(len) {
-        let possible = check_weights(row)?;
-        ensure!(
-            replacement || count <= possible,
-            Value,
-            "cannot draw {count} from {possible} positive weights without replacement"
-        );
-    }
-    let mut tree = SumTree(Array::zeroed(2 * len.next_power_of_two())?);
-    fresh(&x.sizes_with(x.ndim() - 1, count), |out: &mut [i64]| {
-        let mut twister = generator.lock();
-        for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
-            tree.load(row);
-            for out in out {
-                let index = tree.find(twister.uniform());
-                *out = index.min(len - 1) as i64;
-                if !replacement {
-                    tree.remove(index);
+    let (len, sizes) = (x.sizes()[x.ndim() - 1], x.sizes_with(x.ndim() - 1, count));
+    with_real!(x.dtype(), T => {
+        let (weights, rows) = (dense::<T>(x)?, x.count() / len);
+        exec::each(weights.chunks(len * exec::items_per_task(rows, 3 * len + 64)), rows * (3 * len + 64), |weights| {
+            vectorised!({
+                for row in weights.chunks(len) {
+                    let possible = check_weights(row)?;
+                    ensure!(replacement || count <= possible, Value, "cannot draw {count} from {possible} positive weights without replacement");
                 }
-            }
-        }
-        Ok(())
+                Ok(())
+            })
+        })?;
+        fresh(&sizes, |out: &mut [i64]| {
+            Law::Uniform { low: 0.0, high: 1.0 }.fill::<f64>(generator, bytemuck::cast_slice_mut(out))?;
+            let cost = count.saturating_mul(32 * (len.ilog2() as usize + 1)).saturating_add(4 * len);
+            let per_task = exec::items_per_task(rows, cost);
+            exec::each(out.chunks_mut(per_task * count).zip(weights.chunks(per_task * len)), rows.saturating_mul(cost), |(out, weights)| {
+                let mut tree = SumTree(Array::zeroed(2 * len.next_power_of_two())?);
+                vectorised!(for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
+                    tree.load(row);
+                    tree.draw(out, len, replacement);
+                });
+                Ok(())
+            })
+        })
     })
 }
 
 /// Vose's tables for the alias method: each outcome's alias, and its chance of being kept.
 pub fn alias_tables(x: &View) -> Result<[View; 2]> {
     let weights = with_real!(x.dtype(), _T => dense::<f64>(x)?);
-    check_weights(&weights)?;
+    check_weights::<f64>(&weights)?;
     let (len, total) = (weights.len(), weights.iter().sum::<f64>());
     let (mut aliases, mut kept) =
         (Array::from_fn(len, |nth| nth as i64)?, Array::from_fn(len, |nth| weights[nth] / total * len as f64)?);

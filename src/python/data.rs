@@ -164,7 +164,9 @@ pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {
         };
         let mut rows = Vec::with_capacity(len);
         for row in elements.chunks_exact(elements.len() / len) {
-            py.check_signals()?;
+            if elements.len() > 1024 {
+                py.check_signals()?;
+            }
             rows.push(nested(py, row, &sizes[1..])?);
         }
         PyList::new(py, rows)

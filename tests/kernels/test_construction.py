@@ -76,6 +76,18 @@ def test_triangles_and_diagonals(x, offset, data):
         check_forms(data, "diag", [x, offset], np.diag(a, offset))
 
 
+@pytest.mark.parametrize("shape", [(301, 333), (3, 50_001), (50_001, 3)])
+def test_triangles_that_are_shared_between_threads(shape):
+    t7.setnumthreads(3)
+    a = np.random.default_rng(0).random(shape)
+    for offset in (0, 2, -2, 299, -300, 40_000, -40_000):
+        assert_same(t7.tril(t7.from_numpy(a), offset), np.tril(a, offset))
+        assert_same(t7.triu(t7.from_numpy(a), offset), np.triu(a, offset))
+    for offset, kept in [(2**63 - 1, a), (-(2**63), 0 * a)]:
+        assert_same(t7.tril(t7.from_numpy(a), offset), kept)
+        assert_same(t7.triu(t7.from_numpy(a), offset), a - kept)
+
+
 @given(x=operands(), extra=st.integers(1, 3), data=st.data())
 def test_cat_and_stack(x, extra, data):
     dim, shape = data.draw(dims(x)), list(x.shape)

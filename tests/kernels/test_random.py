@@ -95,6 +95,18 @@ def test_multinomial(seed, rows, classes, replace, data):
     assert_same(t7.multinomial(x, count, replace), expected)
 
 
+@pytest.mark.parametrize("replace", [True, False])
+def test_multinomial_of_many_rows_draws_as_each_row_would_in_turn(replace):
+    weights = t7.rand(3001, 37, dtype=t7.FloatTensor)
+    weights[weights < 0.3] = 0
+    t7.setnumthreads(3)
+    t7.manualSeed(1)
+    together, after = t7.multinomial(weights, 5, replace), t7.random()
+    t7.manualSeed(1)
+    assert together.tolist() == [t7.multinomial(row, 5, replace).tolist() for row in weights]
+    assert t7.random() == after and weights.gather(1, together).min() > 0
+
+
 @given(seed=SEEDS, used=st.integers(0, 700))
 def test_generators_are_independent_and_their_state_restores(seed, used):
     generator, [next_default] = t7.Generator(), stream(1, 1)
