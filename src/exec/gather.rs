@@ -6,8 +6,9 @@ use super::order::in_best_order;
 use super::plan::{PANEL_ROWS, TILE};
 use super::track::Track;
 use super::{each, is_small, items_per_task, nimble, take_strided};
+use crate::element::DType;
 use crate::error::Result;
-use crate::tensor::View;
+use crate::tensor::{Dims, Layout, View};
 use bytemuck::Pod;
 
 /// Copies between views of one width and count.
@@ -29,6 +30,9 @@ fn copy_in_order(to: &View, from: &View) -> Result<()> {
                 at_once(from, to.start());
                 return Ok(());
             }
+            if let Some([to, from]) = joined_rows(to, from) {
+                return copy_in_order(&to, &from);
+            }
             let track = Track::new(from);
             if track.period().is_none_or(|period| !(2..=TILE).contains(&period)) {
                 return in_tasks(to, &track);
@@ -41,6 +45,20 @@ fn copy_in_order(to: &View, from: &View) -> Result<()> {
         4 => copy_runs::<u32>(to, from),
         _ => copy_runs::<u64>(to, from),
     }
+}
+
+/// The same memory with each short row of `from` as one wider element, so that matrices of them can be turned by shuffles.
+/// `to` must be contiguous.
+#[inline(never)]
+fn joined_rows(to: &View, from: &View) -> Option<[View; 2]> {
+    let (len @ 2..=8, 1, 3..) = (*from.sizes().last()?, *from.strides().last()?, from.ndim()) else { return None };
+    let wide = DType::ALL.into_iter().find(|wide| wide.width() == len * from.dtype().width())?;
+    let whole = |elements: usize| elements.is_multiple_of(len).then_some(elements / len);
+    let last = from.ndim() - 1;
+    let strides: Dims = from.strides()[..last].iter().copied().map(whole).collect::<Option<_>>()?;
+    let rows = Layout::new(&from.sizes()[..last], &strides, whole(from.offset())?).ok()?;
+    let flat = Layout::contiguous(&[rows.count()], whole(to.offset())?).ok()?;
+    Some([View::new(wide, to.buffer().clone(), flat), View::new(wide, from.buffer().clone(), rows)])
 }
 
 #[inline(always)]

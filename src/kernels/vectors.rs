@@ -38,20 +38,20 @@ real_vectors!(
 macro_rules! integer_vectors {
     ($($t:ty),*) => {$(
         impl Vectors for $t {
-            type Vector<S: Simd> = [Self; 8];
+            type Vector<S: Simd> = [Self; most_lanes::<$t>()];
             #[inline(always)]
-            fn splat<S: Simd>(self, _: S) -> [Self; 8] { [self; 8] }
+            fn splat<S: Simd>(self, _: S) -> Self::Vector<S> { [self; most_lanes::<$t>()] }
             #[inline(always)]
-            fn multiply_add<S: Simd>(_: S, a: [Self; 8], b: [Self; 8], mut sum: [Self; 8]) -> [Self; 8] {
-                for lane in 0..8 {
+            fn multiply_add<S: Simd>(_: S, a: Self::Vector<S>, b: Self::Vector<S>, mut sum: Self::Vector<S>) -> Self::Vector<S> {
+                for lane in 0..sum.len() {
                     sum[lane] = sum[lane].plus(a[lane].times(b[lane]));
                 }
                 sum
             }
             #[inline(always)]
-            fn masked<S: Simd>(_: S, a: [Self; 8], mask: [Self; 8]) -> [Self; 8] { std::array::from_fn(|lane| a[lane] & mask[lane]) }
+            fn masked<S: Simd>(_: S, a: Self::Vector<S>, mask: Self::Vector<S>) -> Self::Vector<S> { std::array::from_fn(|lane| a[lane] & mask[lane]) }
             #[inline(always)]
-            fn total<S: Simd>(_: S, a: [Self; 8]) -> Self { a.into_iter().fold(0, Self::plus) }
+            fn total<S: Simd>(_: S, a: Self::Vector<S>) -> Self { a.into_iter().fold(0, Self::plus) }
         }
     )*};
 }
@@ -64,7 +64,11 @@ pub const fn lanes<T: Number, S: Simd>() -> usize {
 
 /// Elements in the widest register of any level.
 pub const fn most_lanes<T: Number>() -> usize {
-    if T::INTEGER { 8 } else { 64 / size_of::<T>() }
+    match size_of::<T>() {
+        width if !T::INTEGER => 64 / width,
+        ..=2 => 16,
+        _ => 8,
+    }
 }
 
 /// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.

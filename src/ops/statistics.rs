@@ -137,18 +137,12 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
 }
 
 pub fn equal(x: &View, y: &View) -> Result<bool> {
-    fn differs<T: Element>(slices: &[&[u8]]) -> u8 {
-        vectorised!(fold2(
-            cast_slice(slices[0]),
-            cast_slice(slices[1]),
-            0,
-            |any, x: T, y| any | u8::from(x != y),
-            |a, b| a | b
-        ))
+    fn differs<T: Element>(slices: &[&[u8]]) -> bool {
+        let step = |any, x: T, y| any | u8::from(x != y);
+        vectorised!(fold2(cast_slice(slices[0]), cast_slice(slices[1]), 0, step, |a, b| a | b)) == 1
     }
     Ok(x.sizes() == y.sizes()
-        && with_element!(x.dtype(), T => reduce::zipped(&[x.into(), y.into()], 1, &differs::<T>, &|a, b| a | b)?)
-            != Some(1))
+        && !with_element!(x.dtype(), T => reduce::any_part(&[x.into(), y.into()], &differs::<T>)?))
 }
 
 /// Whether any element is zero, or any is not.

@@ -1,16 +1,23 @@
 //! The short-time Fourier transform, with PyTorch's arguments.
 
-use super::copy::{converted, dense};
+use super::Dest;
+use super::copy::dense;
 use super::dest::fresh;
+use super::join::cat;
 use super::nn::resample::Padding;
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::narrow_arch;
 use crate::kernels::Real;
+use crate::kernels::lanes::map2;
 use crate::memory::Array;
 use crate::tensor::View;
+use faer::MatMut;
 use realfft::RealFftPlanner;
 use realfft::num_complex::Complex;
+
+/// Frames whose spectra are turned into columns at once, so that whole cache lines are written.
+const TOGETHER: usize = 32;
 
 pub struct Stft {
     pub n_fft: usize,
@@ -42,19 +49,24 @@ impl Stft {
                 window.shape()
             );
         }
-        let margin = (n_fft / 2) as i64;
-        let signals = match self.center {
-            Some(padding) => padding.along(x, x.ndim() - 1, margin, margin)?,
+        let (margin, last) = ((n_fft / 2) as i64, x.ndim() - 1);
+        let signals = match self.center.filter(|_| margin > 0) {
+            Some(padding) => {
+                // Padding costs far more for each element than a copy, so it makes only the ends.
+                let cropped = -(x.sizes()[last] as i64);
+                let parts =
+                    [padding.along(x, last, margin, cropped)?, x.clone(), padding.along(x, last, cropped, margin)?];
+                cat(Dest(None), x.dtype(), &parts, None)?
+            }
             None => x.clone(),
         };
-        let len = signals.sizes()[x.ndim() - 1];
+        let len = signals.sizes()[last];
         ensure!(n_fft <= len, Value, "n_fft is {n_fft}, but the signal has only {len} samples");
-        let spectra = with_real!(x.dtype(), T => self.frames::<T>(&signals, len)?);
-        let spectra = spectra.with(spectra.transpose(1, 2));
-        converted(&if x.ndim() == 1 { spectra.with(spectra.select(0, 0)) } else { spectra }, x.dtype())
+        let spectra = with_real!(x.dtype(), T => self.spectra::<T>(&signals, len)?);
+        Ok(if x.ndim() == 1 { spectra.with(spectra.select(0, 0)) } else { spectra })
     }
 
-    fn frames<T: Real>(&self, signals: &View, len: usize) -> Result<View> {
+    fn spectra<T: Real>(&self, signals: &View, len: usize) -> Result<View> {
         let (n_fft, samples) = (self.n_fft, dense::<T>(signals)?);
         let frames = (len - n_fft) / self.hop_length + 1;
         let bins = if self.onesided { n_fft / 2 + 1 } else { n_fft };
@@ -67,26 +79,39 @@ impl Stft {
         let scale: T = crate::element::Element::cast(if self.normalized { (n_fft as f64).sqrt().recip() } else { 1.0 });
         crate::memory::probe(n_fft.saturating_mul(768))?;
         let fft = RealFftPlanner::<T>::new().plan_fft_forward(n_fft);
-        fresh(&[samples.len() / len, frames, bins, 2], |out: &mut [T]| {
-            let (per_task, work) = (exec::items_per_task(out.len() / (2 * bins), n_fft * 16), out.len() * 16);
-            exec::each(out.chunks_mut(per_task * 2 * bins).enumerate(), work, |(task, out)| {
+        let (signals, half) = (samples.len() / len, fft.complex_len());
+        fresh(&[signals, bins, frames, 2], |out: &mut [T]| {
+            let per_task = exec::items_per_task(signals * frames, n_fft * 16).next_multiple_of(TOGETHER).min(frames);
+            let (each, mut pairs) =
+                (frames.div_ceil(per_task), out.as_chunks_mut::<2>().0.chunks_exact_mut(bins * frames));
+            let mut rest = None;
+            let tasks = (0..signals * each).map(|task| {
+                let next = || MatMut::from_row_major_slice_mut(pairs.next().expect("counted"), bins, frames);
+                let (out, first) = (rest.take().unwrap_or_else(next), task % each * per_task);
+                let (own, later) = out.split_at_col_mut(per_task.min(frames - first));
+                rest = Some(later).filter(|later| later.ncols() > 0);
+                (own, &samples[task / each * len + first * self.hop_length..])
+            });
+            exec::each(tasks, (signals * frames).saturating_mul(n_fft * 16), |(mut out, samples)| {
                 let mut frame = Array::<T>::unfilled(n_fft)?;
-                let mut spectrum = Array::<Complex<T>>::zeroed(fft.complex_len())?;
+                let mut spectra = Array::<Complex<T>>::unfilled(TOGETHER.min(out.ncols()) * half)?;
                 let mut scratch = Array::<Complex<T>>::zeroed(fft.get_scratch_len())?;
-                for (out, nth) in out.chunks_exact_mut(2 * bins).zip(task * per_task..) {
-                    let start = nth / frames * len + nth % frames * self.hop_length;
-                    crate::kernels::lanes::map2(
-                        narrow_arch(),
-                        &mut frame,
-                        &samples[start..],
-                        &window,
-                        |sample, weight| sample * weight,
-                    );
-                    fft.process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
-                        .expect("the plan made these buffers");
-                    for (bin, out) in out.chunks_exact_mut(2).enumerate() {
-                        let value = spectrum.get(bin).copied().unwrap_or_else(|| spectrum[n_fft - bin].conj());
-                        out.copy_from_slice(&[value.re * scale, value.im * scale]);
+                for first in (0..out.ncols()).step_by(TOGETHER) {
+                    let count = TOGETHER.min(out.ncols() - first);
+                    for (spectrum, nth) in spectra.chunks_exact_mut(half).zip(first..first + count) {
+                        let samples = &samples[nth * self.hop_length..];
+                        map2(narrow_arch(), &mut frame, samples, &window, |sample, weight| sample * weight);
+                        fft.process_with_scratch(&mut frame, spectrum, &mut scratch)
+                            .expect("the plan made these buffers");
+                    }
+                    for (bin, row) in out.as_mut().subcols_mut(first, count).row_iter_mut().enumerate() {
+                        let (from, sign) = if bin < half { (bin, scale) } else { (n_fft - bin, -scale) };
+                        for (nth, out) in
+                            row.try_as_row_major_mut().expect("adjacent").as_slice_mut().iter_mut().enumerate()
+                        {
+                            let value = spectra[nth * half + from];
+                            *out = [value.re * scale, value.im * sign];
+                        }
                     }
                 }
                 Ok(())

@@ -19,6 +19,22 @@ struct Picked {
     result: Dims,
 }
 
+/// Lists of positions, each among so many, as one among their product. Negative ones count from the end.
+fn joined(lists: &[(View, usize)], shape: &[usize], x: &View) -> Result<Positions> {
+    if let [(list, size)] = lists
+        && let Ok(positions) = Positions::new(list.clone(), x, *size)
+    {
+        return Ok(positions);
+    }
+    let mut flat = Array::<i64>::zeroed(crate::tensor::element_count(shape)?)?;
+    for (list, size) in lists {
+        for (flat, &index) in flat.iter_mut().zip(dense::<i64>(&list.with(list.broadcast(shape)?))?.iter()) {
+            *flat = *flat * *size as i64 + wrapped_position("index", index, *size)? as i64;
+        }
+    }
+    Positions::new(View::of_array(flat, shape)?, x, lists.iter().map(|(_, size)| size).product())
+}
+
 impl Picked {
     /// `None` if there is nothing to pick from.
     fn new(x: &View, keys: &[Key]) -> Result<Option<Self>> {
@@ -43,12 +59,6 @@ impl Picked {
             covered.extend(dim..dim + sizes.len());
             lists.push((list, sizes.iter().product::<usize>()));
         }
-        let mut flat = Array::<i64>::zeroed(crate::tensor::element_count(&shape)?)?;
-        for (list, size) in &lists {
-            for (flat, &index) in flat.iter_mut().zip(dense::<i64>(&list.with(list.broadcast(&shape)?))?.iter()) {
-                *flat = *flat * *size as i64 + wrapped_position("index", index, *size)? as i64;
-            }
-        }
         // NumPy puts the picked dimensions first when anything but an int separates the picking keys and the ints.
         let is_advanced = |key: &Key| key.picks() || matches!(key, Key::Index(_));
         let together =
@@ -60,7 +70,7 @@ impl Picked {
         result.insert_from_slice(dim, &shape);
         merged.insert(dim, lists.iter().map(|(_, size)| size).product());
         order.insert_from_slice(dim, &covered);
-        let positions = Positions::new(View::of_array(flat, &shape)?, x, merged[dim])?;
+        let positions = joined(&lists, &shape, x)?;
         Ok(Some(Self { arranged: x.with(layout.permute(&order)), merged, dim, positions, result }))
     }
 
@@ -79,6 +89,12 @@ pub fn pick(x: &View, keys: &[Key]) -> Result<View> {
         && mask.sizes() == x.sizes()
     {
         return mask::select(x, mask);
+    }
+    if let ([Key::Positions(list)], [size, ..]) = (keys, x.sizes())
+        && list.ndim() == 1
+        && let Ok(positions) = Positions::new(list.clone(), x, *size)
+    {
+        return index::select(Dest(None), x, 0, &positions);
     }
     let Some(picked) = Picked::new(x, keys)? else { return Ok(View::empty(x.dtype())) };
     let out = index::select(Dest(None), &picked.source()?, picked.dim, &picked.positions)?;
@@ -117,8 +133,15 @@ pub fn assign(x: &View, keys: &[Key], value: &Term) -> Result<()> {
     let value = match value {
         Term::Tensor(value) => {
             let sizes = source.sizes_with(picked.dim, picked.positions.count());
-            let values = View::unfilled(x.dtype(), &sizes)?;
-            copy(&values, &spread(value, &picked.result)?).map(|()| Term::Tensor(values))?
+            Term::Tensor(match spread(value, &picked.result)? {
+                value if value.dtype() == x.dtype() && value.is_contiguous() => {
+                    value.with(Layout::contiguous(&sizes, value.offset())?)
+                }
+                value => {
+                    let values = View::unfilled(x.dtype(), &sizes)?;
+                    copy(&values, &value).map(|()| values)?
+                }
+            })
         }
         number => number.clone(),
     };

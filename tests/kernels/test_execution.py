@@ -176,6 +176,17 @@ def test_a_large_copy_between_any_orders_of_dimensions(shape, dtype):
         assert_same(lay_out(a * 0).permute(*order).copy(lay_out(a.transpose(order))), a.transpose(order))
 
 
+@pytest.mark.parametrize(("dtype", "width"), [("uint8", 2), ("uint8", 4), ("uint8", 8), ("int16", 4), ("float32", 2)])
+def test_short_rows_are_turned_as_wholes(dtype, width):
+    for padding, skipped in [(0, 0), (width, width), (width, 1), (1, 0)]:
+        x = lay_out(sample(dtype, (211, 131, width + padding), "whole"))[:, :, skipped : skipped + width].transpose(
+            0, 1
+        )
+        for offset in (0, 1, width):
+            out = type(x)(x.nElement() + offset)[offset:].view(x.shape)
+            assert_same(out.copy(x), x.numpy())
+
+
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 @pytest.mark.parametrize("shape", [(5, 7, 9), (33, 37, 41)])
 def test_a_permuted_result_pairs_elements_by_position(shape, order):

@@ -74,7 +74,7 @@ def test_large_and_thin_products(dtype, sides):
         assert_same(x @ lay_out(b, right), expected, atol=2 * k * epsilon(x))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("dtype", ["float32", "int32", "uint8", "int16"])
 @pytest.mark.parametrize(
     "sides",
     [
@@ -95,7 +95,7 @@ def test_a_long_sum_is_added_to_a_small_result(dtype, sides, layout):
     assert_same(lay_out(c).addmm(2, 3, lay_out(a, layout), lay_out(b)), 2 * c + 3 * (a @ b))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int8"])
 @pytest.mark.parametrize(
     "sides",
     [
@@ -121,7 +121,7 @@ def test_a_product_of_copied_panels_is_added_to_the_result(dtype, sides, left, r
         assert_same(lay_out(c.astype(dtype), layout).addmm(2, 3, x, y), wrapped(2 * c + 3 * (a @ b), dtype))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "uint8", "int64"])
 def test_every_small_width_of_a_product(dtype):
     for width in [*range(1, 67), 127, 128, 129, 130, 257, 385, 16_257]:
         for m, k, n in [(1, 5, width), (1, 600, width % 400), (9, width % 400, 1), (width % 26 + 1, 7, width)]:
@@ -130,7 +130,7 @@ def test_every_small_width_of_a_product(dtype):
             assert_same(lay_out(c).addmm(2, lay_out(a, "offset"), lay_out(b, "offset")), c + 2 * (a @ b))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int8"])
 def test_batches_of_every_small_height(dtype):
     """The last rows of a matrix may be computed twice, and must not reach into its neighbours."""
     small = [(5, m, k, n) for m in range(1, 20) for k, n in [(3, 8), (9, 17), (20, 70)]]
@@ -141,7 +141,7 @@ def test_batches_of_every_small_height(dtype):
         assert_same(lay_out(c).baddbmm(2, lay_out(a), lay_out(b)), c + 2 * (a @ b))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int8"])
 @pytest.mark.parametrize("sides", [(2, 3, 3, 12), (953, 3, 3, 12), (4099, 3, 32, 3), (301, 9, 5, 2), (13, 8, 8, 129)])
 def test_batches_by_transposed_matrices(sides, dtype):
     count, m, k, n = sides

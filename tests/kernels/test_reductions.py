@@ -279,6 +279,16 @@ def test_one_element_decides_all_any_and_equal(x, data):
     assert data.draw(holding((a == 0).astype(np.uint8))).any()
 
 
+@pytest.mark.parametrize("layout", ["contiguous", "transposed", "strided"])
+@pytest.mark.parametrize("place", [0, 255, 256, 200_000, -1])
+def test_a_search_that_may_stop_early_misses_nothing(place, layout):
+    a = np.zeros((701, 601), np.uint8)
+    zeros = lay_out(a, layout)
+    assert not zeros.any() and zeros.equal(lay_out(a))
+    a.flat[place] = 1
+    assert lay_out(a, layout).any() and not lay_out(1 - a, layout).all() and not zeros.equal(lay_out(a))
+
+
 @given(x=operands(FLOATS, kind="whole"), bins=st.sampled_from([1, 2, 8, 64]), data=st.data())
 def test_histograms(x, bins, data):
     a = values(x)

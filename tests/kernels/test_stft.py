@@ -42,6 +42,14 @@ def test_every_option(n_fft, extra, batch, hop, options, data):
     assert_same(got, reference(values(x), n_fft, hop, values(window), **options), atol=8 * n_fft * epsilon(x))
 
 
+def test_a_batch_whose_signals_are_each_shared_between_tasks():
+    t7.setnumthreads(3)
+    a = sample("float32", (3, 9001), "real")
+    for n_fft, onesided in [(1, True), (33, False), (64, True)]:
+        expected = reference(a, n_fft, 7, np.ones(n_fft), onesided=onesided)
+        assert_same(t7.stft(lay_out(a), n_fft, 7, onesided=onesided), expected, atol=1e-4)
+
+
 def test_defaults_on_a_long_signal():
     a = sample("float64", (2, 50_001), "real")
     assert_same(t7.stft(lay_out(a), 512), reference(a, 512, 128, np.ones(512)), atol=1e-11)

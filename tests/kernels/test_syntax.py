@@ -158,6 +158,15 @@ def test_index_subscripts(x, as_list, data):
     assert_same(x, a)
 
 
+def test_an_index_subscript_may_be_assigned_its_own_tensor():
+    x = t7.LongTensor([2, 0, 3, 1])
+    assert x[x].tolist() == [3, 2, 1, 0]
+    x[x] = x
+    assert x.tolist() == [0, 1, 2, 3]
+    x[t7.LongTensor([[1], [2], [3]])] = x[:3].view(3, 1)
+    assert x.tolist() == [0, 0, 1, 2]
+
+
 @given(x=operands(ALL, shapes()))
 def test_iteration_and_lists(x):
     a = values(x)

@@ -17,6 +17,7 @@ use crate::tensor::{Dims, View};
 use blocks::Sink;
 use bytemuck::{Pod, cast_slice};
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Elements in a part: few enough that a reducer's second pass finds them in the cache.
 const PART: usize = 1 << 14;
@@ -62,17 +63,40 @@ pub fn zipped<P: Pod + Send + Sync>(
     Ok(partials.iter().copied().reduce(merge))
 }
 
+#[inline(always)]
+fn in_memory_order(x: &View) -> Cow<'_, View> {
+    if x.is_contiguous() { Cow::Borrowed(x) } else { Cow::Owned(x.with(x.permute(&x.memory_order()))) }
+}
+
 /// For reducers that ignore positions, since the elements are taken in memory order.
 #[inline]
 pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<R::Partial>> {
-    let reordered = (!x.is_contiguous()).then(|| x.with(x.permute(&x.memory_order())));
     let run = |slices: &[&[u8]]| vectorised!(on arch_for(x.count()), reducer.row(cast_slice(slices[0]), 0));
-    zipped(&[reordered.as_ref().unwrap_or(x).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
+    zipped(&[(&*in_memory_order(x)).into()], R::PASSES, &run, &|earlier, later| reducer.merge(earlier, later))
+}
+
+/// Whether `holds` for any part of `inputs`. The start is tried before the pool is, and no part once one has held.
+pub fn any_part(inputs: &[Operand<'_>], holds: &(dyn Fn(&[&[u8]]) -> bool + Sync)) -> Result<bool> {
+    const START: usize = 256;
+    let (found, scan) = (AtomicBool::new(false), exec::Scan::new(inputs));
+    let look = |slices: &[&[u8]]| {
+        if !found.load(Relaxed) && holds(slices) {
+            found.store(true, Relaxed);
+        }
+    };
+    if scan.count > PART {
+        scan.visit(0..START, &mut |slices| look(slices))?;
+    }
+    if !found.load(Relaxed) {
+        zipped(inputs, 1, &|slices| (look(slices), 0u8).1, &|_, _| 0)?;
+    }
+    Ok(found.into_inner())
 }
 
 pub fn any<T: Element>(x: &View, holds: impl Fn(T) -> bool + Sync) -> Result<bool> {
     let fold = Fold { start: 0u8, term: |value| u8::from(holds(value)), merge: |a, b| a | b };
-    Ok(whole(x, &fold)? == Some(1))
+    let run = |slices: &[&[u8]]| vectorised!(on arch_for(x.count()), fold.row(cast_slice::<_, T>(slices[0]), 0)) == 1;
+    any_part(&[(&*in_memory_order(x)).into()], &run)
 }
 
 /// A tensor arranged for reducing one dimension. A permutation of a contiguous tensor is reduced where it lies, and
