@@ -18,7 +18,7 @@ class Job:
     """Python source that runs in one library's process, with the row's inputs as variables."""
 
     library: str
-    spellings: tuple[str, ...]  # expressions for the same work; the fastest counts
+    spellings: tuple[str, ...]  # expressions or assignments for the same work; the fastest counts
     setup: str = ""
     result: str = "_"  # what is checked, where `_` is the value of the spelling
     threads: int = 2

@@ -76,9 +76,12 @@ class Contender:
         self.batches = [1] * len(self.timers)
 
     def results(self) -> list[Digest]:
-        values = (eval(source, self.names) for source in self.job.spellings)
-        checked = (eval(self.job.result, self.names | {"_": value}) for value in values)
-        return [digest(self.library.export(value), self.row) for value in checked]
+        return [self._result(source) for source in self.job.spellings]
+
+    def _result(self, source: str) -> Digest:
+        found: dict[str, Any] = {}
+        exec(f"_ = {source}", self.names, found)
+        return digest(self.library.export(eval(self.job.result, self.names | found)), self.row)
 
     def time(self, turn: float) -> float:
         """Seconds for a call, in the best batch of the best spelling."""

@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import breadth, drawn, files, forms, lua, models, scaled, sweep, tensors, threads
+from . import breadth, calls, drawn, files, forms, lua, models, scaled, sweep, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -11,6 +11,7 @@ SUITES = {
     "scaled": scaled.TABLES,
     "forms": forms.TABLES,
     "breadth": breadth.TABLES,
+    "calls": calls.TABLES,
     "drawn": drawn.TABLES,
     "threads": threads.TABLES,
 }

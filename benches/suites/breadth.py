@@ -17,7 +17,7 @@ INTEGERS = {"Byte": "uint8", "Short": "int16", "Int": "int32", "Long": "int64"}
 NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 
 
-def with_setup(jobs: dict[str, Job], setup: str, result: str = "_") -> dict[str, Job]:
+def with_setup(jobs: dict[str, Job], setup: str = "", result: str = "_") -> dict[str, Job]:
     return {library: replace(job, setup=setup, result=result) for library, job in jobs.items()}
 
 
@@ -93,19 +93,33 @@ def matrices() -> Iterator[Row]:
     yield Row("reduce/median", race("x.median(1)[0]", "np.median(x, 1)", "x.median(1)[0]"), x)
     yield Row("reduce/norm 3", race("x.norm(3)", None, "x.norm(3)"), x, tolerance=IN_SEQUENCE)
     yield Row("reduce/std dim 0", race("x.std(0)", "x.std(0, ddof=1)", "x.std(0)"), x, tolerance=IN_SEQUENCE)
-    inverse = race("t7.inverse(x)", "np.linalg.inv(x)", "x.inverse()")
-    yield Row("linalg/inverse", inverse, {"x": positive_definite(301)})
-    largest = race("t7.eig(x)[0][:, 0].max()", "np.linalg.eigvals(x).real.max()", "torch.linalg.eigvals(x).real.max()")
-    yield Row("linalg/eig", largest, {"x": doubles(301, 301)})
+    drawn = race("t7.multinomial(x, 2, True)", None, "x.multinomial(2, True)")
+    yield Row("build/multinomial", drawn, x, compare="moments", tolerance=0.1)
+    yield Row("reduce/renorm", race("t7.renorm(x, 2, 0, 1)", None, "x.renorm(2, 0, 1)"), x, tolerance=IN_SEQUENCE)
+    yield Row("reduce/any", with_setup(op.everywhere("m.any()"), result="int(_)"), {"m": half_set_mask(SIDE, SIDE)})
+    yield Row("index/subscript", op.everywhere("x[i]"), {"x": floats(N), "i": indices(N, below=N)})
+    added = race("t7.addr(x, u, v)", None, "x.addr(u, v)")
+    yield Row("build/added outer product", added, x | {"u": vector, "v": vector})
+    spectra = race("t7.stft(x, 256, window=w)", None, "torch.view_as_real(x.stft(256, window=w, return_complex=True))")
+    yield Row("build/stft", spectra, {"x": floats(N // 4), "w": floats(256)}, "only ours is contiguous")
 
 
-def calls() -> Iterator[Row]:
-    x = {"x": doubles(4, 4)}
-    for name, source in [("column", "x[:, 1]"), ("ellipsis", "x[..., 1:3]"), ("new axis", "x[None]")]:
-        yield Row(f"call/{name}", op.everywhere(source), x)
-    yield Row("call/NumPy int", op.everywhere("x[np.int64(1)]"), x)
-    yield Row("call/NumPy float", op.everywhere("x * np.float64(2)"), x)
+def algebra() -> Iterator[Row]:
+    for kind, dtype in INTEGERS.items():
+        yield op.product(f"integer/mm {kind}", *[Input((201, 201), dtype, 0, 9)] * 2)
+    for order in (33, 301, 1001):
+        a, b = {"a": positive_definite(order)}, {"b": doubles(order, 3)}
+        yield Row(f"inverse/{order}", race("t7.inverse(a)", "np.linalg.inv(a)", "a.inverse()"), a)
+        yield Row(f"potri/{order}", race("t7.potri(a)", None, "a.cholesky_inverse(True)"), a)
+        solved = race("t7.trtrs(b, a)[0]", None, "torch.linalg.solve_triangular(a, b, upper=True)")
+        yield Row(f"trtrs/{order}", solved, a | b, "only ours also returns the triangle")
+        values = race("t7.symeig(a)[0]", "np.linalg.eigvalsh(a)", "torch.linalg.eigvalsh(a)")
+        yield Row(f"symeig, values/{order}", values, a)
+        x = {"x": doubles(order, order)}
+        for name, job, call in [("eig, values", "N", "eigvals(x)"), ("eig", "V", "eig(x)[0]")]:
+            jobs = race(f"t7.eig(x, '{job}')[0][:, 0]", f"np.linalg.{call}.real", f"torch.linalg.{call}.real")
+            yield Row(f"{name}/{order}", with_setup(jobs, result="np.sort(np.asarray(_))"), x)
 
 
-ROWS = [*functions(), *integers(), *matrices(), *calls()]
+ROWS = [*functions(), *integers(), *matrices(), *algebra()]
 TABLES = [Table("Rarer functions, integer types and views", ROWS, turn=TURN)]
