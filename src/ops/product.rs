@@ -6,8 +6,10 @@ use super::{Dest, Term};
 use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::narrow_arch;
 use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::combine;
+use crate::kernels::repeated::LONG_RUN;
 use crate::kernels::{Number, gemm};
 use crate::tensor::{Dims, View};
 use faer::MatMut;
@@ -84,6 +86,23 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, [x, y], nth, accumulate, true))
 }
 
+/// An outer product is bound by memory, so copying its `base` first would double its time.
+fn add_outer<T: Number>(out: &mut [T], (beta, base): (T, &[T]), alpha: T, x: &[T], y: &[T]) -> Result<()> {
+    let (cost, len) = (y.len() * size_of::<T>().div_ceil(4), y.len());
+    let rows = exec::items_per_task(x.len(), cost);
+    exec::each(
+        out.chunks_mut(rows * len).zip(base.chunks(rows * len)).zip(x.chunks(rows)),
+        x.len() * cost,
+        |((out, base), x)| {
+            vectorised!(on narrow_arch(), for ((out, base), &x) in out.chunks_mut(len).zip(base.chunks(len)).zip(x) {
+                let scale = alpha.times(x);
+                combine(out, base, y, |base, y| base.times(beta).plus(scale.times(y)));
+            });
+            Ok(())
+        },
+    )
+}
+
 /// `beta * base + alpha * x * y`. As in BLAS, a `beta` of 0 ignores the values of `base`.
 pub fn product(dest: Dest, form: Form, addend: Option<Addend<'_>>, alpha: Scalar, x: &View, y: &View) -> Result<View> {
     let sizes = result_sizes(form, x, y)?;
@@ -99,6 +118,12 @@ pub fn product(dest: Dest, form: Form, addend: Option<Addend<'_>>, alpha: Scalar
     let addend = addend.filter(|addend| addend.beta.to::<f64>() != 0.0);
     with_number!(x.dtype(), T => {
         let out = dest.apart(T::DTYPE, &sizes, &[x, y])?;
+        if let (Form::Outer, Some(Addend { beta, base })) = (form, &addend)
+            && sizes[1] >= LONG_RUN && base.is_plain() && !base.overlaps(&out)
+        {
+            let (x, y) = (dense::<T>(x)?, dense::<T>(y)?);
+            return out.overwrite(|out| add_outer(out, (beta.to(), base.elements()), alpha.to(), &x, &y)).map(|()| out);
+        }
         let (x, y) = (factor(x, 1)?, factor(y, usize::from(form != Form::Outer))?);
         match &addend {
             Some(Addend { beta, base }) if beta.to::<f64>() == 1.0 => copy(&out, base)?,

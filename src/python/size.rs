@@ -1,14 +1,23 @@
 //! The parts of `Size` that are used too often to be written in Python: making one, and taking an item.
 
 use super::operators::Answer;
+use crate::tensor::Layout;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PySlice, PyTuple, PyType};
 
-pub fn of<'py>(sizes: Bound<'py, PyTuple>) -> Answer<'py> {
+fn class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static SIZE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    SIZE.import(sizes.py(), "torch7rs._size", "Size")?.call1((sizes,))
+    SIZE.import(py, "torch7rs._size", "Size")
+}
+
+/// A new tuple is given the class, since calling that would make two more.
+pub fn of<'py>(py: Python<'py>, layout: &Layout) -> Answer<'py> {
+    let (class, sizes) = (class(py)?, PyTuple::new(py, if layout.ndim() == 0 { &[0] } else { layout.sizes() })?);
+    // SAFETY: a tuple that is not empty is ours alone. `Size` adds no fields to it, and an instance holds its class.
+    unsafe { (*sizes.as_ptr()).ob_type = class.clone().into_ptr().cast() };
+    Ok(sizes.into_any())
 }
 
 unsafe extern "C" fn item(sizes: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
@@ -20,8 +29,8 @@ unsafe extern "C" fn item(sizes: *mut ffi::PyObject, key: *mut ffi::PyObject) ->
         if found.is_null() || !Borrowed::from_ptr(py, key).is_instance_of::<PySlice>() {
             return found;
         }
-        let part = Bound::from_owned_ptr(py, found).cast_into_unchecked();
-        super::attached(|_| super::functions::guarded(py, "a subscript", || of(part)))
+        let part = Bound::from_owned_ptr(py, found);
+        super::attached(|_| super::functions::guarded(py, "a subscript", || class(py)?.call1((part,))))
     }
 }
 

@@ -129,8 +129,7 @@ with_operators! {
     /// The sizes, as a tuple; `(0,)` for the empty tensor.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> Answer<'py> {
-        let layout = self.0.layout();
-        size::of(PyTuple::new(py, if layout.ndim() == 0 { &[0] } else { layout.sizes() })?)
+        size::of(py, &self.0.layout())
     }
 
     /// The elements as nested lists.

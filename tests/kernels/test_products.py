@@ -55,6 +55,7 @@ def test_outer_products_with_long_rows(dtype, rows, columns, data):
     (x, y, z), (a, b, c) = draw_all(data, dtype, (rows,), (columns,), (rows, columns))
     check_forms(data, "ger", [x, y], wrapped(np.outer(a, b), dtype), method=None)
     check_forms(data, "addr", [z, 3, x, y], wrapped(c + 3 * np.outer(a, b), dtype), method="in place")
+    assert_same(t7.addr(2, z.contiguous(), 3, x, y), wrapped(2 * c + 3 * np.outer(a, b), dtype))
 
 
 @given(dtype=TYPES, batch=st.integers(1, 5), m=SIDES, k=SIDES, n=SIDES, data=st.data())

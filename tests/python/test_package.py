@@ -32,6 +32,14 @@ def test_functions_pickle_by_name():
     assert pickle.loads(pickle.dumps(t7.addmm)) is t7.addmm
 
 
+def test_a_shape_is_a_tuple_in_every_other_way():
+    shape = t7.zeros(2, 3).shape
+    assert (type(shape), shape, hash(shape), shape[np.int64(0)]) == (t7.Size, (2, 3), hash((2, 3)), 2)
+    assert t7.Size.__basicsize__ == tuple.__basicsize__ and not hasattr(shape, "__dict__")
+    with pytest.raises(IndexError, match="out of range"):
+        shape[2]
+
+
 def test_a_shape_stays_a_size():
     shape = t7.zeros(2, 3, 4).shape
     derived = [shape[1:], shape + (5,), (5,) + shape, shape[:1] * 2, pickle.loads(pickle.dumps(shape))]  # noqa: RUF005

@@ -33,6 +33,8 @@ fn by_ends<T: Number, const N: usize>(job: &mut Job<'_, T>) {
             // SAFETY: a job's shapes agree, and the caller has checked that both ends are `N` adjacent elements of a row.
             unsafe {
                 for step in 0..b.nrows() as isize {
+                    // Hidden, or the optimiser puts the steps of integers in the lanes, and gathers each.
+                    let step = if T::INTEGER && N == 8 { std::hint::black_box(step) } else { step };
                     for end in 0..2 {
                         let values = b.as_ptr().offset(step * b.row_stride()).add(ends[end]).cast::<[T; N]>().read();
                         for nth in 0..ROWS {

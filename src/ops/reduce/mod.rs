@@ -78,14 +78,14 @@ pub fn whole<T: Element, R: Reducer<T>>(x: &View, reducer: &R) -> Result<Option<
 /// Whether `holds` for any part of `inputs`. The start is tried before the pool is, and no part once one has held.
 pub fn any_part(inputs: &[Operand<'_>], holds: &(dyn Fn(&[&[u8]]) -> bool + Sync)) -> Result<bool> {
     const START: usize = 256;
-    let (found, scan) = (AtomicBool::new(false), exec::Scan::new(inputs));
+    let found = AtomicBool::new(false);
     let look = |slices: &[&[u8]]| {
         if !found.load(Relaxed) && holds(slices) {
             found.store(true, Relaxed);
         }
     };
-    if scan.count > PART {
-        scan.visit(0..START, &mut |slices| look(slices))?;
+    if matches!(inputs[0], Operand::View(x) if x.count() > PART) {
+        exec::Scan::new(inputs).visit(0..START, &mut |slices| look(slices))?;
     }
     if !found.load(Relaxed) {
         zipped(inputs, 1, &|slices| (look(slices), 0u8).1, &|_, _| 0)?;

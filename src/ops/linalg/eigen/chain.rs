@@ -9,8 +9,8 @@ use faer::MatRef;
 
 /// Rows that a chain is applied to together: enough to hide its latency, and few enough to stay in registers.
 pub(super) const STRIP: usize = 16;
-/// Reflectors that are applied to one strip after another. They stay in the second-level cache beside it.
-const MOST_PENDING: usize = 4096;
+/// Pending reflectors for each column of a product. They stream past a strip, which is fetched once for all of them.
+const PENDING_EACH: usize = 16;
 
 /// `I - tau v vᵀ`, where `v` starts with 1.
 #[derive(Clone, Copy)]
@@ -90,7 +90,7 @@ impl<T: Real> Product<T> {
     pub fn multiply(&mut self, first: usize, chain: &[Reflector<T>]) -> Result<()> {
         self.pending.extend_from_slice(chain);
         self.chains.push((first, chain.len()));
-        if self.pending.len() >= MOST_PENDING { self.catch_up() } else { Ok(()) }
+        if self.pending.len() >= PENDING_EACH * self.order { self.catch_up() } else { Ok(()) }
     }
 
     fn catch_up(&mut self) -> Result<()> {
