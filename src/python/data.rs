@@ -92,14 +92,18 @@ pub fn copied(dtype: DType, data: &Bound<'_, PyAny>) -> PyResult<View> {
 }
 
 /// Whether lists of Python's own floats and ints hold a float. `None` for other data, or more than `budget` items.
-fn holds_floats(data: &Bound<'_, PyAny>, budget: &mut usize) -> Option<bool> {
+fn holds_floats(data: &Bound<'_, PyAny>, depth: usize, budget: &mut usize) -> Option<bool> {
     if let Some(number) = values::own_number(data) {
         return Some(matches!(number, Scalar::Float(_)))
             .filter(|&is_float| !is_float || data.is_instance_of::<PyFloat>());
     }
-    let is_plain = data.is_exact_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>();
+    let is_plain =
+        depth < MAX_DIMS && (data.is_exact_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>());
     *budget = budget.checked_sub(is_plain.then(|| data.len().ok())?.filter(|&len| len > 0)?)?;
-    values::sequence(data)?.as_slice().iter().try_fold(false, |found, item| Some(found | holds_floats(item, budget)?))
+    values::sequence(data)?
+        .as_slice()
+        .iter()
+        .try_fold(false, |found, item| Some(found | holds_floats(item, depth + 1, budget)?))
 }
 
 /// `tensor(data, dtype)` for short lists of numbers and for arrays of a tensor's type, where asking NumPy would be most
@@ -116,7 +120,7 @@ pub fn copy_plain<'py>(data: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> P
         let out = View::unfilled_like(chosen.unwrap_or(array.dtype()), &array)?;
         copy_exactly(&out, &array).map(|()| out)?
     } else if values::own_number(data).is_none()
-        && let Some(has_floats) = holds_floats(data, &mut { MOST_ITEMS })
+        && let Some(has_floats) = holds_floats(data, 0, &mut { MOST_ITEMS })
     {
         copied(chosen.unwrap_or_else(|| if has_floats { default_type() } else { DType::Long }), data)?
     } else {

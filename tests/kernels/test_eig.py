@@ -109,6 +109,21 @@ def test_eigenvectors_stay_right_where_scaling_would_spoil_them(dtype):
         assert_eigenpairs(np.triu(np.random.default_rng(order).normal(size=(order, order)), -1).astype(dtype))
 
 
+def test_asking_for_vectors_changes_no_eigenvalue_of_a_badly_scaled_matrix():
+    a = np.zeros((5, 5), np.float32)
+    a[[0, 0, 1, 2, 3, 3, 4], [1, 2, 4, 2, 1, 4, 3]] = 1e5, -1e6, -1e5, 1e3, -1e-8, 1e7, 1e-4
+    assert_same_spectrum(eigenpairs(a)[0], [0, 0, 1000**0.5, -(1000**0.5), 1000], 1e-3)
+    rng = np.random.default_rng(0)
+    for order in rng.integers(3, 9, 500):
+        a = 10.0 ** rng.integers(-17, 17, (order, order)) * rng.integers(-1, 2, (order, order))
+        np.testing.assert_array_equal(eigenpairs(a)[0], eigenvalues_of(a))
+
+
+def test_eigenvalues_lie_in_memory_as_complex_numbers():
+    found = t7.eig(t7.tensor([[0.0, -1, 0], [1, 0, 0], [0, 0, 2]]))[0]
+    assert found.numpy().view(complex).ravel().tolist() == [1j, -1j, 2]
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_shuffled_triangle_has_exactly_its_diagonal_for_eigenvalues(dtype):
     rng = np.random.default_rng(0)

@@ -236,13 +236,6 @@ def test_tensor_refuses_values_that_the_chosen_type_would_change(data):
         t7.tensor(data, t7.ByteTensor)
 
 
-def test_tensor_refuses_a_list_that_holds_itself():
-    endless = []
-    endless.append(endless)
-    with pytest.raises(ValueError, match="dimension"):
-        t7.tensor(endless)
-
-
 def test_tensor_copies_a_tensor():
     x = t7.range(1, 3)
     assert t7.tensor(x).storage() is not x.storage()

@@ -228,6 +228,21 @@ def test_hooks_that_recurse_for_ever_raise():
     assert run_python(source).split() == ["refused"] * 2
 
 
+def test_a_list_that_holds_itself_is_refused_on_the_smallest_stack():
+    source = """
+        import threading, numpy, torch7rs as t7
+        endless = []
+        endless.append(endless)
+        def convert():
+            for make in (t7.tensor, t7.Tensor):
+                try: make(endless)
+                except ValueError: print("refused")
+        threading.stack_size(128 << 10)
+        threading.Thread(target=convert).start()
+    """
+    assert run_python(source).split() == ["refused"] * 2
+
+
 @pytest.mark.parametrize(
     ("link", "links"),
     [
