@@ -13,8 +13,8 @@ use crate::kernels::lanes::map2;
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::MatMut;
-use realfft::RealFftPlanner;
 use realfft::num_complex::Complex;
+use realfft::{RealFftPlanner, RealToComplex};
 
 /// Frames whose spectra are turned into columns at once, so that whole cache lines are written.
 const TOGETHER: usize = 32;
@@ -76,10 +76,9 @@ impl Stft {
             Some(given) => inside.copy_from_slice(&dense(given)?),
             None => inside.fill(T::ONE),
         }
-        let scale: T = crate::element::Element::cast(if self.normalized { (n_fft as f64).sqrt().recip() } else { 1.0 });
         crate::memory::probe(n_fft.saturating_mul(768))?;
         let fft = RealFftPlanner::<T>::new().plan_fft_forward(n_fft);
-        let (signals, half) = (samples.len() / len, fft.complex_len());
+        let signals = samples.len() / len;
         fresh(&[signals, bins, frames, 2], |out: &mut [T]| {
             let per_task = exec::items_per_task(signals * frames, n_fft * 16).next_multiple_of(TOGETHER).min(frames);
             let (each, mut pairs) =
@@ -92,30 +91,39 @@ impl Stft {
                 rest = Some(later).filter(|later| later.ncols() > 0);
                 (own, &samples[task / each * len + first * self.hop_length..])
             });
-            exec::each(tasks, (signals * frames).saturating_mul(n_fft * 16), |(mut out, samples)| {
-                let mut frame = Array::<T>::unfilled(n_fft)?;
-                let mut spectra = Array::<Complex<T>>::unfilled(TOGETHER.min(out.ncols()) * half)?;
-                let mut scratch = Array::<Complex<T>>::zeroed(fft.get_scratch_len())?;
-                for first in (0..out.ncols()).step_by(TOGETHER) {
-                    let count = TOGETHER.min(out.ncols() - first);
-                    for (spectrum, nth) in spectra.chunks_exact_mut(half).zip(first..first + count) {
-                        let samples = &samples[nth * self.hop_length..];
-                        map2(narrow_arch(), &mut frame, samples, &window, |sample, weight| sample * weight);
-                        fft.process_with_scratch(&mut frame, spectrum, &mut scratch)
-                            .expect("the plan made these buffers");
-                    }
-                    for (bin, row) in out.as_mut().subcols_mut(first, count).row_iter_mut().enumerate() {
-                        let (from, sign) = if bin < half { (bin, scale) } else { (n_fft - bin, -scale) };
-                        for (nth, out) in
-                            row.try_as_row_major_mut().expect("adjacent").as_slice_mut().iter_mut().enumerate()
-                        {
-                            let value = spectra[nth * half + from];
-                            *out = [value.re * scale, value.im * sign];
-                        }
-                    }
-                }
-                Ok(())
-            })
+            let work = (signals * frames).saturating_mul(n_fft * 16);
+            exec::each(tasks, work, |(out, samples)| self.transform(out, samples, &window, &*fft))
         })
+    }
+
+    /// Fills each column of `out` with the spectrum of one frame.
+    fn transform<T: Real>(
+        &self,
+        mut out: MatMut<'_, [T; 2]>,
+        samples: &[T],
+        window: &[T],
+        fft: &dyn RealToComplex<T>,
+    ) -> Result<()> {
+        let (n_fft, half) = (self.n_fft, fft.complex_len());
+        let scale: T = crate::element::Element::cast(if self.normalized { (n_fft as f64).sqrt().recip() } else { 1.0 });
+        let mut frame = Array::<T>::unfilled(n_fft)?;
+        let mut spectra = Array::<Complex<T>>::unfilled(TOGETHER.min(out.ncols()) * half)?;
+        let mut scratch = Array::<Complex<T>>::zeroed(fft.get_scratch_len())?;
+        for first in (0..out.ncols()).step_by(TOGETHER) {
+            let count = TOGETHER.min(out.ncols() - first);
+            for (spectrum, nth) in spectra.chunks_exact_mut(half).zip(first..first + count) {
+                let samples = &samples[nth * self.hop_length..];
+                map2(narrow_arch(), &mut frame, samples, window, |sample, weight| sample * weight);
+                fft.process_with_scratch(&mut frame, spectrum, &mut scratch).expect("the plan made these buffers");
+            }
+            for (bin, row) in out.as_mut().subcols_mut(first, count).row_iter_mut().enumerate() {
+                let (from, sign) = if bin < half { (bin, scale) } else { (n_fft - bin, -scale) };
+                let row = row.try_as_row_major_mut().expect("adjacent").as_slice_mut();
+                for (out, value) in row.iter_mut().zip(spectra[from..].iter().step_by(half)) {
+                    *out = [value.re * scale, value.im * sign];
+                }
+            }
+        }
+        Ok(())
     }
 }
