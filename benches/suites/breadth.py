@@ -106,7 +106,8 @@ def matrices() -> Iterator[Row]:
 
 def algebra() -> Iterator[Row]:
     for kind, dtype in INTEGERS.items():
-        yield op.product(f"integer/mm {kind}", *[Input((201, 201), dtype, 0, 9)] * 2)
+        square = Input((201, 201), dtype, 0, 9)
+        yield op.product(f"integer/mm {kind}", square, square)
     for order in (33, 301, 1001):
         a, b = {"a": positive_definite(order)}, {"b": doubles(order, 3)}
         yield Row(f"inverse/{order}", race("t7.inverse(a)", "np.linalg.inv(a)", "a.inverse()"), a)
