@@ -58,6 +58,14 @@ const ATAN: Fit = (
       0.05879578429582425, -0.06666435677235948, 0.07692294712540285, -0.09090908620322523, 0.11111111100917376,
       -0.14285714285599188, 0.19999999999999488, -0.3333333333333333],
 );
+/// (asin(r) - r) / r³ in r², for |r| ≤ 1/2.
+#[rustfmt::skip]
+const ASIN: Fit = (
+    &[0.038085025, 0.026554542, 0.04500138, 0.07498855, 0.16666673],
+    &[0.028169218060881414, -0.010749050339697808, 0.01603551434914882, 0.0078029494773533175, 0.011875494382636922,
+      0.013929652902326633, 0.017355259955786323, 0.02237204763174451, 0.03038194736709848, 0.044642857103423646,
+      0.07500000000020764, 0.1666666666666665],
+);
 
 // What is left of each constant after rounding it to Float or to Double.
 const LN_2_REST: (f64, f64) = (-1.9046542e-09, 2.3190468138462996e-17);
@@ -355,10 +363,27 @@ fn fast_atan2<T: Real>(y: T, x: T) -> T {
     (if x.is_sign_negative() { T::PI() - angle } else { angle }).copysign(y)
 }
 
-/// The other leg of a right triangle whose hypotenuse is 1.
+/// Whether |x| is over 1/2, and then half of acos(|x|), or otherwise asin(|x|).
 #[inline(always)]
-fn other_leg<T: Real>(x: T) -> T {
-    Float::sqrt(x.mul_add(-x, T::ONE))
+fn small_arc<T: Real>(x: T) -> (bool, T) {
+    let (size, half) = (Float::abs(x), real::<T>(0.5));
+    let square_of_half_chord = size.mul_add(-half, half);
+    let (r, z) =
+        if size > half { (Float::sqrt(square_of_half_chord), square_of_half_chord) } else { (size, size * size) };
+    (size > half, (r * z).mul_add(polynomial(z, ASIN), r))
+}
+
+#[inline(always)]
+fn fast_asin<T: Real>(x: T) -> T {
+    let (is_halved, arc) = small_arc(x);
+    (if is_halved { arc.mul_add(real(-2.0), T::FRAC_PI_2()) + constant::<T>(HALF_PI_REST[0]) } else { arc }).copysign(x)
+}
+
+#[inline(always)]
+fn fast_acos<T: Real>(x: T) -> T {
+    let (is_halved, arc) = small_arc(x);
+    let steep = if x < T::ZERO { T::PI() - (arc + arc) } else { arc + arc };
+    if is_halved { steep } else { T::FRAC_PI_2() - (arc.copysign(x) - constant::<T>(HALF_PI_REST[0])) }
 }
 
 /// Defines a function of slices from its fast form, that form's domain, and its form in the C library. A still faster
@@ -401,8 +426,8 @@ function!(sigmoid: |x| sigmoid_from(x, fast_exp(-Float::abs(x))), true, x.min(0.
 function!(sin: |x| sin_cos(x).0, !is_huge_angle(x), x.sin());
 function!(cos: |x| sin_cos(x).1, !is_huge_angle(x), x.cos());
 function!(tan: |x| { let (sin, cos) = sin_cos(x); sin / cos }, !is_huge_angle(x), x.tan());
-function!(asin: |x| fast_atan2(x, other_leg(x)), x != T::HIGHEST, x.asin());
-function!(acos: |x| fast_atan2(other_leg(x), x), x != T::HIGHEST, x.acos());
+function!(asin: |x| fast_asin(x), x != T::HIGHEST, x.asin());
+function!(acos: |x| fast_acos(x), x != T::HIGHEST, x.acos());
 function!(atan: |x| fast_atan2(x, T::ONE), x != T::HIGHEST, x.atan());
 function!(atan2(rises, runs) on (rises, runs) => |y, x| fast_atan2(y, x), Float::abs(y) + Float::abs(x) != T::HIGHEST,
     y.atan2(x));
