@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import breadth, calls, drawn, files, forms, lua, models, scaled, sweep, tensors, threads
+from . import breadth, calls, drawn, files, forms, lua, models, scaled, sweep, tensors, thin, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -10,6 +10,7 @@ SUITES = {
     "sweep": sweep.TABLES,
     "scaled": scaled.TABLES,
     "forms": forms.TABLES,
+    "thin": thin.TABLES,
     "breadth": breadth.TABLES,
     "calls": calls.TABLES,
     "drawn": drawn.TABLES,

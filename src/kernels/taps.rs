@@ -69,28 +69,36 @@ impl<T: Number> Product<'_, T> {
         }
     }
 
-    /// Returns `ROWS`.
+    /// Computes up to `ROWS` of the `wanted` rows, and returns how many. The last is taken again to fill a block.
     #[inline(always)]
-    fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize) -> usize {
-        let mut left = 0;
+    fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize, wanted: usize) -> usize {
+        let (mut left, count) = (0, wanted.min(ROWS));
+        // Hidden, or the optimiser spends an addition on each row of each term.
+        let rows = black_box(std::array::from_fn(|row| row.min(count - 1) as isize * self.weights.row_stride()));
         while left < self.out.ncols() {
             let is_wide = ROWS <= 2 || S::REGISTER_COUNT >= 32 && !T::INTEGER;
             left += lanes::<T, S>()
                 * match (self.out.ncols() - left).div_ceil(lanes::<T, S>()) {
-                    3 | 5 if is_wide => self.block::<S, ROWS, 3>(simd, top, left),
-                    4.. if is_wide => self.block::<S, ROWS, 4>(simd, top, left),
-                    2.. if !T::INTEGER => self.block::<S, ROWS, 2>(simd, top, left),
-                    _ => self.block::<S, ROWS, 1>(simd, top, left),
+                    3 | 5 if is_wide => self.block::<S, ROWS, 3>(simd, (top, left), &rows, count),
+                    4.. if is_wide => self.block::<S, ROWS, 4>(simd, (top, left), &rows, count),
+                    2.. if !T::INTEGER => self.block::<S, ROWS, 2>(simd, (top, left), &rows, count),
+                    _ => self.block::<S, ROWS, 1>(simd, (top, left), &rows, count),
                 };
         }
-        ROWS
+        count
     }
 
     /// Keeps a block of `ROWS` by `WIDE` registers for the whole sum, and returns `WIDE`. A last register that
     /// would pass the end of the row overlaps the one before it.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-    fn block<S: Simd, const ROWS: usize, const WIDE: usize>(&mut self, simd: S, top: usize, left: usize) -> usize {
+    fn block<S: Simd, const ROWS: usize, const WIDE: usize>(
+        &mut self,
+        simd: S,
+        (top, left): (usize, usize),
+        rows: &[isize; ROWS],
+        count: usize,
+    ) -> usize {
         let zero = T::ZERO.splat(simd);
         let mut sums = [[zero; WIDE]; ROWS];
         let lanes = lanes::<T, S>();
@@ -99,13 +107,13 @@ impl<T: Number> Product<'_, T> {
         // SAFETY: the callers keep the block inside `out`, and have checked the shapes and every start.
         unsafe {
             let (corner, down) = (self.out.as_ptr_mut(), self.out.row_stride());
-            let out =
-                |row, column| corner.offset((top + row) as isize * down).add(offset(column)).cast::<T::Vector<S>>();
+            let out = |row, column| {
+                corner.wrapping_offset((top + row) as isize * down).wrapping_add(offset(column)).cast::<T::Vector<S>>()
+            };
             let mut terms = Terms {
                 sources: [self.source.as_ptr(); WIDE],
                 weights: self.weights.ptr_at(top, 0),
-                // Hidden, or the optimiser spends an addition on each row of each term.
-                rows: black_box(std::array::from_fn(|row| row as isize * self.weights.row_stride())),
+                rows: *rows,
                 across: self.weights.col_stride(),
             };
             for column in 0..WIDE {
@@ -169,17 +177,26 @@ impl<T: Number> Product<'_, T> {
             let alpha = self.alpha.splat(simd);
             if !self.accumulate {
                 for row in 0..ROWS {
+                    if row == count {
+                        break;
+                    }
                     for column in 0..WIDE {
                         out(row, column).write_unaligned(T::multiply_add(simd, alpha, sums[row][column], zero));
                     }
                 }
             } else if WIDE == 1 && overlap > 0 {
                 for row in 0..ROWS {
+                    if row == count {
+                        break;
+                    }
                     let new = T::masked(simd, T::multiply_add(simd, alpha, sums[row][0], zero), mask::<T, S>(overlap));
                     out(row, 0).write_unaligned(T::multiply_add(simd, one, new, out(row, 0).read_unaligned()));
                 }
             } else {
                 for row in 0..ROWS {
+                    if row == count {
+                        break;
+                    }
                     // All are read before any is written, so overlapping registers agree.
                     for column in 0..WIDE {
                         let old = out(row, column).read_unaligned();
@@ -254,17 +271,12 @@ impl<T: Number> WithSimd for Product<'_, T> {
             assert!(span <= self.source.len() && (1..=rows - first).contains(&batch.rows));
             let (mut top, end) = (first, first + batch.rows);
             while top < end {
-                // Rows that are only written may be written twice, which is faster than taking the last few one by one.
-                let (left, room) = (end - top, if self.accumulate { end - top } else { batch.rows });
                 // Eight rows go faster as two fours than as six and two more.
-                top += if left == 1 || room < 4 && T::INTEGER {
-                    self.rows::<S, 1>(simd, top)
-                } else if !T::INTEGER && (left == 2 || room < 4) {
-                    self.rows::<S, 2>(simd, top)
-                } else if T::INTEGER || left <= 4 || left / 2 == 4 || room < ROW_STEP {
-                    self.rows::<S, 4>(simd, top.min(end - 4))
-                } else {
-                    self.rows::<S, ROW_STEP>(simd, top.min(end - ROW_STEP))
+                top += match end - top {
+                    1 => self.rows::<S, 1>(simd, top, 1),
+                    2 if !T::INTEGER => self.rows::<S, 2>(simd, top, 2),
+                    left if T::INTEGER || matches!(left, 3 | 4 | 7 | 8) => self.rows::<S, 4>(simd, top, left),
+                    left => self.rows::<S, ROW_STEP>(simd, top, left),
                 };
             }
             (first, self.source) = (end, self.source.get(batch.step..).unwrap_or_default());

@@ -131,6 +131,25 @@ def test_every_small_width_of_a_product(dtype):
             assert_same(lay_out(c).addmm(2, lay_out(a, "offset"), lay_out(b, "offset")), c + 2 * (a @ b))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_a_thin_product_writes_its_result_and_nothing_beside_it(dtype, orders):
+    rng, margin = np.random.default_rng(0), 32
+    widths = [*range(1, 10), 12, 13, 15, 16, 17, 31, 32, 33]
+    narrow = [(m, k, n) for m in [*range(1, 15), 65] for k in (2, 16, 17, 101) for n in widths]
+    wide = [(m, k, n) for m in (2, 3, 5, 7, 24, 25) for k, n in [(3, 1500), (32, 200), (33, 200), (150, 700)]]
+    long_rows = [(m, 1031, 1) for m in range(4, 19)]
+    for m, k, n in [*narrow, *wide, *long_rows]:
+        a, b = (
+            rng.integers(-3, 4, shape).astype(dtype, order)
+            for shape, order in zip([(m, k), (k, n)], orders, strict=True)
+        )
+        memory = np.full(m * n + 2 * margin, 7, dtype)
+        out, x, y = map(t7.from_numpy, (memory[margin:-margin].reshape(m, n), a, b))
+        t7.mm(out, x, y).addmm(2, x, y)
+        assert np.array_equal(memory, np.pad(3 * (a @ b).ravel(), margin, constant_values=7)), (m, k, n)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int8"])
 def test_batches_of_every_small_height(dtype):
     """The last rows of a matrix may be computed twice, and must not reach into its neighbours."""
@@ -156,7 +175,7 @@ def test_batches_by_transposed_matrices(sides, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
-    "sides", [(1, 3, 40), (40, 7, 1), (2, 37, 9), (7, 9, 11), (13, 21, 19), (5, 300, 67), (70, 11, 3)]
+    "sides", [(1, 3, 40), (40, 7, 1), (2, 37, 9), (7, 9, 11), (13, 21, 19), (5, 300, 67), (70, 11, 3), (3, 70, 9)]
 )
 @pytest.mark.parametrize("order", "CF")
 def test_an_infinity_reaches_only_its_own_row_and_column(dtype, sides, order):

@@ -3,6 +3,9 @@
 
 mod batch;
 mod dots;
+#[cfg(target_arch = "x86_64")]
+mod masked;
+mod narrow;
 mod panels;
 mod reused;
 mod shares;
@@ -15,9 +18,10 @@ pub use reused::Reused;
 use super::Number;
 use super::repeated::LONG_RUN;
 use super::taps::fewest_columns;
-use super::vectors::most_lanes;
+use super::vectors::{most_lanes, odd_lines};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::{cache_bytes, is_line_wide};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::reborrow::IntoConst;
@@ -54,8 +58,8 @@ struct Job<'a, T> {
     accumulate: bool,
 }
 
-/// Up to this many rows, dot products cost less than turning the columns of `b` into rows.
-const MOST_DOTTED: usize = 8;
+/// Columns of `b` that are no longer are turned many at a time, since a panel's strips would each take a call.
+const SHORT_COLUMN: usize = 32;
 /// Rows of a narrow output that are turned while they are in the cache.
 const TURNED_ROWS: usize = 2048;
 
@@ -98,7 +102,7 @@ impl<'a, T: Number> Job<'a, T> {
     fn run(&mut self) -> Result<()> {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
         if rows.min(columns) >= 2 && rows.max(columns).max(depth) < 16 && depth > 0 && self.has_plain_rows() {
-            thin::narrow(self);
+            narrow::multiply(self);
             return Ok(());
         }
         self.run_large()
@@ -137,13 +141,15 @@ impl<'a, T: Number> Job<'a, T> {
             && self.has_plain_rows()
             && columns >= 128
             && depth >= thin::GROUP
-            && depth * columns * size_of::<T>() > panels::FAR_BYTES
+            && depth * columns * size_of::<T>() > if is_line_wide() { cache_bytes() } else { panels::FAR_BYTES }
         {
             thin::sum_of_scaled_rows(self);
         } else if self.prefers_turning() {
             self.turned()?;
         } else if self.is_narrow_and_transposed() {
             self.as_mut().by_rows(TURNED_ROWS).try_for_each(|mut band| band.turned())?;
+        } else if self.b.col_stride() != 1 && depth <= SHORT_COLUMN && rows <= 64 {
+            self.with_b_in_rows()?;
         } else {
             assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
             panels::multiply(self)?;
@@ -161,6 +167,16 @@ impl<'a, T: Number> Job<'a, T> {
         Ok(())
     }
 
+    fn with_b_in_rows(&mut self) -> Result<()> {
+        let depth = self.b.nrows();
+        let width = (panels::NEAR_BYTES / 2 / size_of::<T>() / depth).next_multiple_of(64).min(self.b.ncols());
+        let pitch = odd_lines::<T>(width);
+        let mut room = Array::unfilled(depth * pitch)?;
+        self.as_mut().by_columns(width).try_for_each(|mut band| {
+            panels::multiply(&mut Job { b: in_rows(&mut room, pitch, band.b), ..band.as_mut() })
+        })
+    }
+
     /// Whether to turn `a` and the output rather than a much larger `b`, such as the weights of a linear layer.
     fn prefers_turning(&self) -> bool {
         let (rows, (depth, columns)) = (self.a.nrows(), self.b.shape());
@@ -173,9 +189,13 @@ impl<'a, T: Number> Job<'a, T> {
     /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
     fn is_narrow_and_transposed(&self) -> bool {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
-        let fewest = fewest_columns::<T>();
-        let wastes = columns < fewest || 3 * columns <= 2 * columns.next_multiple_of(fewest);
-        self.a.row_stride() == 1 && wastes && rows >= 64 && depth + 2 >= columns
+        let (fewest, is_masked) = (fewest_columns::<T>(), is_line_wide() && !T::INTEGER);
+        let wastes = columns < if is_masked { most_lanes::<T>() + 1 } else { fewest }
+            || 3 * columns <= 2 * columns.next_multiple_of(fewest);
+        // The sums must repay turning the output.
+        let repays =
+            if rows >= 64 { depth + 2 >= columns << u8::from(is_masked) } else { rows > columns && depth >= 64 };
+        self.a.row_stride() == 1 && wastes && repays
     }
 
     fn turned(&mut self) -> Result<()> {
@@ -192,11 +212,12 @@ impl<'a, T: Number> Job<'a, T> {
 }
 
 /// Whether so many `rows` are best multiplied by the columns of `b` where they lie.
-fn suits_dots<T>(rows: usize, b: MatRef<'_, T>) -> bool {
+fn suits_dots<T: Number>(rows: usize, b: MatRef<'_, T>) -> bool {
     let (depth, columns) = b.shape();
-    b.row_stride() == 1
-        && rows <= columns
-        && (rows == 1 && depth > 1 || rows <= MOST_DOTTED && depth >= 16 * rows || columns <= 4 && depth >= 16)
+    // With more rows or shorter sums, it costs less to turn the columns of `b` into rows.
+    let few = if is_line_wide() && size_of::<T>() == 4 { 12 } else { 8 };
+    let repays = if T::INTEGER { rows <= 8 && depth >= 16 * rows } else { rows <= few && depth + 4 >= 8 * rows };
+    b.row_stride() == 1 && rows <= columns && (rows == 1 && depth > 1 || repays || columns <= 4 && depth >= 16)
 }
 
 /// A copy whose rows are `pitch` apart.

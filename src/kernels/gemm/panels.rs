@@ -1,11 +1,11 @@
 //! The general product: `b` is taken a panel at a time, which stays in the second-level cache while all of `a` passes it.
 #![allow(unsafe_code)]
 
-use super::{Job, in_rows, thin};
+use super::{Job, in_rows, narrow};
 use crate::error::Result;
-use crate::exec::simd::cache_bytes;
+use crate::exec::simd::{cache_bytes, is_amd, is_line_wide};
 use crate::kernels::Number;
-use crate::kernels::taps::{Product, ROW_STEP, fewest_columns};
+use crate::kernels::taps::{Product, ROW_STEP};
 use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::memory::Array;
 use faer::MatRef;
@@ -23,7 +23,8 @@ pub(super) const NEAR_BYTES: usize = 32 << 10;
 pub(super) const FAR_BYTES: usize = 256 << 10;
 /// So few columns of `a` stay in the first-level cache however far apart they are.
 const FEW_TERMS: usize = 4;
-/// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
+/// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams. Both
+/// limits are wider for a `b` that fits the second-level cache.
 pub(super) const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
 /// Every block reads all the cache lines of a narrow, transposed `a`. This many of its columns stay near.
@@ -47,14 +48,22 @@ pub(super) fn most_depth<T>() -> usize {
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
+    let whole_b = (job.b.row_stride() as usize * depth).max(columns) * size_of::<T>();
+    if job.b.col_stride() == 1 && narrow::suits::<T>(job.b.shape()) && (rows <= 8 || whole_b <= NEAR_BYTES) {
+        narrow::multiply(job);
+        return Ok(());
+    }
     // With few columns, time goes on reading `a`, which arrives faster in long runs.
     let deepest = most_depth::<T>() * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
     let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
     let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
+    // Intel's cores wait longest for blocks that are only a cache line wide.
+    let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
     let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
-    let packs_b = job.b.col_stride() != 1 || rows > FEW_ROWS && is_far(b_span, rows >= 16 * ROW_STEP);
+    let (few_rows, streams) = if whole_b <= cache_bytes() { (2 * FEW_ROWS, 4 * STREAMS) } else { (FEW_ROWS, STREAMS) };
+    let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
         in_place(job, &starts(depth, job.b.row_stride() as usize));
         return Ok(());
@@ -62,7 +71,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let (deepest, widest) = match packs_b || !is_far(b_span, false) {
         true if !packs_a && !packs_b && job.a.col_stride() != 1 && depth > deepest => (SHALLOW, columns),
         true => (deepest, panel_bytes() / size_of::<T>() / depth.clamp(deepest / 8, deepest)),
-        false => (STREAMS, panel_bytes() / size_of::<T>() / 4 / FEW_ROWS),
+        false => (streams, panel_bytes() / size_of::<T>() / 4 / FEW_ROWS),
     };
     let ((stretch, deeps), (width, lefts)) = (parts(depth, deepest, 1), parts(columns, widest, 4 * line));
     let tallest = if !packs_a {
@@ -96,7 +105,10 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
 
 #[inline(always)]
 pub(super) fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
-    (0..count).map(|row| row * stride).collect()
+    // Collecting would check the capacity for each.
+    let mut starts = SmallVec::from_elem(0, count);
+    starts.iter_mut().enumerate().for_each(|(row, start)| *start = row * stride);
+    starts
 }
 
 pub(super) fn packed_len<T: Number>(depth: usize, columns: usize) -> usize {
@@ -140,8 +152,8 @@ pub(super) fn by_packed<T: Number>(job: Job<'_, T>, source: &[T], starts: &[usiz
 #[inline]
 fn in_place<T: Number>(job: &mut Job<'_, T>, starts: &[usize]) {
     let Job { ref mut out, a, b, alpha, accumulate } = *job;
-    if b.ncols() < fewest_columns::<T>() {
-        return thin::narrow(job);
+    if narrow::suits::<T>(b.shape()) {
+        return narrow::multiply(job);
     }
     assert!(b.col_stride() == 1 && b.row_stride() >= 0);
     // SAFETY: this is the span from the matrix's first element to its last, all in one buffer.

@@ -37,8 +37,10 @@ pub(super) fn multiply<T: Number>(mut job: Job<'_, T>) -> Result<()> {
     let bytes = |stride: isize| stride as usize * size_of::<T>();
     let packs_a = match (job.a.row_stride(), job.a.col_stride()) {
         (down, 1) => columns >= 512 && bytes(down).is_multiple_of(CACHE_WAY_BYTES),
-        // Only the widest blocks do enough with a term to wait for its cache line.
-        (1, across) if is_line_wide() => bytes(across).is_multiple_of(CACHE_WAY_BYTES / 2),
+        // Only the widest blocks do enough with a term to wait for its cache line, and only if that is near.
+        (1, across) if is_line_wide() && bytes(across) * stretch <= panel_bytes() => {
+            bytes(across).is_multiple_of(CACHE_WAY_BYTES / 2)
+        }
         _ => true,
     };
     let ((band, tops), panel_len) = (parts(rows, BAND, ROW_STEP), packed_len::<T>(stretch, width));

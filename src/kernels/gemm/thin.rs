@@ -1,4 +1,4 @@
-//! Products whose rows are shorter than a register, or that have only one row or one term.
+//! Products that have only one row or one term, or whose factor is a list of points.
 #![allow(unsafe_code)]
 
 use super::Job;
@@ -9,64 +9,6 @@ use faer::MatRef;
 
 /// Rows of `b` that are read at once.
 pub(super) const GROUP: usize = 8;
-/// Rows of the output that are computed at once.
-const ROWS: usize = 4;
-
-/// For fewer than 16 columns, which must be adjacent in `b` and in the output.
-#[inline]
-pub(super) fn narrow<T: Number>(job: &mut Job<'_, T>) {
-    [by_ends::<T, 1>, by_ends::<T, 2>, by_ends::<T, 4>, by_ends::<T, 8>][job.b.ncols().ilog2() as usize](job);
-}
-
-/// Takes each row of `b` and the output as its first `N` elements and its last `N`, and the last row again to fill a
-/// group. These overlap, so nothing is masked or padded.
-fn by_ends<T: Number, const N: usize>(job: &mut Job<'_, T>) {
-    #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-    fn run<T: Number, const N: usize, const FUSED: bool>(job: &mut Job<'_, T>) {
-        let Job { ref mut out, a, b, alpha, accumulate } = *job;
-        let out = out.as_mut();
-        let ends = [0, b.ncols() - N];
-        for top in (0..a.nrows()).step_by(ROWS) {
-            let row = |nth: usize| (top + nth).min(a.nrows() - 1) as isize;
-            let mut sums = [[[T::ZERO; N]; 2]; ROWS];
-            // SAFETY: a job's shapes agree, and the caller has checked that both ends are `N` adjacent elements of a row.
-            unsafe {
-                for step in 0..b.nrows() as isize {
-                    // Hidden, or the optimiser puts the steps of integers in the lanes, and gathers each.
-                    let step = if T::INTEGER && N == 8 { std::hint::black_box(step) } else { step };
-                    for end in 0..2 {
-                        let values = b.as_ptr().offset(step * b.row_stride()).add(ends[end]).cast::<[T; N]>().read();
-                        for nth in 0..ROWS {
-                            let scale = a.as_ptr().offset(row(nth) * a.row_stride() + step * a.col_stride()).read();
-                            for lane in 0..N {
-                                sums[nth][end][lane] = scale.times_plus::<FUSED>(values[lane], sums[nth][end][lane]);
-                            }
-                        }
-                    }
-                }
-                let place = |nth, end: usize| {
-                    out.as_ptr_mut().offset(row(nth) * out.row_stride()).add(ends[end]).cast::<[T; N]>()
-                };
-                for nth in 0..ROWS {
-                    for end in 0..2 {
-                        let before = if accumulate { place(nth, end).read() } else { [T::ZERO; N] };
-                        for lane in 0..N {
-                            sums[nth][end][lane] = alpha.times_plus::<FUSED>(sums[nth][end][lane], before[lane]);
-                        }
-                    }
-                }
-                for nth in 0..ROWS {
-                    for end in 0..2 {
-                        place(nth, end).write(sums[nth][end]);
-                    }
-                }
-            }
-        }
-    }
-    assert!((N..=2 * N).contains(&job.b.ncols()) && job.b.col_stride() == 1 && job.out.col_stride() == 1);
-    vectorised!(FUSED => run::<T, N, FUSED>(job));
-}
 
 /// One row by a matrix whose rows are adjacent elements. Several distant rows are read at once, as long streams that
 /// keep the memory busy.
