@@ -258,6 +258,7 @@ def test_large_convolution(name, image, kernel, mode):
         (1, 21, 131),
         (131, 21, 1),
         (37, 2, 2),
+        *((83, k, 1) for k in (5, 6, 7)),
         (30001, 3, 3),
         (19, 4, 4),
         (1, 300, 700),

@@ -148,7 +148,7 @@ impl<'a, T: Number> Job<'a, T> {
             self.turned()?;
         } else if self.is_narrow_and_transposed() {
             self.as_mut().by_rows(TURNED_ROWS).try_for_each(|mut band| band.turned())?;
-        } else if self.b.col_stride() != 1 && depth <= SHORT_COLUMN && rows <= 64 {
+        } else if self.b.col_stride() != 1 && depth <= SHORT_COLUMN && rows.min(columns) <= 64 {
             self.with_b_in_rows()?;
         } else {
             assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
@@ -189,9 +189,9 @@ impl<'a, T: Number> Job<'a, T> {
     /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
     fn is_narrow_and_transposed(&self) -> bool {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
-        let (fewest, is_masked) = (fewest_columns::<T>(), is_line_wide() && !T::INTEGER);
-        let wastes = columns < if is_masked { most_lanes::<T>() + 1 } else { fewest }
-            || 3 * columns <= 2 * columns.next_multiple_of(fewest);
+        let is_masked = is_line_wide() && !T::INTEGER;
+        let register = if is_masked { most_lanes::<T>() } else { fewest_columns::<T>() };
+        let wastes = columns < register + usize::from(is_masked) || 3 * columns <= 2 * columns.next_multiple_of(register);
         // The sums must repay turning the output.
         let repays =
             if rows >= 64 { depth + 2 >= columns << u8::from(is_masked) } else { rows > columns && depth >= 64 };

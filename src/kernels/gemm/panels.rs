@@ -48,8 +48,9 @@ pub(super) fn most_depth<T>() -> usize {
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
-    let whole_b = (job.b.row_stride() as usize * depth).max(columns) * size_of::<T>();
-    if job.b.col_stride() == 1 && narrow::suits::<T>(job.b.shape()) && (rows <= 8 || whole_b <= NEAR_BYTES) {
+    let pitch = job.b.row_stride() as usize;
+    let is_small = rows <= 8 || pitch * depth * size_of::<T>() <= NEAR_BYTES;
+    if job.b.col_stride() == 1 && is_small && narrow::suits::<T>(job.b.shape()) {
         narrow::multiply(job);
         return Ok(());
     }
@@ -62,7 +63,8 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     // Intel's cores wait longest for blocks that are only a cache line wide.
     let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
     let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
-    let (few_rows, streams) = if whole_b <= cache_bytes() { (2 * FEW_ROWS, 4 * STREAMS) } else { (FEW_ROWS, STREAMS) };
+    let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= cache_bytes();
+    let (few_rows, streams) = if is_cached { (2 * FEW_ROWS, 8 * STREAMS) } else { (FEW_ROWS, STREAMS) };
     let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
         in_place(job, &starts(depth, job.b.row_stride() as usize));

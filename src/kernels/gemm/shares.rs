@@ -19,7 +19,7 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     let ((rows, depth), columns, cores) = (job.a.shape(), job.b.ncols(), exec::cores_in_use());
     // A thin product is bound by reading its larger factor, which is best done in one block for each thread.
     let reads_across = if rows <= columns { job.b.col_stride() == 1 } else { job.a.row_stride() == 1 };
-    let is_deep = depth >= 8 * rows.max(columns) || rows.min(columns) <= FEW_ROWS && reads_across;
+    let is_deep = depth >= 8 * rows.max(columns) || rows.min(columns) <= 2 * FEW_ROWS && reads_across;
     if is_deep && depth >= 128 * cores && rows * columns <= LARGEST_COPIED {
         return by_depth(job, work, cores * (depth / cores / LONG_STRETCH).clamp(1, 4));
     }
