@@ -115,10 +115,15 @@ pub fn is_amd() -> bool {
     false
 }
 
-/// Runs a `body` that widens `len` floats to double, if the level has fused multiply-add. Intel's cores widen twice as
-/// fast at 512 bits, and AMD's fastest at 256.
+/// Intel's cores read and widen faster at 512 bits, and AMD's fastest at 256.
 #[inline]
-pub fn for_widening<R>(len: usize, body: impl FnOnce() -> R) -> Option<R> {
+pub fn reads_wide() -> bool {
+    is_line_wide() && !is_amd()
+}
+
+/// Runs a `body` that is bound by reading or widening `len` floats, if the level has fused multiply-add.
+#[inline]
+pub fn for_reading<R>(len: usize, body: impl FnOnce() -> R) -> Option<R> {
     match arch_for(len) {
         #[cfg(target_arch = "x86_64")]
         Arch::V4(_) if !is_amd() => at_512_bits(body),

@@ -9,7 +9,7 @@ use super::fold::{LANES, fold2_in_streams};
 use super::reducer::{Fold, Reducer};
 use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows};
 use crate::element::{DType, Element};
-use crate::exec::simd::for_widening;
+use crate::exec::simd::for_reading;
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::hint::black_box;
 
@@ -35,7 +35,7 @@ fn widened<T: Number>(
 ) -> bool {
     T::DTYPE == DType::Float && {
         let (out, rows) = (cast_slice_mut(out), Rows { elements: cast_slice(elements), count, width, stride });
-        for_widening(
+        for_reading(
             len,
             #[inline(always)]
             move || fold(out, rows),
@@ -58,7 +58,7 @@ impl<T: Number, const SQUARES: bool> Reducer<T> for Sum<SQUARES> {
     fn row(&self, xs: &[T], first: usize) -> T::Wide {
         if T::DTYPE == DType::Float && xs.len() >= LONG {
             let (xs, add) = (cast_slice(xs), fused::<SQUARES>());
-            if let Some(total) = for_widening(
+            if let Some(total) = for_reading(
                 xs.len(),
                 #[inline(always)]
                 move || fold2_in_streams::<f32, _, LANES>(xs, xs, 0.0, |total, x, _| add(total, x), f64::plus),

@@ -72,7 +72,7 @@ impl<T: Number> Product<'_, T> {
     /// Computes up to `ROWS` of the `wanted` rows, and returns how many. The last is taken again to fill a block.
     #[inline(always)]
     fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize, wanted: usize) -> usize {
-        let (mut left, count) = (0, wanted.min(ROWS));
+        let (mut left, count) = (0, if T::INTEGER { ROWS } else { wanted.min(ROWS) });
         // Hidden, or the optimiser spends an addition on each row of each term.
         let rows = black_box(std::array::from_fn(|row| row.min(count - 1) as isize * self.weights.row_stride()));
         while left < self.out.ncols() {
@@ -273,7 +273,7 @@ impl<T: Number> WithSimd for Product<'_, T> {
             while top < end {
                 // Eight rows go faster as two fours than as six and two more.
                 top += match end - top {
-                    1 => self.rows::<S, 1>(simd, top, 1),
+                    left if left == 1 || T::INTEGER && left < 4 => self.rows::<S, 1>(simd, top, 1),
                     2 if !T::INTEGER => self.rows::<S, 2>(simd, top, 2),
                     left if T::INTEGER || matches!(left, 3 | 4 | 7 | 8) => self.rows::<S, 4>(simd, top, left),
                     left => self.rows::<S, ROW_STEP>(simd, top, left),

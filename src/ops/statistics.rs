@@ -6,7 +6,7 @@ use super::reduce::{self, along, extremes, whole};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::{at_256_bits, for_widening};
+use crate::exec::simd::{at_256_bits, for_reading};
 use crate::kernels::Number;
 use crate::kernels::fold::{fold2, fold2_in_streams, sum_by};
 use crate::kernels::reducer::{Fold, Moments, Reducer};
@@ -115,7 +115,7 @@ pub fn dot(x: &View, y: &View) -> Result<Scalar> {
         let total = if T::DTYPE == DType::Float {
             // A product of Floats is exact in double, so fusing changes no bit.
             let fused = |total: T::Wide, x: T, y: T| x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast();
-            for_widening(
+            for_reading(
                 2 * xs.len(),
                 #[inline(always)]
                 || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, fused, Number::plus),

@@ -1,11 +1,14 @@
 //! Many small products in one call of the kernel, since choosing and setting it up costs half as much as one of them.
 
 use super::panels::{NEAR_BYTES, starts};
-use super::{matrix, suits_dots};
+use super::{matrix, narrow, suits_dots};
 use crate::kernels::Number;
 use crate::kernels::taps::{Batch, Product, fewest_columns};
 use crate::tensor::View;
 use faer::{MatMut, MatRef};
+
+/// So many narrow rows repay a call for each product.
+const TALL: usize = 24;
 
 /// How many of the matrices of `y` to copy into rows at once, if they are small and each product would turn its own.
 pub fn turned_at_once<T: Number>(rows: usize, y: &View) -> Option<usize> {
@@ -19,7 +22,8 @@ pub fn turned_at_once<T: Number>(rows: usize, y: &View) -> Option<usize> {
 pub fn stacked<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, first: usize, alpha: T) -> bool {
     let (rows, (depth, columns)) = (matrix::<T>(x, 0).nrows(), matrix::<T>(y, 0).shape());
     let step = depth * columns;
-    if columns < fewest_columns::<T>() || step * size_of::<T>() > NEAR_BYTES {
+    let is_narrow = columns < fewest_columns::<T>() || rows >= TALL && narrow::suits::<T>((depth, columns));
+    if is_narrow || step * size_of::<T>() > NEAR_BYTES {
         return false;
     }
     let (Some(left), Some(right)) = (x.as_slice::<T>(), y.as_slice::<T>()) else { return false };

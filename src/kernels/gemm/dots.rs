@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::exec::simd::{arch, narrow_arch};
+use crate::exec::simd::{arch, narrow_arch, reads_wide};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, mask, most_lanes, totals};
 use pulp::{Simd, WithSimd};
@@ -18,7 +18,7 @@ const DISTANT_BYTES: usize = 2 << 20;
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) {
     assert!(job.a.col_stride() == 1 && job.b.row_stride() == 1 && job.b.col_stride() >= 0);
     // A wider register takes longer to total.
-    let is_wide = !T::INTEGER && job.a.ncols() >= 4 * most_lanes::<T>();
+    let is_wide = !T::INTEGER && job.a.ncols() >= 4 * most_lanes::<T>() && (job.a.nrows() > 1 || reads_wide());
     if is_wide { arch() } else { narrow_arch() }.dispatch(Dots(job));
 }
 

@@ -21,11 +21,12 @@ use super::taps::fewest_columns;
 use super::vectors::{most_lanes, odd_lines};
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::{cache_bytes, is_line_wide};
+use crate::exec::simd::{cache_bytes, is_line_wide, reads_wide};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::reborrow::IntoConst;
 use faer::{MatMut, MatRef};
+use narrow::is_masked;
 
 /// The `nth` matrix of an aligned view with two dimensions, or three.
 #[inline]
@@ -133,7 +134,7 @@ impl<'a, T: Number> Job<'a, T> {
             thin::outer(self);
         } else if self.prefers_dots() {
             self.by_dots()?;
-        } else if !(self.has_plain_rows() && columns >= fewest_columns::<T>())
+        } else if !(self.has_plain_rows() && (columns >= fewest_columns::<T>() || is_masked::<T>() && depth < 20))
             && self.as_mut().transposed().prefers_dots()
         {
             self.as_mut().transposed().by_dots()?;
@@ -141,7 +142,7 @@ impl<'a, T: Number> Job<'a, T> {
             && self.has_plain_rows()
             && columns >= 128
             && depth >= thin::GROUP
-            && depth * columns * size_of::<T>() > if is_line_wide() { cache_bytes() } else { panels::FAR_BYTES }
+            && depth * columns * size_of::<T>() > if reads_wide() { cache_bytes() } else { panels::FAR_BYTES }
         {
             thin::sum_of_scaled_rows(self);
         } else if self.prefers_turning() {
@@ -189,9 +190,9 @@ impl<'a, T: Number> Job<'a, T> {
     /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
     fn is_narrow_and_transposed(&self) -> bool {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
-        let is_masked = is_line_wide() && !T::INTEGER;
-        let register = if is_masked { most_lanes::<T>() } else { fewest_columns::<T>() };
-        let wastes = columns < register + usize::from(is_masked) || 3 * columns <= 2 * columns.next_multiple_of(register);
+        let (register, is_masked) = (narrow::register::<T>(), is_masked::<T>());
+        let wastes =
+            columns < register + usize::from(is_masked) || 3 * columns <= 2 * columns.next_multiple_of(register);
         // The sums must repay turning the output.
         let repays =
             if rows >= 64 { depth + 2 >= columns << u8::from(is_masked) } else { rows > columns && depth >= 64 };

@@ -8,17 +8,32 @@ use crate::exec::simd::is_line_wide;
 use crate::kernels::Number;
 use crate::kernels::taps::fewest_columns;
 use crate::kernels::vectors::most_lanes;
+use std::cmp::Ordering;
 use std::hint::black_box;
 
 /// A longer sum repays setting up a block for rows of two registers.
 const SHALLOW: usize = 16;
 
+/// Whether a row that is shorter than a register takes only one.
+#[inline]
+pub(super) fn is_masked<T: Number>() -> bool {
+    !T::INTEGER && is_line_wide()
+}
+
+/// The columns that fill a register.
+#[inline]
+pub(super) fn register<T: Number>() -> usize {
+    if is_masked::<T>() { most_lanes::<T>() } else { fewest_columns::<T>() }
+}
+
 /// Whether to use this kernel, for a `b` of this shape.
 #[inline]
 pub(super) fn suits<T: Number>((depth, columns): (usize, usize)) -> bool {
-    let register = if is_line_wide() { most_lanes::<T>() } else { fewest_columns::<T>() };
-    let is_shallow = (register + 1..=2 * register).contains(&columns) && depth <= SHALLOW;
-    columns < fewest_columns::<T>() || !T::INTEGER && (is_shallow || columns <= register && is_line_wide())
+    match columns.cmp(&register::<T>()) {
+        Ordering::Less => true,
+        Ordering::Equal => is_masked::<T>(),
+        Ordering::Greater => !T::INTEGER && columns <= 2 * register::<T>() && depth <= SHALLOW,
+    }
 }
 
 /// The columns must be adjacent in `b` and in the output, and under 16 unless the job [`suits`].
@@ -32,7 +47,8 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) {
     match job.b.ncols() {
         1 => by_ends::<T, 1>(job),
         2..4 => by_ends::<T, 2>(job),
-        4..=8 => by_ends::<T, 4>(job),
+        4..8 => by_ends::<T, 4>(job),
+        8 if size_of::<T>() > 2 => by_ends::<T, 4>(job),
         _ if T::INTEGER || job.b.ncols() <= 16 => by_ends::<T, 8>(job),
         _ => by_ends::<T, 16>(job),
     }
@@ -82,8 +98,8 @@ pub(super) fn in_groups<T: Number, H: Holder<T>, const ROWS: usize>(
         // SAFETY: a job's shapes agree, and these rows are among its own.
         unsafe {
             for _ in 0..b.nrows() {
-                // Hidden, or the optimiser puts the steps of integers in the lanes, and gathers each.
                 let mut values = zero;
+                // Hidden, or the optimiser puts the steps of integers in the lanes, and gathers each.
                 holder.load(&mut values, if T::INTEGER { black_box(terms) } else { terms });
                 for nth in 0..ROWS {
                     holder.add_scaled(&mut sums[nth], scales.offset(offsets[nth]).read(), &values);
@@ -124,7 +140,14 @@ impl<T: Number, const N: usize, const FUSED: bool> Holder<T> for Ends<N, FUSED> 
     #[inline(always)]
     unsafe fn load(self, row: &mut Self::Row, from: *const T) {
         // SAFETY: both ends are inside the row.
-        unsafe { (row[0], row[1]) = (*from.cast(), *from.add(self.last).cast()) }
+        unsafe {
+            // Read whole, such an end would be one integer, and shifted apart.
+            if T::INTEGER && size_of::<[T; N]>() <= 8 {
+                (0..N).for_each(|lane| (row[0][lane], row[1][lane]) = (*from.add(lane), *from.add(self.last + lane)));
+            } else {
+                (row[0], row[1]) = (*from.cast(), *from.add(self.last).cast());
+            }
+        }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::exec::simd::{at_256_bits, narrow_arch};
+use crate::exec::simd::{for_reading, narrow_arch};
 use crate::kernels::Number;
 use crate::kernels::lanes::{combine, update};
 use faer::MatRef;
@@ -45,8 +45,8 @@ pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
     if !accumulate {
         out.fill(T::ZERO);
     }
-    // Narrower loads draw more from beyond the nearest cache.
-    let fused = at_256_bits(
+    let fused = for_reading(
+        b.nrows() * b.ncols(),
         #[inline(always)]
         || run::<T, true>(out, a, b, alpha),
     );
