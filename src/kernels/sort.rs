@@ -150,12 +150,13 @@ impl Selector {
             return self.first_of_many(row, descending);
         }
         let (k, candidates) = (self.k, &mut *self.candidates);
-        if k == 1 {
-            let earlier = |best: [u64; 2], next: [u64; 2]| select_unpredictable(next[0] < best[0], next, best);
-            candidates[0] =
-                row.iter().zip(0..).map(|(&value, place)| [key(value, descending), place]).fold([u64::MAX, 0], earlier);
-        } else {
-            each_rank(row, |value| key(value, descending), |rank, candidate| candidates[rank.min(k)] = candidate);
+        let key = |value| key(value, descending);
+        match (k, row.len()) {
+            (1, _) => first_without_branches::<T, 1>(candidates, row, key),
+            (2, 5..) => first_without_branches::<T, 2>(candidates, row, key),
+            (3, 9..) => first_without_branches::<T, 3>(candidates, row, key),
+            (4, 9..) => first_without_branches::<T, 4>(candidates, row, key),
+            _ => each_rank(row, key, |rank, candidate| candidates[rank.min(k)] = candidate),
         }
         &mut candidates[..k]
     }
@@ -213,6 +214,30 @@ impl Selector {
 fn may_beat<T: Number>(value: T, bar: T, descending: bool) -> bool {
     let (lower, higher) = if descending { (bar, value) } else { (value, bar) };
     !(lower >= higher)
+}
+
+/// Keeps the first `K` in registers, and moves each down or not as an element arrives.
+#[inline(always)]
+fn first_without_branches<T: Copy, const K: usize>(out: &mut [[u64; 2]], row: &[T], key: impl Fn(T) -> u64) {
+    let mut best = [[0; 2]; K];
+    let mut insert = std::convert::identity(
+        #[inline(always)]
+        |place: usize, value: T, filled: usize| {
+            let (new, old) = ([key(value), place as u64], best);
+            for at in 0..K {
+                let beats = |at: usize| at >= filled || new[0] < old[at][0];
+                for half in 0..2 {
+                    best[at][half] = select_unpredictable(beats(at), new[half], old[at][half]);
+                    if at > 0 {
+                        best[at][half] = select_unpredictable(beats(at - 1), old[at - 1][half], best[at][half]);
+                    }
+                }
+            }
+        },
+    );
+    (0..K).for_each(|place| insert(place, row[place], place));
+    row[K..].iter().zip(K..).for_each(|(&value, place)| insert(place, value, K));
+    out[..K].copy_from_slice(&best);
 }
 
 /// Keeps `best` in order by insertion. Most blocks of a long row hold nothing that beats its last.
