@@ -5,8 +5,9 @@ use super::copy::dense;
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::narrow_arch;
 use crate::kernels::Number;
-use crate::kernels::lanes::update;
+use crate::kernels::lanes::{transform, update};
 use crate::memory::Scatter;
 use crate::tensor::View;
 
@@ -34,6 +35,25 @@ fn along_rows<T: Number, A: Number>(out: &mut [T], elements: &[T], len: usize, s
     for (out, row) in others.chunks_exact_mut(len).zip(elements[2 * half..].chunks_exact(len)) {
         let mut total = start;
         out.iter_mut().zip(row).for_each(|pair| advance(&mut total, pair));
+    }
+}
+
+/// Down the `N` columns of each block of `len` rows.
+#[inline(always)]
+fn down_points<T: Number, A: Number, const N: usize>(
+    out: &mut [T],
+    elements: &[T],
+    len: usize,
+    start: A,
+    step: impl Fn(A, T) -> A,
+) {
+    let (out, points) = (out.as_chunks_mut::<N>().0, elements.as_chunks::<N>().0);
+    for (out, points) in out.chunks_exact_mut(len).zip(points.chunks_exact(len)) {
+        let mut totals = [start; N];
+        for (out, &point) in out.iter_mut().zip(points) {
+            update(&mut totals, &point, &step);
+            transform(out, &totals, Element::cast);
+        }
     }
 }
 
@@ -90,6 +110,9 @@ fn running<T: Number, A: Number>(
                     (3, 1) => along_rows(out, elements, 3, start, step),
                     (4, 1) => along_rows(out, elements, 4, start, step),
                     (_, 1) => vectorised!(along_rows(out, elements, len, start, step)),
+                    (_, 2) => vectorised!(on narrow_arch(), down_points::<T, A, 2>(out, elements, len, start, step)),
+                    (_, 3) => vectorised!(on narrow_arch(), down_points::<T, A, 3>(out, elements, len, start, step)),
+                    (_, 4) => vectorised!(on narrow_arch(), down_points::<T, A, 4>(out, elements, len, start, step)),
                     _ => vectorised!(down_columns(out, elements, (len, inner), start, step)),
                 }
                 Ok(())
