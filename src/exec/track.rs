@@ -137,6 +137,17 @@ impl<'a> Track<'a> {
             {
                 (matrices, apart) = ((next.size - first / len % next.size).min((end - first) / len), next.stride);
             }
+            // Of many tiny matrices, one row of each makes a larger block.
+            if GATHER && rows < FEWEST_PANEL_ROWS && columns < 8 && matrices > 2 * rows {
+                for row in 0..rows {
+                    let start = start.wrapping_add(row * block.rows.stride);
+                    let block = Block { start, rows: Dim { size: matrices, stride: apart }, pitch: len, ..block };
+                    // SAFETY: as below.
+                    unsafe { block.transfer::<true>(self.width, tile.add(row * columns * self.width)) };
+                }
+                (first, tile) = (first + matrices * len, tile.wrapping_add(matrices * len * self.width));
+                continue;
+            }
             for nth in 0..matrices {
                 let block = Block { start: start.wrapping_add(nth * apart), ..block };
                 // SAFETY: the block is part of the view, which lies inside its buffer; the caller vouches for the tile.

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 import torch7rs as t7
-from support.operands import ALL, assert_same, dims, lay_out, operands, values
+from support.operands import ALL, assert_same, dims, lay_out, operands, sample, values
 from torch7rs.strategies import shapes
 
 SMALL = operands(ALL, shapes())
@@ -105,3 +106,14 @@ def test_resize_keeps_the_leading_elements(x, shape):
     assert x.resize(*shape) is x
     assert x.shape == shape and x.isContiguous() and x.storage() is storage
     np.testing.assert_array_equal(values(x).ravel()[: before.size], before[: x.nElement()])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("count", [7, 104, 9001])
+def test_many_tiny_matrices_are_gathered_in_order(dtype, count):
+    for rows, columns in [(2, 2), (2, 6), (3, 3), (3, 9), (4, 8), (5, 7), (2, 23), (23, 2)]:
+        for shape, order in [((count, columns, rows), (0, 2, 1)), ((rows, count, columns), (1, 0, 2))]:
+            a = sample(dtype, shape, "whole")
+            x, expected = lay_out(a).permute(*order), a.transpose(order)
+            assert_same(x.contiguous(), expected)
+            assert_same(x + x.clone(), expected + expected)

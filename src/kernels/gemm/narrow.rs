@@ -70,7 +70,6 @@ pub(super) trait Holder<T>: Copy {
 
 /// Computes the rows from `top` to `end`. The last is taken again to fill a group.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
 pub(super) fn in_groups<T: Number, H: Holder<T>, const ROWS: usize>(
     job: &mut Job<'_, T>,
     holder: H,
