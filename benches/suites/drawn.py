@@ -72,9 +72,7 @@ def layouts() -> Iterator[Row]:
 def products() -> Iterator[Row]:
     draw = rng.choice(list(TYPES.values()))
     for source in ("x @ y", "x.t() @ y", "x @ y.t()"):
-        m, k, n = draw_shape(3, 2 * LARGEST)
-        x, y = draw(k, m) if "x.t" in source else draw(m, k), draw(n, k) if "y.t" in source else draw(k, n)
-        yield op.product(source, x, y, source)
+        yield op.product_of_sides(source, draw, source, draw_shape(3, 2 * LARGEST))
     rows, columns = draw_shape(2)
     yield op.product("mv", draw(rows, columns), draw(columns))
     yield op.product("transposed mv", draw(rows, columns), draw(rows), "x.t() @ y")

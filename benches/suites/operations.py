@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from inputs import Input, result_like
 from rows import NUMPY, Job, Row, race
 
@@ -51,6 +53,14 @@ def add_into_result(name: str, operand: Input) -> Row:
 def product(name: str, x: Input, y: Input, source: str = "x @ y") -> Row:
     jobs = race(source, source.replace(".t()", ".T"), source)
     return Row(name, jobs, {"x": x, "y": y}, tolerance=1e-4)
+
+
+def product_of_sides(name: str, draw: Callable[[int, int], Input], source: str, sides: Sequence[int]) -> Row:
+    """Rows, depth and columns are the product's, whichever factor `source` transposes."""
+    rows, depth, columns = sides
+    x = draw(depth, rows) if "x.t" in source else draw(rows, depth)
+    y = draw(columns, depth) if "y.t" in source else draw(depth, columns)
+    return product(name, x, y, source)
 
 
 def random_fill(name: str, distribution: str, target: Input) -> Row:
