@@ -70,6 +70,7 @@ impl<T: Number> Product<'_, T> {
     }
 
     /// Computes up to `ROWS` of the `wanted` rows, and returns how many. The last is taken again to fill a block.
+    /// Integers must want a whole block.
     #[inline(always)]
     fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize, wanted: usize) -> usize {
         let (mut left, count) = (0, if T::INTEGER { ROWS } else { wanted.min(ROWS) });

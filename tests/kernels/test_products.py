@@ -152,7 +152,7 @@ def test_a_thin_product_writes_its_result_and_nothing_beside_it(dtype, orders):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int8"])
 def test_batches_of_every_small_height(dtype):
-    """The last rows of a matrix may be computed twice, and must not reach into its neighbours."""
+    """The last row of a matrix may be computed again to fill a block, and must not reach into its neighbours."""
     small = [(5, m, k, n) for m in range(1, 20) for k, n in [(3, 8), (9, 17), (20, 70)]]
     for count, m, k, n in [*small, (1001, 17, 17, 17), (3, 129, 131, 65)]:
         shapes = [(count, m, k), (count, k, n), (count, m, n)]

@@ -59,8 +59,8 @@ impl<T: Number> WithSimd for Dots<'_, '_, T> {
 }
 
 impl<T: Number> Dots<'_, '_, T> {
-    /// Takes `ROWS` by `GROUP` columns at a time, and returns `ROWS`. The rest of a run is taken as the register that ends with it, masked. A column's may start in an
-    /// earlier column, but not before the first.
+    /// Takes `ROWS` by `GROUP` columns at a time, and returns `ROWS`. The rest of a run is taken as the register that
+    /// ends with it, masked. A column's may start in an earlier column, but not before the first.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     fn rows<S: Simd, const ROWS: usize, const GROUP: usize>(

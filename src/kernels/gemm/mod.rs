@@ -59,7 +59,7 @@ struct Job<'a, T> {
     accumulate: bool,
 }
 
-/// Columns of `b` that are no longer are turned many at a time, since a panel's strips would each take a call.
+/// Columns of `b` up to this length are turned many at a time, since a panel's strips would each take a call.
 const SHORT_COLUMN: usize = 32;
 /// Rows of a narrow output that are turned while they are in the cache.
 const TURNED_ROWS: usize = 2048;
