@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 pub const LEVEL_VARIABLE: &str = "TORCH7RS_SIMD";
 const LEVELS: [&str; 3] = ["baseline", "avx2", "avx512"];
+/// So many elements repay the slower clock of the widest registers.
+const LONG_LOOP: usize = 512;
 
 static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var(LEVEL_VARIABLE).as_deref() {
     Ok("baseline") => Arch::Scalar,
@@ -29,10 +31,10 @@ pub fn narrow_arch() -> Arch {
     }
 }
 
-/// The widest registers only for a loop that is long enough to repay a slower clock.
+/// The widest registers only for a long loop.
 #[inline]
 pub fn arch_for(len: usize) -> Arch {
-    if len < 512 { narrow_arch() } else { arch() }
+    if len < LONG_LOOP { narrow_arch() } else { arch() }
 }
 
 /// Whether the level's registers are as wide as a cache line.
@@ -115,20 +117,29 @@ pub fn is_amd() -> bool {
     false
 }
 
+/// Skylake's server cores and their two successors, which alone of Intel's have AVX-512 without its byte permutes.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn is_skylake_server() -> bool {
+    is_x86_feature_detected!("avx512bw") && !is_x86_feature_detected!("avx512vbmi")
+}
+
 /// Intel's cores read and widen faster at 512 bits, and AMD's fastest at 256.
 #[inline]
 pub fn reads_wide() -> bool {
     is_line_wide() && !is_amd()
 }
 
+/// The level for a loop that is bound by reading.
+#[inline]
+pub fn reading_arch() -> Arch {
+    if reads_wide() { arch() } else { narrow_arch() }
+}
+
 /// Runs a `body` that is bound by reading or widening `len` floats, if the level has fused multiply-add.
 #[inline]
 pub fn for_reading<R>(len: usize, body: impl FnOnce() -> R) -> Option<R> {
-    match arch_for(len) {
-        #[cfg(target_arch = "x86_64")]
-        Arch::V4(_) if !is_amd() => at_512_bits(body),
-        _ => at_256_bits(body),
-    }
+    if len >= LONG_LOOP && reads_wide() { at_512_bits(body) } else { at_256_bits(body) }
 }
 
 /// Asks for the line at any address to be brought near.

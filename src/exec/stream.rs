@@ -1,10 +1,11 @@
-//! Writing past the cache, on x86-64. An ordinary store first reads its line from memory. For a result too large to stay
-//! in the cache, that is a quarter of an addition's traffic and a third of a copy's.
+//! Results too large to stay in the cache, on x86-64. An ordinary store first reads its line from memory, which is a quarter
+//! of an addition's traffic and a third of a copy's, so they are written past the cache. On Skylake's server cores such
+//! stores are slower still, and it pays to fetch the output's lines ahead instead.
 
 use super::driver::{MAX_OPERANDS, Operand, check_counts};
 use super::plan::repeat;
 use super::runs::{Kernel, Runs, Strand};
-use super::simd::prefetch;
+use super::simd::{is_skylake_server, prefetch};
 use super::{each, items_per_task};
 use crate::error::Result;
 use crate::tensor::View;
@@ -28,9 +29,8 @@ pub(super) fn gains(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) 
     let views = || inputs.iter().filter_map(Operand::view);
     output.count() * width >= FROM_BYTES
         && kernel.is_light()
-        && !kernel.reads_output
         && output.is_plain()
-        && views().any(|view| view.dtype().width() >= width)
+        && (is_skylake_server() || !kernel.reads_output && views().any(|view| view.dtype().width() >= width))
         && views().all(|view| view.is_plain() && !view.overlaps(output))
 }
 
@@ -46,7 +46,7 @@ pub(super) fn map(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) ->
     })
 }
 
-/// Has `kernel` fill a tile at a time, and moves each to the output while the next one's inputs are fetched.
+/// Has `kernel` compute a tile at a time, while the next one's lines are fetched.
 ///
 /// # Safety
 /// Every view must be plain and hold the elements in `range`, and no input may overlap the output.
@@ -64,24 +64,33 @@ unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kerne
         }
     }
     let (tile, mut first) = (&mut tile.0[..TILE * width / size_of::<u64>()], range.start);
+    let fetch_inputs = |first: usize, line: usize| {
+        for source in sources[..inputs.len()].iter().filter(|source| line * LINE < TILE * source.pitch) {
+            prefetch(source.start.wrapping_add((first + TILE) * source.pitch + line * LINE));
+        }
+    };
+    let is_fetched = is_skylake_server();
     while first < range.end {
         let to = start.wrapping_add(first * width);
         let to_line = to.addr().wrapping_neg() % LINE / width;
         let count = (if to_line > 0 { to_line } else { TILE }).min(range.end - first);
+        let is_streamed = count == TILE && !is_fetched;
+        for line in 0..if is_fetched { TILE * width / LINE } else { 0 } {
+            fetch_inputs(first, line);
+            prefetch(to.wrapping_add(TILE * width + line * LINE));
+        }
         // SAFETY: the caller vouches for these elements. A whole tile is whole lines of the output, which are not touched
         // again before the fence.
         unsafe {
             let mut runs = Runs::new(first, count);
-            runs.strands[0] = Strand::single(if count < TILE { to } else { tile.as_mut_ptr().cast() }, width);
+            runs.strands[0] = Strand::single(if is_streamed { tile.as_mut_ptr().cast() } else { to }, width);
             for (strand, source) in runs.strands[1..].iter_mut().zip(&sources) {
                 *strand = Strand::single(source.start.add(first * source.pitch), source.width);
             }
             (kernel.run)(&mut runs);
-            if count == TILE {
+            if is_streamed {
                 for (line, words) in bytemuck::cast_slice::<_, [__m128i; 4]>(tile).iter().enumerate() {
-                    for source in sources[..inputs.len()].iter().filter(|source| line * LINE < TILE * source.pitch) {
-                        prefetch(source.start.wrapping_add((first + TILE) * source.pitch + line * LINE));
-                    }
+                    fetch_inputs(first, line);
                     for (nth, &word) in words.iter().enumerate() {
                         _mm_stream_si128(to.add(line * LINE).cast::<__m128i>().add(nth), word);
                     }

@@ -113,6 +113,8 @@ def test_results_too_large_for_the_cache(dtype, offset):
     assert_same(t7.mul(out, x[1:], 3), a[1:] * 3)
     assert_same(out.copy(x[:-1].long()), a[:-1])
     assert_same(out.add(x[1:]).addcmul(2, x[1:], x[1:]), a[:-1] + a[1:] + 2 * a[1:] * a[1:])
+    assert_same(out.fill(5).mul(3), np.full(length, 15, dtype))
+    assert_same(out.copy(x[1:].byte()), a[1:].astype(np.uint8).astype(dtype))
     assert set(padded[:offset].tolist() + padded[offset + length :].tolist()) == {PADDING}
 
 
