@@ -70,9 +70,9 @@ impl<T: Number> Product<'_, T> {
     }
 
     /// Computes up to `ROWS` of the `wanted` rows, and returns how many. The last is taken again to fill a block.
-    /// Integers must want a whole block.
     #[inline(always)]
     fn rows<S: Simd, const ROWS: usize>(&mut self, simd: S, top: usize, wanted: usize) -> usize {
+        assert!(!T::INTEGER || wanted >= ROWS, "integers take whole blocks");
         let (mut left, count) = (0, if T::INTEGER { ROWS } else { wanted.min(ROWS) });
         // Hidden, or the optimiser spends an addition on each row of each term.
         let rows = black_box(std::array::from_fn(|row| row.min(count - 1) as isize * self.weights.row_stride()));

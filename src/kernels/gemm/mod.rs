@@ -8,6 +8,7 @@ mod masked;
 mod narrow;
 mod panels;
 mod reused;
+mod row;
 mod shares;
 mod team;
 mod thin;
@@ -21,7 +22,6 @@ use super::taps::fewest_columns;
 use super::vectors::{most_lanes, odd_lines};
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::{cache_bytes, is_line_wide, reads_wide};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::reborrow::IntoConst;
@@ -63,6 +63,12 @@ struct Job<'a, T> {
 const SHORT_COLUMN: usize = 32;
 /// Rows of a narrow output that are turned while they are in the cache.
 const TURNED_ROWS: usize = 2048;
+/// A side this long repays turning a narrow output.
+const LONG_SIDE: usize = 64;
+/// With so few rows or columns, short columns of `b` are turned apart from the panels.
+const THIN_SIDE: usize = 64;
+/// A masked row is faster than dot products that are shorter than this.
+const SHORT_DOT: usize = 20;
 
 impl<'a, T: Number> Job<'a, T> {
     /// Arranged so that the output's columns are adjacent, if either its rows or its columns are.
@@ -134,22 +140,18 @@ impl<'a, T: Number> Job<'a, T> {
             thin::outer(self);
         } else if self.prefers_dots() {
             self.by_dots()?;
-        } else if !(self.has_plain_rows() && (columns >= fewest_columns::<T>() || is_masked::<T>() && depth < 20))
+        } else if !(self.has_plain_rows()
+            && (columns >= fewest_columns::<T>() || is_masked::<T>() && depth < SHORT_DOT))
             && self.as_mut().transposed().prefers_dots()
         {
             self.as_mut().transposed().by_dots()?;
-        } else if rows == 1
-            && self.has_plain_rows()
-            && columns >= 128
-            && depth >= thin::GROUP
-            && depth * columns * size_of::<T>() > if reads_wide() { cache_bytes() } else { panels::FAR_BYTES }
-        {
-            thin::sum_of_scaled_rows(self);
+        } else if row::suits(self) {
+            row::multiply(self);
         } else if self.prefers_turning() {
             self.turned()?;
         } else if self.is_narrow_and_transposed() {
             self.as_mut().by_rows(TURNED_ROWS).try_for_each(|mut band| band.turned())?;
-        } else if self.b.col_stride() != 1 && depth <= SHORT_COLUMN && rows.min(columns) <= 64 {
+        } else if self.b.col_stride() != 1 && depth <= SHORT_COLUMN && rows.min(columns) <= THIN_SIDE {
             self.with_b_in_rows()?;
         } else {
             assert!(self.out.col_stride() == 1, "an output has adjacent rows or columns");
@@ -190,12 +192,13 @@ impl<'a, T: Number> Job<'a, T> {
     /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
     fn is_narrow_and_transposed(&self) -> bool {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
-        let (register, is_masked) = (narrow::register::<T>(), is_masked::<T>());
-        let wastes =
-            columns < register + usize::from(is_masked) || 3 * columns <= 2 * columns.next_multiple_of(register);
+        let wastes = narrow::is_one_register::<T>(columns)
+            || 3 * columns <= 2 * columns.next_multiple_of(narrow::register::<T>());
         // The sums must repay turning the output.
-        let repays =
-            if rows >= 64 { depth + 2 >= columns << u8::from(is_masked) } else { rows > columns && depth >= 64 };
+        let repays = match rows {
+            LONG_SIDE.. => depth + 2 >= columns << u8::from(is_masked::<T>()),
+            _ => rows > columns && depth >= LONG_SIDE,
+        };
         self.a.row_stride() == 1 && wastes && repays
     }
 
@@ -216,9 +219,14 @@ impl<'a, T: Number> Job<'a, T> {
 fn suits_dots<T: Number>(rows: usize, b: MatRef<'_, T>) -> bool {
     let (depth, columns) = b.shape();
     // With more rows or shorter sums, it costs less to turn the columns of `b` into rows.
-    let few = if is_line_wide() && size_of::<T>() == 4 { 12 } else { 8 };
-    let repays = if T::INTEGER { rows <= 8 && depth >= 16 * rows } else { rows <= few && depth + 4 >= 8 * rows };
+    let most_rows = if is_masked::<T>() && size_of::<T>() == 4 { 12 } else { 8 };
+    let repays = rows <= most_rows && if T::INTEGER { depth >= 16 * rows } else { depth + 4 >= 8 * rows };
     b.row_stride() == 1 && rows <= columns && (rows == 1 && depth > 1 || repays || columns <= 4 && depth >= 16)
+}
+
+/// Whether the rows start at different places in a cache line, so that wide loads of them take two lines each.
+fn straddles_lines<T: Number>(b: MatRef<'_, T>) -> bool {
+    !(b.row_stride() as usize).is_multiple_of(most_lanes::<T>())
 }
 
 /// A copy whose rows are `pitch` apart.

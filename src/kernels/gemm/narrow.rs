@@ -8,7 +8,6 @@ use crate::exec::simd::is_line_wide;
 use crate::kernels::Number;
 use crate::kernels::taps::fewest_columns;
 use crate::kernels::vectors::most_lanes;
-use std::cmp::Ordering;
 use std::hint::black_box;
 
 /// A longer sum repays setting up a block for rows of two registers.
@@ -26,14 +25,17 @@ pub(super) fn register<T: Number>() -> usize {
     if is_masked::<T>() { most_lanes::<T>() } else { fewest_columns::<T>() }
 }
 
+/// Whether this kernel holds such a row in one register, or in the two ends of one.
+#[inline]
+pub(super) fn is_one_register<T: Number>(columns: usize) -> bool {
+    columns < register::<T>() + usize::from(is_masked::<T>())
+}
+
 /// Whether to use this kernel, for a `b` of this shape.
 #[inline]
 pub(super) fn suits<T: Number>((depth, columns): (usize, usize)) -> bool {
-    match columns.cmp(&register::<T>()) {
-        Ordering::Less => true,
-        Ordering::Equal => is_masked::<T>(),
-        Ordering::Greater => !T::INTEGER && columns <= 2 * register::<T>() && depth <= SHALLOW,
-    }
+    let is_two_registers = columns > register::<T>() && columns <= 2 * register::<T>();
+    is_one_register::<T>(columns) || !T::INTEGER && is_two_registers && depth <= SHALLOW
 }
 
 /// The columns must be adjacent in `b` and in the output, and under 16 unless the job [`suits`].

@@ -23,10 +23,12 @@ pub(super) const NEAR_BYTES: usize = 32 << 10;
 pub(super) const FAR_BYTES: usize = 256 << 10;
 /// So few columns of `a` stay in the first-level cache however far apart they are.
 const FEW_TERMS: usize = 4;
-/// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams. Both
-/// limits are wider for a `b` that fits the second-level cache.
-pub(super) const FEW_ROWS: usize = 2 * ROW_STEP;
+/// So few rows of `a` that copying `b` would cost more than it saves. It is then read as this many streams.
+const FEW_ROWS: usize = 2 * ROW_STEP;
 const STREAMS: usize = 16;
+/// The same, for a `b` that fits the second-level cache.
+pub(super) const FEW_ROWS_IF_CACHED: usize = 2 * FEW_ROWS;
+const STREAMS_IF_CACHED: usize = 8 * STREAMS;
 /// Every block reads all the cache lines of a narrow, transposed `a`. This many of its columns stay near.
 const SHALLOW: usize = 96;
 
@@ -64,10 +66,10 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
     let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
     let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= cache_bytes();
-    let (few_rows, streams) = if is_cached { (2 * FEW_ROWS, 8 * STREAMS) } else { (FEW_ROWS, STREAMS) };
+    let (few_rows, streams) = if is_cached { (FEW_ROWS_IF_CACHED, STREAMS_IF_CACHED) } else { (FEW_ROWS, STREAMS) };
     let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {
-        in_place(job, &starts(depth, job.b.row_stride() as usize));
+        in_place(job, &starts(depth, pitch));
         return Ok(());
     }
     let (deepest, widest) = match packs_b || !is_far(b_span, false) {
@@ -87,7 +89,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let room = |used: bool, len| Array::<T>::unfilled(if used { len } else { 0 });
     let mut a_room = room(packs_a, band * odd_lines::<T>(stretch))?;
     let mut b_room = room(packs_b, packed_len::<T>(stretch, width))?;
-    let starts = starts(stretch, if packs_b { line } else { job.b.row_stride() as usize });
+    let starts = starts(stretch, if packs_b { line } else { pitch });
     for (top, deep) in tops.flat_map(|top| deeps.clone().map(move |deep| (top.clone(), deep))) {
         let (a, starts) = (job.a.get(top.clone(), deep.clone()), &starts[..deep.len()]);
         let a = if packs_a { in_rows(&mut a_room, odd_lines::<T>(deep.len()), a) } else { a };

@@ -1,9 +1,10 @@
 //! How a product is cut up for the pool.
 
-use super::panels::FEW_ROWS;
-use super::{Job, team};
+use super::panels::FEW_ROWS_IF_CACHED;
+use super::{Job, straddles_lines, team};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::is_line_wide;
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::kernels::taps::ROW_STEP;
@@ -14,12 +15,14 @@ use faer::MatMut;
 /// The most elements in an output of which each task may have a copy.
 const LARGEST_COPIED: usize = 1 << 16;
 const LONG_STRETCH: usize = 2048;
+/// A larger `b` whose rows straddle cache lines is worth copying, even in uneven bands.
+const STRADDLED_BYTES: usize = 128 << 10;
 
 pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     let ((rows, depth), columns, cores) = (job.a.shape(), job.b.ncols(), exec::cores_in_use());
     // A thin product is bound by reading its larger factor, which is best done in one block for each thread.
     let reads_across = if rows <= columns { job.b.col_stride() == 1 } else { job.a.row_stride() == 1 };
-    let is_deep = depth >= 8 * rows.max(columns) || rows.min(columns) <= 2 * FEW_ROWS && reads_across;
+    let is_deep = depth >= 8 * rows.max(columns) || rows.min(columns) <= FEW_ROWS_IF_CACHED && reads_across;
     if is_deep && depth >= 128 * cores && rows * columns <= LARGEST_COPIED {
         return by_depth(job, work, cores * (depth / cores / LONG_STRETCH).clamp(1, 4));
     }
@@ -28,7 +31,13 @@ pub(super) fn multiply<T: Number>(job: Job<'_, T>, work: usize) -> Result<()> {
     }
     // A band of columns packs only its own part of `b`, so those are preferred while they divide evenly.
     let wide = columns.div_ceil(cores).next_multiple_of(most_lanes::<T>());
-    let divides_evenly = rows < 2 * columns && columns >= 256 && wide * cores < columns + columns / 32;
+    let is_straddled = is_line_wide()
+        && job.a.col_stride() == 1
+        && straddles_lines(job.b)
+        && depth * columns * size_of::<T>() > STRADDLED_BYTES;
+    let spare = (wide * cores).saturating_sub(columns);
+    let divides_evenly =
+        rows < 2 * columns && if is_straddled { spare <= columns / 8 } else { columns >= 256 && spare < columns / 32 };
     // A shallow product is bound by writing its output, and bands of columns would share a cache line in every row.
     let by_columns = (rows < columns || divides_evenly) && rows < 4 * cores * depth.max(2);
     let tall = rows.div_ceil(cores).next_multiple_of(if rows < 256 { 2 } else { ROW_STEP });

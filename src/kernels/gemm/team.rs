@@ -5,7 +5,7 @@ use super::panels::{BAND, by_packed, most_depth, pack, packed_len, panel_bytes, 
 use super::{Job, in_rows, work};
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::is_line_wide;
+use crate::exec::simd::{is_amd, is_line_wide};
 use crate::kernels::Number;
 use crate::kernels::taps::ROW_STEP;
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -14,8 +14,9 @@ use faer::MatRef;
 
 /// Columns of `b` that are copied at once.
 const SLAB: usize = 1536;
-/// About a third of a millisecond, below which fetching a panel from another core costs more than helping saves.
-const LEAST_WORK: usize = 3 << 21;
+/// With less work, fetching a panel from another core costs more than helping saves. AMD's cores can be far apart.
+const LEAST_WORK: usize = 1 << 21;
+const LEAST_WORK_ON_AMD: usize = 3 * LEAST_WORK;
 const TASK_ROWS: usize = 4 * ROW_STEP;
 /// Rows that are a multiple of this apart compete for one set of the first-level cache.
 const CACHE_WAY_BYTES: usize = 4 << 10;
@@ -24,7 +25,8 @@ pub(super) fn suits<T: Number>(job: &Job<'_, T>) -> bool {
     let ((rows, depth), columns) = (job.a.shape(), job.b.ncols());
     // A copy of `b` pays if it is wide, or if `a` is no larger.
     let pays = rows.min(depth) >= 128 && (columns >= 256 || 2 * rows.max(depth) <= 3 * columns);
-    pays && work::<T>(rows, depth, columns) >= LEAST_WORK && !job.prefers_turning()
+    let least_work = if is_amd() { LEAST_WORK_ON_AMD } else { LEAST_WORK };
+    pays && work::<T>(rows, depth, columns) >= least_work && !job.prefers_turning()
 }
 
 /// The output's columns must be adjacent.

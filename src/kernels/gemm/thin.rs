@@ -1,57 +1,11 @@
-//! Products that have only one row or one term, or whose factor is a list of points.
+//! Products that have only one term, or whose factor is a list of points.
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::exec::simd::{for_reading, narrow_arch};
+use crate::exec::simd::narrow_arch;
 use crate::kernels::Number;
 use crate::kernels::lanes::{combine, update};
 use faer::MatRef;
-
-/// Rows of `b` that are read at once.
-pub(super) const GROUP: usize = 8;
-
-/// One row by a matrix whose rows are adjacent elements. Several distant rows are read at once, as long streams that
-/// keep the memory busy.
-pub(super) fn sum_of_scaled_rows<T: Number>(job: &mut Job<'_, T>) {
-    #[inline(always)]
-    fn add<T: Number, const ROWS: usize, const FUSED: bool>(out: &mut [T], terms: [(T, &[T]); ROWS]) {
-        let terms = terms.map(|(scale, row)| (scale, &row[..out.len()]));
-        for (at, total) in out.iter_mut().enumerate() {
-            // A group is added up first, so that the large total is rounded less often.
-            let sum = terms.iter().fold(T::ZERO, |sum, (scale, row)| scale.times_plus::<FUSED>(row[at], sum));
-            *total = total.plus(sum);
-        }
-    }
-    #[inline(always)]
-    fn run<T: Number, const FUSED: bool>(out: &mut [T], a: MatRef<'_, T>, b: MatRef<'_, T>, alpha: T) {
-        let term = std::convert::identity(
-            #[inline(always)]
-            |nth| (alpha.times(a[(0, nth)]), b.row(nth).try_as_row_major().expect("adjacent").as_slice()),
-        );
-        let apart = b.nrows() / GROUP;
-        for first in 0..apart {
-            let mut terms = [(T::ZERO, &[][..]); GROUP];
-            for (nth, slot) in terms.iter_mut().enumerate() {
-                *slot = term(first + nth * apart);
-            }
-            add::<T, GROUP, FUSED>(out, terms);
-        }
-        for nth in apart * GROUP..b.nrows() {
-            add::<T, 1, FUSED>(out, [term(nth)]);
-        }
-    }
-    let Job { ref mut out, a, b, alpha, accumulate } = *job;
-    let out = out.as_mut().row_mut(0).try_as_row_major_mut().expect("adjacent").as_slice_mut();
-    if !accumulate {
-        out.fill(T::ZERO);
-    }
-    let fused = for_reading(
-        b.nrows() * b.ncols(),
-        #[inline(always)]
-        || run::<T, true>(out, a, b, alpha),
-    );
-    fused.unwrap_or_else(|| run::<T, false>(out, a, b, alpha));
-}
 
 /// A column by a row, which must be adjacent elements as the output's rows are. It is bound by writing, so it takes those in turn.
 pub(super) fn outer<T: Number>(job: &mut Job<'_, T>) {
