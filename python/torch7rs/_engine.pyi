@@ -2143,6 +2143,7 @@ class _Layers:
     def softmax(self, x: Tensor, dim: _Index, log: bool, *, out: Tensor | None = None) -> Tensor: """The softmax along dim, or its logarithm."""
     def softmax_grad(self, y: Tensor, grad: Tensor, dim: _Index, log: bool, *, out: Tensor | None = None) -> Tensor: """The gradient of softmax, from its output."""
     def step(self, x: Tensor, threshold: _Number, below: _Term, above: _Term, *, out: Tensor | None = None) -> Tensor: """below where x <= threshold, otherwise above."""
+    def leak(self, x: Tensor, values: _Term, slope: _Term, *, out: Tensor | None = None) -> Tensor: """values * slope where x <= 0, otherwise values."""
 
 nn: _Layers
 

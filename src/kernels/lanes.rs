@@ -46,6 +46,29 @@ pub fn update<A: Copy, U: Copy>(total: &mut [U], a: &[A], f: impl Fn(U, A) -> U)
     }
 }
 
+pub const SHORT_BLOCK: usize = 8;
+
+/// [`update`] for a run that may be short, which the compiler's own unrolled loop would leave to scalars. `a` must be
+/// as long as `total`, or longer.
+#[inline(always)]
+pub fn update_short<T: Copy>(total: &mut [T], a: &[T], f: impl Fn(T, T) -> T + Copy) {
+    #[inline(always)]
+    fn blocks<T: Copy, const N: usize>(total: &mut [[T; N]], a: &[[T; N]], f: impl Fn(T, T) -> T) {
+        for (total, &a) in total.iter_mut().zip(a) {
+            let mut new = *total;
+            update(&mut new, &a, &f);
+            *total = new;
+            // Without this, the optimiser puts the blocks in the lanes.
+            std::hint::black_box(());
+        }
+    }
+    let (a, (whole, rest)) = (a[..total.len()].as_chunks(), total.as_chunks_mut::<SHORT_BLOCK>());
+    blocks(whole, a.0, f);
+    let (a, (half, rest)) = (a.1.as_chunks(), rest.as_chunks_mut::<{ SHORT_BLOCK / 2 }>());
+    blocks(half, a.0, f);
+    update(rest, a.1, f);
+}
+
 #[inline(always)]
 pub fn update2<T: Copy>(out: &mut [T], a: &[T], b: &[T], f: impl Fn(T, T, T) -> T) {
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {

@@ -5,7 +5,7 @@ from math import ceil, floor, prod
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import torch7rs as t7
@@ -105,9 +105,45 @@ def test_convolution_as_networks_use_it(data, dtype, side, step):
     check_convolution(draw, dtype, x, weight, [step] * 2, [pad] * 2, [1, 1], 1)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("x", "weight", "stride", "pad", "dilation", "groups"),
+    [
+        pytest.param((3, 7, 12, 12), (33, 7, 5, 5), 1, 0, 1, 1, id="gapless"),
+        pytest.param((2, 14, 9, 11), (122, 7, 3, 3), 2, 3, 2, 2, id="gapless, strided and grouped"),
+        pytest.param((2, 6, 5, 6, 7), (17, 6, 2, 3, 3), 1, 1, 1, 1, id="volumes"),
+        pytest.param((2, 9, 1500), (19, 9, 4), 1, 2, 3, 1, id="more positions than one product takes"),
+        pytest.param((1, 40, 60, 70), (16, 40, 3, 3), 1, 1, 1, 1, id="several bands"),
+        pytest.param((2, 262, 4, 5), (250, 131, 3, 3), 1, 1, 1, 2, id="weights beyond the cache"),
+        pytest.param((1, 6, 3000), (16, 6, 61), 1, 0, 1, 1, id="too large to be gapless"),
+    ],
+)
+@settings(max_examples=2)
+@given(data=st.data())
+def test_convolution_in_each_layout(data, dtype, x, weight, stride, pad, dilation, groups):
+    draw, geometry = data.draw, [[setting] * (len(x) - 2) for setting in (stride, pad, dilation)]
+    x = values(draw, dtype, *x) / dtype(prod(x[2:]) ** 0.5)
+    check_convolution(draw, dtype, x, values(draw, dtype, *weight) / dtype(weight[0] ** 0.5), *geometry, groups)
+
+
+@pytest.mark.parametrize("filters", [1, 16])
+def test_an_infinite_pixel_reaches_only_the_weights_that_read_it(filters):
+    x = t7.ones(1, 6, 20, 20)
+    x[0, 0, 5, 0] = float("inf")
+    found = np.asarray(kernels.conv_weight_grad(x, t7.ones(1, filters, 18, 18), [3, 3], [1, 1], [0, 0], [1, 1], 1))
+    expected = np.full(found.shape, 18.0 * 18)
+    expected[:, 0, :, 0] = np.inf
+    np.testing.assert_array_equal(found, expected)
+
+
 def pooled_length(length, kernel, stride, pad, dilation, up):
     count = (ceil if up else floor)((length + 2 * pad - dilation * (kernel - 1) - 1) / stride) + 1
     return count - 1 if (count - 1) * stride >= length + pad else count
+
+
+def lengths(draw, n, low, high):
+    """Spatial sizes. The last may be long enough to fill registers."""
+    return [*ints(draw, n - 1, low, high), draw(st.integers(low, high) | st.integers(high, 8 * high))]
 
 
 def pooling(draw, n, most_dilation):
@@ -117,7 +153,7 @@ def pooling(draw, n, most_dilation):
     # Torch7 itself is at fault for a window that starts past the end, which a stride above the kernel allows.
     stride = [min(s, k) if up else s for s, k in zip(stride, kernel, strict=True)]
     pad = [draw(st.integers(0, k // 2)) for k in kernel]
-    size = [d * (k - 1) + draw(st.integers(1, 6)) for k, d in zip(kernel, dilation, strict=True)]
+    size = [d * (k - 1) + more for k, d, more in zip(kernel, dilation, lengths(draw, n, 1, 6), strict=True)]
     windows = [
         [[i * s - p + j * d for j in range(k)] for i in range(pooled_length(length, k, s, p, d, up))]
         for length, k, s, p, d in zip(size, kernel, stride, pad, dilation, strict=True)
@@ -159,7 +195,7 @@ def test_max_pooling_takes_the_first_of_ties(data, n, dtype):
 
 @given(st.data(), dims, dtypes)
 def test_adaptive_max_pooling(data, n, dtype):
-    size, output = ints(data.draw, n, 1, 7), ints(data.draw, n, 1, 5)
+    size, output = lengths(data.draw, n, 1, 7), ints(data.draw, n, 1, 5)
     x = batch(data.draw, dtype, size)
     check_maxima(data.draw, x, adaptive_windows(size, output), *kernels.adaptive_max_pool(tensor(data.draw, x), output))
 
@@ -192,7 +228,7 @@ def resampled(x, output, mode):
 @given(st.data(), dims, dtypes, st.sampled_from(["nearest", "linear", "average"]))
 def test_resampling(data, n, dtype, mode):
     draw = data.draw
-    size, output = ints(draw, n, 1, 5), ints(draw, n, 1, 8)
+    size, output = lengths(draw, n, 1, 5), lengths(draw, n, 1, 8)
     x = batch(draw, dtype, size)
     y = resampled(x, output, mode)
     assert_matches(kernels.resample(tensor(draw, x), output, mode), y, dtype)
@@ -203,7 +239,7 @@ def test_resampling(data, n, dtype, mode):
 @given(st.data(), dims, dtypes, st.sampled_from([("zero", "constant"), ("reflect", "reflect"), ("replicate", "edge")]))
 def test_padding_and_cropping(data, n, dtype, modes):
     draw, (mode, numpy_mode) = data.draw, modes
-    size, before, after = ints(draw, n, 5, 8), ints(draw, n, -2, 4), ints(draw, n, -2, 4)
+    size, before, after = lengths(draw, n, 5, 8), ints(draw, n, -2, 4), ints(draw, n, -2, 4)
     x = batch(draw, dtype, size)
     sides = list(zip(before, after, strict=True))
     y = np.pad(x, [(0, 0), (0, 0), *((max(a, 0), max(b, 0)) for a, b in sides)], numpy_mode)
@@ -213,10 +249,21 @@ def test_padding_and_cropping(data, n, dtype, modes):
     assert_adjoint(x, y, of_y, kernels.pad_grad(tensor(draw, of_y), before, after, mode))
 
 
-@given(st.data(), st.integers(0, 3), dtypes)
-def test_statistics_of_planes(data, n, dtype):
+@pytest.mark.parametrize("shape", [(9, 131, 7, 7), (2, 3, 150, 170), (5, 77, 41), (2, 3, 9, 21, 23)])
+def test_stencils_over_many_groups_of_planes(shape):
+    x, n = np.random.default_rng(0).standard_normal(shape), len(shape) - 2
+    padded = np.pad(x, [(0, 0), (0, 0), *[(1, 2)] * n], "reflect")
+    assert_matches(kernels.pad(t7.from_numpy(x), [1] * n, [2] * n, "reflect"), padded, x.dtype)
+    assert_adjoint(x, padded, padded, kernels.pad_grad(t7.from_numpy(padded), [1] * n, [2] * n, "reflect"))
+    doubled = x[np.ix_(range(shape[0]), range(shape[1]), *(np.arange(2 * size) // 2 for size in shape[2:]))]
+    assert_matches(kernels.resample(t7.from_numpy(x), doubled.shape[2:], "nearest"), doubled, x.dtype)
+    assert_matches(kernels.resample_grad(t7.from_numpy(doubled), shape[2:], "nearest"), 2**n * x, x.dtype)
+
+
+@given(st.data(), st.integers(0, 3), dtypes, st.sampled_from([1, 2, 3, 40]), st.sampled_from([1, 3, 4, 50, 300]))
+def test_statistics_of_planes(data, n, dtype, samples, planes):
     draw = data.draw
-    x = batch(draw, dtype, ints(draw, n, 1, 6))
+    x = values(draw, dtype, samples, planes, *ints(draw, n, 1, 6))
     other = values(draw, dtype, *x.shape)
     vectors = [values(draw, dtype, x.shape[1]) for _ in range(3)]
     mean, scale, shift = (vector.reshape(-1, *[1] * n) for vector in vectors)
@@ -239,7 +286,7 @@ def test_the_variance_survives_a_large_mean():
 @given(st.data(), st.integers(1, 4), dtypes, st.booleans(), st.sampled_from([0, 1000]))
 def test_softmax(data, n, dtype, log, offset):
     draw = data.draw
-    x, dim = values(draw, dtype, *ints(draw, n, 1, 11)) + dtype(offset), draw(st.integers(0, n - 1))
+    x, dim = values(draw, dtype, *lengths(draw, n, 1, 11)) + dtype(offset), draw(st.integers(0, n - 1))
     shifted = x.astype(float) - x.max(dim, keepdims=True)
     logs = shifted - np.log(np.exp(shifted).sum(dim, keepdims=True))
     p, of_y = np.exp(logs), values(draw, dtype, *x.shape)
@@ -258,6 +305,18 @@ def test_step(data, n, dtype, low_is_number, in_place):
     y = kernels.step(given, 1, below if low_is_number else tensor(draw, below), given, out=given if in_place else None)
     assert (y is given) == in_place
     np.testing.assert_array_equal(np.asarray(y), np.where(x <= 1, below, x))
+
+
+@given(st.data(), dims, dtypes, st.booleans(), st.booleans())
+def test_leak(data, n, dtype, slope_is_number, in_place):
+    draw = data.draw
+    x = values(draw, dtype, *ints(draw, n, 1, 20)).round()
+    slope = -0.3 if slope_is_number else values(draw, dtype, *x.shape)
+    given, other = tensor(draw, x), x if in_place else values(draw, dtype, *x.shape)
+    leaking = given if in_place else tensor(draw, other)
+    y = kernels.leak(given, leaking, slope if slope_is_number else tensor(draw, slope), out=given if in_place else None)
+    assert (y is given) == in_place
+    np.testing.assert_array_equal(np.asarray(y), np.where(x <= 0, other * slope, other))
 
 
 IMAGE, FILTERS, ONE, ZERO = (1, 2, 4, 4), (3, 2, 3, 3), [1, 1], [0, 0]

@@ -91,10 +91,10 @@ class LeakyReLU(InPlaceModule):
         self._set(negval=negval, inplace=bool(inplace) and negval >= 0)
 
     def _forward(self, input: Tensor) -> Tensor:
-        return kernels.step(input, 0, t7.mul(input, self._fields["negval"]), input, out=self._destination(input))
+        return kernels.leak(input, input, self._fields["negval"], out=self._destination(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return kernels.step(input, 0, t7.mul(gradOutput, self._fields["negval"]), gradOutput)
+        return kernels.leak(input, gradOutput, self._fields["negval"])
 
     def __str__(self) -> str:
         return f"{self._label}({self._fields['negval']:g})"
@@ -125,7 +125,7 @@ class PReLU(Module):
         return self._backward(input, input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return kernels.step(input, 0, t7.cmul(gradOutput, self._slopes(input).expandAs(input)), gradOutput)
+        return kernels.leak(input, gradOutput, self._slopes(input).expandAs(input))
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
         terms = t7.cmin(input, 0).cmul(gradOutput)

@@ -1,11 +1,12 @@
 //! The kernels behind `nn`'s layers. Inputs are `batch x channels x` one to three spatial dimensions.
 
-mod band;
 pub mod channel;
 pub mod conv;
 pub mod pool;
 pub mod resample;
 pub mod softmax;
+mod stencil;
+pub mod step;
 
 use crate::error::Result;
 use crate::tensor::{Dims, Shape, View};
@@ -25,6 +26,11 @@ pub struct Axis {
 
 impl Axis {
     const STILL: Self = Self { kernel: 1, stride: 1, pad: 0, dilation: 1 };
+
+    /// The whole strides that the window reaches beyond its first tap.
+    fn overhang(self) -> usize {
+        (self.kernel - 1) * self.dilation / self.stride
+    }
 
     /// The number of windows. With `ceil` a partial one counts, unless it would start in the padding.
     fn positions(self, size: usize, ceil: bool) -> Option<usize> {

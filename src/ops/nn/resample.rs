@@ -2,63 +2,10 @@
 //! that matrix's transpose, so one kernel serves them all.
 
 use super::pool::{adaptive_span, check_spans};
+use super::stencil::{Stencil, apply};
 use super::{Window, check_sizes, joined, split};
-use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::Real;
-use crate::kernels::lanes::update;
-use crate::ops::copy::dense;
-use crate::ops::dest::fresh;
 use crate::tensor::{Dims, View};
-use std::ops::Range;
-
-/// For each output position, the run of input positions that it reads, and the weights of the first and the others.
-struct Stencil {
-    input: usize,
-    rows: Vec<(Range<usize>, [f64; 2])>,
-}
-
-impl Stencil {
-    fn new(input: usize, output: usize, row: impl Fn(usize) -> (Range<usize>, [f64; 2])) -> Result<Self> {
-        ensure!(input > 0 && output > 0, Value, "a size is not positive");
-        crate::memory::probe(output.saturating_mul(64))?;
-        Ok(Self { input, rows: (0..output).map(row).collect() })
-    }
-
-    /// One block of `positions x inner` elements.
-    #[inline(always)]
-    fn block<T: Real>(&self, out: &mut [T], block: &[T], inner: usize, transposed: bool) {
-        out.fill(T::ZERO);
-        for (row, (span, weights)) in self.rows.iter().enumerate() {
-            for column in span.clone() {
-                let weight: T = weights[usize::from(column > span.start)].cast();
-                let (to, from) = if transposed { (column, row) } else { (row, column) };
-                match inner {
-                    1 => out[to] += weight * block[from],
-                    _ => update(&mut out[to * inner..][..inner], &block[from * inner..], |total, x| total + weight * x),
-                }
-            }
-        }
-    }
-
-    fn apply(&self, x: &View, dim: usize, transposed: bool) -> Result<View> {
-        let ((outer, from, inner), to) = (x.around(dim), if transposed { self.input } else { self.rows.len() });
-        with_real!(x.dtype(), T => {
-            let elements = dense::<T>(x)?;
-            fresh(&x.sizes_with(dim, to), |out: &mut [T]| {
-                let each_work = (from + to) * (inner + 8);
-                let per_task = exec::items_per_task(outer, each_work);
-                exec::each(out.chunks_mut(per_task * to * inner).zip(elements.chunks(per_task * from * inner)), outer * each_work, |(out, blocks)| {
-                    vectorised!(for (out, block) in out.chunks_mut(to * inner).zip(blocks.chunks(from * inner)) {
-                        self.block(out, block, inner, transposed);
-                    });
-                    Ok(())
-                })
-            })
-        })
-    }
-}
 
 /// Applies one stencil to each spatial dimension of `x`. With `input`, `x` is a gradient for an input of that size.
 fn separable(x: &View, input: Option<&[usize]>, stencil: impl Fn(usize, usize) -> Result<Stencil>) -> Result<View> {
@@ -72,16 +19,16 @@ fn separable(x: &View, input: Option<&[usize]>, stencil: impl Fn(usize, usize) -
         spatial.len()
     );
     let stencils = sizes.iter().enumerate().map(|(dim, &size)| stencil(dim, size)).collect::<Result<Vec<_>>>()?;
-    let output: Dims = stencils.iter().map(|stencil| stencil.rows.len()).collect();
+    let output: Dims = stencils.iter().map(|stencil| stencil.output).collect();
     if input.is_some() {
         check_sizes("the gradient", x, &joined(batch, channels, &output))?;
     }
-    // The last dimension does not vectorise, so it is done when the tensor is at its smallest.
-    let mut order: Vec<_> = stencils.iter().enumerate().collect();
+    // The last dimension costs most, so it is done when the tensor is at its smallest.
+    let mut order: Vec<_> = (2..).zip(&stencils).collect();
     if (output.iter().product::<usize>() > sizes.iter().product()) != input.is_some() {
         order.reverse();
     }
-    order.into_iter().try_fold(x.clone(), |x, (dim, stencil)| stencil.apply(&x, 2 + dim, input.is_some()))
+    apply(x, &order, input.is_some())
 }
 
 #[derive(Clone, Copy)]
@@ -180,7 +127,7 @@ impl Padding {
     }
 
     pub fn along(self, x: &View, dim: usize, before: i64, after: i64) -> Result<View> {
-        self.stencil(x.sizes()[dim], before, after)?.apply(x, dim, false)
+        apply(x, &[(dim, &self.stencil(x.sizes()[dim], before, after)?)], false)
     }
 
     /// Pads `x`, or with `gradient`, takes `x` back to the size before padding.

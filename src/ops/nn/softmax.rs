@@ -1,19 +1,24 @@
-//! Activations that are not compositions of tensor functions: the softmaxes and the step.
+//! The softmaxes and their gradients, along one dimension.
 
 use super::check_sizes;
-use crate::element::{Element, Scalar};
+use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::arch;
 use crate::kernels::fold::{fold2, sum_by};
-use crate::kernels::lanes::{map1, map2};
-use crate::kernels::{Number, elementary};
-use crate::memory::Array;
+use crate::kernels::lanes::{combine, combine3, map1, map2, transform, update, update2};
+use crate::kernels::{Real, elementary};
+use crate::memory::{Array, Scatter};
 use crate::ops::copy::{converted, dense};
 use crate::ops::dest::fresh;
-use crate::ops::elementwise::each3;
-use crate::ops::{Dest, Term};
 use crate::tensor::View;
+
+/// The work for one element.
+const COST: usize = 10;
+/// Elements of lanes that lie side by side, and are taken together.
+const TILE: usize = 2 << 10;
+const FEWEST_ABREAST: usize = 64;
+const MOST_ABREAST: usize = 256;
 
 /// Runs `lane(out, a, b, scratch)` along `dim` of two tensors of one size.
 fn by_lane<T: Element>(
@@ -28,10 +33,10 @@ fn by_lane<T: Element>(
     let second = if a.coincides(b) { None } else { Some(dense::<T>(&turned(b))?) };
     let second = second.as_deref().unwrap_or(&first);
     let out = fresh(turned(a).sizes(), |out: &mut [T]| {
-        let per_task = exec::items_per_task(first.len() / len, 10 * len + 200) * len;
+        let per_task = exec::items_per_task(first.len() / len, COST * len + 200) * len;
         exec::each(
             out.chunks_mut(per_task).zip(first.chunks(per_task)).zip(second.chunks(per_task)),
-            first.len() * 10,
+            first.len() * COST,
             |((out, a), b)| {
                 let mut scratch = Array::<T>::unfilled(len)?;
                 out.chunks_mut(len)
@@ -45,38 +50,134 @@ fn by_lane<T: Element>(
     if dim == last { Ok(out) } else { converted(&out.with(out.moved(last, dim)), T::DTYPE) }
 }
 
+/// Whether the lanes along `dim` lie side by side, enough of them to fill registers.
+fn is_abreast(x: &View, dim: usize) -> bool {
+    x.around(dim).2 >= FEWEST_ABREAST / 4
+}
+
+/// Runs `tile(out, copies, width)` on matrices whose `width` columns are lanes along `dim` of tensors of one size.
+fn by_tile<T: Element, const N: usize>(
+    inputs: [&View; N],
+    dim: usize,
+    tile: impl Fn(&mut [T], [&mut [T]; N], usize) + Sync,
+) -> Result<View> {
+    let (outer, len, inner) = inputs[0].around(dim);
+    let elements = inputs.iter().map(|input| dense::<T>(input)).collect::<Result<Vec<_>>>()?;
+    let most = (TILE / len).next_multiple_of(FEWEST_ABREAST).clamp(FEWEST_ABREAST, MOST_ABREAST).min(inner);
+    let (across, tiles) = (inner.div_ceil(most), outer * inner.div_ceil(most));
+    fresh(inputs[0].sizes(), |out: &mut [T]| {
+        let (out, per_task) = (Scatter::new(out), exec::items_per_task(tiles, COST * len * most));
+        exec::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
+            let mut room = Array::<T>::unfilled((N + 1) * len * most)?;
+            for (block, left) in (first..tiles.min(first + per_task)).map(|nth| (nth / across, nth % across * most)) {
+                let (corner, width) = (block * len * inner + left, most.min(inner - left));
+                let mut rooms = room.chunks_mut(len * width);
+                let copies = std::array::from_fn(|nth| {
+                    let copy = rooms.next().expect("there is room");
+                    let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
+                    rows.for_each(|(to, from)| to.copy_from_slice(&from[..width]));
+                    copy
+                });
+                let results = rooms.next().expect("there is room");
+                tile(results, copies, width);
+                results.chunks(width).enumerate().for_each(|(row, results)| out.write(corner + row * inner, results));
+            }
+            Ok(())
+        })
+    })
+}
+
+/// The sum of each column, in double. For use inside `vectorised!`.
+#[inline(always)]
+fn column_sums<T: Real>(rows: &[T], width: usize) -> [f64; MOST_ABREAST] {
+    let mut sums = [0.0; MOST_ABREAST];
+    for row in rows.chunks(width) {
+        update(&mut sums, row, |sum, x| sum + x.cast::<f64>());
+    }
+    sums
+}
+
+fn softmax_of_lane<T: Real>(out: &mut [T], x: &[T], powers: &mut [T], log: bool) {
+    let largest = vectorised!(fold2(x, x, T::LOWEST, |largest, x, _| largest.larger(x), T::larger));
+    map1(arch(), out, x, move |x| x - largest);
+    elementary::exp(powers, out);
+    let total = vectorised!(sum_by(powers, powers, |power, _| power.cast::<f64>()));
+    let (log_total, share): (T, T) = (if log { total.ln() } else { 0.0 }.cast(), total.recip().cast());
+    if log {
+        map1(arch(), out, x, move |x| x - largest - log_total)
+    } else {
+        map1(arch(), out, powers, move |power| power * share)
+    }
+}
+
+fn softmax_of_columns<T: Real>(out: &mut [T], x: &mut [T], width: usize, log: bool) {
+    let by_column = &mut [T::LOWEST; MOST_ABREAST][..width];
+    vectorised!({
+        for row in x.chunks(width) {
+            update(by_column, row, T::larger);
+        }
+        for row in x.chunks_mut(width) {
+            update(row, by_column, |x, largest| x - largest);
+        }
+    });
+    elementary::exp(out, x);
+    vectorised!({
+        let totals = column_sums(out, width);
+        if log {
+            transform(by_column, &totals, |total| total.ln().cast());
+            for (out, x) in out.chunks_mut(width).zip(x.chunks(width)) {
+                combine(out, x, by_column, |x, log_total| x - log_total);
+            }
+        } else {
+            transform(by_column, &totals, |total| total.recip().cast());
+            for row in out.chunks_mut(width) {
+                update(row, by_column, |power, share| power * share);
+            }
+        }
+    });
+}
+
 pub fn softmax(x: &View, dim: usize, log: bool) -> Result<View> {
-    with_real!(x.dtype(), T => by_lane(x, x, dim, |out: &mut [T], x, _, powers| {
-        let largest = vectorised!(fold2(x, x, T::LOWEST, |largest, x, _| largest.larger(x), T::larger));
-        map1(arch(), out, x, move |x| x - largest);
-        elementary::exp(powers, out);
-        let total = vectorised!(sum_by(powers, powers, |power, _| power.cast::<f64>()));
-        let (log_total, share): (T, T) = (if log { total.ln() } else { 0.0 }.cast(), total.recip().cast());
-        if log { map1(arch(), out, x, move |x| x - largest - log_total) } else { map1(arch(), out, powers, move |power| power * share) }
-    }))
+    with_real!(x.dtype(), T => match is_abreast(x, dim) {
+        true => by_tile([x], dim, |out: &mut [T], [x], width| softmax_of_columns(out, x, width, log)),
+        false => by_lane(x, x, dim, |out: &mut [T], x, _, powers| softmax_of_lane(out, x, powers, log)),
+    })
+}
+
+fn gradient_of_lane<T: Real>(out: &mut [T], y: &[T], gradient: &[T], shares: &mut [T], log: bool) {
+    let term = |y: T, gradient: T| if log { gradient } else { y * gradient }.cast::<f64>();
+    let total: T = vectorised!(sum_by(y, gradient, term)).cast();
+    if log {
+        elementary::exp(shares, y);
+        map2(arch(), out, shares, gradient, move |share, gradient| gradient - share * total);
+    } else {
+        map2(arch(), out, y, gradient, move |y, gradient| y * (gradient - total));
+    }
+}
+
+fn gradient_of_columns<T: Real>(out: &mut [T], y: &[T], gradient: &[T], width: usize, log: bool) {
+    let totals = &mut [T::ZERO; MOST_ABREAST][..width];
+    if log {
+        elementary::exp(out, y);
+    } else {
+        map2(arch(), out, y, gradient, T::times);
+    }
+    vectorised!({
+        transform(totals, &column_sums(if log { gradient } else { &*out }, width), |total| total.cast());
+        for ((out, y), gradient) in out.chunks_mut(width).zip(y.chunks(width)).zip(gradient.chunks(width)) {
+            match log {
+                true => update2(out, gradient, totals, |share, gradient, total| gradient - share * total),
+                false => combine3(out, y, gradient, totals, |y, gradient, total| y * (gradient - total)),
+            }
+        }
+    });
 }
 
 /// The input's gradient, from the output `y` and its gradient.
 pub fn softmax_gradient(y: &View, gradient: &View, dim: usize, log: bool) -> Result<View> {
     check_sizes("the gradient", gradient, y.sizes())?;
-    with_real!(y.dtype(), T => by_lane(y, gradient, dim, |out: &mut [T], y, gradient, shares| {
-        let total: T = vectorised!(sum_by(y, gradient, |y, gradient| if log { gradient } else { y * gradient }.cast::<f64>())).cast();
-        if log {
-            elementary::exp(shares, y);
-            map2(arch(), out, shares, gradient, move |share, gradient| gradient - share * total);
-        } else {
-            map2(arch(), out, y, gradient, move |y, gradient| y * (gradient - total));
-        }
-    }))
-}
-
-/// `below` where `x <= threshold`, otherwise `above`.
-pub fn step(dest: Dest, x: &View, threshold: Scalar, below: &Term, above: &Term) -> Result<View> {
-    let others: Vec<_> = [below, above].into_iter().filter_map(Term::view).collect();
-    let out = crate::ops::arithmetic::result_like(dest, x, &others)?;
-    with_real!(x.dtype(), T => {
-        let (threshold, inputs): (T, _) = (threshold.to(), [x.into(), below.operand(T::DTYPE), above.operand(T::DTYPE)]);
-        each3(&out, inputs, 1, move |x: T, below, above| if x <= threshold { below } else { above })?;
-    });
-    Ok(out)
+    with_real!(y.dtype(), T => match is_abreast(y, dim) {
+        true => by_tile([y, gradient], dim, |out: &mut [T], [y, gradient], width| gradient_of_columns(out, y, gradient, width, log)),
+        false => by_lane(y, gradient, dim, |out: &mut [T], y, gradient, shares| gradient_of_lane(out, y, gradient, shares, log)),
+    })
 }

@@ -3,7 +3,7 @@
 use super::entry;
 use crate::error::Result;
 use crate::ops::nn::resample::{self, Divisor, Interpolation, Padding};
-use crate::ops::nn::{Window, channel, conv, pool, softmax};
+use crate::ops::nn::{Window, channel, conv, pool, softmax, step};
 use crate::registry::Style::Layer;
 use crate::registry::{Call, Entry};
 use crate::tensor::View;
@@ -182,7 +182,15 @@ pub static TABLE: &[Entry] = &[
         "step",
         "below where x <= threshold, otherwise above.",
         &[("x, threshold:number, below:term, above:term -> tensor", |c| {
-            c.give(softmax::step(c.dest(), &c.view(0)?, c.scalar(1), &c.term(2)?, &c.term(3)?))
+            c.give(step::step(c.dest(), &c.view(0)?, c.scalar(1), &c.term(2)?, &c.term(3)?))
+        })],
+    ),
+    entry(
+        Layer,
+        "leak",
+        "values * slope where x <= 0, otherwise values.",
+        &[("x, values:term, slope:term -> tensor", |c| {
+            c.give(step::leak(c.dest(), &c.view(0)?, &c.term(1)?, &c.term(2)?))
         })],
     ),
 ];

@@ -1,24 +1,40 @@
 //! A band of a convolution's input, laid out so that each tap of the kernel reads one contiguous run.
 //!
 //! The band is padded with zeros and split by the phase of the stride. Output positions are numbered along rows of the
-//! same `pitch`, which leaves a few unused positions at the end of each row.
+//! same `pitch`, which leaves a few unused positions at the end of each row. A gapless band has none: it
+//! holds a shifted copy of the input for each column of the kernel.
 
-use super::{Axis, Window, in_three};
 use crate::error::Result;
 use crate::exec::simd::cache_bytes;
 use crate::kernels::Number;
+use crate::kernels::lanes::update_short;
 use crate::kernels::vectors::most_lanes;
+use crate::ops::nn::{Axis, Window, in_three};
 use crate::tensor::element_count;
 use std::ops::Range;
 
 const MOST_POSITIONS: usize = 4096;
+/// With so many weights on each input plane, unused positions cost more than the copies of a gapless band.
+const MANY_WEIGHTS: usize = 512;
+
+/// A band should stay in the cache while the filters and their sums pass through it.
+fn band_bytes() -> usize {
+    cache_bytes() / 16 * 5
+}
+
+/// The size of a gapless band of so many output rows.
+fn gapless_bytes<T>(window: &Window, channels: usize, [rows, width]: [usize; 2]) -> usize {
+    let [deep, down, across] = window.axes;
+    let height = (rows * down.stride).saturating_add((down.kernel - 1) * down.dilation);
+    [channels, deep.kernel, across.kernel, height, width].into_iter().fold(size_of::<T>(), usize::saturating_mul)
+}
 
 pub struct Bands {
     axes: [Axis; 3],
     input: [usize; 3],
     pub output: [usize; 3],
     channels: usize,
-    /// The remainders of the taps' offsets by the stride, down and across.
+    /// The offsets, down and across, from which the input is copied.
     phases: [Vec<usize>; 2],
     /// Rows that a band needs beyond its output rows.
     halo: usize,
@@ -38,23 +54,53 @@ pub struct Band {
 }
 
 impl Bands {
-    pub fn new<T: Number>(window: &Window, input: &[usize], output: &[usize], channels: usize) -> Result<Self> {
+    pub fn new<T: Number>(
+        window: &Window,
+        input: &[usize],
+        output: &[usize],
+        channels: usize,
+        filters: usize,
+    ) -> Result<Self> {
+        let ([_, down, across], [_, height, width]) = (window.axes, in_three(output));
+        let is_gapless = 4 * across.overhang() >= width
+            && filters.saturating_mul(down.kernel * across.kernel) >= MANY_WEIGHTS
+            && gapless_bytes::<T>(window, channels, [height, width]) <= band_bytes();
+        Self::laid_out::<T>(window, input, output, channels, is_gapless)
+    }
+
+    pub fn gapless_if_small<T: Number>(
+        window: &Window,
+        input: &[usize],
+        output: &[usize],
+        channels: usize,
+    ) -> Result<Self> {
+        let is_small = gapless_bytes::<T>(window, channels, [2, in_three(output)[2]]) <= 2 * cache_bytes();
+        Self::laid_out::<T>(window, input, output, channels, is_small)
+    }
+
+    fn laid_out<T: Number>(
+        window: &Window,
+        input: &[usize],
+        output: &[usize],
+        channels: usize,
+        is_gapless: bool,
+    ) -> Result<Self> {
         let ([deep, down, across], output) = (window.axes, in_three(output));
+        // With a stride beyond its reach, each tap has a phase of its own.
+        let split = if is_gapless { Axis { stride: usize::MAX, ..across } } else { across };
         let offsets = |axis: Axis| {
             (0..axis.kernel).map(move |tap| (tap * axis.dilation % axis.stride, tap * axis.dilation / axis.stride))
         };
         // The phases repeat as soon as one is 0 again.
-        let phases = [down, across].map(|axis| {
+        let phases = [down, split].map(|axis| {
             [0].into_iter()
                 .chain(offsets(axis).skip(1).map(|(phase, _)| phase).take_while(|&phase| phase > 0))
                 .collect::<Vec<_>>()
         });
-        let [halo, overhang] = [down, across].map(|axis| (axis.kernel - 1) * axis.dilation / axis.stride);
+        let (halo, overhang) = (down.overhang(), split.overhang());
         let (pitch, planes) =
             (output[2] + overhang, element_count(&[channels, deep.kernel, phases[0].len(), phases[1].len()])?);
-        // A band should stay in the cache while the filters and their sums pass through it.
-        let band_bytes = cache_bytes() / 16 * 5;
-        let fitting = (band_bytes / size_of::<T>() / element_count(&[planes, pitch])?).saturating_sub(halo);
+        let fitting = (band_bytes() / size_of::<T>() / element_count(&[planes, pitch])?).saturating_sub(halo);
         let most = fitting.min(MOST_POSITIONS / pitch).max(256 / pitch).max(halo.min(4)).clamp(1, output[1]);
         let height = output[1].div_ceil(output[1].div_ceil(most));
         let plane_len = element_count(&[height + halo, pitch])?.next_multiple_of(most_lanes::<T>());
@@ -67,7 +113,7 @@ impl Bands {
                 let first_plane = (slice * phases[0].len() + row_tap % phases[0].len()) * phases[1].len();
                 let start =
                     |(tap, (_, column))| (first_plane + tap % phases[1].len()) * plane_len + row * pitch + column;
-                starts.extend(offsets(across).enumerate().map(start));
+                starts.extend(offsets(split).enumerate().map(start));
             }
         }
         Ok(Self {
@@ -83,6 +129,20 @@ impl Bands {
             starts,
             staged_len,
         })
+    }
+
+    pub fn is_gapless(&self) -> bool {
+        self.pitch == self.output[2]
+    }
+
+    /// A slice is one channel at one depth of the kernel.
+    pub fn taps_in_slice(&self) -> usize {
+        self.axes[1].kernel * self.axes[2].kernel
+    }
+
+    /// From the start of a tap's run in one slice to that in the next.
+    pub fn slice_len(&self) -> usize {
+        self.phases[0].len() * self.phases[1].len() * self.plane_len
     }
 
     pub fn count(&self) -> usize {
@@ -148,12 +208,15 @@ impl Bands {
     /// The transpose of [`Self::stage`]: adds the band back into the image.
     pub fn unstage<T: Number>(&self, band: &Band, staged: &[T], image: &mut [T]) {
         let stride = self.axes[2].stride;
-        self.runs(band, |from, to| {
-            image[to..]
-                .iter_mut()
-                .step_by(stride)
-                .zip(&staged[from])
-                .for_each(|(total, &part)| *total = total.plus(part))
-        });
+        self.runs(
+            band,
+            #[inline(always)]
+            |from, to| match (&mut image[to..], &staged[from]) {
+                (totals, parts) if stride == 1 => update_short(&mut totals[..parts.len()], parts, T::plus),
+                (totals, parts) => {
+                    (0..parts.len()).for_each(|nth| totals[nth * stride] = totals[nth * stride].plus(parts[nth]))
+                }
+            },
+        );
     }
 }

@@ -1,0 +1,97 @@
+//! A convolution's gradient for its input, which is also the transposed convolution.
+
+use super::band::Band;
+use super::{Plan, TAP_BLOCK};
+use crate::error::Result;
+use crate::exec::{self, simd::narrow_arch, take_strided};
+use crate::kernels::lanes::update_short;
+use crate::kernels::vectors::odd_lines;
+use crate::kernels::{Real, gemm};
+use crate::memory::{Array, Slice};
+use crate::ops::copy::{dense, plain};
+use crate::ops::dest::fresh;
+use crate::ops::nn::{Axis, Window, check_sizes, joined, split};
+use crate::tensor::{Layout, View};
+use faer::{MatMut, MatRef};
+
+/// `size` is the input's spatial size.
+pub fn input_gradient(gradient: &View, weight: &View, size: &[usize], window: &Window, groups: usize) -> Result<View> {
+    let (batch, (filters, channels, _)) = (split(gradient)?.0, split(weight)?);
+    let sizes = joined(batch, channels.saturating_mul(groups), size);
+    with_real!(gradient.dtype(), T => {
+        let plan = Plan::new::<T>(&sizes, filters, window, groups)?;
+        check_sizes("the gradient", gradient, &plan.output_sizes)?;
+        let kernel = plan.taps() / channels;
+        // Convolving the gradient computes every tap at every input position, so it suits an input that is no larger.
+        let is_similar = plan.image_len / channels <= plan.plane_len + plan.plane_len / 4;
+        let Some(reverse) = reversed(window).filter(|_| is_similar) else {
+            let weights = exchanged::<T>(weight, [groups, plan.filters, plan.taps(), 1])?;
+            return fresh(&sizes, |out| by_scattering(&plan, out, &dense::<T>(gradient)?, &weights));
+        };
+        let weights = exchanged::<T>(weight, [groups, plan.filters, channels, kernel])?;
+        let mut plan = Plan::new::<T>(gradient.sizes(), sizes[1], &reverse, groups)?;
+        plan.bands.starts.chunks_mut(kernel).for_each(<[usize]>::reverse);
+        fresh(&sizes, |out| plan.forward(out, &dense::<T>(gradient)?, &weights, None))
+    })
+}
+
+/// The window that takes the output's size back to the input's, if there is one.
+fn reversed(window: &Window) -> Option<Window> {
+    let mut axes = window.axes;
+    for Axis { kernel, stride, pad, dilation } in &mut axes {
+        *pad = ((*kernel - 1) * *dilation).checked_sub(*pad).filter(|_| *stride == 1)?;
+    }
+    Some(Window { axes, ..*window })
+}
+
+/// The weights as a tensor of these `sizes`, with its middle dimensions exchanged.
+fn exchanged<T: Real>(weight: &View, sizes: [usize; 4]) -> Result<Slice<T>> {
+    let weight = plain(weight)?;
+    dense(&weight.with(Layout::contiguous(&sizes, weight.offset())?.transpose(1, 2)))
+}
+
+/// One band of an image's output gradient in rows `pitch` apart, with zeros at the unused positions.
+fn spread<T: Real>(plan: &Plan, band: &Band, planes: &[T], pitch: usize) -> Result<Array<T>> {
+    let (mut spread, width) = (Array::zeroed(plan.filters * pitch)?, plan.bands.output[2]);
+    for (row, plane) in spread.chunks_mut(pitch).zip(planes.chunks(plan.plane_len)) {
+        plan.bands.output_rows(band).for_each(|(to, from)| take_strided(&mut row[to..][..width], &plane[from..], 1));
+    }
+    Ok(spread)
+}
+
+/// Finds each tap's share of a band by a product, and adds it where the tap read. `weights` has a row for each tap.
+fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &[T]) -> Result<()> {
+    let (bands, filters) = (&plan.bands, plan.filters);
+    let is_batch = plan.images > 1;
+    let multiply = if is_batch { gemm::serial } else { gemm::parallel };
+    let images = out.chunks_mut(plan.image_len).zip(gradient.chunks(filters * plan.plane_len));
+    exec::each(images.enumerate(), if is_batch { plan.work::<T>() } else { 0 }, |(image, (out, planes))| {
+        out.fill(T::ZERO);
+        let weights = &weights[image % plan.groups * filters * plan.taps()..];
+        let mut staged = Array::<T>::unfilled(bands.staged_len)?;
+        for band in (0..bands.count()).map(|nth| bands.get(nth)) {
+            let positions = bands.positions(&band);
+            let pitch = odd_lines::<T>(positions);
+            let spread = spread(plan, &band, planes, pitch)?;
+            let spread = MatRef::from_row_major_slice(&spread, filters, pitch).subcols(0, positions);
+            let mut shares = Array::<T>::unfilled(TAP_BLOCK.min(plan.taps()) * pitch)?;
+            staged.fill(T::ZERO);
+            for (starts, weights) in bands.starts.chunks(TAP_BLOCK).zip(weights.chunks(TAP_BLOCK * filters)) {
+                let (shares, taps) = (&mut shares[..starts.len() * pitch], starts.len());
+                let rows = MatMut::from_row_major_slice_mut(shares, taps, pitch).subcols_mut(0, positions);
+                multiply(
+                    rows,
+                    false,
+                    MatRef::from_row_major_slice(&weights[..taps * filters], taps, filters),
+                    spread,
+                    T::ONE,
+                )?;
+                vectorised!(on narrow_arch(), for (share, &start) in shares.chunks(pitch).zip(starts) {
+                    update_short(&mut staged[start..][..positions], share, T::plus);
+                });
+            }
+            bands.unstage(&band, &staged, out);
+        }
+        Ok(())
+    })
+}

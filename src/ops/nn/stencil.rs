@@ -1,0 +1,151 @@
+//! A small sparse matrix that is applied along one dimension, or its transpose.
+
+use crate::element::Element;
+use crate::error::Result;
+use crate::exec::{self, simd::narrow_arch};
+use crate::kernels::Real;
+use crate::kernels::lanes::{SHORT_BLOCK, update_short};
+use crate::memory::Array;
+use crate::ops::copy::dense;
+use crate::ops::dest::fresh;
+use crate::tensor::{Dims, View, element_count};
+use faer::{MatMut, MatRef};
+use std::ops::Range;
+
+/// Elements of the planes that go through every stencil while they are in the cache.
+const GROUP: usize = 8 << 10;
+/// Blocks that are turned to lie side by side in the lanes.
+const ABREAST: usize = 32;
+
+/// The input positions that an output position reads, and the weights of the first and the others.
+pub(super) type Row = (Range<usize>, [f64; 2]);
+
+/// Output positions that read alike, each one step further on than the last.
+struct Run {
+    outputs: Range<usize>,
+    first: Row,
+}
+
+pub(super) struct Stencil {
+    input: usize,
+    pub output: usize,
+    runs: Vec<Run>,
+}
+
+impl Stencil {
+    pub fn new(input: usize, output: usize, row: impl Fn(usize) -> Row) -> Result<Self> {
+        ensure!(input > 0 && output > 0, Value, "a size is not positive");
+        crate::memory::probe(output.saturating_mul(2 * size_of::<Run>()))?;
+        let mut runs = Vec::<Run>::new();
+        for (nth, (span, weights)) in (0..output).map(row).enumerate() {
+            let continues = |Run { outputs, first }: &&mut Run| {
+                (first.0.len(), first.1) == (span.len(), weights)
+                    && (span.is_empty() || first.0.start + outputs.len() == span.start)
+            };
+            match runs.last_mut().filter(continues) {
+                Some(run) => run.outputs.end += 1,
+                None => runs.push(Run { outputs: nth..nth + 1, first: (span, weights) }),
+            }
+        }
+        Ok(Self { input, output, runs })
+    }
+}
+
+/// A stencil at work on blocks of `from x inner` elements.
+struct Pass<'a> {
+    runs: &'a [Run],
+    transposed: bool,
+    from: usize,
+    to: usize,
+    inner: usize,
+}
+
+impl Pass<'_> {
+    /// Applies the stencil to blocks that each have `abreast` of the tensor's side by side.
+    fn blocks<T: Real>(&self, out: &mut [T], blocks: &[T], abreast: usize) {
+        let inner = self.inner * abreast;
+        let pairs = out.chunks_mut(self.to * inner).zip(blocks.chunks(self.from * inner));
+        vectorised!(on narrow_arch(), for (out, block) in pairs {
+            if self.transposed {
+                out.fill(T::ZERO);
+            }
+            for Run { outputs, first: (span, weights) } in self.runs {
+                let (row, len) = (outputs.start * inner, outputs.len() * inner);
+                if span.is_empty() && !self.transposed {
+                    out[row..][..len].fill(T::ZERO);
+                }
+                for column in span.clone() {
+                    let weight: T = weights[usize::from(column > span.start)].cast();
+                    let (to, from) = if self.transposed { (column * inner, row) } else { (row, column * inner) };
+                    let (out, terms) = (&mut out[to..][..len], &block[from..]);
+                    match self.transposed || column > span.start {
+                        true => update_short(out, terms, |total, x| total + weight * x),
+                        false => update_short(out, terms, |_, x| weight * x),
+                    }
+                }
+            }
+        });
+    }
+
+    fn run<T: Real>(&self, out: &mut [T], blocks: &[T]) -> Result<()> {
+        let (from, to) = (self.from * self.inner, self.to * self.inner);
+        let outputs = if self.transposed { from } else { to };
+        let count = ABREAST.min(blocks.len() / from);
+        if outputs >= SHORT_BLOCK * self.runs.len() || count < SHORT_BLOCK {
+            self.blocks(out, blocks, 1);
+            return Ok(());
+        }
+        let (mut turned, mut results) = (Array::<T>::unfilled(count * from)?, Array::<T>::unfilled(count * to)?);
+        for (out, blocks) in out.chunks_mut(count * to).zip(blocks.chunks(count * from)) {
+            let (turned, results) = (&mut turned[..blocks.len()], &mut results[..out.len()]);
+            turn(turned, blocks, from);
+            self.blocks(results, turned, blocks.len() / from);
+            turn(out, results, blocks.len() / from);
+        }
+        Ok(())
+    }
+}
+
+/// Transposes rows of this `width`.
+fn turn<T: Real>(out: &mut [T], rows: &[T], width: usize) {
+    let count = rows.len() / width;
+    exec::copy_matrix(
+        MatMut::from_row_major_slice_mut(out, width, count),
+        MatRef::from_column_major_slice(rows, width, count),
+    );
+}
+
+/// Applies each stencil, in turn, along its dimension.
+pub(super) fn apply(x: &View, stencils: &[(usize, &Stencil)], transposed: bool) -> Result<View> {
+    let outermost = stencils.iter().map(|&(dim, _)| dim).min().expect("there is a stencil");
+    let (planes, mut sizes) = (x.around(outermost).0, Dims::from_slice(x.sizes()));
+    let (mut passes, mut lens) = (Vec::new(), vec![x.count() / planes]);
+    for &(dim, stencil) in stencils {
+        let (from, to) = (sizes[dim], if transposed { stencil.input } else { stencil.output });
+        sizes[dim] = to;
+        lens.push(element_count(&sizes)? / planes);
+        passes.push(Pass { runs: &stencil.runs, transposed, from, to, inner: sizes[dim + 1..].iter().product() });
+    }
+    let (from, to) = (lens[0], lens[passes.len()]);
+    let each_work = lens.iter().fold(0usize, |work, &len| work.saturating_add(len));
+    let (group, per_task) = ((GROUP / from.max(to)).max(1), exec::items_per_task(planes, each_work));
+    with_real!(x.dtype(), T => {
+        let elements = dense::<T>(x)?;
+        fresh(&sizes, |out: &mut [T]| {
+            let tasks = out.chunks_mut(per_task * to).zip(elements.chunks(per_task * from));
+            exec::each(tasks, planes.saturating_mul(each_work), |(out, elements)| {
+                let room = |&len: &usize| Array::<T>::unfilled(group.min(per_task) * len);
+                let mut rooms = lens[1..passes.len()].iter().map(room).collect::<Result<Vec<_>>>()?;
+                for (out, mut source) in out.chunks_mut(group * to).zip(elements.chunks(group * from)) {
+                    let count = out.len() / to;
+                    let results = rooms.iter_mut().zip(&lens[1..]).map(|(room, len)| &mut room[..count * len]);
+                    for (pass, result) in passes.iter().zip(results.chain([out])) {
+                        pass.run(result, source)?;
+                        source = result;
+                    }
+                }
+                Ok(())
+            })
+        })
+    })
+}
