@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,17 @@ class Torch7Kit:
 
     def predictor(self, model: Any) -> Any:
         return self._initialised(model).evaluate().forward
+
+    def differentiator(self, model: Any) -> Callable[[Any], Any]:
+        """Runs forward, finds all gradients, and returns the input's."""
+        model = self._initialised(model).training()
+        gradient = cache(lambda shape: self.t7.tensor(_noise(shape)).float())
+
+        def run(x: Any) -> Any:
+            model.zeroGradParameters()
+            return model.backward(x, gradient(tuple(model.forward(x).shape)))
+
+        return run
 
     def trainer(self, model: Any, x: Any, labels: Any) -> Callable[[], float]:
         model = self._initialised(model).training()
@@ -87,6 +99,16 @@ class PyTorchKit:
     def predictor(self, model: Any) -> Any:
         return self.torch.inference_mode()(self._initialised(model).eval())
 
+    def differentiator(self, model: Any) -> Callable[[Any], Any]:
+        parameters = list(self._initialised(model).parameters())
+        gradient = cache(lambda shape: self.torch.tensor(_noise(shape)))
+
+        def run(x: Any) -> Any:
+            y = model(x.requires_grad_())
+            return self.torch.autograd.grad(y, [x, *parameters], gradient(tuple(y.shape)))[0]
+
+        return run
+
     def trainer(self, model: Any, x: Any, labels: Any) -> Callable[[], float]:
         optimiser = self.torch.optim.SGD(self._initialised(model).parameters(), LEARNING_RATE)
 
@@ -105,6 +127,10 @@ class PyTorchKit:
 
 
 Kit = Torch7Kit | PyTorchKit
+
+
+def _noise(shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(1).standard_normal(shape, np.float32)
 
 
 def _set_weights(parameters: Iterable[Array]) -> None:

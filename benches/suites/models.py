@@ -7,14 +7,16 @@ from dataclasses import replace
 from inputs import Input, floats, indices
 from rows import OURS, PYTORCH, Job, Row, Table, race
 
+# `kit` is the library's side of networks.py.
+KITS = {
+    OURS: "import networks; kit = networks.Torch7Kit(t7)",
+    PYTORCH: "import networks; kit = networks.PyTorchKit(torch)",
+}
 
-def on_both(call: str, setup: str) -> dict[str, Job]:
-    """`kit` is the library's side of networks.py."""
-    kits = {OURS: "Torch7Kit(t7)", PYTORCH: "PyTorchKit(torch)"}
-    ours, pytorch = (
-        Job(name, (call,), f"import networks; kit = networks.{kit}; {setup}") for name, kit in kits.items()
-    )
-    return race(ours, pytorch=pytorch)
+
+def on_both(call: str, setup: str, pytorch_setup: str = "") -> dict[str, Job]:
+    ours = Job(OURS, (call,), f"{KITS[OURS]}; {setup}")
+    return race(ours, pytorch=Job(PYTORCH, (call,), f"{KITS[PYTORCH]}; {pytorch_setup or setup}"))
 
 
 def forward(name: str, network: str, x: Input) -> Row:
