@@ -17,6 +17,8 @@ from rows import NUMPY, Job, Row
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they keep NumPy from its best kernels
 PATIENCE = 1.0  # seconds: a column that has taken this long over two rounds sits out the rest
+CLOSE = 1.5  # noise can decide a race between columns that are within this factor of the fastest,
+OVERTIME = 4  # so they all go on for up to this many times the rounds
 
 
 class RowError(Exception):
@@ -93,9 +95,12 @@ class Referee:
     def _take_turns(self, jobs: Mapping[str, Job], rounds: int, turn: float) -> dict[str, float]:
         best = dict.fromkeys(jobs, float("inf"))
         spent = dict.fromkeys(jobs, 0.0)
-        for number in range(rounds):
+        for number in range(rounds * OVERTIME if rounds > 1 else 1):
+            close = [column for column in jobs if best[column] <= CLOSE * min(best.values())]
+            if number >= rounds and len(close) < 2:
+                break
             for column, job in jobs.items():
-                if number >= 2 and spent[column] > PATIENCE:
+                if (number >= 2 and spent[column] > PATIENCE) or (number >= rounds and column not in close):
                     continue
                 start = time.perf_counter()
                 best[column] = min(best[column], self._worker(job).ask("measure", column, turn))

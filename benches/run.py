@@ -31,7 +31,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-k", metavar="REGEX", type=pattern, default="", help="only the rows whose names match")
     parser.add_argument("--suite", choices=SUITES, action="append", help="may be repeated (default: tensors)")
     parser.add_argument("--torch-python", metavar="PATH", type=executable, help="a Python that has PyTorch")
-    parser.add_argument("--rounds", metavar="N", type=positive, default=5, help="turns for each library (default: 5)")
+    parser.add_argument(
+        "--rounds", metavar="N", type=positive, default=5, help="least turns for each library (default: 5)"
+    )
     parser.add_argument("--passes", metavar="N", type=positive, default=1, help="times through a table (default: 1)")
     parser.add_argument("--json", metavar="FILE", type=writable, help="also write the results here, for chart.py")
     return parser.parse_args()
