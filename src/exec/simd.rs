@@ -117,11 +117,12 @@ pub fn is_amd() -> bool {
     false
 }
 
-/// Skylake's server cores and their two successors, which alone of Intel's have AVX-512 without its byte permutes.
+/// Skylake's server cores and their two successors, which alone have AVX-512 without its byte permutes. Like the other
+/// cores, they count as the level that they are capped at.
 #[cfg(target_arch = "x86_64")]
 #[inline]
 pub fn is_skylake_server() -> bool {
-    is_x86_feature_detected!("avx512bw") && !is_x86_feature_detected!("avx512vbmi")
+    is_line_wide() && !is_x86_feature_detected!("avx512vbmi")
 }
 
 /// Intel's cores read and widen faster at 512 bits, and AMD's fastest at 256.

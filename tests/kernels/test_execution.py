@@ -290,7 +290,7 @@ def test_lower_instruction_set(level):
         pytest.skip(f"this process already runs at {t7.simd_level()}")
     script = f"import sys, pytest, torch7rs; assert torch7rs.simd_level() == {level!r}; sys.exit(pytest.main())"
     chosen = "awkward_length or error_bound or large_and_thin or small_width or large_convolution or every_half"
-    chosen += " or test_division or eig_in_windows or nothing_beside"
+    chosen += " or test_division or eig_in_windows or nothing_beside or too_large_for_the_cache or long_sum"
     names = ("execution", "accuracy", "products", "pointwise", "division", "eig")
     files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", "-k", chosen, *files]

@@ -190,7 +190,21 @@ def check_maxima(draw, x, windows, y, indices):
 def test_max_pooling_takes_the_first_of_ties(data, n, dtype):
     size, *geometry, windows = pooling(data.draw, n, 2)
     x = batch(data.draw, dtype, size).round()
+    x[x == -1] = data.draw(st.sampled_from([-1, -np.inf, np.nan]))
     check_maxima(data.draw, x, windows, *kernels.max_pool(tensor(data.draw, x), *geometry))
+
+
+@pytest.mark.parametrize(("kernel", "stride", "pad"), [(2, 2, 0), (3, 2, 1), (3, 1, 1), (3, 3, 0), (5, 2, 2)])
+@settings(max_examples=2)
+@given(st.data(), dtypes, st.sampled_from([-np.inf, np.nan]))
+def test_max_pooling_of_every_small_width(kernel, stride, pad, data, dtype, extreme):
+    for width in range(kernel, 38):
+        x = values(data.draw, dtype, 1, 2, 6, width).round()
+        x[x < 0] = extreme
+        starts = (range(-pad, size + pad - kernel + 1, stride) for size in (6, width))
+        windows = [[range(start, start + kernel) for start in side] for side in starts]
+        found = kernels.max_pool(t7.from_numpy(x), [kernel] * 2, [stride] * 2, [pad] * 2, [1, 1], False)
+        check_maxima(data.draw, x, windows, *found)
 
 
 @given(st.data(), dims, dtypes)

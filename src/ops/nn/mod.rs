@@ -2,6 +2,7 @@
 
 pub mod channel;
 pub mod conv;
+mod maxima;
 pub mod pool;
 pub mod resample;
 pub mod softmax;

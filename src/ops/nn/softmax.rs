@@ -16,9 +16,9 @@ use crate::tensor::View;
 /// The work for one element.
 const COST: usize = 10;
 /// Elements of lanes that lie side by side, and are taken together.
-const TILE: usize = 2 << 10;
+const TILE: usize = 16 << 10;
 const FEWEST_ABREAST: usize = 64;
-const MOST_ABREAST: usize = 256;
+const MOST_ABREAST: usize = 512;
 
 /// Runs `lane(out, a, b, scratch)` along `dim` of two tensors of one size.
 fn by_lane<T: Element>(

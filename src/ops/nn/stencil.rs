@@ -51,6 +51,30 @@ impl Stencil {
     }
 }
 
+/// A run of `len` elements in each of `count` blocks. Each side has the first run's start and the length of a block.
+struct Term {
+    to: (usize, usize),
+    from: (usize, usize),
+    len: usize,
+    count: usize,
+}
+
+impl Term {
+    #[inline(always)]
+    fn update<T: Real>(self, out: &mut [T], blocks: &[T], f: impl Fn(T, T) -> T + Copy) {
+        let places = (0..self.count).map(|nth| (self.to.0 + nth * self.to.1, self.from.0 + nth * self.from.1));
+        if self.len == 1 {
+            for (to, from) in places {
+                out[to] = f(out[to], blocks[from]);
+            }
+        } else {
+            for (to, from) in places {
+                update_short(&mut out[to..][..self.len], &blocks[from..], f);
+            }
+        }
+    }
+}
+
 /// A stencil at work on blocks of `from x inner` elements.
 struct Pass<'a> {
     runs: &'a [Run],
@@ -63,24 +87,30 @@ struct Pass<'a> {
 impl Pass<'_> {
     /// Applies the stencil to blocks that each have `abreast` of the tensor's side by side.
     fn blocks<T: Real>(&self, out: &mut [T], blocks: &[T], abreast: usize) {
-        let inner = self.inner * abreast;
-        let pairs = out.chunks_mut(self.to * inner).zip(blocks.chunks(self.from * inner));
-        vectorised!(on narrow_arch(), for (out, block) in pairs {
-            if self.transposed {
+        let (inner, transposed) = (self.inner * abreast, self.transposed);
+        let (out_len, block_len) = (self.to * inner, self.from * inner);
+        // Setting up a term costs as much as a short run, so each is added to several blocks.
+        let count = (GROUP / 4 / out_len.max(block_len)).max(1);
+        vectorised!(on narrow_arch(), for (out, blocks) in out.chunks_mut(count * out_len).zip(blocks.chunks(count * block_len)) {
+            let count = out.len() / out_len;
+            if transposed {
                 out.fill(T::ZERO);
             }
             for Run { outputs, first: (span, weights) } in self.runs {
                 let (row, len) = (outputs.start * inner, outputs.len() * inner);
-                if span.is_empty() && !self.transposed {
-                    out[row..][..len].fill(T::ZERO);
+                if span.is_empty() && !transposed {
+                    match len {
+                        1 => (0..count).for_each(|nth| out[row + nth * out_len] = T::ZERO),
+                        _ => (0..count).for_each(|nth| out[row + nth * out_len..][..len].fill(T::ZERO)),
+                    }
                 }
                 for column in span.clone() {
                     let weight: T = weights[usize::from(column > span.start)].cast();
-                    let (to, from) = if self.transposed { (column * inner, row) } else { (row, column * inner) };
-                    let (out, terms) = (&mut out[to..][..len], &block[from..]);
-                    match self.transposed || column > span.start {
-                        true => update_short(out, terms, |total, x| total + weight * x),
-                        false => update_short(out, terms, |_, x| weight * x),
+                    let (to, from) = if transposed { (column * inner, row) } else { (row, column * inner) };
+                    let term = Term { to: (to, out_len), from: (from, block_len), len, count };
+                    match transposed || column > span.start {
+                        true => term.update(out, blocks, |total, x| total + weight * x),
+                        false => term.update(out, blocks, |_, x| weight * x),
                     }
                 }
             }

@@ -4,7 +4,7 @@ use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::ops::arithmetic::result_like;
-use crate::ops::elementwise::each3;
+use crate::ops::elementwise::{each1, each3};
 use crate::ops::{Dest, Term};
 use crate::tensor::View;
 
@@ -16,7 +16,13 @@ fn choose<T: Element>(
 ) -> Result<View> {
     let others: Vec<_> = [y, z].into_iter().filter_map(Term::view).collect();
     let out = result_like(dest, x, &others)?;
-    each3(&out, [x.into(), y.operand(T::DTYPE), z.operand(T::DTYPE)], 1, f)?;
+    let number = |term: &Term| if let Term::Number(value) = term { Some(value.to::<T>()) } else { None };
+    if others.iter().all(|other| other.coincides(x)) {
+        let (y, z) = (number(y), number(z));
+        each1(&out, x, 1, move |x| f(x, y.unwrap_or(x), z.unwrap_or(x)))?;
+    } else {
+        each3(&out, [x.into(), y.operand(T::DTYPE), z.operand(T::DTYPE)], 1, f)?;
+    }
     Ok(out)
 }
 

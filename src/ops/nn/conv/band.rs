@@ -183,12 +183,11 @@ impl Bands {
                 let (columns, left) = across.inside(self.phases[1][phase % self.phases[1].len()], width, self.pitch);
                 for channel in 0..if columns.is_empty() { 0 } else { self.channels } {
                     let plane = ((channel * deep.kernel + tap) * planes_each + phase) * self.plane_len;
-                    for (nth, row) in rows.clone().enumerate() {
-                        let at = plane + row * self.pitch;
-                        visit(
-                            at + columns.start..at + columns.end,
-                            ((channel * depth + slice) * height + top + nth * down.stride) * width + left,
-                        );
+                    let mut to = plane + rows.start * self.pitch + columns.start;
+                    let mut from = ((channel * depth + slice) * height + top) * width + left;
+                    for _ in rows.clone() {
+                        visit(to..to + columns.len(), from);
+                        (to, from) = (to + self.pitch, from + down.stride * width);
                     }
                 }
             }
