@@ -53,31 +53,33 @@ pub(super) fn map(output: &View, inputs: &[Operand<'_>], kernel: &Kernel<'_>) ->
 unsafe fn fill(output: &View, inputs: &[Operand<'_>], range: Range<usize>, kernel: &Kernel<'_>) {
     let [tile, constants @ ..] = &mut [const { Tile([0; TILE]) }; MAX_OPERANDS];
     let (start, width) = (output.start(), output.dtype().width());
+    let (is_fetched, widest) = (is_skylake_server(), inputs.iter().map(Operand::width).fold(width, usize::max));
+    // A call of the kernel for every few lines of narrow elements would cost more than fetching saves.
+    let len = if is_fetched { TILE * size_of::<f32>().div_ceil(widest) } else { TILE };
     // Here a pitch is how far an input moves with each element.
     let mut sources = [Strand::NONE; MAX_OPERANDS - 1];
     for ((source, input), constant) in sources.iter_mut().zip(inputs).zip(constants) {
         *source = Strand::single(constant.0.as_mut_ptr().cast(), input.width());
         match *input {
             Operand::View(view) => (source.start, source.pitch) = (view.start(), source.width),
-            // SAFETY: a tile is aligned and holds this many elements of any type.
-            Operand::Constant(dtype, value) => unsafe { repeat(source.start, TILE, dtype, value) },
+            // SAFETY: a tile is aligned and holds this many of the widest elements.
+            Operand::Constant(dtype, value) => unsafe { repeat(source.start, len, dtype, value) },
         }
     }
     let (tile, mut first) = (&mut tile.0[..TILE * width / size_of::<u64>()], range.start);
     let fetch_inputs = |first: usize, line: usize| {
-        for source in sources[..inputs.len()].iter().filter(|source| line * LINE < TILE * source.pitch) {
-            prefetch(source.start.wrapping_add((first + TILE) * source.pitch + line * LINE));
+        for source in sources[..inputs.len()].iter().filter(|source| line * LINE < len * source.pitch) {
+            prefetch(source.start.wrapping_add((first + len) * source.pitch + line * LINE));
         }
     };
-    let is_fetched = is_skylake_server();
     while first < range.end {
         let to = start.wrapping_add(first * width);
         let to_line = to.addr().wrapping_neg() % LINE / width;
-        let count = (if to_line > 0 { to_line } else { TILE }).min(range.end - first);
-        let is_streamed = count == TILE && !is_fetched;
-        for line in 0..if is_fetched { TILE * width / LINE } else { 0 } {
+        let count = (if to_line > 0 { to_line } else { len }).min(range.end - first);
+        let is_streamed = count == len && !is_fetched;
+        for line in 0..if is_fetched { len * width / LINE } else { 0 } {
             fetch_inputs(first, line);
-            prefetch(to.wrapping_add(TILE * width + line * LINE));
+            prefetch(to.wrapping_add(len * width + line * LINE));
         }
         // SAFETY: the caller vouches for these elements. A whole tile is whole lines of the output, which are not touched
         // again before the fence.

@@ -1,4 +1,4 @@
-//! Convolution (in the layers' sense: no flip) and its two gradients. Scratch memory is one band for each thread.
+//! Convolution (in the layers' sense: no flip) and the plan that its two gradients share.
 
 mod band;
 mod input_gradient;
