@@ -38,7 +38,10 @@ fn suits_columns(batch: usize, len: usize) -> bool {
 /// Each of the `values`, `times` over.
 fn repeated<T: Real>(values: &[T], times: usize) -> Result<Array<T>> {
     let mut repeats = Array::unfilled(values.len() * times)?;
-    repeats.chunks_mut(times).zip(values).for_each(|(repeats, &value)| repeats.fill(value));
+    match times {
+        1 => repeats.copy_from_slice(values),
+        _ => repeats.chunks_mut(times).zip(values).for_each(|(repeats, &value)| repeats.fill(value)),
+    }
     Ok(repeats)
 }
 

@@ -7,6 +7,7 @@ use crate::exec;
 use crate::exec::simd::arch;
 use crate::kernels::fold::{fold2, sum_by};
 use crate::kernels::lanes::{combine, combine3, map1, map2, transform, update, update2};
+use crate::kernels::vectors::most_lanes;
 use crate::kernels::{Real, elementary};
 use crate::memory::{Array, Scatter};
 use crate::ops::copy::{converted, dense};
@@ -50,9 +51,10 @@ fn by_lane<T: Element>(
     if dim == last { Ok(out) } else { converted(&out.with(out.moved(last, dim)), T::DTYPE) }
 }
 
-/// Whether the lanes along `dim` lie side by side, enough of them to fill registers.
+/// Whether enough lanes along `dim` lie side by side to fill registers. A few long ones are better turned.
 fn is_abreast(x: &View, dim: usize) -> bool {
-    x.around(dim).2 >= FEWEST_ABREAST / 4
+    let (_, len, inner) = x.around(dim);
+    inner >= most_lanes::<f32>().max(len / 4)
 }
 
 /// Runs `tile(out, copies, width)` on matrices whose `width` columns are lanes along `dim` of tensors of one size.

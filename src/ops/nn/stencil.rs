@@ -98,14 +98,18 @@ impl Pass<'_> {
             }
             for Run { outputs, first: (span, weights) } in self.runs {
                 let (row, len) = (outputs.start * inner, outputs.len() * inner);
-                if span.is_empty() && !transposed {
-                    match len {
-                        1 => (0..count).for_each(|nth| out[row + nth * out_len] = T::ZERO),
-                        _ => (0..count).for_each(|nth| out[row + nth * out_len..][..len].fill(T::ZERO)),
+                let weights: [T; 2] = [weights[0].cast(), weights[1].cast()];
+                if len == 1 && !transposed {
+                    for nth in 0..count {
+                        out[row + nth * out_len] = weighted_sum(&blocks[nth * block_len..], span, weights);
                     }
+                    continue;
+                }
+                if span.is_empty() && !transposed {
+                    (0..count).for_each(|nth| out[row + nth * out_len..][..len].fill(T::ZERO));
                 }
                 for column in span.clone() {
-                    let weight: T = weights[usize::from(column > span.start)].cast();
+                    let weight = weights[usize::from(column > span.start)];
                     let (to, from) = if transposed { (column * inner, row) } else { (row, column * inner) };
                     let term = Term { to: (to, out_len), from: (from, block_len), len, count };
                     match transposed || column > span.start {
@@ -134,6 +138,14 @@ impl Pass<'_> {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn weighted_sum<T: Real>(block: &[T], span: &Range<usize>, [first, later]: [T; 2]) -> T {
+    if span.is_empty() {
+        return T::ZERO;
+    }
+    block[span.start + 1..span.end].iter().fold(first * block[span.start], |total, &x| total + later * x)
 }
 
 /// Transposes rows of this `width`.

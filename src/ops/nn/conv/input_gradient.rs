@@ -5,7 +5,7 @@ use super::{Plan, TAP_BLOCK};
 use crate::error::Result;
 use crate::exec::{self, simd::narrow_arch, take_strided};
 use crate::kernels::lanes::update_short;
-use crate::kernels::vectors::odd_lines;
+use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::kernels::{Real, gemm};
 use crate::memory::{Array, Slice};
 use crate::ops::copy::{dense, plain};
@@ -22,9 +22,9 @@ pub fn input_gradient(gradient: &View, weight: &View, size: &[usize], window: &W
         let plan = Plan::new::<T>(&sizes, filters, window, groups)?;
         check_sizes("the gradient", gradient, &plan.output_sizes)?;
         let kernel = plan.taps() / channels;
-        // Convolving the gradient computes every tap at every input position, so it suits an input that is no larger.
-        let is_similar = plan.image_len / channels <= plan.plane_len + plan.plane_len / 4;
-        let Some(reverse) = reversed(window).filter(|_| is_similar) else {
+        // Convolving the gradient computes every tap at every input position, in whole registers.
+        let repays = (plan.image_len / channels).max(most_lanes::<T>()) <= plan.plane_len + plan.plane_len / 4;
+        let Some(reverse) = reversed(window).filter(|_| repays) else {
             let weights = exchanged::<T>(weight, [groups, plan.filters, plan.taps(), 1])?;
             return fresh(&sizes, |out| by_scattering(&plan, out, &dense::<T>(gradient)?, &weights));
         };
