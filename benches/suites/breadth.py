@@ -9,7 +9,8 @@ from inputs import Input, doubles, floats, half_set_mask, indices, positive_defi
 from rows import Job, Row, Table, race
 
 from . import operations as op
-from .forms import IN_SEQUENCE, TYPES
+from .forms import TYPES
+from .operations import IN_SEQUENCE
 from .sweep import TURN
 
 N, SIDE = 1_000_001, 1001

@@ -12,7 +12,8 @@ from inputs import Input, half_set_mask, indices
 from rows import Row, Table, race
 
 from . import operations as op
-from .forms import IN_SEQUENCE, TYPES
+from .forms import TYPES
+from .operations import IN_SEQUENCE
 from .sweep import TURN
 
 DRAWS = 12

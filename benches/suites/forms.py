@@ -8,13 +8,13 @@ from inputs import doubles, floats, indices, octets
 from rows import Row, Table, race
 
 from . import operations as op
+from .operations import IN_SEQUENCE
 from .sweep import TURN
 
 LENGTHS = [1_001, 100_001, 3_000_001]
 PROPORTIONS = [(31, 33), (301, 333), (1501, 1499), (100_001, 7), (40_001, 17), (20_001, 40), (7, 100_001)]
 BATCHES = [(10_001, 3), (10_001, 4), (3_001, 8), (501, 24), (301, 31), (65, 63), (9, 129)]
 TYPES = {"Float": floats, "Double": doubles}
-IN_SEQUENCE = 1e-3  # the tolerance where a peer adds Floats one after another
 
 
 def by_length(n: int) -> Iterator[Row]:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from inputs import Input, result_like
 from rows import NUMPY, Job, Row, race
 
+IN_SEQUENCE = 1e-3  # the tolerance where a peer adds Floats one after another
+
 ADD = race("t7.add(x, y)", "x + y", "x + y")
 ADD_TRANSPOSED = race("t7.add(x, y.t())", "x + y.T", "x + y.T")
 ADD_EXPANDED = race("t7.add(x, y.expandAs(x))", "x + y", "x + y")
@@ -52,7 +54,7 @@ def add_into_result(name: str, operand: Input) -> Row:
 
 def product(name: str, x: Input, y: Input, source: str = "x @ y") -> Row:
     jobs = race(source, source.replace(".t()", ".T"), source)
-    return Row(name, jobs, {"x": x, "y": y}, tolerance=1e-4)
+    return Row(name, jobs, {"x": x, "y": y}, tolerance=IN_SEQUENCE if max(x.shape) > 10**6 else 1e-4)
 
 
 def product_of_sides(name: str, draw: Callable[[int, int], Input], source: str, sides: Sequence[int]) -> Row:
