@@ -297,10 +297,7 @@ def test_the_variance_survives_a_large_mean():
     assert kernels.channel_moments(t7.from_numpy(x))[1].item() == pytest.approx(x.astype(float).var(), rel=1e-3)
 
 
-@given(st.data(), st.integers(1, 4), dtypes, st.booleans(), st.sampled_from([0, 1000]))
-def test_softmax(data, n, dtype, log, offset):
-    draw = data.draw
-    x, dim = values(draw, dtype, *lengths(draw, n, 1, 11)) + dtype(offset), draw(st.integers(0, n - 1))
+def check_softmax(draw, dtype, x, dim, log):
     shifted = x.astype(float) - x.max(dim, keepdims=True)
     logs = shifted - np.log(np.exp(shifted).sum(dim, keepdims=True))
     p, of_y = np.exp(logs), values(draw, dtype, *x.shape)
@@ -308,6 +305,18 @@ def test_softmax(data, n, dtype, log, offset):
     assert_matches(y, logs if log else p, dtype)
     of_x = of_y - p * of_y.sum(dim, keepdims=True) if log else p * (of_y - (p * of_y).sum(dim, keepdims=True))
     assert_matches(kernels.softmax_grad(y, tensor(draw, of_y), dim, log), of_x, dtype)
+
+
+@given(st.data(), st.integers(1, 4), dtypes, st.booleans(), st.sampled_from([0, 1000]))
+def test_softmax(data, n, dtype, log, offset):
+    draw = data.draw
+    x, dim = values(draw, dtype, *lengths(draw, n, 1, 11)) + dtype(offset), draw(st.integers(0, n - 1))
+    check_softmax(draw, dtype, x, dim, log)
+
+
+@given(st.data(), dtypes, st.booleans(), st.sampled_from([15, 16, 67, 1031]), st.integers(1, 34))
+def test_softmax_of_many_short_rows(data, dtype, log, rows, classes):
+    check_softmax(data.draw, dtype, values(data.draw, dtype, rows, classes), 1, log)
 
 
 @given(st.data(), dims, dtypes, st.booleans(), st.booleans())

@@ -1,6 +1,6 @@
 //! The softmaxes and their gradients, along one dimension.
 
-use super::check_sizes;
+use super::{check_sizes, turn};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
@@ -20,6 +20,8 @@ const COST: usize = 10;
 const TILE: usize = 16 << 10;
 const FEWEST_ABREAST: usize = 64;
 const MOST_ABREAST: usize = 512;
+/// Adjacent lanes up to this length cost less to turn side by side than to start on one by one.
+const SHORT_LANE_BYTES: usize = 128;
 
 /// Runs `lane(out, a, b, scratch)` along `dim` of two tensors of one size.
 fn by_lane<T: Element>(
@@ -51,10 +53,13 @@ fn by_lane<T: Element>(
     if dim == last { Ok(out) } else { converted(&out.with(out.moved(last, dim)), T::DTYPE) }
 }
 
-/// Whether enough lanes along `dim` lie side by side to fill registers. A few long ones are better turned.
-fn is_abreast(x: &View, dim: usize) -> bool {
-    let (_, len, inner) = x.around(dim);
-    inner >= most_lanes::<f32>().max(len / 4)
+/// Whether enough lanes along `dim` lie side by side, or can cheaply be made to, to fill registers. A few long ones are
+/// better turned.
+fn is_abreast<T>(x: &View, dim: usize) -> bool {
+    match x.around(dim) {
+        (outer, len, 1) => outer >= most_lanes::<f32>() && len * size_of::<T>() <= SHORT_LANE_BYTES,
+        (_, len, inner) => inner >= most_lanes::<f32>().max(len / 4),
+    }
 }
 
 /// Runs `tile(out, copies, width)` on matrices whose `width` columns are lanes along `dim` of tensors of one size.
@@ -64,6 +69,8 @@ fn by_tile<T: Element, const N: usize>(
     tile: impl Fn(&mut [T], [&mut [T]; N], usize) + Sync,
 ) -> Result<View> {
     let (outer, len, inner) = inputs[0].around(dim);
+    let is_turned = inner == 1;
+    let (outer, inner, apart) = if is_turned { (1, outer, len) } else { (outer, inner, 1) };
     let elements = inputs.iter().map(|input| dense::<T>(input)).collect::<Result<Vec<_>>>()?;
     let most = (TILE / len).next_multiple_of(FEWEST_ABREAST).clamp(FEWEST_ABREAST, MOST_ABREAST).min(inner);
     let (across, tiles) = (inner.div_ceil(most), outer * inner.div_ceil(most));
@@ -72,17 +79,26 @@ fn by_tile<T: Element, const N: usize>(
         exec::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
             let mut room = Array::<T>::unfilled((N + 1) * len * most)?;
             for (block, left) in (first..tiles.min(first + per_task)).map(|nth| (nth / across, nth % across * most)) {
-                let (corner, width) = (block * len * inner + left, most.min(inner - left));
+                let (corner, width) = (block * len * inner + left * apart, most.min(inner - left));
+                let (results, room) = room.split_at_mut(len * width);
                 let mut rooms = room.chunks_mut(len * width);
                 let copies = std::array::from_fn(|nth| {
                     let copy = rooms.next().expect("there is room");
-                    let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
-                    rows.for_each(|(to, from)| to.copy_from_slice(&from[..width]));
+                    if is_turned {
+                        turn(copy, &elements[nth][corner..][..len * width], len);
+                    } else {
+                        let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
+                        rows.for_each(|(to, from)| to.copy_from_slice(&from[..width]));
+                    }
                     copy
                 });
-                let results = rooms.next().expect("there is room");
                 tile(results, copies, width);
-                results.chunks(width).enumerate().for_each(|(row, results)| out.write(corner + row * inner, results));
+                if is_turned {
+                    turn(&mut room[..len * width], results, width);
+                    out.write(corner, &room[..len * width]);
+                } else {
+                    results.chunks(width).enumerate().for_each(|(row, part)| out.write(corner + row * inner, part));
+                }
             }
             Ok(())
         })
@@ -140,7 +156,7 @@ fn softmax_of_columns<T: Real>(out: &mut [T], x: &mut [T], width: usize, log: bo
 }
 
 pub fn softmax(x: &View, dim: usize, log: bool) -> Result<View> {
-    with_real!(x.dtype(), T => match is_abreast(x, dim) {
+    with_real!(x.dtype(), T => match is_abreast::<T>(x, dim) {
         true => by_tile([x], dim, |out: &mut [T], [x], width| softmax_of_columns(out, x, width, log)),
         false => by_lane(x, x, dim, |out: &mut [T], x, _, powers| softmax_of_lane(out, x, powers, log)),
     })
@@ -178,7 +194,7 @@ fn gradient_of_columns<T: Real>(out: &mut [T], y: &[T], gradient: &[T], width: u
 /// The input's gradient, from the output `y` and its gradient.
 pub fn softmax_gradient(y: &View, gradient: &View, dim: usize, log: bool) -> Result<View> {
     check_sizes("the gradient", gradient, y.sizes())?;
-    with_real!(y.dtype(), T => match is_abreast(y, dim) {
+    with_real!(y.dtype(), T => match is_abreast::<T>(y, dim) {
         true => by_tile([y, gradient], dim, |out: &mut [T], [y, gradient], width| gradient_of_columns(out, y, gradient, width, log)),
         false => by_lane(y, gradient, dim, |out: &mut [T], y, gradient, shares| gradient_of_lane(out, y, gradient, shares, log)),
     })

@@ -1,5 +1,6 @@
 //! A small sparse matrix that is applied along one dimension, or its transpose.
 
+use super::turn;
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec::{self, simd::narrow_arch};
@@ -9,7 +10,6 @@ use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
 use crate::tensor::{Dims, View, element_count};
-use faer::{MatMut, MatRef};
 use std::ops::Range;
 
 /// Elements of the planes that go through every stencil while they are in the cache.
@@ -146,15 +146,6 @@ fn weighted_sum<T: Real>(block: &[T], span: &Range<usize>, [first, later]: [T; 2
         return T::ZERO;
     }
     block[span.start + 1..span.end].iter().fold(first * block[span.start], |total, &x| total + later * x)
-}
-
-/// Transposes rows of this `width`.
-fn turn<T: Real>(out: &mut [T], rows: &[T], width: usize) {
-    let count = rows.len() / width;
-    exec::copy_matrix(
-        MatMut::from_row_major_slice_mut(out, width, count),
-        MatRef::from_column_major_slice(rows, width, count),
-    );
 }
 
 /// Applies each stencil, in turn, along its dimension.
