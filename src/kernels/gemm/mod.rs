@@ -189,7 +189,7 @@ impl<'a, T: Number> Job<'a, T> {
             && rows.next_multiple_of(most_lanes::<T>()) <= rows + rows / 16
     }
 
-    /// Whether the rows of the output would leave registers part empty, while the columns of `a` would fill them.
+    /// Whether the rows of the output would take few registers or leave them part empty, while the columns of `a` fill many.
     fn is_narrow_and_transposed(&self) -> bool {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
         let wastes = narrow::is_one_register::<T>(columns)
@@ -199,7 +199,12 @@ impl<'a, T: Number> Job<'a, T> {
             LONG_SIDE.. => depth + 2 >= columns << u8::from(is_masked::<T>()),
             _ => rows > columns && depth >= LONG_SIDE,
         };
-        self.a.row_stride() == 1 && wastes && repays
+        // Otherwise `a` would be copied, and so few registers do too little with each element to repay that.
+        let spares_a_copy = !is_masked::<T>()
+            && columns <= 3 * narrow::register::<T>()
+            && depth >= 8 * columns
+            && self.a.col_stride() as usize * depth * size_of::<T>() > panels::FAR_BYTES;
+        self.a.row_stride() == 1 && (wastes || spares_a_copy) && repays
     }
 
     fn turned(&mut self) -> Result<()> {
