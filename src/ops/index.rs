@@ -5,7 +5,7 @@ use super::{Dest, Term};
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::exec;
-use crate::exec::simd::{narrow_arch, prefetch};
+use crate::exec::simd::{NEAR_BYTES, narrow_arch, prefetch};
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::tensor::View;
@@ -17,8 +17,9 @@ const ROW_COST: usize = 3;
 const ELEMENT_COST: usize = 6;
 /// A narrower slice is written in less time than it takes to find out whose it is.
 const WIDE: usize = 64;
-/// A larger source is beyond a core's own caches.
-const NEAR_BYTES: usize = 4 << 20;
+/// So many blocks of this size stay in the first-level cache, with what is picked from them.
+const BLOCKS_AT_ONCE: usize = 32;
+const SHORT_BLOCK_BYTES: usize = 384;
 
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
@@ -112,7 +113,26 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
         blocks.iter_mut().zip(source.chunks_exact(len)).for_each(|(out, block)| *out = places.map(|at| block[at]));
         short::<T, 1>(rest, &source[blocks.len() * len..], len, positions);
     }
+    /// More are taken four at a time, from as many blocks as stay in the cache. The last four overlap the others.
+    #[inline(never)]
+    fn by_fours<T: Copy>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
+        let count = positions.len();
+        let (whole, rest) = out.split_at_mut(out.len() / count * count);
+        for (out, source) in whole.chunks_mut(BLOCKS_AT_ONCE * count).zip(source.chunks(BLOCKS_AT_ONCE * len)) {
+            for left in (0..count.div_ceil(4)).map(|nth| (4 * nth).min(count - 4)) {
+                let places: [_; 4] = std::array::from_fn(|nth| clamped(positions[left + nth], len));
+                for (out, block) in out.chunks_exact_mut(count).zip(source.chunks_exact(len)) {
+                    out[left..][..4].copy_from_slice(&places.map(|at| block[at]));
+                }
+            }
+        }
+        short::<T, 1>(rest, &source[whole.len() / count * len..], len, positions);
+    }
     let sizes = [len * width, positions.len() * width];
+    // Four bytes cost more to put together than to store.
+    let suits_fours = size_of::<T>() > 1
+        && out.len() > 8 * positions.len()
+        && len.max(positions.len()) * size_of::<T>() <= SHORT_BLOCK_BYTES;
     match width {
         1 if out.len() > 4 && positions.len() <= 4 => match positions.len() {
             1 => few::<T, 1>(out, source, len, positions),
@@ -120,6 +140,7 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
             3 => few::<T, 3>(out, source, len, positions),
             _ => few::<T, 4>(out, source, len, positions),
         },
+        1 if suits_fours => by_fours(out, source, len, positions),
         1 => short::<T, 1>(out, source, len, positions),
         2 => short::<T, 2>(out, source, len, positions),
         3 => short::<T, 3>(out, source, len, positions),

@@ -32,6 +32,16 @@ def test_index(x, rng, data):
     assert_same(result, expected)
 
 
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(8, 9), (9, 9), (11, 3), (34, 48), (67, 97), (20_003, 7)])
+def test_columns_are_picked_from_any_number_of_rows(shape, dtype):
+    rng = np.random.default_rng(0)
+    a = rng.integers(256, size=shape).astype(dtype)
+    for count in (4, 5, 13):
+        positions = rng.integers(shape[1], size=count)
+        assert_same(lay_out(a).index(1, lay_out(positions)), a[:, positions])
+
+
 @given(x=writable(kind="whole"), rng=GENERATORS, data=st.data())
 def test_index_writes_apply_repeated_positions_in_order(x, rng, data):
     a, dim = values(x), data.draw(dims(x))
