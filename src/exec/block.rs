@@ -6,6 +6,9 @@ use bytemuck::Pod;
 use faer::{MatMut, MatRef};
 use std::mem::MaybeUninit;
 
+/// A shorter strided row is over before a loop of shuffles has started.
+const SHORTEST_SHUFFLED: usize = 16;
+
 #[derive(Clone, Copy)]
 pub(super) struct Dim {
     pub size: usize,
@@ -92,12 +95,22 @@ impl Block {
                 });
             } else if GATHER && self.columns.stride == 0 && columns >= 4 {
                 vectorised!(on narrow_arch(), match columns {
-                    ..8 => self.spread::<W, 4>(tile),
-                    8..16 => self.spread::<W, 8>(tile),
-                    16..64 => self.spread::<W, 16>(tile),
+                    ..=8 => self.spread::<W, 4>(tile),
+                    9..=16 => self.spread::<W, 8>(tile),
+                    17..64 => self.spread::<W, 16>(tile),
                     _ => self.spread::<W, 64>(tile),
                 });
-            } else if columns < 8 {
+            } else if (4..=32).contains(&columns) && self.columns.stride == width {
+                vectorised!(on narrow_arch(), match columns {
+                    ..=8 => self.transfer_ends::<W, 4, GATHER>(tile),
+                    9..=16 => self.transfer_ends::<W, 8, GATHER>(tile),
+                    _ => self.transfer_ends::<W, 16, GATHER>(tile),
+                });
+            } else if GATHER && columns == 2 {
+                (0..rows).for_each(|row| (0..2).for_each(|column| one(row, column)));
+            } else if GATHER && columns == 3 {
+                (0..rows).for_each(|row| (0..3).for_each(|column| one(row, column)));
+            } else if columns == 1 || !GATHER && columns < 8 {
                 (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
             } else if self.columns.stride == width {
                 for row in 0..rows {
@@ -105,7 +118,11 @@ impl Block {
                     let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
                     to.copy_from_nonoverlapping(from, columns * width);
                 }
-            } else if GATHER && self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() {
+            } else if GATHER
+                && columns >= SHORTEST_SHUFFLED
+                && self.columns.stride <= 4 * width
+                && self.at::<W>(0, 0).is_aligned()
+            {
                 let step = self.columns.stride / width;
                 for row in 0..rows {
                     let slots = std::slice::from_raw_parts_mut(tile.add(row * pitch).cast::<MaybeUninit<W>>(), columns);
@@ -147,6 +164,21 @@ impl Block {
         }
     }
 
+    /// Moves each row of adjacent elements as its first `N` and its last `N`, which costs less than a call to `memcpy`.
+    #[inline(always)]
+    unsafe fn transfer_ends<W, const N: usize, const GATHER: bool>(self, tile: *mut W) {
+        for row in 0..self.rows.size {
+            // SAFETY: a row has at least `N` elements, in the block and in the tile.
+            unsafe {
+                let (elements, slots) = (self.at::<W>(row, 0), tile.add(row * self.pitch));
+                let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
+                for left in [0, self.columns.size - N] {
+                    to.add(left).cast::<[W; N]>().write_unaligned(from.add(left).cast::<[W; N]>().read_unaligned());
+                }
+            }
+        }
+    }
+
     /// Makes rows of `N` columns that are adjacent elements, as pixels are made of planes. It compiles to shuffles.
     #[inline(always)]
     unsafe fn interleave<W: Copy, const N: usize>(self, tile: &mut [MaybeUninit<[W; N]>]) {
@@ -158,6 +190,7 @@ impl Block {
     }
 
     /// Fills each row of the tile with the block's one element for it, `N` at a time. The last `N` overlap the others.
+    /// Under 16, `N` is at least half of a row.
     #[inline(always)]
     unsafe fn spread<W: Copy, const N: usize>(self, tile: *mut W) {
         let (columns, pitch) = (self.columns.size, self.pitch);
@@ -165,8 +198,9 @@ impl Block {
             // SAFETY: a row has at least `N` elements, in the block and in the tile.
             unsafe {
                 let (values, slots) = ([self.at::<W>(row, 0).read_unaligned(); N], tile.add(row * pitch));
-                let mut left = 0;
-                while left + N < columns {
+                slots.cast::<[W; N]>().write(values);
+                let mut left = N;
+                while N >= 16 && left + N < columns {
                     slots.add(left).cast::<[W; N]>().write(values);
                     left += N;
                 }

@@ -2,6 +2,7 @@
 
 use super::block::{Block, Dim};
 use super::plan::PANEL_ROWS;
+use super::simd::NEAR_BYTES;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
@@ -89,7 +90,10 @@ impl<'a> Track<'a> {
         let dim = self.outer.iter().position(|dim| dim.stride == self.width).filter(|&dim| dim > 0)?;
         let (rows, between) = (self.outer[dim], self.outer[..dim].iter().map(|dim| dim.size).product());
         let gains = self.columns.stride > self.width && rows.size.min(PANEL_ROWS) * self.columns.size >= SMALLEST_PANEL;
-        gains.then_some(Panels { track: self, rows, between })
+        // A small panel would be over before the hardware had begun to fetch its columns ahead.
+        let is_brief = self.columns.size < 8 && self.count.saturating_mul(self.width) > NEAR_BYTES;
+        let height = if is_brief { 8 * PANEL_ROWS } else { PANEL_ROWS };
+        gains.then_some(Panels { track: self, rows, height, between })
     }
 
     /// After how many elements they repeat, if the outermost dimension is expanded.
@@ -162,13 +166,19 @@ impl<'a> Track<'a> {
 pub(super) struct Panels<'a> {
     track: &'a Track<'a>,
     rows: Dim,
+    /// The most rows in a block.
+    height: usize,
     /// Rows of the track from one row of a block to the next.
     between: usize,
 }
 
 impl Panels<'_> {
     pub fn len(&self) -> usize {
-        self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(PANEL_ROWS)
+        self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(self.height)
+    }
+
+    pub fn are_shuffled(&self) -> bool {
+        self.rows.size >= FEWEST_PANEL_ROWS
     }
 
     /// Copies the `nth` block to its place.
@@ -176,10 +186,10 @@ impl Panels<'_> {
     /// # Safety
     /// The block must exist, and `tile` must be aligned, have room for the whole track and not overlap it.
     pub unsafe fn gather(&self, nth: usize, tile: *mut u8) {
-        let (columns, down) = (self.track.columns, self.rows.size.div_ceil(PANEL_ROWS));
-        let (matrix, top) = (nth / self.between / down, nth / self.between % down * PANEL_ROWS);
+        let (columns, down) = (self.track.columns, self.rows.size.div_ceil(self.height));
+        let (matrix, top) = (nth / self.between / down, nth / self.between % down * self.height);
         let first = ((matrix * self.rows.size + top) * self.between + nth % self.between) * columns.size;
-        let rows = Dim { size: PANEL_ROWS.min(self.rows.size - top), ..self.rows };
+        let rows = Dim { size: self.height.min(self.rows.size - top), ..self.rows };
         let block = Block { start: self.track.locate(first).0, rows, columns, pitch: self.between * columns.size };
         // SAFETY: the caller vouches for both.
         unsafe { block.transfer::<true>(self.track.width, tile.add(first * self.track.width)) }

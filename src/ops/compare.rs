@@ -1,6 +1,6 @@
 //! Element-wise comparisons, which give masks.
 
-use super::elementwise::{leading, slices1, slices2};
+use super::elementwise::{leading, slices_by_value, slices1, slices2};
 use super::{Dest, Term, copy};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
@@ -52,7 +52,15 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
     let out = dest.like(DType::Byte, shape)?;
     let cost = dtype.width().div_ceil(4);
     if let (Term::Tensor(x), Term::Number(y)) = (x, y) {
-        with_number!(dtype, T => with_constant::<T>(op, &out, x, y.to(), cost))?;
+        with_number!(dtype, T => {
+            let y: T = y.to();
+            slices1(&out, x, cost, |out, x| with_constant(op, out, x, y))
+        })?;
+        return Ok(out);
+    }
+    if let (Term::Tensor(x), Term::Tensor(y)) = (x, y)
+        && with_number!(dtype, T => slices_by_value(&out, [x, y], cost, |out, x, y: T| with_constant(op, out, x, y)))?
+    {
         return Ok(out);
     }
     let (x, y) = (x.operand(dtype), y.operand(dtype));
@@ -67,13 +75,13 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
 }
 
 /// Loads bound a comparison, so the number stays in a register instead of coming from a tile.
-fn with_constant<T: Number>(op: Comparison, out: &View, x: &View, y: T, cost: usize) -> Result<()> {
-    slices1(out, x, cost, |out, x: &[T]| match op {
+fn with_constant<T: Number>(op: Comparison, out: &mut [u8], x: &[T], y: T) {
+    match op {
         Comparison::Less => mark(out, x, x, move |x, _| x < y),
         Comparison::LessEqual => mark(out, x, x, move |x, _| x <= y),
         Comparison::Greater => mark(out, x, x, move |x, _| x > y),
         Comparison::GreaterEqual => mark(out, x, x, move |x, _| x >= y),
         Comparison::Equal => mark(out, x, x, move |x, _| x == y),
         Comparison::NotEqual => mark(out, x, x, move |x, _| x != y),
-    })
+    }
 }

@@ -72,6 +72,30 @@ pub fn slices2<T: Element, U: Element>(
     exec::map(out, &inputs, &Kernel::new(cost, &|runs| runs.each(|_, out, [x, y]| kernel(out, x, y))))
 }
 
+/// Gives `kernel` runs of `x` with the one value that `y` has beside each, if those are long. Returns whether they were.
+pub fn slices_by_value<T: Element, U: Element>(
+    out: &View,
+    [x, y]: [&View; 2],
+    cost: usize,
+    kernel: impl Fn(&mut [U], &[T], T) + Sync,
+) -> Result<bool> {
+    let is_expanded = out.count() >= LONG_RUN && repetition(&y.into()) > 0;
+    let suits = is_expanded && out.is_contiguous() && x.is_contiguous() && !y.overlaps(out);
+    let Some(Repeats { values, times: times @ LONG_RUN.., row: 1 }) = suits.then(|| Repeats::of(y)).flatten() else {
+        return Ok(false);
+    };
+    let values = plain(&values)?;
+    let by_value = |mut at: usize, mut out: &mut [U], [mut x]: [&[T]; 1]| {
+        while !x.is_empty() {
+            let len = x.len().min(times - at % times);
+            let (out, x) = out.split_off_mut(..len).zip(x.split_off(..len)).expect("within both");
+            kernel(out, x, values.elements()[at / times]);
+            at += len;
+        }
+    };
+    exec::map_in_order(out, &[x.into()], &Kernel::new(cost, &|runs| runs.each(by_value))).map(|()| true)
+}
+
 pub fn each1<T: Element>(out: &View, x: &View, cost: usize, f: impl Fn(T) -> T + Copy + Sync) -> Result<()> {
     if is_in_place(out, x.into()) {
         return exec::map(out, &[], &nimble!(cost, T, |out, []| out.iter_mut().for_each(|x| *x = f(*x))).updating());
@@ -146,7 +170,10 @@ fn by_repetition<T: Element>(
             let kernel = |runs: &mut Runs| update_runs(runs, (values.elements(), times), f);
             exec::map_in_order(out, &[], &Kernel::new(cost, &kernel).nimble().updating())?;
         }
-        Some(Repeats { values, times, row: 1 }) if !in_place && times >= SHORTEST_RUN => {
+        // The optimiser takes a block of bytes apart.
+        Some(Repeats { values, times, row: 1 })
+            if !in_place && times >= if size_of::<T>() == 1 { LONG_RUN } else { SHORTEST_RUN } =>
+        {
             let values = plain(&values)?;
             let values = (values.elements(), times);
             from_x(&|runs| runs.each(|first, out, [x]| map_runs(out, x, values, first, f)))?;

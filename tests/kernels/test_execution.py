@@ -1,6 +1,7 @@
 """Every kind of loop at every awkward length, on each instruction set, with the same bits on any number of threads."""
 
 import itertools
+import operator
 import os
 import subprocess
 import sys
@@ -149,16 +150,37 @@ def test_the_sum_of_an_expanded_row_and_column_in_any_shape(shape, dtype):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 def test_an_expanded_column_of_every_short_width(dtype):
-    for shape in itertools.product([3, 1500], range(2, 42)):
+    for shape in itertools.product([3, 1500], [*range(2, 42), 63, 64, 65, 255, 256, 257]):
         a, b = sample(dtype, shape, "count"), sample(dtype, (shape[0], 1), "count", 1)
         x, y = lay_out(a), lay_out(b).expand(shape)
         assert_same(t7.csub(x, y), a - b)
         assert_same(x.csub(y), a - b)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32"])
+@pytest.mark.parametrize("shape", [(3, 255), (3, 256), (301, 259), (2, 7, 30_001), (1, 70_001)])
+def test_comparisons_with_an_expanded_column(shape, dtype):
+    a, b = sample(dtype, shape, "count"), sample(dtype, (*shape[:-1], 1), "count", 1)
+    x, y = lay_out(a), lay_out(b, "strided").expand(shape)
+    for name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        assert_same(getattr(x, name)(y), getattr(operator, name)(a, b).view(np.uint8))
+
+
+def test_a_comparison_may_overwrite_its_expanded_column():
+    a = sample("uint8", (301, 259), "count")
+    x = lay_out(a)
+    assert_same(t7.gt(x, x[:, 5:6].expandAs(x), out=x), (a > a[:, 5:6]).view(np.uint8))
+
+
+@pytest.mark.parametrize("planes", [2, 3, 6])
+def test_a_few_large_planes_are_reversed(planes):
+    a = sample("float64", (planes, 131, 2051), "real")
+    assert_same(lay_out(a).permute(2, 1, 0).contiguous(), a.T)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
 def test_a_transposed_copy_of_every_proportion(dtype):
-    sides = [2, 3, 4, 7, 8, 11, 16, 17, 31, 33, 64, 65, 129, 300]
+    sides = [2, 3, 4, 5, 7, 8, 11, 15, 16, 17, 31, 32, 33, 64, 65, 129, 300]
     for rows, columns in [*itertools.product(sides, sides), (7, 30_001), (30_001, 7), (17, 9001), (9001, 17)]:
         a = sample(dtype, (rows, columns), "real")
         padded = t7.full((rows, columns + 1), PADDING, dtype=dtype)
@@ -166,6 +188,7 @@ def test_a_transposed_copy_of_every_proportion(dtype):
         assert_same(padded[:, :-1].copy(lay_out(a, "transposed")), a)
         assert set(padded[:, -1].tolist()) == {PADDING}
         assert_same(lay_out(a * 0, "transposed").copy(lay_out(a)), a)
+        assert_same(lay_out(a, "transposed")[1:].contiguous(), a[1:])
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
@@ -231,6 +254,8 @@ def test_short_rows_with_gaps_of_every_width(dtype):
         x.mul(3).add(y).clamp(2, 9).cmul(y[:, :1].expandAs(x)).maskedFill(y.eq(2), 7)
         a[...] = np.where(b == 2, 7, (a * 3 + b).clip(2, 9) * b[:, :1])
         assert_same(padded, whole)
+        assert_same(y.clone(), b)
+        assert_same(y[:, ::2].clone(), b[:, ::2])
         assert_same(x.copy(y), b)
         a[...] = 5
         x.fill(5)
