@@ -110,7 +110,7 @@ impl Block {
                 (0..rows).for_each(|row| (0..2).for_each(|column| one(row, column)));
             } else if GATHER && columns == 3 {
                 (0..rows).for_each(|row| (0..3).for_each(|column| one(row, column)));
-            } else if columns == 1 || !GATHER && columns < 8 {
+            } else if columns <= 1 || !GATHER && columns < 8 {
                 (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
             } else if self.columns.stride == width {
                 for row in 0..rows {

@@ -200,7 +200,8 @@ impl<'a, T: Number> Job<'a, T> {
             _ => rows > columns && depth >= LONG_SIDE,
         };
         // Otherwise `a` would be copied, and so few registers do too little with each element to repay that.
-        let spares_a_copy = !is_masked::<T>()
+        let spares_a_copy = !T::INTEGER
+            && !is_masked::<T>()
             && columns <= 3 * narrow::register::<T>()
             && depth >= 8 * columns
             && self.a.col_stride() as usize * depth * size_of::<T>() > panels::FAR_BYTES;
