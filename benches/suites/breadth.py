@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from inputs import Input, doubles, floats, half_set_mask, indices, positive_definite
+from inputs import Input, doubles, floats, half_set_mask, indices, octets, positive_definite
 from rows import Job, Row, Table, race
 
 from . import operations as op
@@ -59,6 +59,11 @@ def matrices() -> Iterator[Row]:
     in_place = race("x.cmul(c.expandAs(x))", "np.multiply(x, c, x)", "x.mul_(c)")
     yield Row("view/in place by a column", in_place, x | column)
     yield Row("view/column first", race("c.expandAs(x) + x", "c + x", "c + x"), x | column)
+    compared = race("x.gt(c.expandAs(x))", "x > c", "x > c")
+    yield Row("view/compare with a column", compared, x | {"c": floats(SIDE, 1)})
+    for kind, draw in [("Byte", octets), ("Float", floats)]:
+        yield Row(f"view/seven planes to pixels {kind}", op.TRANSPOSED_COPY, {"x": draw(7, N // 7)})
+        yield Row(f"view/pixels to seven planes {kind}", op.TRANSPOSED_COPY, {"x": draw(N // 7, 7)})
     yield Row("view/transposed in place", race("x.t().mul(1)", "np.multiply(x.T, 1, x.T)", "x.t().mul_(1)"), x)
     yield Row(
         "view/both transposed",
@@ -85,6 +90,10 @@ def matrices() -> Iterator[Row]:
     yield Row("build/cross", race("t7.cross(x, y)", "np.cross(x, y)", "x.cross(y, 1)"), {"x": points, "y": points})
     places, rows = {"i": indices(SIDE, SIDE, below=SIDE)}, {"i": indices(SIDE, below=SIDE)}
     yield Row("index/gather", race("x.gather(1, i)", "np.take_along_axis(x, i, 1)", "x.gather(1, i)"), x | places)
+    short_rows = {"x": floats(N // 9, 9), "i": indices(9, below=9)}
+    yield Row("index/columns of short rows", race("x.index(1, i)", "x.take(i, 1)", "x[:, i]"), short_rows)
+    repeated = race("x.gather(1, i[None].expandAs(x))", None, "x.gather(1, i[None].expand_as(x))")
+    yield Row("index/gather by an expanded index", repeated, short_rows)
     yield Row("index/scatter", race("x.scatter(1, i, y)", None, "x.scatter_(1, i, y)"), x | places | {"y": matrix})
     for dim in (0, 1):
         added = race(f"x.indexAdd({dim}, i, y)", None, f"x.index_add_({dim}, i, y)")
