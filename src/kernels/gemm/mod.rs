@@ -20,6 +20,7 @@ use super::Number;
 use super::repeated::LONG_RUN;
 use super::taps::fewest_columns;
 use super::vectors::{most_lanes, odd_lines};
+use crate::element::DType;
 use crate::error::Result;
 use crate::exec;
 use crate::memory::Array;
@@ -69,6 +70,8 @@ const LONG_SIDE: usize = 64;
 const THIN_SIDE: usize = 64;
 /// A masked row is faster than dot products that are shorter than this.
 const SHORT_DOT: usize = 20;
+/// Beside a dot product this long, totalling its register costs little.
+const LONG_DOT: usize = 128;
 
 impl<'a, T: Number> Job<'a, T> {
     /// Arranged so that the output's columns are adjacent, if either its rows or its columns are.
@@ -124,6 +127,15 @@ impl<'a, T: Number> Job<'a, T> {
         suits_dots(self.a.nrows(), self.b)
     }
 
+    /// Whether the rows of `b` keep the multiply-add units busy where they lie.
+    fn fills_registers(&self) -> bool {
+        let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
+        // A single register of Floats needs a load for every multiplication.
+        let is_bound_by_loads = T::DTYPE == DType::Float && !is_masked::<T>() && rows >= LONG_SIDE && depth >= LONG_DOT;
+        let fewest = fewest_columns::<T>() + usize::from(is_bound_by_loads);
+        self.has_plain_rows() && (columns >= fewest || is_masked::<T>() && depth < SHORT_DOT)
+    }
+
     #[inline(never)]
     fn run_large(&mut self) -> Result<()> {
         let ((rows, depth), columns) = (self.a.shape(), self.b.ncols());
@@ -140,10 +152,7 @@ impl<'a, T: Number> Job<'a, T> {
             thin::outer(self);
         } else if self.prefers_dots() {
             self.by_dots()?;
-        } else if !(self.has_plain_rows()
-            && (columns >= fewest_columns::<T>() || is_masked::<T>() && depth < SHORT_DOT))
-            && self.as_mut().transposed().prefers_dots()
-        {
+        } else if !self.fills_registers() && self.as_mut().transposed().prefers_dots() {
             self.as_mut().transposed().by_dots()?;
         } else if row::suits(self) {
             row::multiply(self);
