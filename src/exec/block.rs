@@ -1,10 +1,11 @@
 //! Copies between a strided rectangle of elements and a tile.
 
 use super::simd::narrow_arch;
-use super::take_strided;
+use super::strided::{block_starts, copy_bytes, take_strided};
 use bytemuck::Pod;
 use faer::{MatMut, MatRef};
 use std::mem::MaybeUninit;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 /// A shorter strided row is over before a loop of shuffles has started.
 const SHORTEST_SHUFFLED: usize = 16;
@@ -59,96 +60,126 @@ impl Block {
         }
     }
 
+    /// Each loop has its own copy of the block. It would read a borrowed one again after every store.
     #[inline]
-    unsafe fn transfer_as<W: Copy, const GATHER: bool>(self, tile: *mut W) {
-        let (rows, columns, pitch, width) = (self.rows.size, self.columns.size, self.pitch, size_of::<W>());
-        // SAFETY: every row and column below is inside the block, and every index inside the tile.
+    unsafe fn transfer_as<W: Copy, const GATHER: bool>(&self, tile: *mut W) {
+        let (block, rows, columns, width) = (*self, self.rows.size, self.columns.size, size_of::<W>());
+        // SAFETY: the caller vouches for both, and every row and column below is inside the block.
         unsafe {
-            let one = |row, column| {
-                let (element, slot) = (self.at::<W>(row, column), tile.add(row * pitch + column));
-                if GATHER { slot.write(element.read_unaligned()) } else { element.write_unaligned(slot.read()) }
-            };
+            if self.columns.stride == width && (columns >= 4 || columns >= 2 && self.pitch == columns) {
+                self.transfer_adjacent::<W, GATHER>(tile);
+            } else if GATHER && columns >= 2 {
+                self.gather_apart(tile);
+            } else if columns < 8 {
+                (0..columns).for_each(|column| (0..rows).for_each(|row| block.one::<W, GATHER>(tile, row, column)));
+            } else {
+                block.by_elements::<W, GATHER>(tile, columns);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn one<W, const GATHER: bool>(self, tile: *mut W, row: usize, column: usize) {
+        // SAFETY: the caller vouches for the place, in the block and in the tile.
+        unsafe {
+            let (element, slot) = (self.at::<W>(row, column), tile.add(row * self.pitch + column));
+            if GATHER { slot.write(element.read_unaligned()) } else { element.write_unaligned(slot.read()) }
+        }
+    }
+
+    /// A constant number of `columns` is unrolled.
+    #[inline(always)]
+    unsafe fn by_elements<W, const GATHER: bool>(self, tile: *mut W, columns: usize) {
+        for row in 0..self.rows.size {
+            // SAFETY: the caller vouches for so many columns, in the block and in the tile.
+            (0..columns).for_each(|column| unsafe { self.one::<W, GATHER>(tile, row, column) });
+        }
+    }
+
+    /// For rows of adjacent elements. Those of two or three must have no gaps in the tile.
+    #[inline(always)]
+    unsafe fn transfer_adjacent<W: Copy, const GATHER: bool>(&self, tile: *mut W) {
+        // SAFETY: the caller vouches for both, and each call gets rows of the length that it needs.
+        unsafe {
+            match self.columns.size {
+                2 => self.transfer_rows::<[W; 2], GATHER>(tile.cast()),
+                3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
+                4 if self.pitch == 4 => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
+                columns @ ..=32 => vectorised!(on narrow_arch(), match columns {
+                    ..=8 => self.transfer_ends::<W, 4, GATHER>(tile),
+                    9..=16 => self.transfer_ends::<W, 8, GATHER>(tile),
+                    _ => self.transfer_ends::<W, 16, GATHER>(tile),
+                }),
+                columns => (0..self.rows.size).for_each(|row| {
+                    let (elements, slots) = (self.at::<u8>(row, 0), tile.add(row * self.pitch).cast::<u8>());
+                    let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
+                    copy_bytes(to, from, columns * size_of::<W>());
+                }),
+            }
+        }
+    }
+
+    /// For two or more columns, however far apart.
+    #[inline(always)]
+    unsafe fn gather_apart<W: Copy>(&self, tile: *mut W) {
+        let (rows, columns, width) = (self.rows.size, self.columns.size, size_of::<W>());
+        // SAFETY: the caller vouches for both, and each call gets rows of the length that it needs.
+        unsafe {
             #[cfg(target_arch = "x86_64")]
-            if GATHER
-                && self.rows.stride == width
-                && self.columns.stride > width
-                && super::transpose::gather(self, tile)
-            {
+            if self.rows.stride == width && self.columns.stride > width && super::transpose::gather(*self, tile) {
                 return;
             }
-            if (2..=4).contains(&columns) && pitch == columns && self.columns.stride == width {
-                match columns {
-                    2 => self.transfer_rows::<[W; 2], GATHER>(tile.cast()),
-                    3 => self.transfer_rows::<[W; 3], GATHER>(tile.cast()),
-                    _ => self.transfer_rows::<[W; 4], GATHER>(tile.cast()),
+            match columns {
+                ..=4 if self.pitch == columns && self.rows.stride == width && rows >= SHORTEST_SHUFFLED => {
+                    vectorised!(on narrow_arch(), match columns {
+                        2 => self.interleave::<W, 2>(from_raw_parts_mut(tile.cast(), rows)),
+                        3 => self.interleave::<W, 3>(from_raw_parts_mut(tile.cast(), rows)),
+                        _ => self.interleave::<W, 4>(from_raw_parts_mut(tile.cast(), rows)),
+                    });
                 }
-            } else if GATHER
-                && (2..=4).contains(&columns)
-                && pitch == columns
-                && self.rows.stride == width
-                && rows >= 16
-            {
-                vectorised!(on narrow_arch(), match columns {
-                    2 => self.interleave::<W, 2>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
-                    3 => self.interleave::<W, 3>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
-                    _ => self.interleave::<W, 4>(std::slice::from_raw_parts_mut(tile.cast(), rows)),
-                });
-            } else if GATHER && self.columns.stride == 0 && columns >= 4 {
-                vectorised!(on narrow_arch(), match columns {
+                2 => self.by_elements::<W, true>(tile, 2),
+                3 => self.by_elements::<W, true>(tile, 3),
+                _ if self.columns.stride == 0 => vectorised!(on narrow_arch(), match columns {
                     ..=8 => self.spread::<W, 4>(tile),
                     9..=16 => self.spread::<W, 8>(tile),
                     17..64 => self.spread::<W, 16>(tile),
                     _ => self.spread::<W, 64>(tile),
-                });
-            } else if (4..=32).contains(&columns) && self.columns.stride == width {
-                vectorised!(on narrow_arch(), match columns {
-                    ..=8 => self.transfer_ends::<W, 4, GATHER>(tile),
-                    9..=16 => self.transfer_ends::<W, 8, GATHER>(tile),
-                    _ => self.transfer_ends::<W, 16, GATHER>(tile),
-                });
-            } else if GATHER && columns == 2 {
-                (0..rows).for_each(|row| (0..2).for_each(|column| one(row, column)));
-            } else if GATHER && columns == 3 {
-                (0..rows).for_each(|row| (0..3).for_each(|column| one(row, column)));
-            } else if columns <= 1 || !GATHER && columns < 8 {
-                (0..columns).for_each(|column| (0..rows).for_each(|row| one(row, column)));
-            } else if self.columns.stride == width {
-                for row in 0..rows {
-                    let (elements, slots) = (self.at::<u8>(row, 0), tile.add(row * pitch).cast::<u8>());
-                    let (from, to) = if GATHER { (elements, slots) } else { (slots, elements) };
-                    to.copy_from_nonoverlapping(from, columns * width);
-                }
-            } else if GATHER
-                && columns >= SHORTEST_SHUFFLED
-                && self.columns.stride <= 4 * width
-                && self.at::<W>(0, 0).is_aligned()
-            {
-                let step = self.columns.stride / width;
-                for row in 0..rows {
-                    let slots = std::slice::from_raw_parts_mut(tile.add(row * pitch).cast::<MaybeUninit<W>>(), columns);
-                    let elements = std::slice::from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
-                    vectorised!(on narrow_arch(), take_strided(slots, elements, step));
-                }
-            } else if GATHER {
-                // Four at a time, the last four overlapping the others, and in the order in which they lie.
-                let four = move |row, left| {
-                    let (first, apart) = (self.at::<W>(row, left), self.columns.stride);
-                    let elements = [0, 1, 2, 3].map(|nth| first.byte_add(nth * apart).read_unaligned());
-                    tile.add(row * pitch + left).cast::<[W; 4]>().write(elements);
-                };
-                if rows >= 4 && self.rows.stride < self.columns.stride {
-                    for group in 0..columns.div_ceil(4) {
-                        (0..rows).for_each(|row| four(row, (4 * group).min(columns - 4)));
-                    }
-                } else {
+                }),
+                SHORTEST_SHUFFLED.. if self.columns.stride <= 4 * width && self.at::<W>(0, 0).is_aligned() => {
+                    let step = self.columns.stride / width;
                     for row in 0..rows {
-                        (0..(columns - 1) / 4).for_each(|group| four(row, 4 * group));
-                        four(row, columns - 4);
+                        let slots = from_raw_parts_mut(tile.add(row * self.pitch).cast::<MaybeUninit<W>>(), columns);
+                        let elements = from_raw_parts(self.at(row, 0), (columns - 1) * step + 1);
+                        vectorised!(on narrow_arch(), take_strided(slots, elements, step));
                     }
                 }
-            } else {
-                (0..rows).for_each(|row| (0..columns).for_each(|column| one(row, column)));
+                _ => self.gather_by_fours(tile),
             }
+        }
+    }
+
+    /// Takes four columns at a time, in the order in which they lie.
+    #[inline(always)]
+    unsafe fn gather_by_fours<W: Copy>(self, tile: *mut W) {
+        let (rows, columns, apart) = (self.rows.size, self.columns.size, self.columns.stride);
+        // SAFETY: a row has at least four elements, in the block and in the tile.
+        let four = move |row, left| unsafe {
+            let (first, slots) = (self.at::<W>(row, left), tile.add(row * self.pitch + left));
+            let element = |nth: usize| first.byte_add(nth * apart).read_unaligned();
+            // Four bytes cost more to put together than to store.
+            match size_of::<W>() {
+                1 => (0..4).for_each(|nth| slots.add(nth).write(element(nth))),
+                _ => slots.cast::<[W; 4]>().write([0, 1, 2, 3].map(element)),
+            }
+        };
+        if rows >= 4 && self.rows.stride < apart {
+            block_starts(columns, 4).for_each(|left| (0..rows).for_each(|row| four(row, left)));
+            return;
+        }
+        // The last four stay out of the loop, which then needs no comparison.
+        for row in 0..rows {
+            (0..(columns - 1) / 4).for_each(|group| four(row, 4 * group));
+            four(row, columns - 4);
         }
     }
 

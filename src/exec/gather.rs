@@ -4,7 +4,7 @@ use super::block::{Block, Dim};
 use super::driver::map_in_order;
 use super::order::in_best_order;
 use super::plan::{PANEL_ROWS, TILE};
-use super::track::{Panels, Track};
+use super::track::Track;
 use super::{each, is_small, items_per_task, nimble, take_strided};
 use crate::element::DType;
 use crate::error::Result;
@@ -83,8 +83,7 @@ pub(super) unsafe fn at_once(from: &View, to: *mut u8) {
             }
             _ => {
                 let track = Track::new(from);
-                // So small a view is in the cache, where panels gain only by their shuffles.
-                match track.distant_panels().filter(Panels::are_shuffled) {
+                match track.distant_panels() {
                     Some(panels) => (0..panels.len()).for_each(|nth| panels.gather(nth, to)),
                     None => track.transfer::<true>(0, track.count, to),
                 }

@@ -27,5 +27,5 @@ pub use order::map;
 pub use pool::{cores_in_use, set_threads, threads};
 pub(crate) use runs::nimble;
 pub use runs::{Kernel, Runs};
-pub use strided::take_strided;
+pub use strided::{block_starts, copy_long, take_strided};
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};

@@ -7,8 +7,10 @@ pub const LEVEL_VARIABLE: &str = "TORCH7RS_SIMD";
 const LEVELS: [&str; 3] = ["baseline", "avx2", "avx512"];
 /// So many elements repay the slower clock of the widest registers.
 const LONG_LOOP: usize = 512;
-/// More than this is beyond a core's own caches.
-pub const NEAR_BYTES: usize = 4 << 20;
+/// The bytes in a cache line.
+pub const LINE: usize = 64;
+/// The first-level cache.
+pub const NEAR_BYTES: usize = 32 << 10;
 
 static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var(LEVEL_VARIABLE).as_deref() {
     Ok("baseline") => Arch::Scalar,

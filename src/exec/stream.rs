@@ -5,7 +5,7 @@
 use super::driver::{MAX_OPERANDS, Operand, check_counts};
 use super::plan::repeat;
 use super::runs::{Kernel, Runs, Strand};
-use super::simd::{is_skylake_server, prefetch};
+use super::simd::{LINE, is_skylake_server, prefetch};
 use super::{each, items_per_task};
 use crate::error::Result;
 use crate::tensor::View;
@@ -16,7 +16,6 @@ use std::ops::Range;
 const FROM_BYTES: usize = 32 << 20;
 /// Elements in a tile. Longer bursts of stores would leave the reads idle.
 const TILE: usize = 256;
-const LINE: usize = 64;
 
 #[repr(align(64))]
 struct Tile([u64; TILE]);

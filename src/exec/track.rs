@@ -2,13 +2,12 @@
 
 use super::block::{Block, Dim};
 use super::plan::PANEL_ROWS;
-use super::simd::NEAR_BYTES;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 /// Fewer elements are moved in less time than it takes to find them.
-const SMALLEST_PANEL: usize = 48;
+const SMALLEST_PANEL: usize = 96;
 
 /// Fewer transposed rows are too few for the shuffles, and are read as they come.
 const FEWEST_PANEL_ROWS: usize = 4;
@@ -85,14 +84,17 @@ impl<'a> Track<'a> {
         Block { start, rows: self.outer[0], columns: Dim { size: len, ..self.columns }, pitch: self.columns.size }
     }
 
-    /// If adjacent elements lie along neither of the last two dimensions, as in an array whose dimensions are reversed.
+    /// If the rows of a block are better taken from a dimension further out: the one whose elements are adjacent, as in an
+    /// array whose dimensions are reversed, or else the first long one around tiny matrices.
     pub fn distant_panels(&self) -> Option<Panels<'_>> {
-        let dim = self.outer.iter().position(|dim| dim.stride == self.width).filter(|&dim| dim > 0)?;
-        let (rows, between) = (self.outer[dim], self.outer[..dim].iter().map(|dim| dim.size).product());
-        let gains = self.columns.stride > self.width && rows.size.min(PANEL_ROWS) * self.columns.size >= SMALLEST_PANEL;
+        let columns = Some(self.columns).filter(|columns| columns.stride > self.width)?.size;
         // A small panel would be over before the hardware had begun to fetch its columns ahead.
-        let is_brief = self.columns.size < 8 && self.count.saturating_mul(self.width) > NEAR_BYTES;
-        let height = if is_brief { 8 * PANEL_ROWS } else { PANEL_ROWS };
+        let height = if columns < 8 { 8 * PANEL_ROWS } else { PANEL_ROWS };
+        let fills_a_panel = |dim: &Dim| dim.size.min(height) * columns >= SMALLEST_PANEL;
+        let adjacent = self.outer.iter().position(|dim| dim.stride == self.width && fills_a_panel(dim));
+        let dim = adjacent.or_else(|| self.outer.iter().position(fills_a_panel)).filter(|&dim| dim > 0)?;
+        let (rows, between) = (self.outer[dim], self.outer[..dim].iter().map(|dim| dim.size).product());
+        let gains = adjacent.is_some() || between * columns < SMALLEST_PANEL;
         gains.then_some(Panels { track: self, rows, height, between })
     }
 
@@ -162,7 +164,7 @@ impl<'a> Track<'a> {
     }
 }
 
-/// A track cut into blocks whose `rows` are adjacent elements, for a tile that holds all of it.
+/// A track cut into blocks whose `rows` are those of an outer dimension, for a tile that holds all of it.
 pub(super) struct Panels<'a> {
     track: &'a Track<'a>,
     rows: Dim,
@@ -175,10 +177,6 @@ pub(super) struct Panels<'a> {
 impl Panels<'_> {
     pub fn len(&self) -> usize {
         self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(self.height)
-    }
-
-    pub fn are_shuffled(&self) -> bool {
-        self.rows.size >= FEWEST_PANEL_ROWS
     }
 
     /// Copies the `nth` block to its place.

@@ -1,6 +1,7 @@
 //! Turns columns into rows with AVX2's shuffles, which the compiler does not find by itself.
 
 use super::block::Block;
+use super::block_starts;
 use super::simd::{at_256_bits, prefetch};
 use std::arch::x86_64::*;
 
@@ -55,18 +56,12 @@ unsafe fn gather_by<W: Copy, const HALF: usize>(block: Block, tile: *mut W) -> b
     done.is_some()
 }
 
-/// Where groups of `size` start. The last overlaps its neighbour.
-#[inline(always)]
-fn starts(len: usize, size: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(size)).map(move |nth| (len - size).min(nth * size))
-}
-
 /// Reads `DOWN` by `ACROSS` pieces before it writes any.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
 unsafe fn in_groups<W, const HALF: usize, const DOWN: usize, const ACROSS: usize>(block: Block, tile: *mut W) {
-    for left in starts(block.columns.size, ACROSS * 2 * HALF) {
-        for top in starts(block.rows.size, DOWN * HALF) {
+    for left in block_starts(block.columns.size, ACROSS * 2 * HALF) {
+        for top in block_starts(block.rows.size, DOWN * HALF) {
             // SAFETY: the group is inside the block and the tile.
             unsafe {
                 let mut pieces = [[[_mm256_setzero_si256(); HALF]; DOWN]; ACROSS];
@@ -111,8 +106,8 @@ unsafe fn piece<const HALF: usize>(corner: *const u8, stride: usize) -> [__m256i
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
 unsafe fn by_four_columns<W: Copy, const HALF: usize>(block: Block, tile: *mut W) {
-    for top in starts(block.rows.size, 2 * HALF) {
-        for left in starts(block.columns.size, 4) {
+    for top in block_starts(block.rows.size, 2 * HALF) {
+        for left in block_starts(block.columns.size, 4) {
             // SAFETY: the group is inside the block and the tile.
             unsafe {
                 let mut lines = [_mm256_setzero_si256(); 4];
@@ -133,8 +128,8 @@ unsafe fn by_four_columns<W: Copy, const HALF: usize>(block: Block, tile: *mut W
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
 unsafe fn by_four_rows<W: Copy, const HALF: usize>(block: Block, tile: *mut W) {
-    for left in starts(block.columns.size, 2 * HALF) {
-        for top in starts(block.rows.size, 4) {
+    for left in block_starts(block.columns.size, 2 * HALF) {
+        for top in block_starts(block.rows.size, 4) {
             // SAFETY: the group is inside the block and the tile.
             unsafe {
                 let mut fours = [_mm256_setzero_si256(); 4];

@@ -1,7 +1,7 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
 use super::fold::{LANES, find, fold2, fold2_in_streams, pick_unchecked, sum_by};
-use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows};
+use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows, fold_short_rows};
 use super::{Number, Real};
 use crate::element::{DType, Element};
 use bytemuck::Pod;
@@ -62,10 +62,12 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
 
     #[inline(always)]
     fn rows(&self, out: &mut [A], rows: Rows<'_, T>, first: usize) {
-        if A::INTEGER || rows.width < SHORTEST_GROUPED {
-            return each_row(self, out, rows, first);
+        let step = |total, x| (self.merge)(total, (self.term)(x));
+        match rows.width {
+            ..SHORTEST_GROUPED => fold_short_rows(out, rows, self.start, step),
+            _ if A::INTEGER => each_row(self, out, rows, first),
+            _ => fold_rows(out, rows, self.start, step, &self.merge),
         }
-        fold_rows(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)), &self.merge);
     }
 
     #[inline(always)]

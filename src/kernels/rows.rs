@@ -1,7 +1,10 @@
 //! Folds along or across the rows of a matrix. As in [`super::fold`], their order is the same on every instruction set.
 
 use super::fold::{FEW_LANES, LANES, fetch_ahead, pairs};
-use crate::exec::simd::is_amd;
+use super::lanes::transform;
+use crate::exec::{copy_matrix, simd::is_amd};
+use bytemuck::Pod;
+use faer::{MatMut, MatRef};
 use std::hint::{black_box, select_unpredictable};
 
 /// `count` rows of `width` elements, `stride` apart.
@@ -14,6 +17,21 @@ pub struct Rows<'a, T> {
 }
 
 impl<'a, T> Rows<'a, T> {
+    /// Rows without gaps.
+    #[inline(always)]
+    pub fn packed(elements: &'a [T], width: usize) -> Self {
+        Self { elements, count: elements.len() / width, width, stride: width }
+    }
+
+    /// Copies the rows so that each column is contiguous.
+    pub fn turn_into(self, columns: &mut [T])
+    where
+        T: Pod,
+    {
+        let from = MatRef::from_column_major_slice_with_stride(self.elements, self.width, self.count, self.stride);
+        copy_matrix(MatMut::from_row_major_slice_mut(columns, self.width, self.count), from);
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> &'a [T] {
         &self.elements[row * self.stride..][..self.width]
@@ -176,8 +194,8 @@ pub(super) fn fold_columns<T: Copy, A: Copy>(
 /// The fewest columns that [`fold_blocks`] takes.
 pub const NARROWEST_BLOCK: usize = 4;
 
-/// Folds the columns of blocks like the `first`, which are `apart`. Four blocks at a time keep enough totals in registers,
-/// and each column is folded in order, so its bits do not depend on its company.
+/// Folds the columns of blocks like the `first`, which are `apart`. A strip keeps its totals in registers, and takes as many
+/// of four blocks at once as give it enough of them. Each column is folded in order, so its bits do not depend on its company.
 #[inline(always)]
 pub(super) fn fold_blocks<T: Copy, A: Copy>(
     out: &mut [A],
@@ -185,51 +203,79 @@ pub(super) fn fold_blocks<T: Copy, A: Copy>(
     start: A,
     step: impl Fn(A, T) -> A + Copy,
 ) {
+    /// Takes `N` columns from `left` on, or the last `N`, and returns `N`.
     #[inline(always)]
-    fn strip<T: Copy, A: Copy, const N: usize>(
+    fn strip<T: Copy, A: Copy, const BLOCKS: usize, const N: usize>(
         out: &mut [A],
         (first, apart): (Rows<'_, T>, usize),
-        (blocks, left): ([usize; 4], usize),
+        (four, left): ([usize; 4], usize),
         start: A,
         step: impl Fn(A, T) -> A,
-    ) {
-        let last = (first.count - 1) * first.stride;
-        let mut strips = [&[][..]; 4];
-        for nth in 0..4 {
-            strips[nth] = &first.elements[blocks[nth] * apart + left..][..last + N];
-        }
-        let (mut totals, mut at) = ([[start; N]; 4], 0);
-        for _ in 0..first.count {
-            for nth in 0..4 {
-                let terms = &strips[nth][at..][..N];
-                for lane in 0..N {
-                    totals[nth][lane] = step(totals[nth][lane], terms[lane]);
-                }
+    ) -> usize {
+        let (left, last) = (left.min(first.width - N), (first.count - 1) * first.stride);
+        for blocks in four.as_chunks::<BLOCKS>().0 {
+            let mut strips = [&[][..]; BLOCKS];
+            for nth in 0..BLOCKS {
+                strips[nth] = &first.elements[blocks[nth] * apart + left..][..last + N];
             }
-            at += first.stride;
+            let (mut totals, mut at) = ([[start; N]; BLOCKS], 0);
+            for _ in 0..first.count {
+                for nth in 0..BLOCKS {
+                    let terms = &strips[nth][at..][..N];
+                    for lane in 0..N {
+                        totals[nth][lane] = step(totals[nth][lane], terms[lane]);
+                    }
+                }
+                at += first.stride;
+            }
+            for nth in 0..BLOCKS {
+                out[blocks[nth] * first.width + left..][..N].copy_from_slice(&totals[nth]);
+            }
         }
-        for nth in 0..4 {
-            out[blocks[nth] * first.width + left..][..N].copy_from_slice(&totals[nth]);
-        }
+        N
     }
     let (width, count) = (first.width, out.len() / first.width);
     for nth in 0..count.div_ceil(4) {
-        let blocks = from_each_quarter(nth, count);
-        let mut left = 0;
-        // The last strip overlaps the one before it.
+        let (four, mut left) = (from_each_quarter(nth, count), 0);
         while left < width {
-            if width >= FEW_LANES && width - left > NARROWEST_BLOCK {
-                strip::<T, A, FEW_LANES>(out, (first, apart), (blocks, left.min(width - FEW_LANES)), start, step);
-                left += FEW_LANES;
-            } else {
-                strip::<T, A, NARROWEST_BLOCK>(
-                    out,
-                    (first, apart),
-                    (blocks, left.min(width - NARROWEST_BLOCK)),
-                    start,
-                    step,
-                );
-                left += NARROWEST_BLOCK;
+            left += match (width, width - left) {
+                (32.., 25..) => strip::<T, A, 1, 32>(out, (first, apart), (four, left), start, step),
+                (16.., 13..) => strip::<T, A, 2, 16>(out, (first, apart), (four, left), start, step),
+                (8.., 5..) => strip::<T, A, 4, 8>(out, (first, apart), (four, left), start, step),
+                _ => strip::<T, A, 4, NARROWEST_BLOCK>(out, (first, apart), (four, left), start, step),
+            };
+        }
+    }
+}
+
+/// Folds each row in order. Rows of a known width need no loop, and packed ones go through the lanes together.
+#[inline(always)]
+pub(super) fn fold_short_rows<T: Copy, A: Copy>(
+    out: &mut [A],
+    rows: Rows<'_, T>,
+    start: A,
+    step: impl Fn(A, T) -> A + Copy,
+) {
+    #[inline(always)]
+    fn packed<T: Copy, A: Copy, const N: usize>(out: &mut [A], elements: &[T], fold: impl Fn(&[T]) -> A) {
+        transform(
+            out,
+            elements.as_chunks::<N>().0,
+            #[inline(always)]
+            |row| fold(&row),
+        );
+    }
+    let fold = std::convert::identity(
+        #[inline(always)]
+        move |row: &[T]| row.iter().fold(start, |total, &x| step(total, x)),
+    );
+    match (rows.width, rows.stride) {
+        (2, 2) => packed::<T, A, 2>(out, rows.elements, fold),
+        (3, 3) => packed::<T, A, 3>(out, rows.elements, fold),
+        (4, 4) => packed::<T, A, 4>(out, rows.elements, fold),
+        _ => {
+            for (nth, out) in out.iter_mut().enumerate() {
+                *out = fold(rows.get(nth))
             }
         }
     }

@@ -178,18 +178,21 @@ fn by_repetition<T: Element>(
             let values = (values.elements(), times);
             from_x(&|runs| runs.each(|first, out, [x]| map_runs(out, x, values, first, f)))?;
         }
-        // One short row is better tiled once. Narrow elements would fill little of a block.
-        Some(Repeats { values, times, row })
-            if (row >= LONG_RUN || row >= BLOCK && row < values.count() && size_of::<T>() >= 4)
-                && !in_place
-                && values.is_plain() =>
-        {
+        Some(Repeats { values, times, row }) if !in_place && values.is_plain() && suits_rows::<T>(row, &values) => {
             let rows = (values.elements::<T>(), row, times);
             from_x(&|runs| runs.each(|first, out, [x]| map_rows(out, x, rows, first, f)))?;
         }
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// Whether to pair each `row` of the `values` where it lies. One short row is better tiled once, and narrow elements would
+/// fill little of a block.
+fn suits_rows<T>(row: usize, values: &View) -> bool {
+    const LONGEST_TILED_BYTES: usize = 512;
+    let is_one_short = row == values.count() && row * size_of::<T>() < LONGEST_TILED_BYTES;
+    row >= LONG_RUN || row >= BLOCK && size_of::<T>() >= 4 && !is_one_short
 }
 
 /// The last dimension along which an operand repeats, counted from 1, or else 0.

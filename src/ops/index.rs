@@ -5,10 +5,10 @@ use super::{Dest, Term};
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::exec;
-use crate::exec::simd::{NEAR_BYTES, narrow_arch, prefetch};
+use crate::exec::simd::{LINE, narrow_arch, prefetch};
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
-use crate::tensor::View;
+use crate::tensor::{Layout, View};
 use std::slice;
 
 /// The work of finding a row, beside that of copying it.
@@ -20,6 +20,8 @@ const WIDE: usize = 64;
 /// So many blocks of this size stay in the first-level cache, with what is picked from them.
 const BLOCKS_AT_ONCE: usize = 32;
 const SHORT_BLOCK_BYTES: usize = 384;
+/// More than this is beyond a core's own caches.
+const DISTANT_BYTES: usize = 4 << 20;
 
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
@@ -113,13 +115,13 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
         blocks.iter_mut().zip(source.chunks_exact(len)).for_each(|(out, block)| *out = places.map(|at| block[at]));
         short::<T, 1>(rest, &source[blocks.len() * len..], len, positions);
     }
-    /// More are taken four at a time, from as many blocks as stay in the cache. The last four overlap the others.
+    /// More are taken four at a time, from as many blocks as stay in the cache.
     #[inline(never)]
     fn by_fours<T: Copy>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
         let count = positions.len();
         let (whole, rest) = out.split_at_mut(out.len() / count * count);
         for (out, source) in whole.chunks_mut(BLOCKS_AT_ONCE * count).zip(source.chunks(BLOCKS_AT_ONCE * len)) {
-            for left in (0..count.div_ceil(4)).map(|nth| (4 * nth).min(count - 4)) {
+            for left in exec::block_starts(count, 4) {
                 let places: [_; 4] = std::array::from_fn(|nth| clamped(positions[left + nth], len));
                 for (out, block) in out.chunks_exact_mut(count).zip(source.chunks_exact(len)) {
                     out[left..][..4].copy_from_slice(&places.map(|at| block[at]));
@@ -146,7 +148,7 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
         3 => short::<T, 3>(out, source, len, positions),
         4 => short::<T, 4>(out, source, len, positions),
         // Shorter rows are copied in so few instructions that the core runs ahead by itself.
-        33.. if len * width * size_of::<T>() > NEAR_BYTES => {
+        33.. if len * width * size_of::<T>() > DISTANT_BYTES => {
             each_block(out, source, sizes, |out, block| pick_far_rows(out, block, width, positions));
         }
         _ => vectorised!(on narrow_arch(), each_block(
@@ -166,7 +168,6 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
 /// Asks for the start of each row early. The hardware cannot foresee them, and fetches even the output too late.
 fn pick_far_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
     const AHEAD: usize = 8;
-    const LINE: usize = 64;
     let (len, lines) = (source.len() / width, (width * size_of::<T>()).div_ceil(LINE).min(8));
     let row = |at: i64| &source[clamped(at, len) * width..][..width];
     for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
@@ -177,7 +178,7 @@ fn pick_far_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: 
                 prefetch(to.wrapping_byte_add(line * LINE));
             }
         }
-        out.copy_from_slice(row(at));
+        exec::copy_long(out, row(at));
     }
 }
 
@@ -277,7 +278,7 @@ pub fn assign(x: &View, dim: usize, positions: &Positions, source: &Term) -> Res
             check_source(x, dim, positions.count(), source)?;
             let source = plain_apart(source, x)?;
             let source = source.elements::<T>();
-            write_slices(x, dim, positions, move |slice, from| slice.copy_from_slice(&source[from..][..slice.len()]))
+            write_slices(x, dim, positions, move |slice, from| exec::copy_long(slice, &source[from..][..slice.len()]))
         }
     })
 }
@@ -320,6 +321,13 @@ fn each_place<I: Iterator>(
 /// `out[.., i, ..] = x[.., index[.., i, ..], ..]`.
 pub fn gather(dest: Dest, x: &View, dim: usize, index: &View) -> Result<View> {
     check_lanes(index, x, dim)?;
+    if !index.is_contiguous()
+        && index.dims().enumerate().all(|(nth, (size, stride))| nth == dim || size == 1 || stride == 0)
+    {
+        // Every lane has the same positions, so they pick whole slices.
+        let lane = index.with(Layout::new(&[index.sizes()[dim]], &[index.strides()[dim]], index.offset())?);
+        return select(dest, x, dim, &Positions::listed(lane, x, dim)?);
+    }
     let (index, source) = (&*plain(index)?, plain(x)?);
     let ((outer, len, inner), picked) = (x.around(dim), index.sizes()[dim]);
     // A new result can be given up half way.

@@ -122,7 +122,17 @@ def test_results_too_large_for_the_cache(dtype, offset):
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 @pytest.mark.parametrize(
     "shape",
-    [(7, 5, 9), (5, 3, 17), (3, 11, 32), (33, 37, 41), (19, 2, 2047), (2, 3, 30_001), (37, 11, 257), (301, 7, 45)],
+    [
+        (7, 5, 9),
+        (5, 3, 17),
+        (3, 11, 32),
+        (33, 37, 41),
+        (19, 2, 2047),
+        (2, 3, 30_001),
+        (37, 11, 257),
+        (301, 7, 45),
+        (9, 8, 131),
+    ],
 )
 def test_an_operand_expanded_along_any_dimensions(shape, dtype):
     a = sample(dtype, shape, "count")
@@ -192,8 +202,10 @@ def test_a_transposed_copy_of_every_proportion(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
-@pytest.mark.parametrize("shape", [(67, 3, 5, 65), (3, 33, 7, 97), (129, 2, 64, 3), (2, 257, 9, 32)])
-def test_a_large_copy_between_any_orders_of_dimensions(shape, dtype):
+@pytest.mark.parametrize(
+    "shape", [(67, 3, 5, 65), (3, 33, 7, 97), (129, 2, 64, 3), (2, 257, 9, 32), (10, 777, 3, 2), (259, 2, 3, 2)]
+)
+def test_a_copy_between_any_orders_of_dimensions(shape, dtype):
     a = sample(dtype, shape, "real")
     for order in itertools.permutations(range(4)):
         assert_same(lay_out(a).permute(*order).contiguous(), a.transpose(order))
@@ -260,6 +272,20 @@ def test_short_rows_with_gaps_of_every_width(dtype):
         a[...] = 5
         x.fill(5)
         assert_same(padded, whole)
+
+
+@pytest.mark.parametrize("width", [1023, 1024, 1025, 1087, 1088, 7613, 65_535, 65_536])
+def test_long_rows_are_copied_at_every_place_in_a_cache_line(width):
+    whole = np.random.default_rng(0).integers(256, size=(65, width + 1 + width % 2), dtype=np.uint8)
+    b, order = whole[:, :width], np.arange(65)[::-1]
+    y, expected = lay_out(whole)[:, :width], np.full_like(whole, 7)
+    padded, expected[:, 1 : width + 1] = lay_out(expected), b
+    assert_same(y.clone(), b)
+    assert_same(t7.cat(lay_out(b), lay_out(b[:, :5]), 1), np.hstack([b, b[:, :5]]))
+    assert_same(lay_out(whole).index(0, lay_out(order)), whole[order])
+    assert_same(lay_out(whole).indexCopy(0, lay_out(order), lay_out(whole)), whole[order])
+    padded[:, 1 : width + 1] = y
+    assert_same(padded, expected)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])

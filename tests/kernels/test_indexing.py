@@ -69,6 +69,15 @@ def test_many_writes_to_few_positions_keep_their_order(shape, dim):
     assert_same(x.indexCopy(dim, lay_out(positions), lay_out(b)), a)
 
 
+@given(x=operands(), rng=GENERATORS, data=st.data())
+def test_gather_by_an_index_that_every_lane_shares(x, rng, data):
+    a, dim = values(x), data.draw(dims(x)) % x.dim()
+    positions = rng.integers(a.shape[dim], size=some_count(data, a.shape[dim]))
+    lane = np.expand_dims(positions, [other for other in range(a.ndim) if other != dim])
+    expected = a.take(positions, dim)
+    check_forms(data, "gather", [x, dim, data.draw(holding(lane)).expand(expected.shape)], expected)
+
+
 @given(x=writable(), rng=GENERATORS, data=st.data())
 def test_gather_and_scatter(x, rng, data):
     a, dim = values(x), data.draw(dims(x))

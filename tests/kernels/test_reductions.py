@@ -134,7 +134,9 @@ def test_sums_of_every_width_and_number_of_rows(dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "uint8"])
 def test_many_small_blocks_of_every_width(dtype):
-    for width, (blocks, rows) in itertools.product(range(2, 70), [(9, 1), (14, 3), (35, 55), (1031, 7), (2, 290)]):
+    for width, (blocks, rows) in itertools.product(
+        range(2, 70), [(9, 1), (14, 3), (35, 55), (1031, 7), (2, 290), (7, 400)]
+    ):
         a = sample(dtype, (blocks, rows + 1, width), "whole")
         for x, b in [(lay_out(a), a), (lay_out(a)[:, 1:], a[:, 1:])]:
             assert_same(x.sum(1), b.sum(1, dtype, keepdims=True))

@@ -1,7 +1,8 @@
 //! Many small products in one call of the kernel, since choosing and setting it up costs half as much as one of them.
 
-use super::panels::{NEAR_BYTES, starts};
+use super::panels::starts;
 use super::{matrix, narrow, suits_dots};
+use crate::exec::simd::NEAR_BYTES;
 use crate::kernels::Number;
 use crate::kernels::taps::{Batch, Product, fewest_columns};
 use crate::tensor::View;

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::exec::simd::{arch, narrow_arch, reads_wide};
+use crate::exec::simd::{arch, cache_bytes, narrow_arch, reads_wide};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, mask, most_lanes, totals};
 use pulp::{Simd, WithSimd};
@@ -12,8 +12,6 @@ use std::ops::Range;
 const FOUR: usize = 4;
 /// A single row of this length is read from further than the nearest cache, so more columns share each load of it.
 const LONG_ROW_BYTES: usize = 4 << 10;
-/// More than this streams from beyond a core's own caches.
-const DISTANT_BYTES: usize = 2 << 20;
 
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) {
     assert!(job.a.col_stride() == 1 && job.b.row_stride() == 1 && job.b.col_stride() >= 0);
@@ -153,7 +151,7 @@ impl<T: Number> Dots<'_, '_, T> {
         );
         let (mut left, end) = (columns.start, columns.end);
         // Columns that are far apart make long streams to prefetch.
-        if depth >= 4 * lanes && columns.len() * depth * size_of::<T>() > DISTANT_BYTES {
+        if depth >= 4 * lanes && columns.len() * depth * size_of::<T>() > cache_bytes() / 2 {
             let apart = columns.len() / GROUP;
             for left in left..left + apart {
                 group(left, GROUP, apart);

@@ -22,7 +22,7 @@ use super::taps::fewest_columns;
 use super::vectors::{most_lanes, odd_lines};
 use crate::element::DType;
 use crate::error::Result;
-use crate::exec;
+use crate::exec::{self, simd::NEAR_BYTES};
 use crate::memory::Array;
 use crate::tensor::View;
 use faer::reborrow::IntoConst;
@@ -181,7 +181,7 @@ impl<'a, T: Number> Job<'a, T> {
 
     fn with_b_in_rows(&mut self) -> Result<()> {
         let depth = self.b.nrows();
-        let width = (panels::NEAR_BYTES / 2 / size_of::<T>() / depth).next_multiple_of(64).min(self.b.ncols());
+        let width = (NEAR_BYTES / 2 / size_of::<T>() / depth).next_multiple_of(64).min(self.b.ncols());
         let pitch = odd_lines::<T>(width);
         let mut room = Array::unfilled(depth * pitch)?;
         self.as_mut().by_columns(width).try_for_each(|mut band| {
@@ -208,12 +208,12 @@ impl<'a, T: Number> Job<'a, T> {
             LONG_SIDE.. => depth + 2 >= columns << u8::from(is_masked::<T>()),
             _ => rows > columns && depth >= LONG_SIDE,
         };
-        // Otherwise `a` would be copied, and so few registers do too little with each element to repay that.
+        // So few registers do too little with each element to repay a copy of `a`.
         let spares_a_copy = !T::INTEGER
             && !is_masked::<T>()
             && columns <= 3 * narrow::register::<T>()
             && depth >= 8 * columns
-            && self.a.col_stride() as usize * depth * size_of::<T>() > panels::FAR_BYTES;
+            && panels::packs_a(self);
         self.a.row_stride() == 1 && (wastes || spares_a_copy) && repays
     }
 

@@ -3,7 +3,8 @@
 
 use super::{Job, in_rows, narrow};
 use crate::error::Result;
-use crate::exec::simd::{cache_bytes, is_amd, is_line_wide};
+use crate::exec::block_starts;
+use crate::exec::simd::{NEAR_BYTES, cache_bytes, is_amd, is_line_wide};
 use crate::kernels::Number;
 use crate::kernels::taps::{Product, ROW_STEP};
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -17,8 +18,6 @@ const DEPTH_BYTES: usize = 2560;
 const MOST_DEPTH: usize = 640;
 /// Rows of `a` that are copied at once, if its columns are far apart.
 pub(super) const BAND: usize = 128 * ROW_STEP;
-/// A factor that spans no more than this gains nothing from a copy.
-pub(super) const NEAR_BYTES: usize = 32 << 10;
 /// A factor that spans more than this is too far to read column by column, even once.
 pub(super) const FAR_BYTES: usize = 256 << 10;
 /// So few columns of `a` stay in the first-level cache however far apart they are.
@@ -47,6 +46,29 @@ pub(super) fn most_depth<T>() -> usize {
     (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH)
 }
 
+/// The most terms in one pass. With few columns, time goes on reading `a`, which arrives faster in long runs.
+#[inline]
+fn deepest<T: Number>(job: &Job<'_, T>) -> usize {
+    most_depth::<T>() * if job.b.ncols() <= most_lanes::<T>() && job.a.col_stride() == 1 { 4 } else { 1 }
+}
+
+/// The bytes that a pass spans in a factor whose terms are `stride` apart.
+#[inline]
+fn span<T: Number>(job: &Job<'_, T>, stride: isize) -> usize {
+    stride as usize * job.a.ncols().min(deepest(job)) * size_of::<T>()
+}
+
+/// Whether a factor is worth a copy, which pays sooner if it is used often.
+#[inline]
+fn is_far(span: usize, is_reused: bool) -> bool {
+    span > if is_reused { NEAR_BYTES } else { FAR_BYTES }
+}
+
+#[inline]
+pub(super) fn packs_a<T: Number>(job: &Job<'_, T>) -> bool {
+    job.a.ncols() > FEW_TERMS && is_far(span(job, job.a.col_stride()), job.b.ncols() >= 8 * most_lanes::<T>())
+}
+
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
@@ -56,15 +78,9 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         narrow::multiply(job);
         return Ok(());
     }
-    // With few columns, time goes on reading `a`, which arrives faster in long runs.
-    let deepest = most_depth::<T>() * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
-    let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
-    let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
-    // A copy pays sooner if it is used often.
-    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
+    let (deepest, b_span, packs_a) = (deepest(job), span(job, job.b.row_stride()), packs_a(job));
     // Intel's cores wait longest for blocks that are only a cache line wide.
     let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
-    let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
     let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= cache_bytes();
     let (few_rows, streams) = if is_cached { (FEW_ROWS_IF_CACHED, STREAMS_IF_CACHED) } else { (FEW_ROWS, STREAMS) };
     let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
@@ -126,7 +142,7 @@ pub(super) fn pack<T: Number>(room: &mut [T], b: MatRef<'_, T>) {
         in_rows(room, line, b);
         return;
     }
-    let strips = (0..b.ncols().div_ceil(line)).map(|nth| (nth * apart, (nth * line).min(b.ncols() - line)));
+    let strips = block_starts(b.ncols(), line).enumerate().map(|(nth, left)| (nth * apart, left));
     if b.col_stride() != 1 {
         return strips.for_each(|(start, left)| _ = in_rows(&mut room[start..], line, b.subcols(left, line)));
     }

@@ -1,9 +1,10 @@
 //! A tall factor that is copied once for many products, as a factorisation's panel is.
 
-use super::panels::{NEAR_BYTES, by_packed, pack, packed_len, panel_bytes, parts, starts};
+use super::panels::{by_packed, pack, packed_len, panel_bytes, parts, starts};
 use super::{Job, in_rows};
 use crate::error::Result;
 use crate::exec;
+use crate::exec::simd::NEAR_BYTES;
 use crate::kernels::Number;
 use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::memory::Array;

@@ -2,8 +2,9 @@
 //! keep the memory busy.
 #![allow(unsafe_code)]
 
-use super::panels::{FAR_BYTES, NEAR_BYTES};
+use super::panels::FAR_BYTES;
 use super::{Job, straddles_lines};
+use crate::exec::simd::NEAR_BYTES;
 use crate::exec::simd::{cache_bytes, prefetch, reading_arch, reads_wide};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, most_lanes};

@@ -1,7 +1,7 @@
 //! The first largest element of each window of a plane, or its first NaN.
 
 use crate::error::Result;
-use crate::exec::simd::narrow_arch;
+use crate::exec::{block_starts, simd::narrow_arch};
 use crate::kernels::Real;
 use crate::kernels::reducer::Extreme;
 use crate::memory::Array;
@@ -21,12 +21,6 @@ fn each_position((span, step): &Span, mut visit: impl FnMut(usize)) {
         visit(at);
         at += step;
     }
-}
-
-/// The starts of blocks of `N` that cover `range`. The last overlaps the others.
-#[inline(always)]
-fn blocks<const N: usize>(range: Range<usize>) -> impl Iterator<Item = usize> {
-    (0..range.len().div_ceil(N)).map(move |nth| (range.start + nth * N).min(range.end - N))
 }
 
 /// The largest so far in each of `N` lanes, and the place of the tap that found it.
@@ -123,12 +117,12 @@ impl<T: Real> Row<'_, T> {
             self.abreast::<1, 1>(edge);
         }
         if alike.len() >= ABREAST {
-            for first in blocks::<ABREAST>(alike) {
-                self.abreast::<ABREAST, STRIDE>(first);
+            for first in block_starts(alike.len(), ABREAST) {
+                self.abreast::<ABREAST, STRIDE>(alike.start + first);
             }
         } else {
-            for first in blocks::<{ ABREAST / 2 }>(alike) {
-                self.abreast::<{ ABREAST / 2 }, STRIDE>(first);
+            for first in block_starts(alike.len(), ABREAST / 2) {
+                self.abreast::<{ ABREAST / 2 }, STRIDE>(alike.start + first);
             }
         }
     }
@@ -153,7 +147,7 @@ impl<T: Real> Row<'_, T> {
     /// First down the windows' rows, `N` columns at once; then across, where ties go to the earlier row.
     #[inline(always)]
     fn down_then_across<const N: usize>(&mut self, best: &mut [T], best_rows: &mut [u32]) {
-        for left in blocks::<N>(0..self.width) {
+        for left in block_starts(self.width, N) {
             let mut down = Best::<T, N>::new(self.rows[0]);
             for &row in self.rows {
                 down.meet::<1>(&self.plane[row as usize * self.width + left..], row);

@@ -9,11 +9,8 @@ pub mod softmax;
 mod stencil;
 pub mod step;
 
-use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::tensor::{Dims, Shape, View};
-use faer::{MatMut, MatRef};
 use std::ops::Range;
 
 /// Keeps every sum and product of a window's numbers far from overflow.
@@ -130,13 +127,4 @@ fn in_three(sizes: &[usize]) -> [usize; 3] {
 fn check_sizes(what: &str, x: &View, wanted: &[usize]) -> Result<()> {
     ensure!(x.sizes() == wanted, Value, "{what} must have size {}, not {}", Shape(wanted), x.shape());
     Ok(())
-}
-
-/// Transposes rows of this `width`.
-fn turn<T: Element>(out: &mut [T], rows: &[T], width: usize) {
-    let count = rows.len() / width;
-    exec::copy_matrix(
-        MatMut::from_row_major_slice_mut(out, width, count),
-        MatRef::from_column_major_slice(rows, width, count),
-    );
 }

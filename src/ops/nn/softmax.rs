@@ -1,12 +1,13 @@
 //! The softmaxes and their gradients, along one dimension.
 
-use super::{check_sizes, turn};
+use super::check_sizes;
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::arch;
 use crate::kernels::fold::{fold2, sum_by};
 use crate::kernels::lanes::{combine, combine3, map1, map2, transform, update, update2};
+use crate::kernels::rows::Rows;
 use crate::kernels::vectors::most_lanes;
 use crate::kernels::{Real, elementary};
 use crate::memory::{Array, Scatter};
@@ -85,7 +86,7 @@ fn by_tile<T: Element, const N: usize>(
                 let copies = std::array::from_fn(|nth| {
                     let copy = rooms.next().expect("there is room");
                     if is_turned {
-                        turn(copy, &elements[nth][corner..][..len * width], len);
+                        Rows::packed(&elements[nth][corner..][..len * width], len).turn_into(copy);
                     } else {
                         let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
                         rows.for_each(|(to, from)| to.copy_from_slice(&from[..width]));
@@ -94,7 +95,7 @@ fn by_tile<T: Element, const N: usize>(
                 });
                 tile(results, copies, width);
                 if is_turned {
-                    turn(&mut room[..len * width], results, width);
+                    Rows::packed(results, width).turn_into(&mut room[..len * width]);
                     out.write(corner, &room[..len * width]);
                 } else {
                     results.chunks(width).enumerate().for_each(|(row, part)| out.write(corner + row * inner, part));

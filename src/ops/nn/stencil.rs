@@ -1,11 +1,11 @@
 //! A small sparse matrix that is applied along one dimension, or its transpose.
 
-use super::turn;
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec::{self, simd::narrow_arch};
 use crate::kernels::Real;
 use crate::kernels::lanes::{SHORT_BLOCK, update_short};
+use crate::kernels::rows::Rows;
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
@@ -132,9 +132,9 @@ impl Pass<'_> {
         let (mut turned, mut results) = (Array::<T>::unfilled(count * from)?, Array::<T>::unfilled(count * to)?);
         for (out, blocks) in out.chunks_mut(count * to).zip(blocks.chunks(count * from)) {
             let (turned, results) = (&mut turned[..blocks.len()], &mut results[..out.len()]);
-            turn(turned, blocks, from);
+            Rows::packed(blocks, from).turn_into(turned);
             self.blocks(results, turned, blocks.len() / from);
-            turn(out, results, blocks.len() / from);
+            Rows::packed(results, blocks.len() / from).turn_into(out);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::{PART, STREAM};
 use crate::element::Element;
 use crate::error::Result;
 use crate::exec;
-use crate::exec::simd::arch_for;
+use crate::exec::simd::{NEAR_BYTES, arch_for};
 use crate::kernels::fold::{FEW_LANES, LANES, STREAMED};
 use crate::kernels::lanes::update;
 use crate::kernels::reducer::Reducer;
@@ -13,7 +13,6 @@ use crate::memory::{Array, Scatter};
 use crate::ops::copy::plain;
 use crate::tensor::View;
 use bytemuck::Pod;
-use faer::{MatMut, MatRef};
 use smallvec::SmallVec;
 
 const WIDEST_BLOCK: usize = 2048;
@@ -32,8 +31,6 @@ const WIDEST_JOINED: usize = 64;
 const FEWEST_JOINED: usize = 6;
 /// Fewer evenly spaced elements cost less to copy than to call a kernel for.
 const SMALLEST_GROUP: usize = 128;
-/// The first-level cache.
-const NEAREST_BYTES: usize = 32 << 10;
 
 /// Whether a narrow block is work enough by itself.
 fn is_tall(rows: usize, columns: usize) -> bool {
@@ -143,9 +140,10 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         // Rows are folded four at a time, unless they are few and each makes long streams by itself.
         let suits_groups = len >= SHORTEST_GROUPED && (len < STREAMED || outer >= MANY_ROWS);
         // Each strip of a block after the first reads it again.
+        let later_strips = if inner <= LANES && inner.is_power_of_two() { 0 } else { (inner - 1) / FEW_LANES };
         let suits_joining = (self.narrowest_block..=WIDEST_JOINED).contains(&inner)
             && outer >= FEWEST_JOINED
-            && (inner - 1) / FEW_LANES * len * inner * size_of::<T>() <= NEAREST_BYTES;
+            && later_strips * len * inner * size_of::<T>() <= NEAR_BYTES;
         match inner {
             _ if count == len && suits_joining => Way::Joined,
             1 if count == len && self.passes == 1 && suits_groups => Way::GroupedRows,
@@ -233,8 +231,8 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         }
         columns.resize(blocks.len(), T::default());
         by_column.resize(count, P::zeroed());
-        transpose(columns, Rows { elements: blocks, count: blocks.len() / inner, width: inner, stride: inner });
-        (self.rows)(by_column, Rows { elements: columns, count, width: height, stride: height }, top);
+        Rows::packed(blocks, inner).turn_into(columns);
+        (self.rows)(by_column, Rows::packed(columns, height), top);
         for (column, totals) in by_column.chunks_exact(count / inner).enumerate() {
             found.chunks_exact_mut(inner).zip(totals).for_each(|(found, &total)| found[column] = total);
         }
@@ -250,8 +248,8 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         copy.resize(batch * len, T::default());
         for (nth, found) in found.chunks_mut(batch).enumerate() {
             let (copy, width) = (&mut copy[..found.len() * len], found.len());
-            transpose(copy, Rows { elements: &rows.elements[nth * batch * rows.stride..], count: width, ..rows });
-            (self.columns)(found, Rows { elements: copy, count: len, width, stride: width }, 0);
+            Rows { elements: &rows.elements[nth * batch * rows.stride..], count: width, ..rows }.turn_into(copy);
+            (self.columns)(found, Rows::packed(copy, width), 0);
         }
     }
 
@@ -276,27 +274,17 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let width = inner * together;
         let (whole, rest) = block.split_at(block.len() / width * width);
         partials.resize(width, P::zeroed());
-        (self.columns)(partials, Rows { elements: whole, count: whole.len() / width, width, stride: width }, 0);
+        (self.columns)(partials, Rows::packed(whole, width), 0);
         for halving in 1..=together.ilog2() {
             let (lower, upper) = partials.split_at_mut(width >> halving);
             (self.merge)(lower, upper);
         }
         found.copy_from_slice(&partials[..inner]);
         if !rest.is_empty() {
-            (self.columns)(
-                &mut partials[..inner],
-                Rows { elements: rest, count: rest.len() / inner, width: inner, stride: inner },
-                0,
-            );
+            (self.columns)(&mut partials[..inner], Rows::packed(rest, inner), 0);
             (self.merge)(found, partials);
         }
     }
-}
-
-/// Copies the rows so that each column is contiguous.
-fn transpose<T: Element>(columns: &mut [T], rows: Rows<'_, T>) {
-    let from = MatRef::from_column_major_slice_with_stride(rows.elements, rows.width, rows.count, rows.stride);
-    exec::copy_matrix(MatMut::from_row_major_slice_mut(columns, rows.width, rows.count), from);
 }
 
 /// Gives `sink` the total of each lane of `x` along `dim`.
