@@ -6,7 +6,7 @@ use std::ops::Range;
 
 /// AMD's cores copy a series of rows of this length up to a third faster in a loop than through the C library, which turns
 /// to a string instruction.
-const LOOPED_BYTES: Range<usize> = 1 << 10..64 << 10;
+const LOOPED_BYTES: Range<usize> = 1 << 10..1 << 20;
 
 /// Where the blocks of `size` start that cover `0..len`, which is no shorter. The last overlaps its neighbour.
 #[inline(always)]

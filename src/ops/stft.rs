@@ -1,10 +1,8 @@
 //! The short-time Fourier transform, with PyTorch's arguments.
 
-use super::Dest;
 use super::copy::dense;
 use super::dest::fresh;
-use super::join::cat;
-use super::nn::resample::Padding;
+use super::nn::padding::Padding;
 use crate::error::Result;
 use crate::exec;
 use crate::exec::simd::narrow_arch;
@@ -51,13 +49,7 @@ impl Stft {
         }
         let (margin, last) = ((n_fft / 2) as i64, x.ndim() - 1);
         let signals = match self.center.filter(|_| margin > 0) {
-            Some(padding) => {
-                // Padding costs far more for each element than a copy, so it makes only the ends.
-                let cropped = -(x.sizes()[last] as i64);
-                let parts =
-                    [padding.along(x, last, margin, cropped)?, x.clone(), padding.along(x, last, cropped, margin)?];
-                cat(Dest(None), x.dtype(), &parts, None)?
-            }
+            Some(padding) => padding.last(x, &[margin], &[margin])?,
             None => x.clone(),
         };
         let len = signals.sizes()[last];

@@ -274,7 +274,7 @@ def test_short_rows_with_gaps_of_every_width(dtype):
         assert_same(padded, whole)
 
 
-@pytest.mark.parametrize("width", [1023, 1024, 1025, 1087, 1088, 7613, 65_535, 65_536])
+@pytest.mark.parametrize("width", [1023, 1024, 1025, 1087, 1088, 7613, 65_537])
 def test_long_rows_are_copied_at_every_place_in_a_cache_line(width):
     whole = np.random.default_rng(0).integers(256, size=(65, width + 1 + width % 2), dtype=np.uint8)
     b, order = whole[:, :width], np.arange(65)[::-1]

@@ -263,6 +263,16 @@ def test_padding_and_cropping(data, n, dtype, modes):
     assert_adjoint(x, y, of_y, kernels.pad_grad(tensor(draw, of_y), before, after, mode))
 
 
+@pytest.mark.parametrize(("before", "after"), [(-7, 4), (4, -7), (-5, 5), (9, -9), (0, 0)])
+@pytest.mark.parametrize(("mode", "numpy_mode"), [("zero", "constant"), ("replicate", "edge")])
+def test_cropping_past_the_input_into_the_other_margin(before, after, mode, numpy_mode):
+    x, kept = np.arange(1.0, 51).reshape(1, 2, 5, 5), slice(9 - before, 14 + after)
+    y = np.pad(x, [(0, 0), (0, 0), (9, 9), (9, 9)], numpy_mode)[..., kept, kept]
+    assert_matches(kernels.pad(t7.from_numpy(x), [before] * 2, [after] * 2, mode), y, x.dtype)
+    of_y = np.ones(y.shape)
+    assert_adjoint(x, y, of_y, kernels.pad_grad(t7.from_numpy(of_y), [before] * 2, [after] * 2, mode))
+
+
 @pytest.mark.parametrize("shape", [(9, 131, 7, 7), (2, 3, 150, 170), (5, 77, 41), (2, 3, 9, 21, 23)])
 def test_stencils_over_many_groups_of_planes(shape):
     x, n = np.random.default_rng(0).standard_normal(shape), len(shape) - 2

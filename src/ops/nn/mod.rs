@@ -3,6 +3,7 @@
 pub mod channel;
 pub mod conv;
 mod maxima;
+pub mod padding;
 pub mod pool;
 pub mod resample;
 pub mod softmax;

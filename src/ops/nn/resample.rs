@@ -1,5 +1,5 @@
-//! Average pooling, upsampling and padding. Along one dimension each is a small sparse matrix, and its gradient is
-//! that matrix's transpose, so one kernel serves them all.
+//! Average pooling and upsampling. Along one dimension each is a small sparse matrix, and its gradient is that matrix's
+//! transpose, so one kernel serves them all.
 
 use super::pool::{adaptive_span, check_spans};
 use super::stencil::{Stencil, apply};
@@ -8,7 +8,11 @@ use crate::error::Result;
 use crate::tensor::{Dims, View};
 
 /// Applies one stencil to each spatial dimension of `x`. With `input`, `x` is a gradient for an input of that size.
-fn separable(x: &View, input: Option<&[usize]>, stencil: impl Fn(usize, usize) -> Result<Stencil>) -> Result<View> {
+pub(super) fn separable(
+    x: &View,
+    input: Option<&[usize]>,
+    stencil: impl Fn(usize, usize) -> Result<Stencil>,
+) -> Result<View> {
     let (batch, channels, spatial) = split(x)?;
     let sizes = input.unwrap_or(spatial);
     ensure!(
@@ -89,60 +93,4 @@ pub fn resample(x: &View, size: &[usize], mode: Interpolation, gradient: bool) -
             }
         })
     })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Padding {
-    Zero,
-    Reflect,
-    Replicate,
-    Circular,
-}
-
-impl Padding {
-    /// Negative amounts crop.
-    fn stencil(self, size: usize, before: i64, after: i64) -> Result<Stencil> {
-        let (last, most) = (size as i64 - 1, before.max(after));
-        let padded = (last + 1).saturating_add(before).saturating_add(after);
-        ensure!(
-            padded > 0 && before.min(after) > i64::MIN / 2,
-            Value,
-            "padding by {before} and {after} leaves nothing of size {size}"
-        );
-        ensure!(
-            self != Self::Reflect || most <= last,
-            Value,
-            "cannot reflect {most} elements of a dimension of size {size}"
-        );
-        Stencil::new(size, padded as usize, |nth| {
-            let at = nth as i64 - before;
-            let source = match self {
-                Self::Zero => at,
-                Self::Reflect => last - (last - at.abs()).abs(),
-                Self::Replicate => at.clamp(0, last),
-                Self::Circular => at.rem_euclid(last + 1),
-            };
-            (if (0..=last).contains(&source) { source as usize..source as usize + 1 } else { 0..0 }, [1.0; 2])
-        })
-    }
-
-    pub fn along(self, x: &View, dim: usize, before: i64, after: i64) -> Result<View> {
-        apply(x, &[(dim, &self.stencil(x.sizes()[dim], before, after)?)], false)
-    }
-
-    /// Pads `x`, or with `gradient`, takes `x` back to the size before padding.
-    pub fn spatial(self, x: &View, before: &[i64], after: &[i64], gradient: bool) -> Result<View> {
-        let spatial = split(x)?.2;
-        ensure!(
-            before.len() == spatial.len() && after.len() == spatial.len(),
-            Value,
-            "size {} needs {} amounts a side",
-            x.shape(),
-            spatial.len()
-        );
-        let unpadded =
-            |dim: usize| (spatial[dim] as i64).saturating_sub(before[dim]).saturating_sub(after[dim]).max(0) as usize;
-        let input: Dims = (0..spatial.len()).map(unpadded).collect();
-        separable(x, gradient.then_some(&input), |dim, size| self.stencil(size, before[dim], after[dim]))
-    }
 }

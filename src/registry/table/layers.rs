@@ -2,7 +2,8 @@
 
 use super::entry;
 use crate::error::Result;
-use crate::ops::nn::resample::{self, Divisor, Interpolation, Padding};
+use crate::ops::nn::padding::Padding;
+use crate::ops::nn::resample::{self, Divisor, Interpolation};
 use crate::ops::nn::{Window, channel, conv, pool, softmax, step};
 use crate::registry::Style::Layer;
 use crate::registry::{Call, Entry};

@@ -5,7 +5,7 @@ use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::conv::convolve;
 use crate::ops::linalg::{eigen, qr, singular, solve, symmetric};
-use crate::ops::nn::resample::Padding;
+use crate::ops::nn::padding::Padding;
 use crate::ops::product::{self, Addend, Form};
 use crate::ops::stft::Stft;
 use crate::registry::Style::{InPlace, Shared};
