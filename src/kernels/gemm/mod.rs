@@ -208,13 +208,13 @@ impl<'a, T: Number> Job<'a, T> {
             LONG_SIDE.. => depth + 2 >= columns << u8::from(is_masked::<T>()),
             _ => rows > columns && depth >= LONG_SIDE,
         };
-        // So few registers do too little with each element to repay a copy of `a`.
-        let spares_a_copy = !T::INTEGER
+        // Otherwise a far `a` would be copied or read in shallow passes, which so few registers do not repay.
+        let is_far = !T::INTEGER
             && !is_masked::<T>()
             && columns <= 3 * narrow::register::<T>()
             && depth >= 8 * columns
-            && panels::packs_a(self);
-        self.a.row_stride() == 1 && (wastes || spares_a_copy) && repays
+            && self.a.col_stride() as usize * depth * size_of::<T>() > panels::FAR_BYTES;
+        self.a.row_stride() == 1 && (wastes || is_far) && repays
     }
 
     fn turned(&mut self) -> Result<()> {

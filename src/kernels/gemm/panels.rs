@@ -46,29 +46,6 @@ pub(super) fn most_depth<T>() -> usize {
     (DEPTH_BYTES / size_of::<T>()).min(MOST_DEPTH)
 }
 
-/// The most terms in one pass. With few columns, time goes on reading `a`, which arrives faster in long runs.
-#[inline]
-fn deepest<T: Number>(job: &Job<'_, T>) -> usize {
-    most_depth::<T>() * if job.b.ncols() <= most_lanes::<T>() && job.a.col_stride() == 1 { 4 } else { 1 }
-}
-
-/// The bytes that a pass spans in a factor whose terms are `stride` apart.
-#[inline]
-fn span<T: Number>(job: &Job<'_, T>, stride: isize) -> usize {
-    stride as usize * job.a.ncols().min(deepest(job)) * size_of::<T>()
-}
-
-/// Whether a factor is worth a copy, which pays sooner if it is used often.
-#[inline]
-fn is_far(span: usize, is_reused: bool) -> bool {
-    span > if is_reused { NEAR_BYTES } else { FAR_BYTES }
-}
-
-#[inline]
-pub(super) fn packs_a<T: Number>(job: &Job<'_, T>) -> bool {
-    job.a.ncols() > FEW_TERMS && is_far(span(job, job.a.col_stride()), job.b.ncols() >= 8 * most_lanes::<T>())
-}
-
 /// The output's columns must be adjacent.
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
@@ -78,9 +55,15 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         narrow::multiply(job);
         return Ok(());
     }
-    let (deepest, b_span, packs_a) = (deepest(job), span(job, job.b.row_stride()), packs_a(job));
+    // With few columns, time goes on reading `a`, which arrives faster in long runs.
+    let deepest = most_depth::<T>() * if columns <= line && job.a.col_stride() == 1 { 4 } else { 1 };
+    let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
+    let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
+    // A copy pays sooner if it is used often.
+    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
     // Intel's cores wait longest for blocks that are only a cache line wide.
     let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
+    let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
     let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= cache_bytes();
     let (few_rows, streams) = if is_cached { (FEW_ROWS_IF_CACHED, STREAMS_IF_CACHED) } else { (FEW_ROWS, STREAMS) };
     let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
