@@ -4,7 +4,7 @@ use super::block::{Block, Dim};
 use super::driver::map_in_order;
 use super::order::in_best_order;
 use super::plan::{PANEL_ROWS, TILE};
-use super::track::Track;
+use super::track::{Panels, Track};
 use super::{each, is_small, items_per_task, nimble, take_strided};
 use crate::element::DType;
 use crate::error::Result;
@@ -83,7 +83,8 @@ pub(super) unsafe fn at_once(from: &View, to: *mut u8) {
             }
             _ => {
                 let track = Track::new(from);
-                match track.distant_panels() {
+                // So small a view is in the cache, where panels of a few rows gain nothing.
+                match track.distant_panels().filter(Panels::are_tall) {
                     Some(panels) => (0..panels.len()).for_each(|nth| panels.gather(nth, to)),
                     None => track.transfer::<true>(0, track.count, to),
                 }

@@ -2,12 +2,15 @@
 
 use super::block::{Block, Dim};
 use super::plan::PANEL_ROWS;
+use super::simd::NEAR_BYTES;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 /// Fewer elements are moved in less time than it takes to find them.
 const SMALLEST_PANEL: usize = 96;
+/// A larger matrix is moved faster by itself than as rows of several panels.
+const LARGEST_TINY: usize = 30;
 
 /// Fewer transposed rows are too few for the shuffles, and are read as they come.
 const FEWEST_PANEL_ROWS: usize = 4;
@@ -94,8 +97,17 @@ impl<'a> Track<'a> {
         let adjacent = self.outer.iter().position(|dim| dim.stride == self.width && fills_a_panel(dim));
         let dim = adjacent.or_else(|| self.outer.iter().position(fills_a_panel)).filter(|&dim| dim > 0)?;
         let (rows, between) = (self.outer[dim], self.outer[..dim].iter().map(|dim| dim.size).product());
-        let gains = adjacent.is_some() || between * columns < SMALLEST_PANEL;
-        gains.then_some(Panels { track: self, rows, height, between })
+        if adjacent.is_some() {
+            return Some(Panels { track: self, rows, height, between });
+        }
+        // The panels in between read and write the same cache lines, so they must fit together.
+        let height = height.min(NEAR_BYTES / 2 / self.width / (between * columns));
+        (self.outer[0].size * columns <= LARGEST_TINY && between * columns < SMALLEST_PANEL).then_some(Panels {
+            track: self,
+            rows,
+            height,
+            between,
+        })
     }
 
     /// After how many elements they repeat, if the outermost dimension is expanded.
@@ -177,6 +189,10 @@ pub(super) struct Panels<'a> {
 impl Panels<'_> {
     pub fn len(&self) -> usize {
         self.track.count / (self.rows.size * self.track.columns.size) * self.rows.size.div_ceil(self.height)
+    }
+
+    pub fn are_tall(&self) -> bool {
+        self.rows.size >= FEWEST_PANEL_ROWS
     }
 
     /// Copies the `nth` block to its place.
