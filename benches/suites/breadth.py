@@ -65,9 +65,9 @@ def matrices() -> Iterator[Row]:
         yield Row(f"view/seven planes to pixels {kind}", op.TRANSPOSED_COPY, {"x": draw(7, N // 7)})
         yield Row(f"view/pixels to seven planes {kind}", op.TRANSPOSED_COPY, {"x": draw(N // 7, 7)})
     each_turned = race("x.transpose(1, 2).contiguous()", "x.swapaxes(1, 2).copy()", "x.transpose(1, 2).contiguous()")
-    for rows, columns in [(3, 3), (2, 24), (8, 8)]:
-        batch = floats(N // rows // columns, rows, columns)
-        yield Row(f"view/each {rows}x{columns} transposed", each_turned, {"x": batch})
+    for height, width in [(3, 3), (2, 24), (8, 8)]:
+        batch = floats(N // height // width, height, width)
+        yield Row(f"view/each {height}x{width} transposed", each_turned, {"x": batch})
     yield Row("view/transposed in place", race("x.t().mul(1)", "np.multiply(x.T, 1, x.T)", "x.t().mul_(1)"), x)
     yield Row(
         "view/both transposed",
