@@ -1,4 +1,4 @@
-//! The engine of torch7rs. Each module uses only those above it; `docs/architecture.md` gives the reasons.
+//! The engine of torch7rs. Each module uses only those above it; `docs/internals/architecture.md` gives the reasons.
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("torch7rs needs a 64-bit platform");
@@ -8,14 +8,20 @@ pub mod error;
 #[macro_use]
 pub mod element;
 
+#[macro_use]
+pub mod cpu;
+
 pub mod memory;
 
 pub mod tensor;
 
-#[macro_use]
-pub mod exec;
+pub mod parallel;
+
+pub mod strided;
 
 pub mod kernels;
+
+pub mod gemm;
 
 pub mod random;
 

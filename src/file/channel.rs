@@ -2,8 +2,8 @@
 
 use super::device::{BLOCK, Device};
 use crate::error::Result;
-use crate::exec::host::check_interrupt;
 use crate::memory::{Buffer, Counted};
+use crate::parallel::host::check_interrupt;
 
 /// The most that moves between two looks for Ctrl-C.
 const STRETCH: usize = 64 << 20;

@@ -3,8 +3,8 @@
 use super::Access;
 use crate::element::DType;
 use crate::error::{Error, Result};
-use crate::exec::{self, host};
 use crate::memory::{Buffer, Counted, Storage};
+use crate::parallel::{self, host};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -112,7 +112,7 @@ impl Device for Disk {
             return blocking(|| self.file.read(out));
         }
         let (work, mut counts) = (out.len() / 2, vec![0; out.len().div_ceil(PART)]);
-        exec::each(out.chunks_mut(PART).zip(&mut counts).enumerate(), work, |(nth, (part, count))| {
+        parallel::each(out.chunks_mut(PART).zip(&mut counts).enumerate(), work, |(nth, (part, count))| {
             self.read_fully(at + (nth * PART) as u64, part).map(|read| *count = read)
         })?;
         let whole = counts.iter().take_while(|&&count| count == PART).count();

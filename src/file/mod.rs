@@ -6,8 +6,7 @@ pub mod device;
 mod numbers;
 
 use crate::error::Result;
-use crate::memory::Guard;
-use crate::memory::{Shared, Storage};
+use crate::memory::{Guard, Shared, Storage};
 use channel::Channel;
 use device::Device;
 

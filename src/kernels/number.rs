@@ -1,6 +1,6 @@
 //! The arithmetic of one element. Integers wrap, and nothing here can panic.
 
-use super::division::whole_quotient;
+use super::pointwise::division::whole_quotient;
 use super::vectors::Vectors;
 use crate::element::Element;
 use num_traits::{Float, FloatConst, PrimInt, WrappingAdd, WrappingSub};

@@ -1,12 +1,12 @@
 //! Copying, converting and filling, and the way from any view to a slice and back.
 
 use super::Dest;
-use super::elementwise::{same_count, slices1};
+use super::pointwise::elementwise::{same_count, slices1};
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::convert::convert;
+use crate::kernels::pointwise::convert::convert;
 use crate::memory::Slice;
+use crate::strided;
 use crate::tensor::View;
 use std::borrow::Cow;
 
@@ -19,13 +19,13 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
     if to.coincides(from) {
         return Ok(());
     }
-    exec::copy(to, from)
+    strided::copy(to, from)
 }
 
 pub fn fill(x: &View, value: Scalar) -> Result<()> {
     with_element!(x.dtype(), T => {
         let value: T = value.to();
-        exec::map(x, &[], &exec::nimble!(1, T, |out, []| out.fill(value)))
+        strided::map(x, &[], &strided::nimble!(1, T, |out, []| out.fill(value)))
     })
 }
 
@@ -33,7 +33,7 @@ pub fn fill(x: &View, value: Scalar) -> Result<()> {
 #[inline]
 pub fn converted(x: &View, dtype: DType) -> Result<View> {
     let out = View::unfilled_like(dtype, x)?;
-    if dtype == x.dtype() { exec::copy(&out, x) } else { copy(&out, x) }?;
+    if dtype == x.dtype() { strided::copy(&out, x) } else { copy(&out, x) }?;
     Ok(out)
 }
 

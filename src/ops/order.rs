@@ -3,10 +3,10 @@
 use super::copy::{converted, dense};
 use crate::element::DType;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Number;
-use crate::kernels::sort::{Selector, Sorter};
+use crate::kernels::order::sort::{Selector, Sorter};
 use crate::memory::Array;
+use crate::parallel;
 use crate::tensor::View;
 
 /// Elements in a task, where one long lane is shared between threads.
@@ -23,10 +23,10 @@ fn choose_in_lanes<T: Number, W>(
     let lanes = x.with(x.moved(dim, last));
     let (elements, count) = (dense::<T>(&lanes)?, x.count() / len);
     let (mut values, mut places) = (Array::<T>::unfilled(count * kept)?, Array::<i64>::unfilled(count * kept)?);
-    let per_task = exec::items_per_task(count, len * cost);
+    let per_task = parallel::items_per_task(count, len * cost);
     let tasks =
         elements.chunks(per_task * len).zip(values.chunks_mut(per_task * kept)).zip(places.chunks_mut(per_task * kept));
-    exec::each(tasks, elements.len() * cost, |((elements, values), places)| {
+    parallel::each(tasks, elements.len() * cost, |((elements, values), places)| {
         let mut workspace = workspace()?;
         for ((lane, values), places) in elements.chunks(len).zip(values.chunks_mut(kept)).zip(places.chunks_mut(kept)) {
             choose(&mut workspace, lane, places)?;
@@ -36,7 +36,7 @@ fn choose_in_lanes<T: Number, W>(
             };
             match kept {
                 ..=PART => fetch((values, places))?,
-                _ => exec::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, fetch)?,
+                _ => parallel::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, fetch)?,
             }
         }
         Ok(())

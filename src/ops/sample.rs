@@ -1,15 +1,16 @@
 //! Random tensors.
 
+use super::Dest;
 use super::copy::{converted, copy, dense};
-use super::elementwise::same_count;
-use super::{Dest, dest::fresh};
+use super::dest::fresh;
+use super::pointwise::elementwise::same_count;
 use crate::element::{DType, Element};
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Number;
-use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::transform;
+use crate::kernels::reduce::fold::sum_by;
 use crate::memory::Array;
+use crate::parallel;
 use crate::random::{Generator, Law};
 use crate::tensor::View;
 use std::hint::select_unpredictable;
@@ -127,7 +128,7 @@ pub fn multinomial(x: &View, count: usize, replacement: bool, generator: &Genera
     let (len, sizes) = (x.sizes()[x.ndim() - 1], x.sizes_with(x.ndim() - 1, count));
     with_real!(x.dtype(), T => {
         let (weights, rows) = (dense::<T>(x)?, x.count() / len);
-        exec::each(weights.chunks(len * exec::items_per_task(rows, 3 * len + 64)), rows * (3 * len + 64), |weights| {
+        parallel::each(weights.chunks(len * parallel::items_per_task(rows, 3 * len + 64)), rows * (3 * len + 64), |weights| {
             vectorised!({
                 for row in weights.chunks(len) {
                     let possible = check_weights(row)?;
@@ -139,8 +140,8 @@ pub fn multinomial(x: &View, count: usize, replacement: bool, generator: &Genera
         fresh(&sizes, |out: &mut [i64]| {
             Law::Uniform { low: 0.0, high: 1.0 }.fill::<f64>(generator, bytemuck::cast_slice_mut(out))?;
             let cost = count.saturating_mul(32 * (len.ilog2() as usize + 1)).saturating_add(4 * len);
-            let per_task = exec::items_per_task(rows, cost);
-            exec::each(out.chunks_mut(per_task * count).zip(weights.chunks(per_task * len)), rows.saturating_mul(cost), |(out, weights)| {
+            let per_task = parallel::items_per_task(rows, cost);
+            parallel::each(out.chunks_mut(per_task * count).zip(weights.chunks(per_task * len)), rows.saturating_mul(cost), |(out, weights)| {
                 let mut tree = SumTree(Array::zeroed(2 * len.next_power_of_two())?);
                 vectorised!(for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
                     tree.load(row);

@@ -17,7 +17,8 @@ mod tensor;
 pub(crate) mod values;
 mod wrapper;
 
-use crate::exec::{host, simd};
+use crate::cpu;
+use crate::parallel::host;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -75,7 +76,7 @@ fn override_default_type(name: Option<&str>) -> Option<String> {
 // The GIL is what keeps a tensor's wrapper unique.
 #[pymodule(gil_used = true)]
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    simd::check_level()?;
+    cpu::check_level()?;
     host::install(HOST);
     classes::add_to(module)?;
     errors::add_to(module)?;

@@ -5,7 +5,7 @@ use super::tensor::PyTensor;
 use super::{buffer, data, values, wrapper};
 use crate::element::{DType, Scalar};
 use crate::ops::Term;
-use crate::ops::subscript;
+use crate::ops::index::subscript;
 use crate::registry::view_or_element;
 use crate::tensor::{Key, Layout, Tensor, clipped};
 use crate::value::Value;

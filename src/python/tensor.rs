@@ -6,8 +6,8 @@
 
 use super::operators::{self, Answer, fresh};
 use super::{buffer, data, dlpack, size, subscript, values};
-use crate::ops::arithmetic::Binary;
-use crate::ops::functions::{Unary, unary};
+use crate::ops::pointwise::arithmetic::Binary;
+use crate::ops::pointwise::functions::{Unary, unary};
 use crate::ops::{Dest, copy};
 use crate::registry::default_type;
 use crate::tensor::print::{Style, to_text};
@@ -37,7 +37,7 @@ fn visit<'py>(
             other.shape()
         );
         if other.dtype() != views[0].dtype() {
-            return Err(crate::ops::operators::mixed_types(views[0].dtype(), other.dtype()).into());
+            return Err(crate::ops::pointwise::operators::mixed_types(views[0].dtype(), other.dtype()).into());
         }
     }
     ensure!(function.is_callable(), Type, "it needs a function, not {}", values::type_name(function));

@@ -1,14 +1,14 @@
 //! The distributions. Values are computed in double precision, a tile at a time, and then cast.
 
 use super::{Generator, Twister};
+use crate::cpu::arch;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::exec::simd::arch;
-use crate::kernels::convert::convert_blocks;
-use crate::kernels::elementary::{cos, exp, log, sin, tan};
 use crate::kernels::lanes::{map1, map2};
-use crate::kernels::root::sqrt;
+use crate::kernels::pointwise::convert::convert_blocks;
+use crate::kernels::pointwise::elementary::{cos, exp, log, sin, tan};
+use crate::kernels::pointwise::root::sqrt;
+use crate::parallel;
 use std::f64::consts::{PI, TAU};
 
 const TILE: usize = 512;
@@ -193,7 +193,7 @@ impl Law {
         }
         drop(twister);
         let work = if tasks.is_empty() { 0 } else { work };
-        exec::each(tasks.into_iter(), work, |(mut twister, out)| {
+        parallel::each(tasks.into_iter(), work, |(mut twister, out)| {
             self.draw::<T, TILE>(&mut twister, out);
             Ok(())
         })

@@ -1,7 +1,7 @@
 //! MT19937, a block of 624 words at a time.
 
+use crate::cpu::arch;
 use crate::error::Result;
-use crate::exec::simd::arch;
 
 const WORDS: usize = 624;
 const LAG: usize = 397;

@@ -187,7 +187,7 @@ impl Graph {
 
     fn fill(&self, nth: usize, contents: Vec<Value>, host: &mut dyn Host) -> Result<()> {
         if nth.is_multiple_of(4096) {
-            crate::exec::host::check_interrupt()?;
+            crate::parallel::host::check_interrupt()?;
         }
         host.fill(self.nodes[nth].made.as_ref().expect("made before it is filled"), &self.nodes[nth].head, contents)
     }

@@ -5,8 +5,7 @@ use super::{Body, GENERATOR_CLASS, Head, Host, path_step, path_text, quoted, tag
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
-use crate::memory::Guard;
-use crate::memory::{Shared, Storage};
+use crate::memory::{Guard, Shared, Storage};
 use crate::random::{STATE_BYTES, Twister};
 use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
 use crate::value::Value;

@@ -5,8 +5,7 @@ use super::{Body, Description, GENERATOR_CLASS, Head, Host, path_step, path_text
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
-use crate::memory::Guard;
-use crate::memory::Storage;
+use crate::memory::{Guard, Storage};
 use crate::tensor::Tensor;
 use crate::value::Value;
 

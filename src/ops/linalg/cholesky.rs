@@ -4,12 +4,12 @@
 use super::{Matrix, entries_mut, from_row, panel_width};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
+use crate::gemm::{self, Reused};
 use crate::kernels::Real;
-use crate::kernels::fold::{find, fold2};
-use crate::kernels::gemm::{self, Reused};
 use crate::kernels::lanes::update;
+use crate::kernels::reduce::fold::{find, fold2};
 use crate::memory::Array;
+use crate::parallel;
 use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use num_traits::Float;
@@ -66,7 +66,7 @@ fn subtract_panel<T: Real>(
     let panel = from_row(&mut left[(next - width) * size..], size, next);
     let (panel, work) = (panel.rb(), gemm::work::<T>(size - next, width, size - next) / 2);
     let reused = Reused::new(panel)?;
-    exec::each(right.chunks_mut(width * size).enumerate(), work, |(nth, columns)| {
+    parallel::each(right.chunks_mut(width * size).enumerate(), work, |(nth, columns)| {
         let mut columns = from_row(columns, size, next + nth * width);
         let beside = panel.subrows(nth * width, columns.ncols()).transpose();
         reused.subtract_from(columns.rb_mut(), beside)?;
@@ -140,7 +140,7 @@ pub(super) fn factor_with_pivots<T: Real>(a: &mut Matrix<T>, tolerance: Option<f
         });
     }
     // Each column takes the later panels' exchanges at once, while it is in the cache.
-    exec::each(a.elements.chunks_mut(size).enumerate(), 2 * size * size, |(nth, column)| {
+    parallel::each(a.elements.chunks_mut(size).enumerate(), 2 * size * size, |(nth, column)| {
         ((nth / WIDTH + 1) * WIDTH..size).for_each(|step| column.swap(step, chosen[step]));
         Ok(())
     })?;

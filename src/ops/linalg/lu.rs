@@ -4,11 +4,11 @@
 use super::triangular::Triangle;
 use super::{Matrix, check_finite, entries_mut, from_row, panel_width};
 use crate::error::Result;
-use crate::exec;
+use crate::gemm::{self, Reused};
 use crate::kernels::Real;
-use crate::kernels::fold::{find, fold2};
-use crate::kernels::gemm::{self, Reused};
 use crate::kernels::lanes::update;
+use crate::kernels::reduce::fold::{find, fold2};
+use crate::{parallel, strided};
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
@@ -81,8 +81,11 @@ fn started<T: Real>(a: MatRef<'_, T>, width: usize, pivots: &mut [usize]) -> Res
     let size = a.nrows();
     let mut copy = Matrix::unfilled(size, size)?;
     let tasks = copy.elements.chunks_mut(width * size).zip(pivots.chunks_mut(width)).enumerate();
-    exec::each(tasks, size * size + gemm::work::<T>(size, width, width), |(nth, (columns, pivots))| {
-        exec::copy_matrix(from_row(columns, size, 0).transpose_mut(), a.subcols(nth * width, pivots.len()).transpose());
+    parallel::each(tasks, size * size + gemm::work::<T>(size, width, width), |(nth, (columns, pivots))| {
+        strided::copy_matrix(
+            from_row(columns, size, 0).transpose_mut(),
+            a.subcols(nth * width, pivots.len()).transpose(),
+        );
         check_finite(columns)?;
         if nth == 0 { factor_panel(from_row(columns, size, 0), pivots) } else { Ok(()) }
     })?;
@@ -102,7 +105,7 @@ pub(super) fn eliminate<T: Real>(a: MatRef<'_, T>, b: &mut Matrix<T>) -> Result<
         let (multipliers, mut next) = (Reused::new(multipliers)?, later.chunks_mut(width).next());
         let bands = right.chunks_mut(width * size).chain(b.elements.chunks_mut(width * size));
         let tasks: Vec<_> = bands.map(|columns| (columns, next.take())).collect();
-        exec::each(tasks.into_iter(), work, |(columns, pivots)| {
+        parallel::each(tasks.into_iter(), work, |(columns, pivots)| {
             let (upper, mut rest) = solve_beside(triangle, current, from_row(columns, size, top))?;
             multipliers.subtract_from(rest.rb_mut(), upper.rb())?;
             pivots.map_or(Ok(()), |pivots| factor_panel(rest, pivots))
@@ -110,9 +113,9 @@ pub(super) fn eliminate<T: Real>(a: MatRef<'_, T>, b: &mut Matrix<T>) -> Result<
     }
     // Each finished panel takes all the later swaps at once, while its columns are in the cache.
     let factored = a.elements.chunks_mut(width * size).zip((width..size).step_by(width));
-    let sides = b.elements.chunks_mut(exec::items_per_task(b.columns, 4 * (size - last)) * size);
+    let sides = b.elements.chunks_mut(parallel::items_per_task(b.columns, 4 * (size - last)) * size);
     let tasks: Vec<_> = factored.chain(sides.map(|columns| (columns, last))).collect();
-    exec::each(tasks.into_iter(), 4 * (size * last + (size - last) * b.columns), |(columns, top)| {
+    parallel::each(tasks.into_iter(), 4 * (size * last + (size - last) * b.columns), |(columns, top)| {
         swap_rows(from_row(columns, size, top), &pivots[top..]);
         Ok(())
     })?;

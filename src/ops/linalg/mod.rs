@@ -4,6 +4,7 @@ mod cholesky;
 mod divide;
 pub mod eigen;
 mod lu;
+pub mod product;
 pub mod qr;
 pub mod singular;
 pub mod solve;
@@ -14,12 +15,12 @@ mod two_sided;
 use super::copy::{aligned, copy};
 use crate::element::Element;
 use crate::error::{Error, Result};
-use crate::exec;
-use crate::kernels::fold::fold2;
+use crate::kernels::Real;
+use crate::kernels::reduce::fold::fold2;
 use crate::kernels::vectors::odd_lines;
-use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::tensor::View;
+use crate::{gemm, parallel, strided};
 use faer::{ColMut, MatMut, MatRef};
 
 /// A column-major matrix that this call owns.
@@ -52,7 +53,7 @@ impl<T: Real> Matrix<T> {
     }
 
     fn finite(self) -> Result<Self> {
-        exec::each(self.elements.chunks(1 << 16), self.elements.len(), check_finite)?;
+        parallel::each(self.elements.chunks(1 << 16), self.elements.len(), check_finite)?;
         Ok(self)
     }
 
@@ -73,9 +74,9 @@ impl<T: Real> Matrix<T> {
         let from = gemm::matrix::<T>(&aligned, 0);
         let (size, from) = (from.nrows(), if from_upper { from } else { from.transpose() });
         let mut matrix = Self::unfilled(size, size)?;
-        exec::each(matrix.elements.chunks_mut(BAND * size).enumerate(), size * size, |(nth, columns)| {
+        parallel::each(matrix.elements.chunks_mut(BAND * size).enumerate(), size * size, |(nth, columns)| {
             let (first, count) = (nth * BAND, columns.len() / size);
-            exec::copy_matrix(
+            strided::copy_matrix(
                 from_row(columns, size, first).transpose_mut(),
                 from.subrows(first, count).get(.., first..),
             );
@@ -133,7 +134,7 @@ impl<T: Real> Matrix<T> {
         for first in (0..self.rows).step_by(BAND) {
             let (count, rest) = (BAND.min(self.rows - first), self.edit().get_mut(first.., first..));
             let (mut square, beside, below, _) = rest.split_at_mut(count, count);
-            exec::copy_matrix(beside.transpose_mut(), below.as_ref());
+            strided::copy_matrix(beside.transpose_mut(), below.as_ref());
             (0..count).for_each(|row| (0..row).for_each(|column| square[(column, row)] = square[(row, column)]));
         }
     }
@@ -203,7 +204,7 @@ fn no_convergence() -> Box<Error> {
 }
 
 fn check_finite<T: Real>(entries: &[T]) -> Result<()> {
-    let found = vectorised!(crate::kernels::fold::find(entries, |value| !num_traits::Float::is_finite(value)));
+    let found = vectorised!(crate::kernels::reduce::fold::find(entries, |value| !num_traits::Float::is_finite(value)));
     ensure!(found.is_none(), LinAlg, "the matrix holds NaN or infinity");
     Ok(())
 }

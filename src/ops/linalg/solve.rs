@@ -3,10 +3,10 @@
 use super::triangular::Triangle;
 use super::{Matrix, check_square, cholesky, from_row, lu, panel_width};
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::{Real, gemm};
+use crate::kernels::Real;
 use crate::ops::copy::aligned;
 use crate::tensor::View;
+use crate::{gemm, parallel};
 
 /// The solution for the right-hand sides that `sides` makes for an order, and the LU factors.
 fn lu_solve<T: Real>(a: &View, sides: impl FnOnce(usize) -> Result<Matrix<T>>) -> Result<[Matrix<T>; 2]> {
@@ -49,7 +49,7 @@ pub fn trtrs(b: &View, a: &View, upper: bool, transposed: bool, unit: bool) -> R
 pub fn potrf(a: &View, upper: bool) -> Result<View> {
     with_real!(a.dtype(), T => {
         let mut factor = Matrix::<T>::lower(a, upper)?;
-        exec::run(factor.rows.saturating_pow(3), || cholesky::factor(&mut factor))?;
+        parallel::run(factor.rows.saturating_pow(3), || cholesky::factor(&mut factor))?;
         factor.into_triangle(upper)
     })
 }
@@ -73,7 +73,7 @@ pub fn potri(factor: &View, upper: bool) -> Result<View> {
         lower.check_diagonal()?;
         let (size, width) = (lower.rows, panel_width(lower.rows));
         let mut x = Matrix::identity(size, size)?;
-        exec::each(x.elements.chunks_mut(width * size).enumerate(), gemm::work::<T>(size, size / 3, size), |(nth, columns)| {
+        parallel::each(x.elements.chunks_mut(width * size).enumerate(), gemm::work::<T>(size, size / 3, size), |(nth, columns)| {
             let (corner, mut columns) = (Triangle::lower(lower.get().get(nth * width.., nth * width..)), from_row(columns, size, nth * width));
             corner.solve_alone(columns.as_mut())?;
             corner.transposed().solve_alone(columns)
@@ -87,7 +87,7 @@ pub fn pstrf(a: &View, upper: bool, tolerance: Option<f64>) -> Result<[View; 2]>
     with_real!(a.dtype(), T => {
         let mut factor = Matrix::<T>::lower(a, upper)?;
         let size = factor.rows;
-        let order = exec::run(size.saturating_pow(3), || cholesky::factor_with_pivots(&mut factor, tolerance))?;
+        let order = parallel::run(size.saturating_pow(3), || cholesky::factor_with_pivots(&mut factor, tolerance))?;
         Ok([factor.into_triangle(upper)?, View::of_array(order, &[size])?])
     })
 }

@@ -1,9 +1,9 @@
 //! Triangular systems, halved until nearly all the work is in matrix products.
 
 use crate::error::Result;
-use crate::exec;
+use crate::kernels::Real;
 use crate::kernels::lanes::update;
-use crate::kernels::{Real, gemm};
+use crate::{gemm, parallel, strided};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
@@ -41,10 +41,10 @@ impl<'a, T: Real> Triangle<'a, T> {
 
     /// Replaces right-hand sides by the solutions, across the pool if that pays.
     pub fn solve(self, x: MatMut<'_, T>) -> Result<()> {
-        let (order, columns, cores) = (x.nrows(), x.ncols(), exec::cores_in_use());
+        let (order, columns, cores) = (x.nrows(), x.ncols(), parallel::cores_in_use());
         let work = gemm::work::<T>(order, order / 2, columns);
         if columns < OWN_COLUMNS * cores {
-            return exec::run(work, || self.by_halves(x, gemm::parallel));
+            return parallel::run(work, || self.by_halves(x, gemm::parallel));
         }
         let mut rest = Some(x);
         let bands = (1..cores + 1).rev().map(|left| {
@@ -54,7 +54,7 @@ impl<'a, T: Real> Triangle<'a, T> {
             rest = Some(later);
             band
         });
-        exec::each(bands, work, |band| self.solve_alone(band))
+        parallel::each(bands, work, |band| self.solve_alone(band))
     }
 
     /// [`Self::solve`] on this thread.
@@ -86,12 +86,12 @@ impl<'a, T: Real> Triangle<'a, T> {
             let width = ABREAST.min(x.ncols() - left);
             let sides = x.rb_mut().subcols_mut(left, width);
             let copy = MatMut::from_row_major_slice_mut(rows.as_flattened_mut(), order, ABREAST);
-            exec::copy_matrix(copy.subcols_mut(0, width), sides.rb());
+            strided::copy_matrix(copy.subcols_mut(0, width), sides.rb());
             vectorised!(FUSED => self.eliminate::<FUSED>(rows));
             let solved = MatRef::from_row_major_slice(rows.as_flattened(), order, ABREAST).subcols(0, width);
             match sides.col_stride() {
-                1 => exec::copy_matrix(sides, solved),
-                _ => exec::copy_matrix(sides.transpose_mut(), solved.transpose()),
+                1 => strided::copy_matrix(sides, solved),
+                _ => strided::copy_matrix(sides.transpose_mut(), solved.transpose()),
             }
         }
     }

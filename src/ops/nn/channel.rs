@@ -3,16 +3,16 @@
 use super::check_sizes;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::transform;
-use crate::kernels::reducer::{Moments, Reducer};
-use crate::kernels::rows::Rows;
-use crate::kernels::sum::SUM;
+use crate::kernels::reduce::fold::sum_by;
+use crate::kernels::reduce::reducer::{Moments, Reducer};
+use crate::kernels::reduce::rows::Rows;
+use crate::kernels::reduce::sum::SUM;
 use crate::memory::{Array, Slice};
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
+use crate::parallel;
 use crate::tensor::View;
 use bytemuck::Pod;
 use std::ops::Range;
@@ -60,13 +60,13 @@ fn reduce<P: Pod + Send>(
 ) -> Result<Array<P>> {
     let (batch, channels, len) = planes(x)?;
     if !suits_columns(batch, len) {
-        return exec::collect(channels, x.count() * 2, |channel| {
+        return parallel::collect(channels, x.count() * 2, |channel| {
             let starts = (0..batch).map(|sample| (sample * channels + channel) * len);
             Ok(starts.map(|at| plane(channel, at..at + len)).reduce(&merge).expect("a batch is not empty"))
         });
     }
     let (mut totals, per_task) = (Array::<P>::unfilled(channels)?, COLUMNS / len);
-    exec::each(totals.chunks_mut(per_task).enumerate(), x.count() * 2, |(task, totals)| {
+    parallel::each(totals.chunks_mut(per_task).enumerate(), x.count() * 2, |(task, totals)| {
         let partials = &mut [P::zeroed(); COLUMNS][..totals.len() * len];
         columns(partials, task * per_task * len)?;
         for (total, partials) in totals.iter_mut().zip(partials.chunks(len)) {
@@ -147,9 +147,9 @@ fn shifted<T: Real>(x: T, [mean, scale, shift]: [T; 3]) -> T {
 }
 
 fn affine_by_planes<T: Real>(out: &mut [T], elements: &[T], terms: [&[T]; 3], len: usize) -> Result<()> {
-    let (channels, per_task) = (terms[0].len(), exec::items_per_task(elements.len() / len, len));
+    let (channels, per_task) = (terms[0].len(), parallel::items_per_task(elements.len() / len, len));
     let tasks = out.chunks_mut(per_task * len).zip(elements.chunks(per_task * len));
-    exec::each(tasks.enumerate(), elements.len(), |(task, (out, planes))| {
+    parallel::each(tasks.enumerate(), elements.len(), |(task, (out, planes))| {
         let order = (0..channels).cycle().skip(task * per_task % channels);
         vectorised!(for ((out, plane), channel) in out.chunks_mut(len).zip(planes.chunks(len)).zip(order) {
             let terms = [terms[0][channel], terms[1][channel], terms[2][channel]];
@@ -162,8 +162,8 @@ fn affine_by_planes<T: Real>(out: &mut [T], elements: &[T], terms: [&[T]; 3], le
 fn affine_by_samples<T: Real>(out: &mut [T], elements: &[T], terms: [&[T]; 3], len: usize) -> Result<()> {
     let (means, scales, shifts) = (repeated(terms[0], len)?, repeated(terms[1], len)?, repeated(terms[2], len)?);
     let (means, scales, shifts, row) = (&*means, &*scales, &*shifts, means.len());
-    let per_task = exec::items_per_task(elements.len() / row, row) * row;
-    exec::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), elements.len(), |(out, samples)| {
+    let per_task = parallel::items_per_task(elements.len() / row, row) * row;
+    parallel::each(out.chunks_mut(per_task).zip(elements.chunks(per_task)), elements.len(), |(out, samples)| {
         vectorised!(for (out, sample) in out.chunks_mut(row).zip(samples.chunks(row)) {
             for ((((out, &x), &mean), &scale), &shift) in out.iter_mut().zip(sample).zip(means).zip(scales).zip(shifts)
             {

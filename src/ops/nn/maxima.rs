@@ -1,10 +1,11 @@
 //! The first largest element of each window of a plane, or its first NaN.
 
+use crate::cpu::narrow_arch;
 use crate::error::Result;
-use crate::exec::{block_starts, simd::narrow_arch};
 use crate::kernels::Real;
-use crate::kernels::reducer::Extreme;
+use crate::kernels::reduce::reducer::Extreme;
 use crate::memory::Array;
+use crate::strided::block_starts;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 

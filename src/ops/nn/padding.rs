@@ -3,13 +3,14 @@
 use super::resample::separable;
 use super::split;
 use super::stencil::Stencil;
+use crate::cpu::narrow_arch;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec::{self, simd::narrow_arch};
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
 use crate::tensor::{Dims, View};
+use crate::{parallel, strided};
 use std::ops::Range;
 
 /// The work of finding a row and its margins, beside that of copying it.
@@ -115,7 +116,7 @@ impl Sources {
                     out.fill(T::default());
                     continue;
                 };
-                exec::take_strided(&mut out[inside.clone()], &row[skipped..], 1);
+                strided::take_strided(&mut out[inside.clone()], &row[skipped..], 1);
                 for &[place, source] in edges {
                     out[place] = row.get(source).copied().unwrap_or_default();
                 }
@@ -137,8 +138,8 @@ impl Padding {
             let (elements, width) = (dense::<T>(x)?, margins[2].padded);
             fresh(&sizes, |out: &mut [T]| {
                 let (rows, cost) = (out.len() / width, width + ROW_COST);
-                let (sources, per_task) = (Sources::new(margins)?, exec::items_per_task(rows, cost));
-                exec::each(out.chunks_mut(per_task * width).enumerate(), rows * cost, |(task, out)| {
+                let (sources, per_task) = (Sources::new(margins)?, parallel::items_per_task(rows, cost));
+                parallel::each(out.chunks_mut(per_task * width).enumerate(), rows * cost, |(task, out)| {
                     vectorised!(on narrow_arch(), sources.fill(out, &elements, task * per_task));
                     Ok(())
                 })

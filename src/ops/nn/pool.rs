@@ -3,11 +3,11 @@
 use super::maxima::{Span, Windows};
 use super::{Window, in_three, joined, split};
 use crate::error::{Result, position};
-use crate::exec;
 use crate::kernels::{Number, Real};
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
+use crate::parallel;
 use crate::tensor::{View, element_count};
 use std::ops::Range;
 
@@ -25,10 +25,12 @@ fn largest_in_spans<T: Real>(x: &View, spans: &[Vec<Span>; 3], output: &[usize])
     ensure!(count > 0, Value, "an output size is 0");
     let (mut values, mut indices) = (Array::<T>::unfilled(count)?, Array::<i64>::unfilled(count)?);
     let (from, to, windows) = (elements.len() / planes, count / planes, Windows::new(spans, in_three(input)));
-    let per_task = exec::items_per_task(planes, from * COST);
+    let per_task = parallel::items_per_task(planes, from * COST);
     let tasks =
         elements.chunks(per_task * from).zip(values.chunks_mut(per_task * to)).zip(indices.chunks_mut(per_task * to));
-    exec::each(tasks, elements.len() * COST, |((elements, values), indices)| windows.find(elements, values, indices))?;
+    parallel::each(tasks, elements.len() * COST, |((elements, values), indices)| {
+        windows.find(elements, values, indices)
+    })?;
     Ok([View::of_array(values, &sizes)?, View::of_array(indices, &sizes)?])
 }
 
@@ -89,8 +91,8 @@ pub fn unpool(values: &View, indices: &View, size: &[usize]) -> Result<View> {
     with_real!(values.dtype(), T => {
         let values = dense::<T>(values)?;
         fresh(&joined(batch, channels, size), |out: &mut [T]| {
-            let (per_task, work) = (exec::items_per_task(batch * channels, to + 8 * from), out.len() + 8 * values.len());
-            exec::each(out.chunks_mut(per_task * to).enumerate(), work, |(task, out)| {
+            let (per_task, work) = (parallel::items_per_task(batch * channels, to + 8 * from), out.len() + 8 * values.len());
+            parallel::each(out.chunks_mut(per_task * to).enumerate(), work, |(task, out)| {
                 out.fill(T::ZERO);
                 for (out, at) in out.chunks_mut(to).zip((task * per_task..).map(|plane| plane * from)) {
                     for (&value, &index) in values[at..at + from].iter().zip(&indices[at..]) {

@@ -1,18 +1,19 @@
 //! The softmaxes and their gradients, along one dimension.
 
 use super::check_sizes;
+use crate::cpu::arch;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::exec::simd::arch;
-use crate::kernels::fold::{fold2, sum_by};
+use crate::kernels::Real;
 use crate::kernels::lanes::{combine, combine3, map1, map2, transform, update, update2};
-use crate::kernels::rows::Rows;
+use crate::kernels::pointwise::elementary;
+use crate::kernels::reduce::fold::{fold2, sum_by};
+use crate::kernels::reduce::rows::Rows;
 use crate::kernels::vectors::most_lanes;
-use crate::kernels::{Real, elementary};
 use crate::memory::{Array, Scatter};
 use crate::ops::copy::{converted, dense};
 use crate::ops::dest::fresh;
+use crate::parallel;
 use crate::tensor::View;
 
 /// The work for one element.
@@ -37,8 +38,8 @@ fn by_lane<T: Element>(
     let second = if a.coincides(b) { None } else { Some(dense::<T>(&turned(b))?) };
     let second = second.as_deref().unwrap_or(&first);
     let out = fresh(turned(a).sizes(), |out: &mut [T]| {
-        let per_task = exec::items_per_task(first.len() / len, COST * len + 200) * len;
-        exec::each(
+        let per_task = parallel::items_per_task(first.len() / len, COST * len + 200) * len;
+        parallel::each(
             out.chunks_mut(per_task).zip(first.chunks(per_task)).zip(second.chunks(per_task)),
             first.len() * COST,
             |((out, a), b)| {
@@ -76,8 +77,8 @@ fn by_tile<T: Element, const N: usize>(
     let most = (TILE / len).next_multiple_of(FEWEST_ABREAST).clamp(FEWEST_ABREAST, MOST_ABREAST).min(inner);
     let (across, tiles) = (inner.div_ceil(most), outer * inner.div_ceil(most));
     fresh(inputs[0].sizes(), |out: &mut [T]| {
-        let (out, per_task) = (Scatter::new(out), exec::items_per_task(tiles, COST * len * most));
-        exec::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
+        let (out, per_task) = (Scatter::new(out), parallel::items_per_task(tiles, COST * len * most));
+        parallel::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
             let mut room = Array::<T>::unfilled((N + 1) * len * most)?;
             for (block, left) in (first..tiles.min(first + per_task)).map(|nth| (nth / across, nth % across * most)) {
                 let (corner, width) = (block * len * inner + left * apart, most.min(inner - left));

@@ -1,14 +1,15 @@
 //! A small sparse matrix that is applied along one dimension, or its transpose.
 
+use crate::cpu::narrow_arch;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec::{self, simd::narrow_arch};
 use crate::kernels::Real;
 use crate::kernels::lanes::{SHORT_BLOCK, update_short};
-use crate::kernels::rows::Rows;
+use crate::kernels::reduce::rows::Rows;
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
+use crate::parallel;
 use crate::tensor::{Dims, View, element_count};
 use std::ops::Range;
 
@@ -161,12 +162,12 @@ pub(super) fn apply(x: &View, stencils: &[(usize, &Stencil)], transposed: bool) 
     }
     let (from, to) = (lens[0], lens[passes.len()]);
     let each_work = lens.iter().fold(0usize, |work, &len| work.saturating_add(len));
-    let (group, per_task) = ((GROUP / from.max(to)).max(1), exec::items_per_task(planes, each_work));
+    let (group, per_task) = ((GROUP / from.max(to)).max(1), parallel::items_per_task(planes, each_work));
     with_real!(x.dtype(), T => {
         let elements = dense::<T>(x)?;
         fresh(&sizes, |out: &mut [T]| {
             let tasks = out.chunks_mut(per_task * to).zip(elements.chunks(per_task * from));
-            exec::each(tasks, planes.saturating_mul(each_work), |(out, elements)| {
+            parallel::each(tasks, planes.saturating_mul(each_work), |(out, elements)| {
                 let room = |&len: &usize| Array::<T>::unfilled(group.min(per_task) * len);
                 let mut rooms = lens[1..passes.len()].iter().map(room).collect::<Result<Vec<_>>>()?;
                 for (out, mut source) in out.chunks_mut(group * to).zip(elements.chunks(group * from)) {

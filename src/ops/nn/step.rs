@@ -3,8 +3,8 @@
 use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
-use crate::ops::arithmetic::result_like;
-use crate::ops::elementwise::{each1, each3};
+use crate::ops::pointwise::arithmetic::result_like;
+use crate::ops::pointwise::elementwise::{each1, each3};
 use crate::ops::{Dest, Term};
 use crate::tensor::View;
 

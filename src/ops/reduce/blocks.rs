@@ -1,16 +1,16 @@
 //! Reduces the middle dimension of blocks of rows, by the kernel that suits their proportions.
 
 use super::{PART, STREAM};
+use crate::cpu::{NEAR_BYTES, arch_for};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::exec::simd::{NEAR_BYTES, arch_for};
-use crate::kernels::fold::{FEW_LANES, LANES, STREAMED};
 use crate::kernels::lanes::update;
-use crate::kernels::reducer::Reducer;
-use crate::kernels::rows::{NARROWEST_BLOCK, Rows, SHORTEST_GROUPED};
+use crate::kernels::reduce::fold::{FEW_LANES, LANES, STREAMED};
+use crate::kernels::reduce::reducer::Reducer;
+use crate::kernels::reduce::rows::{NARROWEST_BLOCK, Rows, SHORTEST_GROUPED};
 use crate::memory::{Array, Scatter};
 use crate::ops::copy::plain;
+use crate::parallel;
 use crate::tensor::View;
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -126,7 +126,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let scatter = Scatter::new(&mut partials);
         self.bands(blocks, height, &|at, found| scatter.write(at, found))?;
         let (totals, later) = partials.split_at_mut(lanes);
-        exec::each(totals.chunks_mut(WIDEST_BLOCK).enumerate(), later.len() * 2, |(task, totals)| {
+        parallel::each(totals.chunks_mut(WIDEST_BLOCK).enumerate(), later.len() * 2, |(task, totals)| {
             later.chunks_exact(lanes).for_each(|band| (self.merge)(totals, &band[task * WIDEST_BLOCK..]));
             sink(task * WIDEST_BLOCK, totals);
             Ok(())
@@ -166,7 +166,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             * size_of::<T>().div_ceil(4)
             * if len < LANES && inner < NARROW { 4 } else { 1 + usize::from((2..NARROW).contains(&inner)) };
         let usual = self.way(&blocks, height);
-        let depth = exec::items_per_task(outer, height * width * cost);
+        let depth = parallel::items_per_task(outer, height * width * cost);
         let depth = if matches!(usual, Way::Joined | Way::GroupedRows) { depth.next_multiple_of(4) } else { depth };
         // Whole narrow blocks are taken several at a time. Those that are copied first must fit the cache.
         let batch = match (usual, bands) {
@@ -175,7 +175,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
             (Way::Narrow, 1) if !is_tall(len, inner) => (PART / inner / len).min(WIDEST_BLOCK).div_ceil(inner),
             _ => 1,
         };
-        exec::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
+        parallel::each(0..outer.div_ceil(depth) * bands * strips, (outer * len * inner).saturating_mul(cost), |task| {
             let (first, band, left) = (task / strips / bands * depth, task / strips % bands, task % strips * width);
             let (top, last, width) = (band * height, outer.min(first + depth), width.min(inner - left));
             let count = height.min(len - top);

@@ -3,16 +3,20 @@
 //! Parts depend on the sizes alone and merge in order, so results have the same bits on any number of threads.
 
 mod blocks;
+pub mod norm;
+pub mod running;
+pub mod statistics;
 
 use super::Dest;
 use super::copy::converted;
+use crate::cpu::{arch_for, narrow_arch};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec::simd::{arch_for, narrow_arch};
-use crate::exec::{self, Operand};
 use crate::kernels::Number;
-use crate::kernels::reducer::{Extreme, Fold, Reducer};
+use crate::kernels::reduce::reducer::{Extreme, Fold, Reducer};
 use crate::memory::Scatter;
+use crate::parallel;
+use crate::strided::{self, Operand};
 use crate::tensor::{Dims, View};
 use blocks::Sink;
 use bytemuck::{Pod, cast_slice};
@@ -33,7 +37,7 @@ pub fn zipped<P: Pod + Send + Sync>(
     run: &(dyn Fn(&[&[u8]]) -> P + Sync),
     merge: Merge<'_, P>,
 ) -> Result<Option<P>> {
-    let scan = exec::Scan::new(inputs);
+    let scan = strided::Scan::new(inputs);
     let count = scan.count;
     let part = |range| {
         let mut total = None;
@@ -51,9 +55,9 @@ pub fn zipped<P: Pod + Send + Sync>(
     let tasks = count.div_ceil(STREAM).clamp(16, 256).min(count.div_ceil(least)).next_multiple_of(2);
     let (per_task, len) = (count.div_ceil(tasks).next_multiple_of(64), if passes == 1 { STREAM } else { PART });
     // Narrow elements take as long as the partial result that they are widened to.
-    let abreast = exec::abreast(inputs).min(4 / size_of::<P>().min(4));
+    let abreast = strided::abreast(inputs).min(4 / size_of::<P>().min(4));
     let work = (count / abreast).saturating_mul(inputs.len() * cost);
-    let partials = exec::collect(count.div_ceil(per_task), work, |task| {
+    let partials = parallel::collect(count.div_ceil(per_task), work, |task| {
         let (start, end) = (task * per_task, count.min((task + 1) * per_task));
         let mut parts =
             (start..end).step_by(len).map(|at| part(at..end.min(at + len)).map(|total| total.expect("not empty")));
@@ -85,7 +89,7 @@ pub fn any_part(inputs: &[Operand<'_>], holds: &(dyn Fn(&[&[u8]]) -> bool + Sync
         }
     };
     if matches!(inputs[0], Operand::View(x) if x.count() > PART) {
-        exec::Scan::new(inputs).visit(0..START, &mut |slices| look(slices))?;
+        strided::Scan::new(inputs).visit(0..START, &mut |slices| look(slices))?;
     }
     if !found.load(Relaxed) {
         zipped(inputs, 1, &|slices| (look(slices), 0u8).1, &|_, _| 0)?;

@@ -3,12 +3,13 @@
 use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
-use crate::ops::{copy, create, join};
+use crate::ops::copy;
+use crate::ops::shape::{create, join};
 use crate::registry::Style::{Function, Shared};
 use crate::registry::call::set_default_type;
 use crate::registry::{Call, Entry, default_type};
 use crate::value::Value;
-use crate::{exec, memory};
+use crate::{cpu, memory, parallel};
 
 fn constant(c: &Call<'_>, value: Scalar) -> Result<Value> {
     c.give(create::full(c.dest(), c.dtype, &c.sizes(0)?, value))
@@ -178,9 +179,14 @@ pub static TABLE: &[Entry] = &[
         Function,
         "setnumthreads",
         "Sets how many threads a call may use.",
-        &[("count:int => none", |c| exec::set_threads(c.int(0)).map(|()| Value::Nil))],
+        &[("count:int => none", |c| parallel::set_threads(c.int(0)).map(|()| Value::Nil))],
     ),
-    entry(Function, "getnumthreads", "How many threads a call may use.", &[("=> int", |_| Ok(exec::threads().into()))]),
+    entry(
+        Function,
+        "getnumthreads",
+        "How many threads a call may use.",
+        &[("=> int", |_| Ok(parallel::threads().into()))],
+    ),
     entry(
         Function,
         "getnumcores",
@@ -191,7 +197,7 @@ pub static TABLE: &[Entry] = &[
         Function,
         "simd_level",
         "The instruction set in use: avx512, avx2, neon or baseline.",
-        &[("=> str", |_| Ok(exec::simd::level().as_bytes().into()))],
+        &[("=> str", |_| Ok(cpu::level().as_bytes().into()))],
     ),
     entry(
         Function,

@@ -2,8 +2,8 @@
 
 use super::entry;
 use crate::error::Result;
-use crate::ops::index::{self, Positions};
-use crate::ops::mask;
+use crate::ops::index::mask;
+use crate::ops::index::positions::{self, Positions};
 use crate::registry::Style::{Method, Shared};
 use crate::registry::{Call, Entry};
 use crate::tensor::View;
@@ -20,7 +20,7 @@ fn indexed<P>(c: &Call<'_>, check: impl FnOnce(View, &View, usize) -> Result<P>)
 
 fn assign(c: &Call<'_>) -> Result<Value> {
     let (x, dim, positions) = indexed(c, Positions::listed)?;
-    c.done(index::assign(&x, dim, &positions, &c.term(3)?))
+    c.done(positions::assign(&x, dim, &positions, &c.term(3)?))
 }
 
 pub static TABLE: &[Entry] = &[
@@ -30,7 +30,7 @@ pub static TABLE: &[Entry] = &[
         "A copy of the slices along dim that index lists.",
         &[("x, dim:position, index:indices -> tensor", |c| {
             let (x, dim, positions) = indexed(c, Positions::listed)?;
-            c.give(index::select(c.dest(), &x, dim, &positions))
+            c.give(positions::select(c.dest(), &x, dim, &positions))
         })],
     ),
     entry(
@@ -51,7 +51,7 @@ pub static TABLE: &[Entry] = &[
         "Adds the slices of source at the positions that index lists.",
         &[("x, dim:position, index:indices, source => self", |c| {
             let (x, dim, positions) = indexed(c, Positions::listed)?;
-            c.done(index::add(&x, dim, &positions, &c.view(3)?))
+            c.done(positions::add(&x, dim, &positions, &c.view(3)?))
         })],
     ),
     entry(
@@ -60,7 +60,7 @@ pub static TABLE: &[Entry] = &[
         "For each element of index, the element of x at that position along dim.",
         &[("x, dim:position, index:indices -> tensor", |c| {
             let (x, dim, index) = indexed(c, |index, _, _| Ok(index))?;
-            c.give(index::gather(c.dest(), &x, dim, &index))
+            c.give(positions::gather(c.dest(), &x, dim, &index))
         })],
     ),
     entry(
@@ -69,7 +69,7 @@ pub static TABLE: &[Entry] = &[
         "Writes src into x, at the position along dim that each element of index gives.",
         &[("x, dim:position, index:indices, src:term => self", |c| {
             let (x, dim, positions) = indexed(c, Positions::shaped)?;
-            c.done(index::scatter(&x, dim, &positions, &c.term(3)?))
+            c.done(positions::scatter(&x, dim, &positions, &c.term(3)?))
         })],
     ),
     entry(

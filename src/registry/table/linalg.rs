@@ -3,11 +3,11 @@
 use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
-use crate::ops::conv::convolve;
+use crate::ops::linalg::product::{self, Addend, Form};
 use crate::ops::linalg::{eigen, qr, singular, solve, symmetric};
 use crate::ops::nn::padding::Padding;
-use crate::ops::product::{self, Addend, Form};
-use crate::ops::stft::Stft;
+use crate::ops::signal::conv::convolve;
+use crate::ops::signal::stft::Stft;
 use crate::registry::Style::{InPlace, Shared};
 use crate::registry::{Call, Entry};
 use crate::value::Value;

@@ -3,9 +3,9 @@
 use super::entry;
 use crate::error::Result;
 use crate::ops::Term;
-use crate::ops::arithmetic::{self, Binary, binary};
-use crate::ops::compare::{Comparison, compare};
-use crate::ops::functions::{Unary, of_number, unary};
+use crate::ops::pointwise::arithmetic::{self, Binary, binary};
+use crate::ops::pointwise::compare::{Comparison, compare};
+use crate::ops::pointwise::functions::{Unary, of_number, unary};
 use crate::registry::Style::{InPlace, Shared};
 use crate::registry::{Call, Entry, Language};
 use crate::value::Value;

@@ -2,8 +2,9 @@
 
 use super::entry;
 use crate::error::Result;
-use crate::ops::statistics::{self as stats, Spread};
-use crate::ops::{Dest, norm, order, running};
+use crate::ops::reduce::statistics::{self as stats, Spread};
+use crate::ops::reduce::{norm, running};
+use crate::ops::{Dest, order};
 use crate::registry::Style::{InPlace, Shared};
 use crate::registry::{Call, Entry};
 use crate::tensor::View;

@@ -5,8 +5,8 @@ mod secular;
 use super::{Matrix, entries_mut};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::{Real, gemm};
+use crate::kernels::Real;
+use crate::{gemm, parallel};
 use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 pub(super) use secular::Secular;
@@ -40,11 +40,11 @@ pub(super) fn from_leaves_up<T: Real, const N: usize>(
             });
             blocks.push(Block { first, middle: (count < leaves).then_some(middle - first), values, bases });
         }
-        if count < exec::cores_in_use() {
+        if count < parallel::cores_in_use() {
             // Each shares out its own work.
             blocks.into_iter().try_for_each(&solve)?;
         } else {
-            exec::each(blocks.into_iter(), order * (2048 + (order / count).pow(2) / 8), &solve)?;
+            parallel::each(blocks.into_iter(), order * (2048 + (order / count).pow(2) / 8), &solve)?;
         }
     }
     Ok(())

@@ -5,10 +5,10 @@
 
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::fold::fold_few;
+use crate::kernels::reduce::fold::fold_few;
 use crate::kernels::{Number, Real};
 use crate::ops::linalg::{Matrix, no_convergence};
+use crate::parallel;
 
 /// About four are usual. This many could halve the interval down to any root that deflation leaves.
 const MOST_STEPS: usize = 400;
@@ -62,8 +62,8 @@ fn in_stretches<I: Send>(
     work_each: usize,
     task: impl Fn(usize, &mut [I]) -> Result<()> + Sync,
 ) -> Result<()> {
-    let (count, per_task) = (items.len() / len, exec::items_per_task(items.len() / len, work_each));
-    exec::each(items.chunks_mut(per_task * len).enumerate(), count * work_each, |(nth, items)| {
+    let (count, per_task) = (items.len() / len, parallel::items_per_task(items.len() / len, work_each));
+    parallel::each(items.chunks_mut(per_task * len).enumerate(), count * work_each, |(nth, items)| {
         task(nth * per_task, items)
     })
 }

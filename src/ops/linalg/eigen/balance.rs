@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
+use crate::kernels::reduce::fold::sum_by;
 use crate::ops::linalg::{Matrix, unit_of};
 use std::ops::Range;
 

@@ -2,9 +2,9 @@
 
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
 use crate::ops::linalg::{Matrix, unit_of};
+use crate::parallel;
 use faer::MatRef;
 
 /// Rows that a chain is applied to together: enough to hide its latency, and few enough to stay in registers.
@@ -95,7 +95,7 @@ impl<T: Real> Product<T> {
 
     fn catch_up(&mut self) -> Result<()> {
         let strips = self.strips.elements.as_chunks_mut().0.chunks_exact_mut(self.order + 1);
-        exec::each(strips, 4 * self.pending.len() * self.order, |columns| {
+        parallel::each(strips, 4 * self.pending.len() * self.order, |columns| {
             let mut pending = &self.pending[..];
             for &(first, len) in &self.chains {
                 apply(pending.split_off(..len).expect("counted"), &mut columns[first..], 1);

@@ -13,10 +13,10 @@ mod vectors;
 use super::Matrix;
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
+use crate::kernels::reduce::fold::sum_by;
 use crate::memory::Array;
+use crate::parallel;
 use crate::tensor::View;
 use faer::c64;
 use num_traits::Float;
@@ -28,7 +28,7 @@ pub fn eig(a: &View, with_vectors: bool) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let mut a = Matrix::<T>::square(a)?;
         let (order, unit) = (a.rows, a.normalise());
-        let (values, vectors) = exec::run(order.saturating_pow(3).saturating_mul(16), || solve(&a, with_vectors))?;
+        let (values, vectors) = parallel::run(order.saturating_pow(3).saturating_mul(16), || solve(&a, with_vectors))?;
         let parts = Array::<T>::from_fn(2 * order, |nth| ([values[nth / 2].re, values[nth / 2].im][nth % 2] * unit).cast())?;
         Ok([View::of_array(parts, &[order, 2])?, vectors.into_view()?])
     })

@@ -2,16 +2,17 @@
 //!
 //! A step subtracts `v yᵀ + w vᵀ`, and the next multiplies the result by its own `v` from both sides, in the same pass.
 
+use crate::cpu::arch;
 use crate::error::Result;
-use crate::exec::{self, simd::arch};
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::update;
+use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use crate::ops::linalg::Matrix;
 use crate::ops::linalg::qr::make_reflector;
 use crate::ops::linalg::two_sided::Group;
+use crate::parallel;
 use pulp::{Simd, WithSimd};
 
 const WIDEST_GROUP: usize = 4;
@@ -43,7 +44,7 @@ pub(super) fn to_hessenberg<T: Real>(matrix: &mut Matrix<T>, order: usize) -> Re
 
         // The tasks follow from the size alone, since other rounding could put the eigenvalues in another order.
         let (width, work) = (below.len().next_multiple_of(WIDEST_GROUP), below.len() * height * size_of::<T>() / 8);
-        let tasks = if exec::is_small(work) { 1 } else { (work >> 16).next_power_of_two().clamp(2, MOST_TASKS) };
+        let tasks = if parallel::is_small(work) { 1 } else { (work >> 16).next_power_of_two().clamp(2, MOST_TASKS) };
         let each = width.div_ceil(tasks).next_multiple_of(WIDEST_GROUP);
         let shares = rest[..width * stride].chunks_mut(each * stride).zip(y[step + 1..].chunks_mut(each));
         let passes = shares.zip(sums.chunks_exact_mut(height)).enumerate().map(|(task, ((columns, y), sums))| Pass {
@@ -54,7 +55,7 @@ pub(super) fn to_hessenberg<T: Real>(matrix: &mut Matrix<T>, order: usize) -> Re
             y,
             sums,
         });
-        exec::each(passes, work, |pass| {
+        parallel::each(passes, work, |pass| {
             arch().dispatch(pass);
             Ok(())
         })?;

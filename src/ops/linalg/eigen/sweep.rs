@@ -6,9 +6,9 @@
 
 use super::chain::{Reflector, STRIP, apply};
 use crate::error::Result;
-use crate::exec::copy_matrix;
 use crate::kernels::Real;
 use crate::ops::linalg::Matrix;
+use crate::strided::copy_matrix;
 use faer::MatRef;
 use std::ops::Range;
 

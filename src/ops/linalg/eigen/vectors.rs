@@ -4,10 +4,10 @@ use super::iterate::solve_pair;
 use super::schur::{Schur, product};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
 use crate::kernels::lanes::update2;
 use crate::ops::linalg::Matrix;
+use crate::parallel;
 use faer::c64;
 use std::f64::consts::SQRT_2;
 
@@ -90,7 +90,7 @@ impl<T: Real> Schur<T> {
     fn vectors_by(&self, values: &[c64], find: impl Fn(usize, &mut [T]) + Sync) -> Result<Matrix<T>> {
         let (order, mut found) = (values.len(), Matrix::zeroed(values.len(), values.len())?);
         let columns: Vec<_> = by_eigenvalue(&mut found, values).collect();
-        exec::each(columns.into_iter(), order.saturating_pow(2).saturating_mul(order / 4 + 32), |(nth, parts)| {
+        parallel::each(columns.into_iter(), order.saturating_pow(2).saturating_mul(order / 4 + 32), |(nth, parts)| {
             find(nth, parts);
             Ok(())
         })?;

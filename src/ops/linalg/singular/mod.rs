@@ -11,8 +11,8 @@ use super::qr::Factors;
 use super::{Matrix, no_convergence};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
+use crate::parallel;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::svd::{self, ComputeSvdVectors};
@@ -46,7 +46,7 @@ fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
 fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     match a.columns {
         ..DIVIDED_FROM => by_iteration(a, full),
-        rank => exec::run(a.elements.len().saturating_mul(rank), || by_division(a, full)),
+        rank => parallel::run(a.elements.len().saturating_mul(rank), || by_division(a, full)),
     }
 }
 

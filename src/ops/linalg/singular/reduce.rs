@@ -4,15 +4,16 @@
 //! times `u`, and `z` needs it times `v`, which is the new row but for its scale and first entry. So one pass can give each
 //! column the last step's update, find its entries of `y` and of the row, and add its share of `z`.
 
+use crate::cpu::arch;
 use crate::error::Result;
-use crate::exec::{self, simd::arch};
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::update;
+use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::{most_lanes, registers};
 use crate::memory::Array;
 use crate::ops::linalg::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
+use crate::parallel;
 use bytemuck::{cast_slice, cast_slice_mut};
 use faer::MatRef;
 use num_traits::Float;
@@ -42,7 +43,7 @@ impl<T: Real> Bidiagonal<T> {
         let (tall, wide) = vectors.split_at_mut(3 * height);
         let (z, both) = tall.split_at_mut(height);
         let ((mut u, mut next), (y, v)) = (both.split_at_mut(height), wide.split_at_mut(matrix.columns));
-        let mut sums = Array::<T>::unfilled(exec::cores_in_use() * height)?;
+        let mut sums = Array::<T>::unfilled(parallel::cores_in_use() * height)?;
         let mut right = Factors { packed: Matrix::zeroed(rank - 1, rank - 1)?, taus: Vec::new() };
         let (mut diagonal, mut beside, mut taus) = (Vec::new(), vec![0.0; rank], Vec::new());
         for step in 0..rank {
@@ -118,14 +119,14 @@ impl<T: Real> Pass<'_, T> {
     fn share_out(self) -> Result<()> {
         let (rows, work) = (self.rows(), self.rows().len() * self.y.len() * size_of::<T>() / 8);
         let Self { columns, stride, first, step, tau, vectors, y, v, sums } = self;
-        let most_tasks = if exec::is_parallel(work) { sums.len() / rows.end } else { 1 };
+        let most_tasks = if parallel::is_parallel(work) { sums.len() / rows.end } else { 1 };
         let width = y.len().div_ceil(most_tasks).next_multiple_of(GROUP);
         let shares = columns.chunks_mut(width * stride).zip(y.chunks_mut(width)).zip(v.chunks_mut(width));
         let tasks = shares.len();
         let passes = shares.zip(sums.chunks_exact_mut(rows.end)).enumerate().map(|(nth, (((columns, y), v), sums))| {
             Pass { columns, stride, first: first + nth * width, step, tau, vectors, y, v, sums }
         });
-        exec::each(passes, work, |pass| {
+        parallel::each(passes, work, |pass| {
             arch().dispatch(pass);
             Ok(())
         })?;

@@ -10,8 +10,8 @@ use super::Matrix;
 use super::divide::{ascending, is_negligible};
 use crate::element::Element;
 use crate::error::Result;
-use crate::exec;
 use crate::kernels::Real;
+use crate::parallel;
 use crate::tensor::View;
 use reduce::Tridiagonal;
 
@@ -19,7 +19,7 @@ use reduce::Tridiagonal;
 pub fn symeig(a: &View, with_vectors: bool, upper: bool) -> Result<[View; 2]> {
     with_real!(a.dtype(), T => {
         let a = Matrix::<T>::lower(a, upper)?;
-        let [values, vectors] = exec::run(a.rows.saturating_pow(3), || solve(a, with_vectors))?;
+        let [values, vectors] = parallel::run(a.rows.saturating_pow(3), || solve(a, with_vectors))?;
         Ok([values.into_vector()?, vectors.into_view()?])
     })
 }

@@ -4,16 +4,17 @@
 //! over the lower triangle does both. Blocks on the diagonal are kept whole and the rest is padded with zeros, so the pass
 //! sees only whole registers.
 
+use crate::cpu::arch;
 use crate::error::Result;
-use crate::exec::{self, simd::arch};
 use crate::kernels::Real;
-use crate::kernels::fold::sum_by;
 use crate::kernels::lanes::update;
+use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
 use crate::ops::linalg::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
 use crate::ops::linalg::two_sided::Group;
+use crate::parallel;
 use pulp::{Simd, WithSimd};
 use std::mem::replace;
 use std::ops::Range;
@@ -42,7 +43,7 @@ impl<T: Real> Tridiagonal<T> {
         let mut vectors = Array::<T>::zeroed(3 * height)?;
         let (mut v, others) = vectors.split_at_mut(height);
         let (w, mut next) = others.split_at_mut(height);
-        let mut sums = Array::<T>::unfilled(exec::cores_in_use() * height)?;
+        let mut sums = Array::<T>::unfilled(parallel::cores_in_use() * height)?;
         let (mut diagonal, mut beside, mut taus) = (Vec::new(), Vec::new(), Vec::new());
         for step in 0..order {
             let (column, below) = (&mut matrix.elements[step * stride..][..order], step + 1..order);
@@ -87,7 +88,7 @@ fn update_and_multiply<T: Real>(
     sums: &mut [T],
 ) -> Result<()> {
     let (stride, block, work) = (matrix.rows, most_lanes::<T>(), left.len().pow(2) * size_of::<T>() / 16);
-    let tasks = if exec::is_parallel(work) { sums.len() / left.end } else { 1 };
+    let tasks = if parallel::is_parallel(work) { sums.len() / left.end } else { 1 };
     // Equal areas of the triangle. They move slowly, so each stays in one core's cache.
     let bound = |task: usize| {
         let blocks_after = (left.len() / block) as f64 * (1.0 - task as f64 / tasks as f64).sqrt();
@@ -98,7 +99,7 @@ fn update_and_multiply<T: Real>(
         let columns = rest.split_off_mut(..(bound(task + 1) - bound(task)) * stride).expect("inside the matrix");
         Pass { columns, stride, first: bound(task), vectors, sums }
     });
-    exec::each(passes, work, |pass| {
+    parallel::each(passes, work, |pass| {
         arch().dispatch(pass);
         Ok(())
     })?;

@@ -4,8 +4,8 @@
 //! same `pitch`, which leaves a few unused positions at the end of each row. A gapless band has none: it
 //! holds a shifted copy of the input for each column of the kernel.
 
+use crate::cpu::cache_bytes;
 use crate::error::Result;
-use crate::exec::simd::cache_bytes;
 use crate::kernels::Number;
 use crate::kernels::lanes::update_short;
 use crate::kernels::vectors::most_lanes;
@@ -200,7 +200,7 @@ impl Bands {
         vectorised!(self.runs(
             band,
             #[inline(always)]
-            |to, from| crate::exec::take_strided(&mut staged[to], &image[from..], stride)
+            |to, from| crate::strided::take_strided(&mut staged[to], &image[from..], stride)
         ));
     }
 

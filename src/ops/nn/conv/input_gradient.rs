@@ -2,16 +2,18 @@
 
 use super::band::Band;
 use super::{Plan, TAP_BLOCK};
+use crate::cpu::narrow_arch;
 use crate::error::Result;
-use crate::exec::{self, simd::narrow_arch, take_strided};
+use crate::kernels::Real;
 use crate::kernels::lanes::update_short;
 use crate::kernels::vectors::{most_lanes, odd_lines};
-use crate::kernels::{Real, gemm};
 use crate::memory::{Array, Slice};
 use crate::ops::copy::{dense, plain};
 use crate::ops::dest::fresh;
 use crate::ops::nn::{Axis, Window, check_sizes, joined, split};
+use crate::strided::take_strided;
 use crate::tensor::{Layout, View};
+use crate::{gemm, parallel};
 use faer::{MatMut, MatRef};
 
 /// `size` is the input's spatial size.
@@ -65,7 +67,7 @@ fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &
     let is_batch = plan.images > 1;
     let multiply = if is_batch { gemm::serial } else { gemm::parallel };
     let images = out.chunks_mut(plan.image_len).zip(gradient.chunks(filters * plan.plane_len));
-    exec::each(images.enumerate(), if is_batch { plan.work::<T>() } else { 0 }, |(image, (out, planes))| {
+    parallel::each(images.enumerate(), if is_batch { plan.work::<T>() } else { 0 }, |(image, (out, planes))| {
         out.fill(T::ZERO);
         let weights = &weights[image % plan.groups * filters * plan.taps()..];
         let mut staged = Array::<T>::unfilled(bands.staged_len)?;

@@ -9,14 +9,14 @@ pub use weight_gradient::weight_gradient;
 
 use super::{Window, check_sizes, joined, split};
 use crate::error::Result;
-use crate::exec;
-use crate::kernels::taps::{Product, ROW_STEP};
+use crate::gemm::microkernel::{Product, ROW_STEP};
+use crate::kernels::Number;
 use crate::kernels::vectors::most_lanes;
-use crate::kernels::{Number, gemm};
 use crate::memory::{Array, Scatter};
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
 use crate::tensor::{Dims, View};
+use crate::{gemm, parallel};
 use band::{Band, Bands};
 use faer::{MatMut, MatRef};
 use std::iter::repeat_with;
@@ -79,7 +79,7 @@ impl Plan {
     }
 
     fn threads<T>(&self) -> usize {
-        if exec::is_parallel(self.work::<T>()) { exec::cores_in_use() } else { 1 }
+        if parallel::is_parallel(self.work::<T>()) { parallel::cores_in_use() } else { 1 }
     }
 
     fn forward<T: Number>(&self, out: &mut [T], x: &[T], weights: &[T], bias: Option<&[T]>) -> Result<()> {
@@ -88,7 +88,7 @@ impl Plan {
         // Few bands cannot keep every thread busy. Then each thread visits them all, and takes the filters that are left.
         let (visits, blocks) = (if pieces >= 8 * threads { 1 } else { threads }, (self.filters / ROW_STEP).max(1));
         let taken: Vec<_> = (0..pieces).map(|_| AtomicUsize::new(0)).collect();
-        exec::each(0..pieces * visits, self.work::<T>(), |task| {
+        parallel::each(0..pieces * visits, self.work::<T>(), |task| {
             let piece = (task + task / pieces * pieces / visits) % pieces;
             let mut untaken =
                 repeat_with(|| taken[piece].fetch_add(1, Relaxed)).take_while(|&nth| nth < blocks).peekable();

@@ -2,17 +2,19 @@
 
 use super::band::Bands;
 use super::{Plan, TAP_BLOCK};
+use crate::cpu::cache_bytes;
 use crate::error::Result;
-use crate::exec::{self, simd::cache_bytes, take_strided};
+use crate::gemm::microkernel::{Product, ROW_STEP};
+use crate::kernels::Real;
 use crate::kernels::lanes::update;
-use crate::kernels::taps::{Product, ROW_STEP};
 use crate::kernels::vectors::{most_lanes, odd_lines};
-use crate::kernels::{Real, gemm};
 use crate::memory::Array;
 use crate::ops::Dest;
 use crate::ops::copy::{dense, reshaped};
 use crate::ops::nn::{Window, check_sizes, joined, split};
+use crate::strided::{self, take_strided};
 use crate::tensor::View;
+use crate::{gemm, parallel};
 use faer::{MatMut, MatRef};
 use std::ops::Range;
 
@@ -57,7 +59,7 @@ impl<T: Real> Sums<'_, T> {
         let (pieces, shares) = (self.plan.pieces(), self.plan.threads::<T>().min(self.plan.pieces()));
         let mut totals = (0..shares).map(|_| Array::<T>::unfilled(self.len())).collect::<Result<Vec<_>>>()?;
         let tasks = totals.iter_mut().map(|total| &mut total[..]).enumerate().collect::<Vec<_>>();
-        exec::each(tasks.into_iter(), self.plan.work::<T>(), |(share, total)| {
+        parallel::each(tasks.into_iter(), self.plan.work::<T>(), |(share, total)| {
             total.fill(T::ZERO);
             add(total, share * pieces / shares..(share + 1) * pieces / shares)
         })?;
@@ -70,7 +72,7 @@ impl<T: Real> Sums<'_, T> {
     fn by_slices(&self, slice_len: usize) -> Result<Array<T>> {
         let mut total = Array::<T>::unfilled(self.len())?;
         let slices = (self.len() / slice_len).div_ceil(self.plan.threads::<T>());
-        exec::each(total.chunks_mut(slices * slice_len).enumerate(), self.plan.work::<T>(), |(nth, total)| {
+        parallel::each(total.chunks_mut(slices * slice_len).enumerate(), self.plan.work::<T>(), |(nth, total)| {
             total.fill(T::ZERO);
             self.add_turned(total, nth * slices, 0..self.plan.pieces())
         })?;
@@ -140,7 +142,7 @@ impl<T: Real> Sums<'_, T> {
             let stretch = positions.div_ceil(positions.div_ceil(most));
             for (left, depth) in (0..positions).step_by(stretch).map(|left| (left, stretch.min(positions - left))) {
                 let turned = MatMut::from_row_major_slice_mut(&mut room, most, pitch).get_mut(..depth, ..filters);
-                exec::copy_matrix(turned, gradient.subcols(left, depth).transpose());
+                strided::copy_matrix(turned, gradient.subcols(left, depth).transpose());
                 for (tap, &start) in bands.starts[first * taps..][..taps].iter().enumerate() {
                     let (sums, inputs) = (&mut total[(group * taps + tap) * filters..], &staged[start + left..]);
                     Product {

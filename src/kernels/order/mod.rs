@@ -1,0 +1,5 @@
+//! Sorting and selection.
+
+mod radix;
+mod rank;
+pub mod sort;

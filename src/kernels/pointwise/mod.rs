@@ -1,0 +1,10 @@
+//! Element-wise loops.
+
+pub mod convert;
+pub mod division;
+pub mod elementary;
+pub mod flags;
+pub mod guarded;
+mod halves;
+pub mod repeated;
+pub mod root;

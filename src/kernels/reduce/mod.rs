@@ -1,0 +1,7 @@
+//! Folds of slices and of rows.
+
+pub mod fold;
+pub mod powers;
+pub mod reducer;
+pub mod rows;
+pub mod sum;

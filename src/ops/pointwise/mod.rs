@@ -1,0 +1,9 @@
+//! Element-wise functions and operators.
+
+pub mod arithmetic;
+pub mod compare;
+mod division;
+pub mod elementwise;
+pub mod functions;
+pub mod operators;
+mod power;

@@ -1,0 +1,77 @@
+//! What Python's operators add to the named functions: NumPy's broadcasting, and its promotion of integers.
+
+use super::arithmetic::{Binary, binary};
+use crate::element::{DType, Scalar};
+use crate::error::{Error, Result};
+use crate::ops::copy::converted;
+use crate::ops::{Dest, Term};
+use crate::tensor::{Dims, View};
+
+#[cold]
+pub fn mixed_types(wanted: DType, given: DType) -> Box<Error> {
+    let conversion = wanted.name().to_lowercase();
+    error!(Type, "a torch.{wanted}Tensor does not mix with a torch.{given}Tensor: convert that with .{conversion}()")
+}
+
+/// The sizes that both broadcast to.
+pub fn common_sizes(x: &[usize], y: &[usize]) -> Result<Dims> {
+    let (long, short) = if x.len() >= y.len() { (x, y) } else { (y, x) };
+    let mut sizes = Dims::from_slice(long);
+    let mut fits = !short.is_empty() || long.is_empty();
+    for (size, &other) in sizes.iter_mut().rev().zip(short.iter().rev()) {
+        fits &= *size == other || *size == 1 || other == 1;
+        *size = other.max(*size);
+    }
+    ensure!(fits, Value, "sizes {} and {} do not broadcast together", crate::tensor::Shape(x), crate::tensor::Shape(y));
+    Ok(sizes)
+}
+
+/// Gives two tensors the same sizes.
+#[inline(always)]
+pub fn broadcast(x: &mut Term, y: &mut Term) -> Result<()> {
+    let (Term::Tensor(x), Term::Tensor(y)) = (x, y) else { return Ok(()) };
+    if x.dtype() != y.dtype() {
+        return Err(mixed_types(x.dtype(), y.dtype()));
+    }
+    if x.sizes().iter().ne(y.sizes()) {
+        let sizes = common_sizes(x.sizes(), y.sizes())?;
+        (*x, *y) = (x.with(x.broadcast(&sizes)?), y.with(y.broadcast(&sizes)?));
+    }
+    Ok(())
+}
+
+/// `x op y`, or with `in_place`, `x op= y`.
+#[inline(always)]
+pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Result<View> {
+    let dest = Dest(if in_place { x.view().cloned() } else { None });
+    broadcast(&mut x, &mut y)?;
+    let shape = x.view().or(y.view()).expect("one operand is a tensor");
+    let dtype = shape.dtype();
+    if let Some(target) = &dest.0 {
+        ensure!(
+            target.sizes() == shape.sizes(),
+            Value,
+            "a result of size {} does not fit in place in {}",
+            shape.shape(),
+            target.shape()
+        );
+    }
+    let is_float = |term: &Term| matches!(term, Term::Number(Scalar::Float(_)));
+    let is_bitwise = matches!(op, Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight);
+    if dtype.is_integer() && (op == Binary::Divide || is_float(&x) || is_float(&y)) {
+        ensure!(!is_bitwise, Type, "bitwise operators need integers, not a float");
+        ensure!(
+            !in_place,
+            Type,
+            "the result is a DoubleTensor and cannot be stored in a torch.{dtype}Tensor: use // or convert with .double()"
+        );
+        for term in [&mut x, &mut y] {
+            if let Term::Tensor(view) = term {
+                *view = converted(view, DType::Double)?;
+            }
+        }
+    } else if let (Term::Number(value), _) | (_, Term::Number(value)) = (&x, &y) {
+        value.fitting(dtype)?;
+    }
+    binary(dest, op, &x, &y)
+}

@@ -1,0 +1,4 @@
+//! Convolutions and transforms of signals.
+
+pub mod conv;
+pub mod stft;

@@ -1,0 +1,87 @@
+//! Copies of runs, adjacent or evenly spaced.
+
+use crate::cpu::{LINE, at_256_bits, is_amd};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+/// AMD's cores copy a series of rows of this length up to a third faster in a loop than through the C library, which turns
+/// to a string instruction.
+const LOOPED_BYTES: Range<usize> = 1 << 10..1 << 20;
+
+/// Where the blocks of `size` start that cover `0..len`, which is no shorter. The last overlaps its neighbour.
+#[inline(always)]
+pub fn block_starts(len: usize, size: usize) -> impl Iterator<Item = usize> + Clone {
+    (0..len.div_ceil(size)).map(move |nth| (len - size).min(nth * size))
+}
+
+/// `out[i] = a[i * step]`, for use inside `vectorised!`. Small steps, as in pairs and pixels, compile to shuffles.
+#[inline(always)]
+pub fn take_strided<T: Copy>(out: &mut [T], a: &[T], step: usize) {
+    #[inline(always)]
+    fn run<T: Copy>(out: &mut [T], a: &[T], step: usize) {
+        let Some((last, others)) = out.split_last_mut() else { return };
+        *last = a[others.len() * step];
+        others.iter_mut().zip(a.chunks_exact(step)).for_each(|(out, group)| *out = group[0]);
+    }
+    match step {
+        1 => copy_short(out, &a[..out.len()]),
+        2 => run(out, a, 2),
+        3 => run(out, a, 3),
+        4 => run(out, a, 4),
+        _ => run(out, a, step),
+    }
+}
+
+/// Copies a short row as two blocks that overlap, which costs less than a call to `memcpy`.
+#[inline(always)]
+fn copy_short<T: Copy>(out: &mut [T], a: &[T]) {
+    #[inline(always)]
+    fn ends<T: Copy, const FIRST: usize, const N: usize>(out: &mut [T], a: &[T]) {
+        let last = out.len() - N;
+        out[..FIRST].copy_from_slice(&a[..FIRST]);
+        out[last..][..N].copy_from_slice(&a[last..][..N]);
+    }
+    match out.len() {
+        4..8 => ends::<T, 4, 4>(out, a),
+        8..=16 => ends::<T, 8, 8>(out, a),
+        17..=24 => ends::<T, 16, 8>(out, a),
+        25..=32 => ends::<T, 24, 8>(out, a),
+        _ => copy_long(out, a),
+    }
+}
+
+/// `copy_from_slice` for a run that may be long.
+#[inline(always)]
+pub fn copy_long<T: Copy>(out: &mut [T], a: &[T]) {
+    assert!(out.len() == a.len());
+    // SAFETY: the slices are of one length, and one is ours alone.
+    unsafe { copy_bytes(out.as_mut_ptr().cast(), a.as_ptr().cast(), size_of_val(a)) }
+}
+
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub(super) unsafe fn copy_bytes(to: *mut u8, from: *const u8, len: usize) {
+    type Line = MaybeUninit<[u8; LINE]>;
+    // SAFETY: the caller vouches for `len` bytes, and each line lies within them.
+    unsafe {
+        let by_lines = std::convert::identity(
+            #[inline(always)]
+            move || {
+                let line = |at: usize| to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read());
+                line(0);
+                let mut at = LINE - to.addr() % LINE;
+                while at + LINE < len {
+                    line(at);
+                    at += LINE;
+                    // Without this, the optimiser calls `memcpy` after all.
+                    std::hint::black_box(());
+                }
+                line(len - LINE);
+            },
+        );
+        if !(LOOPED_BYTES.contains(&len) && is_amd() && at_256_bits(by_lines).is_some()) {
+            to.copy_from_nonoverlapping(from, len);
+        }
+    }
+}
