@@ -11,7 +11,7 @@ from pathlib import Path
 from report import TableResult
 from rows import AGAINST_PEERS
 
-DEFAULT_OUTPUT = Path(__file__).resolve().parent.parent / "docs" / "performance.svg"
+DEFAULT_OUTPUT = Path(__file__).resolve().parent.parent / "docs" / "internals" / "performance.svg"
 WIDTH, LEFT, RIGHT, TOP, PITCH = 720, 220, 50, 64, 15
 STYLE = """
 text{font:11px sans-serif;fill:#1f2328}.title{font-size:14px;font-weight:600}.name{text-anchor:end}
@@ -56,7 +56,7 @@ def draw(table: TableResult) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="the file that run.py --json wrote")
-    parser.add_argument("output", type=Path, nargs="?", default=DEFAULT_OUTPUT, help="default: docs/performance.svg")
+    parser.add_argument("output", type=Path, nargs="?", default=DEFAULT_OUTPUT, help="default: docs/internals/performance.svg")
     arguments = parser.parse_args()
     table: TableResult = json.loads(arguments.results.read_text())["tables"][0]
     if AGAINST_PEERS.heading not in table["geometric_means"]:

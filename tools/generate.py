@@ -7,7 +7,7 @@ import reference
 import stubs
 
 ROOT = Path(__file__).resolve().parent.parent
-OUTPUTS = {"python/torch7rs/_engine.pyi": stubs.render, "docs/reference.md": reference.render}
+OUTPUTS = {"python/torch7rs/_engine.pyi": stubs.render, "docs/reference/tensors.md": reference.render}
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ INTRODUCTION = """\
 
 # API reference
 
-[Tensors and maths](tensors.md) explains the calling forms. An argument in brackets may be left out, even before
+[Tensors and maths](../guide/tensors.md) explains the calling forms. An argument in brackets may be left out, even before
 others, and every named argument is also a keyword. `[result]` is a tensor to write into, which `out=` can give too.
 `int...` is separate ints, or one tuple, list or `LongStorage`. Dimensions, indices and offsets count from 0.
 """
