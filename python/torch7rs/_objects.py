@@ -198,7 +198,7 @@ class Object(Node):
                 pass
         message = f"{class_label(self)} has no field {name!r}"
         if name in _MODEL_METHODS and type(self) is Object:
-            from .nn._module import _missing_message, missing_classes
+            from .nn._core.module import _missing_message, missing_classes
 
             message += f"; {_missing_message(missing_classes(self))}"
         raise AttributeError(message, name=name, obj=self)

@@ -11,9 +11,9 @@ from typing import Any
 from .. import nn
 from .._engine import LuaReference, Tensor, override_default_type
 from .._objects import _MODEL_PACKAGES, List, Object, _registry, class_for
-from ..nn._errors import first_position
-from ..nn._storage import FlatLayout
-from ..nn._values import describe, items
+from ..nn._core.errors import first_position
+from ..nn._core.storage import FlatLayout
+from ..nn._core.values import describe, items
 from ._bridge import Opaque
 from ._nn_views import CONVERTED, Call, Fields, view_of
 

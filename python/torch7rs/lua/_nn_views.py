@@ -7,7 +7,7 @@ from typing import Any
 
 from .._engine import LuaError, LuaReference
 from .._objects import List, Object, Table, blank_object, class_for
-from ..nn._values import items
+from ..nn._core.values import items
 from ._bridge import Opaque
 
 # Where the `tensorCache` table of Lua's `type` keeps the Python one.

@@ -1,7 +1,64 @@
 """Torch7's `nn`: layers, containers and criterions that keep their state in the fields Torch7 saves."""
 
-from torch7rs.nn import _cudnn, init, tables  # noqa: F401 (_cudnn registers its classes)
-from torch7rs.nn._activations import (
+from torch7rs.nn import init, tables
+from torch7rs.nn._containers.branches import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
+from torch7rs.nn._containers.container import Container, Sequential
+from torch7rs.nn._containers.graph import gModule
+from torch7rs.nn._containers.wrappers import GPU, Bottle, DataParallelTable, Decorator
+from torch7rs.nn._contrib import cudnn  # noqa: F401 (registers its classes)
+from torch7rs.nn._core.module import Criterion, Module, missing_classes
+from torch7rs.nn._core.nodes import Node
+from torch7rs.nn._criterions.classes import (
+    ClassNLLCriterion,
+    CrossEntropyCriterion,
+    MultiLabelMarginCriterion,
+    MultiMarginCriterion,
+    SpatialClassNLLCriterion,
+)
+from torch7rs.nn._criterions.ctc import CTCCriterion
+from torch7rs.nn._criterions.loss import MultiCriterion, ParallelCriterion
+from torch7rs.nn._criterions.margins import (
+    CosineEmbeddingCriterion,
+    HingeEmbeddingCriterion,
+    MarginCriterion,
+    MarginRankingCriterion,
+    SoftMarginCriterion,
+    TripletMarginCriterion,
+)
+from torch7rs.nn._criterions.pointwise import (
+    AbsCriterion,
+    BCECriterion,
+    BCEWithLogitsCriterion,
+    DistKLDivCriterion,
+    MSECriterion,
+    MultiLabelSoftMarginCriterion,
+    PoissonNLLCriterion,
+    SmoothL1Criterion,
+)
+from torch7rs.nn._layers.distances import (
+    Bilinear,
+    Cosine,
+    CosineDistance,
+    DotProduct,
+    Euclidean,
+    Normalize,
+    PairwiseDistance,
+)
+from torch7rs.nn._layers.linear import Linear, Maxout
+from torch7rs.nn._layers.lookup import Index, LookupTable
+from torch7rs.nn._layers.normalization.batch import (
+    BatchNormalization,
+    InstanceNormalization,
+    SpatialBatchNormalization,
+    VolumetricBatchNormalization,
+)
+from torch7rs.nn._layers.normalization.local import (
+    SpatialContrastiveNormalization,
+    SpatialCrossMapLRN,
+    SpatialDivisiveNormalization,
+    SpatialSubtractiveNormalization,
+)
+from torch7rs.nn._layers.pointwise.activations import (
     GatedLinearUnit,
     LogSigmoid,
     LogSoftMax,
@@ -15,23 +72,57 @@ from torch7rs.nn._activations import (
     Tanh,
     TanhShrink,
 )
-from torch7rs.nn._arithmetic import Abs, Add, AddConstant, CAdd, CMul, Exp, Log, Mul, MulConstant, Power, Sqrt, Square
-from torch7rs.nn._batch_normalization import (
-    BatchNormalization,
-    InstanceNormalization,
-    SpatialBatchNormalization,
-    VolumetricBatchNormalization,
+from torch7rs.nn._layers.pointwise.arithmetic import (
+    Abs,
+    Add,
+    AddConstant,
+    CAdd,
+    CMul,
+    Exp,
+    Log,
+    Mul,
+    MulConstant,
+    Power,
+    Sqrt,
+    Square,
 )
-from torch7rs.nn._branches import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
-from torch7rs.nn._class_losses import (
-    ClassNLLCriterion,
-    CrossEntropyCriterion,
-    MultiLabelMarginCriterion,
-    MultiMarginCriterion,
-    SpatialClassNLLCriterion,
+from torch7rs.nn._layers.pointwise.dropout import Dropout, SpatialDropout, VolumetricDropout
+from torch7rs.nn._layers.pointwise.passing import (
+    Contiguous,
+    Copy,
+    GradientReversal,
+    Identity,
+    L1Penalty,
+    TotalVariation,
 )
-from torch7rs.nn._container import Container, Sequential
-from torch7rs.nn._convolutions import (
+from torch7rs.nn._layers.pointwise.rectifiers import (
+    ELU,
+    Clamp,
+    CReLU,
+    HardShrink,
+    HardTanh,
+    LeakyReLU,
+    PReLU,
+    ReLU,
+    ReLU6,
+    RReLU,
+    SoftShrink,
+    Threshold,
+)
+from torch7rs.nn._layers.reductions import Max, Mean, Min, Sum
+from torch7rs.nn._layers.shape import (
+    Narrow,
+    Padding,
+    PixelShuffle,
+    Replicate,
+    Reshape,
+    Select,
+    Squeeze,
+    Transpose,
+    Unsqueeze,
+    View,
+)
+from torch7rs.nn._layers.spatial.convolutions import (
     SpatialConvolution,
     SpatialConvolutionMM,
     SpatialDilatedConvolution,
@@ -41,41 +132,7 @@ from torch7rs.nn._convolutions import (
     VolumetricDilatedConvolution,
     VolumetricFullConvolution,
 )
-from torch7rs.nn._ctc import CTCCriterion
-from torch7rs.nn._distances import Bilinear, Cosine, CosineDistance, DotProduct, Euclidean, Normalize, PairwiseDistance
-from torch7rs.nn._dropout import Dropout, SpatialDropout, VolumetricDropout
-from torch7rs.nn._graph import gModule
-from torch7rs.nn._graph_nodes import Node
-from torch7rs.nn._linear import Linear, Maxout
-from torch7rs.nn._local_normalization import (
-    SpatialContrastiveNormalization,
-    SpatialCrossMapLRN,
-    SpatialDivisiveNormalization,
-    SpatialSubtractiveNormalization,
-)
-from torch7rs.nn._lookup import Index, LookupTable
-from torch7rs.nn._loss import MultiCriterion, ParallelCriterion
-from torch7rs.nn._margin_losses import (
-    CosineEmbeddingCriterion,
-    HingeEmbeddingCriterion,
-    MarginCriterion,
-    MarginRankingCriterion,
-    SoftMarginCriterion,
-    TripletMarginCriterion,
-)
-from torch7rs.nn._module import Criterion, Module, missing_classes
-from torch7rs.nn._passing import Contiguous, Copy, GradientReversal, Identity, L1Penalty, TotalVariation
-from torch7rs.nn._pointwise_losses import (
-    AbsCriterion,
-    BCECriterion,
-    BCEWithLogitsCriterion,
-    DistKLDivCriterion,
-    MSECriterion,
-    MultiLabelSoftMarginCriterion,
-    PoissonNLLCriterion,
-    SmoothL1Criterion,
-)
-from torch7rs.nn._pooling import (
+from torch7rs.nn._layers.spatial.pooling import (
     SpatialAdaptiveAveragePooling,
     SpatialAdaptiveMaxPooling,
     SpatialAveragePooling,
@@ -91,22 +148,7 @@ from torch7rs.nn._pooling import (
     VolumetricMaxPooling,
     VolumetricMaxUnpooling,
 )
-from torch7rs.nn._rectifiers import (
-    ELU,
-    Clamp,
-    CReLU,
-    HardShrink,
-    HardTanh,
-    LeakyReLU,
-    PReLU,
-    ReLU,
-    ReLU6,
-    RReLU,
-    SoftShrink,
-    Threshold,
-)
-from torch7rs.nn._reductions import Max, Mean, Min, Sum
-from torch7rs.nn._resizing import (
+from torch7rs.nn._layers.spatial.resizing import (
     ShaveImage,
     SpatialReflectionPadding,
     SpatialReplicationPadding,
@@ -115,20 +157,8 @@ from torch7rs.nn._resizing import (
     SpatialZeroPadding,
     VolumetricReplicationPadding,
 )
-from torch7rs.nn._shape import (
-    Narrow,
-    Padding,
-    PixelShuffle,
-    Replicate,
-    Reshape,
-    Select,
-    Squeeze,
-    Transpose,
-    Unsqueeze,
-    View,
-)
-from torch7rs.nn._sparse_convolutions import SpatialConvolutionLocal, SpatialConvolutionMap
-from torch7rs.nn._table_arithmetic import (
+from torch7rs.nn._layers.spatial.sparse_convolutions import SpatialConvolutionLocal, SpatialConvolutionMap
+from torch7rs.nn._layers.tables.arithmetic import (
     MM,
     MV,
     CAddTable,
@@ -139,8 +169,7 @@ from torch7rs.nn._table_arithmetic import (
     CSubTable,
     MixtureTable,
 )
-from torch7rs.nn._tables import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable
-from torch7rs.nn._wrappers import GPU, Bottle, DataParallelTable, Decorator
+from torch7rs.nn._layers.tables.structure import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable
 
 __all__ = [
     "ELU",

@@ -1,0 +1,1 @@
+"""Modules that route values through other modules."""

@@ -1,0 +1,212 @@
+"""Modules made of modules: the base class, and the one that chains them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from torch7rs._engine import Tensor
+from torch7rs._objects import Object, register_class
+from torch7rs.nn._core import tree
+from torch7rs.nn._core.errors import child_position, locate
+from torch7rs.nn._core.module import Module, as_module
+from torch7rs.nn._core.values import Value, describe
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# One of the backward methods, applied to (child, its input, its gradOutput). Returns the child's gradInput.
+Step = Callable[[Any, Value, Value], Value]
+
+
+@register_class("nn.Container")
+class Container(Module):
+    """A module that holds others in `modules`. Positions count from 0."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._set_items("modules", [])
+
+    def add(self, module: Module) -> Self:
+        """Append `module`, and return the container."""
+        return self.insert(module)
+
+    def insert(self, module: Module, index: int | None = None) -> Self:
+        """Put `module` at position `index`, by default at the end, and return the container."""
+        if not isinstance(module, Object):
+            raise TypeError(f"a container holds modules, not {describe(module)}")
+        children = list(self._children())
+        children.insert(len(children) if index in (None, len(children)) else self._checked(index), module)
+        self._set_children(children)
+        return self
+
+    def remove(self, index: int = -1) -> Module:
+        """Take out the module at `index`, by default the last, and return it."""
+        children = list(self._children())
+        removed: Module = children.pop(self._checked(index))
+        self._set_children(children)
+        return removed
+
+    def get(self, index: int) -> Any:
+        """The module at `index`."""
+        return self._children()[self._checked(index)]
+
+    def size(self) -> int:
+        """The number of modules."""
+        return len(self._children())
+
+    def _checked(self, index: Any) -> int:
+        count = len(self._children())
+        if not -count <= index < count:
+            raise IndexError(f"position {index} is out of range for the {count} modules of {self._label}")
+        position: int = index
+        return position
+
+    def _members(self) -> list[Module]:
+        return [child if isinstance(child, Module) else as_module(child) for child in self._children()]
+
+    def _learners(self) -> list[Module]:
+        """The children whose parameters are this module's."""
+        return self._members()
+
+    def applyToModules(self, function: Callable[[Module], object]) -> None:
+        """Call `function` on each child."""
+        for module in self._children():
+            function(module)
+
+    def parameters(self) -> list[Tensor]:
+        return [parameter for module in self._learners() for parameter in module.parameters()]
+
+    def gradParameters(self) -> list[Tensor]:
+        return [gradient for module in self._learners() for gradient in module.gradParameters()]
+
+    def zeroGradParameters(self) -> None:
+        for module in self._learners():
+            module.zeroGradParameters()
+
+    def updateParameters(self, learningRate: float) -> None:
+        for module in self._learners():
+            module.updateParameters(learningRate)
+
+    def reset(self, stdv: float | None = None) -> Self:
+        for module in self._members():
+            module.reset() if stdv is None else module.reset(stdv)
+        return self
+
+    def share(self, other: Module, *names: str) -> Self:
+        mine, theirs = self._members(), other._children()
+        if len(mine) != len(theirs):
+            raise ValueError(f"cannot share between containers of {len(mine)} and {len(theirs)} modules")
+        for module, twin in zip(mine, theirs, strict=True):
+            module.share(as_module(twin), *names)
+        return self
+
+    def training(self) -> Self:
+        for module in self._members():
+            module.training()
+        return super().training()
+
+    def evaluate(self) -> Self:
+        for module in self._members():
+            module.evaluate()
+        return super().evaluate()
+
+    def clearState(self) -> Self:
+        for module in self._members():
+            module.clearState()
+        return super().clearState()
+
+    def __str__(self) -> str:
+        return tree.listing(self._label, self._children())
+
+
+def _update(module: Any, input: Value, gradOutput: Value) -> Value:
+    return module.updateGradInput(input, gradOutput)
+
+
+class Router(Container):
+    """A container that only routes values to and from its children, so that one routine serves all backward methods."""
+
+    def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:
+        """Apply `step` to each child with its share of the input and the gradient."""
+        raise NotImplementedError
+
+    def _collect(self, input: Value, propagated: Value) -> Value:
+        """Make `gradInput` of what `_propagate` returned."""
+        return propagated
+
+    def _position(self, index: int) -> str:
+        return child_position(index)
+
+    def _run(self, index: int, module: Any, input: Value) -> Value:
+        try:
+            return module.updateOutput(input)
+        except Exception as error:
+            raise locate(error, module, input, self._position(index)) from error.__cause__
+
+    def _step(self, step: Step, index: int, module: Any, input: Value, gradOutput: Value) -> Value:
+        try:
+            return step(module, input, gradOutput)
+        except Exception as error:
+            raise locate(error, module, input, self._position(index)) from error.__cause__
+
+    def _backward(self, input: Value, gradOutput: Value) -> Value:
+        return self._collect(input, self._propagate(input, gradOutput, _update))
+
+    def _backward_pass(self, input: Value, gradOutput: Value, scale: float) -> Value:
+        propagated = self._propagate(input, gradOutput, lambda module, x, gradient: module.backward(x, gradient, scale))
+        gradInput = self._fields["gradInput"] = self._collect(input, propagated)
+        return gradInput
+
+    def accGradParameters(self, input: Value, gradOutput: Value, scale: float = 1) -> None:
+        self._accumulate("accGradParameters", input, gradOutput, scale)
+
+    def accUpdateGradParameters(self, input: Value, gradOutput: Value, lr: float) -> None:
+        self._accumulate("accUpdateGradParameters", input, gradOutput, lr)
+
+    def _accumulate(self, method: str, input: Value, gradOutput: Value, factor: float) -> None:
+        def step(module: Any, x: Value, gradient: Value) -> Value:
+            getattr(module, method)(x, gradient, factor)
+            return module._fields.get("gradInput")
+
+        self._propagate(input, gradOutput, step)
+
+
+def _has_no_output(module: Any) -> bool:
+    output = module._fields.get("output")
+    return output is None or (isinstance(output, Tensor) and not output.dim())
+
+
+@register_class("nn.Sequential")
+class Sequential(Router):
+    """Feeds each module's output to the next."""
+
+    def _set_children(self, children: Sequence[Any]) -> None:
+        super()._set_children(children)
+        if children:
+            self._set(output=children[-1]._fields.get("output"), gradInput=children[0]._fields.get("gradInput"))
+        else:
+            self._set(output=Tensor(), gradInput=Tensor())
+
+    def _forward(self, input: Value) -> Value:
+        for index, module in enumerate(self._children()):
+            input = self._run(index, module, input)
+        return input
+
+    def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:
+        modules = self._children()
+        if len(modules) > 1 and _has_no_output(modules[0]):
+            raise ValueError("forward must run before backward")
+        for index in range(len(modules) - 1, -1, -1):
+            x = modules[index - 1]._fields.get("output") if index else input
+            gradOutput = self._step(step, index, modules[index], x, gradOutput)
+        return gradOutput
+
+    def __len__(self) -> int:
+        return self.size()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return tree.chain(self._label, self._children())

@@ -1,0 +1,1 @@
+"""What every module shares: the protocol, values, errors, parameter storage and the walk over a model."""

@@ -1,0 +1,74 @@
+"""Saying where in a model something went wrong."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from torch7rs._engine import Tensor
+from torch7rs._objects import Object
+from torch7rs._repr import printable
+from torch7rs.nn._core.values import Value, describe
+
+# What the first child of a container is called in trees and messages. Lua sets 1 while it calls a module.
+first_position: ContextVar[int] = ContextVar("first_position", default=0)
+
+
+@dataclass
+class _Location:
+    position: str
+    layer: str
+    cause: str
+
+
+def child_position(index: int, field: str = "modules") -> str:
+    """The expression that reaches a container's child."""
+    return f"{field}[{index + first_position.get()}]"
+
+
+def label_of(module: object) -> str:
+    """The Torch7 name of a module's class. A subclass that is not registered goes by its Python name."""
+    unregistered = "_registration" not in vars(type(module))
+    if not isinstance(module, Object) or (unregistered and module._typename == module._registration[0]):
+        return type(module).__name__
+    return module._typename
+
+
+def locate(error: Exception, module: Object, input: Value, position: str = "") -> Exception:
+    """The error to raise for one that came out of `module`, which sits at `position` in its container.
+
+    Each container on the way out adds its own step, so the message ends up with the whole path.
+    """
+    location: _Location | None = getattr(error, "_layer_location", None)
+    if location is None:
+        error = _clarified(error, module, input)
+        if len(error.args) != 1 or not isinstance(error.args[0], str):
+            return error
+        cause = error.args[0]
+        if not isinstance(input, Tensor) or str(tuple(input.shape)) not in cause:
+            cause += "" if describe(input) in cause else f" (the input was {describe(input)})"
+        location = vars(error)["_layer_location"] = _Location("", printable(label_of(module)), cause)
+    location.position = ".".join(filter(None, (position, location.position)))
+    where = f" at {location.position}" if location.position else ""
+    error.args = (f"{location.layer}{where}: {location.cause}",)
+    return error
+
+
+def _clarified(error: Exception, module: Object, input: Value) -> Exception:
+    """Layers use their input and fields without asking first. Name the cause where that is what failed."""
+    if isinstance(error, AttributeError) and error.name and error.obj is input and not isinstance(input, Tensor):
+        clearer: Exception = TypeError(f"expected a tensor, got {describe(input)}")
+    elif isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
+        if not _raised_by_layer(error) or error.args[0] in module._fields:
+            return error
+        clearer = ValueError(f"the field {error.args[0]!r} is missing")
+    else:
+        return error
+    return clearer.with_traceback(error.__traceback__)
+
+
+def _raised_by_layer(error: Exception) -> bool:
+    traceback = error.__traceback__
+    while traceback is not None and traceback.tb_next is not None:
+        traceback = traceback.tb_next
+    return traceback is not None and traceback.tb_frame.f_globals["__name__"].startswith("torch7rs.")

@@ -1,0 +1,96 @@
+"""Fully connected layers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from torch7rs._engine import Tensor, addmm, addmv, mm, mv
+from torch7rs._objects import register_class
+from torch7rs.nn._containers.container import Sequential
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._layers.reductions import Max
+from torch7rs.nn._layers.shape import View
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class Biased(Module):
+    """A layer with a `weight` and an optional `bias`."""
+
+    def noBias(self) -> Self:
+        """Remove the bias, and return the layer."""
+        self._set(bias=None, gradBias=None)
+        return self
+
+    def _bias_note(self) -> str:
+        return " without bias" if self._get("bias") is None else ""
+
+
+@register_class("nn.Linear")
+class Linear(Biased):
+    """`weight @ x + bias`, for a vector or for each row of a matrix."""
+
+    _buffers = ("addBuffer",)
+
+    def __init__(self, inputSize: int, outputSize: int, bias: bool = True) -> None:
+        super().__init__()
+        self._add_parameter("weight", outputSize, inputSize)
+        if bias:
+            self._add_parameter("bias", outputSize)
+        self.reset()
+
+    def reset(self, stdv: float | None = None) -> Self:
+        return self._reset_uniform(stdv, self._fields["weight"].size(1))
+
+    def _forward(self, input: Tensor) -> Tensor:
+        fields = self._fields
+        weight: Tensor = fields["weight"]
+        bias: Tensor | None = fields.get("bias")
+        dims, width = input.dim(), weight.size(1)
+        if not 1 <= dims <= 2 or input.size(-1) != width:
+            raise wrong_shape(input, f"({width},) or (N, {width})")
+        if bias is None:
+            return mv(weight, input) if dims == 1 else mm(input, weight.t())
+        height = weight.size(0)
+        if bias.nElement() != height:
+            raise wrong_shape(bias, f"({height},)", "a bias")
+        if dims == 1:
+            return addmv(bias, weight, input)
+        return addmm(bias.unsqueeze(0).expand(input.size(0), height), input, weight.t())
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor | None:
+        weight: Tensor = self._fields["weight"]
+        dims = input.dim()
+        wanted = (weight.size(0),) if dims == 1 else (input.size(0), weight.size(0))
+        if gradOutput.dim() != dims or gradOutput.size(0) != wanted[0] or gradOutput.size(-1) != wanted[-1]:
+            raise wrong_shape(gradOutput, str(wanted), "a gradOutput")
+        if self._skips_gradInput():
+            return None
+        return mv(weight.t(), gradOutput) if dims == 1 else mm(gradOutput, weight)
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        if input.dim() == 1:
+            self._gradient("weight").addr(scale, gradOutput, input)
+        else:
+            self._gradient("weight").addmm(scale, gradOutput.t(), input)
+        if self._fields.get("bias") is not None:
+            self._gradient("bias").add(scale, gradOutput if input.dim() == 1 else gradOutput.sum(0))
+
+    def __str__(self) -> str:
+        weight = self._fields["weight"]
+        return f"{self._label}({weight.size(1)} -> {weight.size(0)}){self._bias_note()}"
+
+
+@register_class("nn.Maxout")
+class Maxout(Sequential):
+    """The largest of `maxoutNumber` linear maps, for each output."""
+
+    def __init__(self, inputSize: int, outputSize: int, maxoutNumber: int, preprocess: Module | None = None) -> None:
+        super().__init__()
+        self.add(Linear(inputSize, outputSize * maxoutNumber))
+        self.add(View(maxoutNumber, outputSize).setNumInputDims(1))
+        if preprocess is not None:
+            self.add(preprocess)
+        self.add(Max(1, 2))

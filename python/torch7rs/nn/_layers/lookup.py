@@ -1,0 +1,121 @@
+"""Layers whose input holds indices. These are data, so they count from 1, and their gradient is zeros."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch7rs as t7
+from torch7rs._engine import Tensor
+from torch7rs._objects import List, register_class
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.operands import across, label_vector, positions, tensors
+from torch7rs.nn._core.values import Value, axis, reshaped, wrong_shape
+from torch7rs.nn._layers.tables.arithmetic import PairModule
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@register_class("nn.LookupTable", version=4)
+class LookupTable(Module):
+    """An embedding: a learned row of `size` values for each index from 1 to `nIndex`.
+
+    The row `paddingValue` gets no gradient. A row whose `normType`-norm exceeds `maxNorm` is scaled down when read.
+    """
+
+    _buffers = ("_count", "_input")
+
+    def __init__(
+        self,
+        nIndex: int,
+        size: int,
+        paddingValue: int = 0,
+        maxNorm: float | None = None,
+        normType: float | None = None,
+    ) -> None:
+        super().__init__()
+        self._set(paddingValue=paddingValue or 0, maxNorm=maxNorm, normType=normType)
+        self._add_parameter("weight", nIndex, size)
+        self.reset()
+
+    def reset(self, stdv: float | None = None) -> Self:
+        self._fields["weight"].normal(0, 1 if stdv is None else stdv)
+        return self
+
+    def setPadding(self, paddingValue: int) -> Self:
+        """Choose the row that gets no gradient, or none with 0."""
+        self._set(paddingValue=paddingValue)
+        return self
+
+    def setMaxNorm(self, maxNorm: float | None) -> Self:
+        """Set the limit on the norm of a row."""
+        self._set(maxNorm=maxNorm)
+        return self
+
+    def setNormType(self, normType: float | None) -> Self:
+        """Choose the norm that `maxNorm` limits; the default is 2."""
+        self._set(normType=normType)
+        return self
+
+    def scaleGradByFreq(self) -> Self:
+        """Divide each row's gradient by the number of times the input names it."""
+        self._set(shouldScaleGradByFreq=True)
+        return self
+
+    def accUpdateOnly(self) -> Self:
+        """Free `gradWeight`, for training with `backwardUpdate` alone."""
+        self._set(gradWeight=None)
+        return self
+
+    def _rows(self, input: Tensor) -> Tensor:
+        if input.dim() not in (1, 2):
+            raise wrong_shape(input, "(T,) or (N, T)")
+        return positions(label_vector(input), self._fields["weight"].size(0), "indices")
+
+    def _forward(self, input: Tensor) -> Tensor:
+        weight: Tensor = self._fields["weight"]
+        rows = self._rows(input)
+        output = weight.index(0, rows)
+        if (limit := self._fields.get("maxNorm")) is not None:
+            weight.indexCopy(0, rows, output.renorm(self._get("normType", 2), 0, limit))
+        return output.view(*input.shape, weight.size(1))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return t7.zeros_like(input)
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        gradWeight, rows = self._gradient("weight"), self._rows(input)
+        terms = reshaped(gradOutput, rows.size(0), gradWeight.size(1))
+        shares = gradWeight.new(rows.size(0)).fill(1)
+        if self._get("shouldScaleGradByFreq"):
+            shares.cdiv(gradWeight.new(gradWeight.size(0)).indexAdd(0, rows, shares).index(0, rows))
+        if padding := self._get("paddingValue"):
+            shares.maskedFill(t7.eq(rows, padding - 1), 0)
+        gradWeight.indexAdd(0, rows, t7.cmul(terms, across(shares.mul(scale), terms)))
+
+
+@register_class("nn.Index")
+class Index(PairModule):
+    """For `[x, indices]`, those slices of `x` along `dimension`."""
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__()
+        self._set(dimension=dimension)
+
+    def _slices(self, x: Tensor, indices: Tensor) -> tuple[int, Tensor]:
+        dim = axis(x, self._fields["dimension"])
+        return dim, positions(label_vector(indices), x.size(dim), "indices")
+
+    def _forward(self, input: Value) -> Tensor:
+        x, indices = tensors(input, 2)
+        return x.index(*self._slices(x, indices))
+
+    def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
+        x, indices = tensors(input, 2)
+        return [t7.zeros_like(x).indexAdd(*self._slices(x, indices), gradOutput), x.new(indices.shape)]
+
+    def clearState(self) -> Self:
+        # Torch7 expects both gradient tensors to stay.
+        empty = super().clearState()._get("output", Tensor())
+        self._set(gradInput=List([empty.new(), empty.new()]))
+        return self

@@ -1,0 +1,1 @@
+"""Layers that normalise by batch or by neighbourhood."""

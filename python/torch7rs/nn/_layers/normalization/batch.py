@@ -1,0 +1,216 @@
+"""Normalising each plane by the statistics of a batch, or of one sample."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from torch7rs._engine import Tensor, ones, zeros
+from torch7rs._engine import nn as kernels
+from torch7rs._objects import register_class
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.nn._layers.spatial.planes import PlaneModule
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class _Statistics(NamedTuple):
+    """What standardises each plane of a batch, `N x C x ...`."""
+
+    mean: Tensor
+    inverse_std: Tensor
+
+    def _gain(self, weight: Tensor | None) -> Tensor:
+        return self.inverse_std if weight is None else self.inverse_std.clone().cmul(weight)
+
+    def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        return kernels.channel_affine(x, self.mean, self._gain(weight), x.new(x.size(1)) if bias is None else bias)
+
+    def weight_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
+        products: Tensor = kernels.channel_dot(gradient, x, self.mean)
+        return products.cmul(self.inverse_std)
+
+    def fixed_gradient(self, gradient: Tensor, weight: Tensor | None) -> Tensor:
+        """The input's gradient when the statistics do not depend on it."""
+        nothing = gradient.new(gradient.size(1))
+        return kernels.channel_affine(gradient, nothing, self._gain(weight), nothing)
+
+    def input_gradient(self, x: Tensor, gradient: Tensor, weight: Tensor | None) -> Tensor:
+        """The input's gradient when these are its own statistics: less its mean and its part along the output."""
+        count, gain, nothing = x.nElement() // x.size(1), self._gain(weight), x.new(x.size(1))
+        along = self.weight_gradient(x, gradient).cmul(self.inverse_std).cmul(gain).div(-count)
+        centered: Tensor = kernels.channel_affine(gradient, kernels.channel_sum(gradient).div(count), gain, nothing)
+        return centered.add(kernels.channel_affine(x, self.mean, along, nothing))
+
+
+def _inverse_std(variance: Tensor, eps: float) -> Tensor:
+    inverse = variance.clone().add(eps).rsqrt()
+    # With no `eps`, a constant plane normalises to zero.
+    return inverse if eps else inverse.maskedFill(variance.eq(0), 0)
+
+
+@register_class("nn.BatchNormalization", version=2)
+@register_class("cudnn.BatchNormalization", version=2)
+class BatchNormalization(Module):
+    """Standardises each feature of `N x nOutput` rows, then scales and shifts it unless `affine` is false.
+
+    Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
+    Evaluation uses the running ones, and so does a batch of one.
+    """
+
+    _axes: ClassVar[str] = ""
+    _buffers = ("buffer", "buffer2", "centered", "std", "normalized", "_input", "_gradOutput", "save_mean", "save_std")
+
+    def __init__(self, nOutput: int, eps: float = 1e-5, momentum: float = 0.1, affine: bool = True) -> None:
+        super().__init__()
+        if nOutput < 1:
+            raise ValueError(f"{self._label}: nOutput must be at least 1, not {nOutput}")
+        self._set(affine=affine, eps=eps, momentum=momentum, train=True)
+        self._set(running_mean=zeros(nOutput), running_var=ones(nOutput))
+        if affine:
+            self._add_parameter("weight", nOutput)
+            self._add_parameter("bias", nOutput)
+            self.reset()
+
+    def reset(self, stdv: float | None = None) -> Self:
+        if (weight := self._get("weight")) is not None:
+            weight.uniform()
+        if (bias := self._get("bias")) is not None:
+            bias.zero()
+        self._store_variance(self._fields["running_mean"].zero().clone().fill(1))
+        return self
+
+    def _is_old(self) -> bool:
+        """Before version 2 the layer kept `running_std`, which is `1 / sqrt(variance + eps)`."""
+        return "running_std" in self._fields and (self._version < 2 or "running_var" not in self._fields)
+
+    def _eps(self) -> float:
+        return float(self._get("eps", 1e-5))
+
+    def _running_variance(self) -> Tensor:
+        stored: Tensor = self._fields["running_std" if self._is_old() else "running_var"]
+        return stored.clone().pow(-2).add(-self._eps()) if self._is_old() else stored
+
+    def _store_variance(self, variance: Tensor) -> None:
+        if self._is_old():
+            self._fields["running_std"].copy(_inverse_std(variance, self._eps()))
+        else:
+            self._fields["running_var"].copy(variance)
+
+    def _running_statistics(self) -> _Statistics:
+        fields = self._fields
+        inverse_std = fields["running_std"] if self._is_old() else _inverse_std(fields["running_var"], self._eps())
+        return _Statistics(fields["running_mean"], inverse_std)
+
+    def _batch(self, x: Tensor, what: str = "an input") -> Tensor:
+        dims, planes = len(self._axes) + 2, self._fields["running_mean"].nElement()
+        training = self._fields.get("train")
+        batch = x.unsqueeze(0) if x.dim() == dims - 1 and not training else x
+        if batch.dim() != dims or batch.size(1) != planes:
+            hint = " when training" if training and x.dim() == dims - 1 else ""
+            raise wrong_shape(x, f"({', '.join(['N', str(planes), *self._axes])}){hint}", what)
+        return batch
+
+    def _learns_from(self, x: Tensor) -> bool:
+        return bool(self._fields.get("train")) and x.size(0) > 1
+
+    def _forward(self, input: Tensor) -> Tensor:
+        x, fields = self._batch(input), self._fields
+        if not self._learns_from(x):
+            return self._running_statistics().normalize(x, fields.get("weight"), fields.get("bias"))
+        mean, variance = kernels.channel_moments(x)
+        statistics = _Statistics(mean, _inverse_std(variance, self._eps()))
+        y = statistics.normalize(x, fields.get("weight"), fields.get("bias"))
+        count, momentum = x.nElement() // x.size(1), self._get("momentum", 0.1)
+        self._store_variance(variance.mul(momentum * count / (count - 1)).add(1 - momentum, self._running_variance()))
+        fields["running_mean"].mul(1 - momentum).add(momentum, mean)
+        self._set(save_mean=mean, save_std=statistics.inverse_std)
+        return y
+
+    def _operands(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor, _Statistics]:
+        x, gradient = self._batch(input), self._batch(gradOutput, "a gradOutput")
+        if not gradient.isSameSizeAs(x):
+            raise wrong_shape(gradOutput, str(tuple(x.shape)), "a gradOutput")
+        if not self._learns_from(x):
+            return x, gradient, self._running_statistics()
+        mean = self._fields.get("save_mean")
+        if mean is None or not mean.dim():
+            raise ValueError("forward must run before backward")
+        return x, gradient, _Statistics(mean, self._fields["save_std"])
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        x, gradient, statistics = self._operands(input, gradOutput)
+        weight = self._fields.get("weight")
+        if self._learns_from(x):
+            return statistics.input_gradient(x, gradient, weight)
+        return statistics.fixed_gradient(gradient, weight).view(input.shape)
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        x, gradient, statistics = self._operands(input, gradOutput)
+        if self._fields.get("weight") is not None:
+            self._gradient("weight").add(scale, statistics.weight_gradient(x, gradient))
+        if self._fields.get("bias") is not None:
+            self._gradient("bias").add(scale, kernels.channel_sum(gradient))
+
+    def __str__(self) -> str:
+        return f"{self._label} ({len(self._axes) + 2}D) ({self._fields['running_mean'].nElement()})"
+
+
+@register_class("nn.SpatialBatchNormalization", version=2)
+@register_class("cudnn.SpatialBatchNormalization", version=2)
+class SpatialBatchNormalization(BatchNormalization):
+    """`BatchNormalization` for each plane of `N x nOutput x H x W` images."""
+
+    _axes = "HW"
+
+
+@register_class("nn.VolumetricBatchNormalization")
+@register_class("cudnn.VolumetricBatchNormalization")
+class VolumetricBatchNormalization(BatchNormalization):
+    """`BatchNormalization` for each plane of `N x nOutput x T x H x W` volumes."""
+
+    _axes = "THW"
+
+
+@register_class("nn.InstanceNormalization")
+class InstanceNormalization(PlaneModule):
+    """Standardises each plane of each image by its own statistics, in either mode. From fast-neural-style."""
+
+    def __init__(self, nOutput: int, eps: float = 1e-5) -> None:
+        super().__init__()
+        self._set(nOutput=nOutput, eps=eps, prev_N=-1)
+        self._add_parameter("weight", nOutput)
+        self._add_parameter("bias", nOutput)
+        self._fields["weight"].uniform()
+
+    def _planes(self) -> int:
+        planes: int = self._fields["weight"].nElement()
+        return planes
+
+    def _statistics(self, x: Tensor) -> _Statistics:
+        mean, variance = kernels.channel_moments(_one_sample(x))
+        return _Statistics(mean, _inverse_std(variance, self._get("eps", 1e-5)))
+
+    def _tiled(self, name: str, x: Tensor) -> Tensor:
+        parameter: Tensor = self._fields[name]
+        return parameter.repeatTensor(x.size(0))
+
+    def _compute(self, x: Tensor) -> Tensor:
+        y = self._statistics(x).normalize(_one_sample(x), self._tiled("weight", x), self._tiled("bias", x))
+        return y.view(x.shape)
+
+    def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
+        gradInput = self._statistics(x).input_gradient(_one_sample(x), _one_sample(gradient), self._tiled("weight", x))
+        return gradInput.view(x.shape)
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        x, gradient = self._batches(input, gradOutput)
+        by_plane = self._statistics(x).weight_gradient(_one_sample(x), _one_sample(gradient))
+        self._gradient("weight").add(scale, by_plane.view(x.size(0), -1).sum(0))
+        self._gradient("bias").add(scale, kernels.channel_sum(gradient))
+
+
+def _one_sample(x: Tensor) -> Tensor:
+    """A batch as a single sample that has all its planes."""
+    return reshaped(x, 1, x.size(0) * x.size(1), -1)

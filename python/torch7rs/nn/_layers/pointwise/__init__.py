@@ -1,0 +1,1 @@
+"""Layers whose output has the shape of their input."""

@@ -1,0 +1,101 @@
+"""Layers that zero a random part of their input in training."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+import torch7rs as t7
+from torch7rs._engine import Tensor
+from torch7rs._objects import register_class
+from torch7rs.nn._core.operands import left_by_forward
+from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule
+
+
+class _DropoutFamily(InPlaceModule):
+    """With `v2` the survivors are scaled up in training. Without it, everything is scaled down in evaluation."""
+
+    _buffers = ("noise",)
+
+    def __init__(self, p: float = 0.5, stochasticInference: bool = False) -> None:
+        super().__init__()
+        self.setp(p)
+        self._set(train=True, stochastic_inference=bool(stochasticInference), noise=Tensor())
+
+    def setp(self, p: float) -> None:
+        """Set the probability of dropping."""
+        if not 0 <= p < 1:
+            raise ValueError(f"{self._label} needs a probability with 0 <= p < 1, got {p}")
+        self._fields["p"] = p
+
+    def _noise_shape(self, input: Tensor) -> tuple[int, ...]:
+        return tuple(input.shape)
+
+    def _drops(self) -> bool:
+        return bool(self._fields.get("train") or self._fields.get("stochastic_inference"))
+
+    def _evaluation_scale(self) -> float:
+        return 1 if self._fields.get("v2") else float(1 - self._fields["p"])
+
+    def _forward(self, input: Tensor) -> Tensor:
+        fields = self._fields
+        if not self._drops():
+            scale = self._evaluation_scale()
+            output = self._destination(input)
+            return output if scale == 1 and fields.get("inplace") else output.mul(input, scale)
+        kept = 1 - fields["p"]
+        noise = fields["noise"] = input.new(*self._noise_shape(input)).bernoulli(kept)
+        if fields.get("v2"):
+            noise.div(kept)
+        return self._destination(input).cmul(input, noise.expandAs(input))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        if not self._drops():
+            return t7.mul(gradOutput, self._evaluation_scale())
+        noise = left_by_forward(self._fields.get("noise"), math.prod(self._noise_shape(input)))
+        return t7.cmul(noise.expandAs(input), gradOutput)
+
+    def __str__(self) -> str:
+        return f"{self._label}({self._fields['p']:f})"
+
+
+@register_class("nn.Dropout")
+class Dropout(_DropoutFamily):
+    """Zeroes each element with probability `p` in training, and scales the others by `1 / (1 - p)`.
+
+    With `v1` they are not scaled, and evaluation multiplies by `1 - p`. `stochasticInference` drops in evaluation too.
+    """
+
+    def __init__(
+        self, p: float = 0.5, v1: bool = False, inplace: bool = False, stochasticInference: bool = False
+    ) -> None:
+        super().__init__(p, stochasticInference)
+        self._set(v2=not v1, inplace=bool(inplace))
+
+    def _drops(self) -> bool:
+        return self._fields["p"] > 0 and super()._drops()
+
+
+class _PlaneDropout(_DropoutFamily):
+    _extent: ClassVar[tuple[str, ...]]
+
+    def _noise_shape(self, input: Tensor) -> tuple[int, ...]:
+        dims, extent = len(self._extent), ", ".join(self._extent)
+        if input.dim() - dims not in (1, 2):
+            raise wrong_shape(input, f"(C, {extent}) or (N, C, {extent})")
+        return (*input.shape[:-dims], *[1] * dims)
+
+
+@register_class("nn.SpatialDropout")
+class SpatialDropout(_PlaneDropout):
+    """Zeroes whole planes of an image with probability `p` in training, and multiplies by `1 - p` in evaluation."""
+
+    _extent = ("H", "W")
+
+
+@register_class("nn.VolumetricDropout")
+class VolumetricDropout(_PlaneDropout):
+    """`SpatialDropout` for the planes of a volume."""
+
+    _extent = ("T", "H", "W")

@@ -1,0 +1,133 @@
+"""Layers that pass their input on, perhaps as a copy or with a changed gradient."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+import torch7rs as t7
+from torch7rs._engine import Tensor
+from torch7rs._objects import register_class
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.values import Value, wrong_shape
+
+
+@register_class("nn.Identity")
+class Identity(Module):
+    """Passes on a tensor or a list as it is."""
+
+    def _forward(self, input: Value) -> Value:
+        return input
+
+    def _backward(self, input: Value, gradOutput: Value) -> Value:
+        return gradOutput
+
+
+@register_class("nn.Contiguous")
+class Contiguous(Module):
+    """Passes on a tensor, copied if it is not contiguous."""
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return input.new(input).contiguous()
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return self._forward(gradOutput)
+
+
+@register_class("nn.Copy")
+class Copy(Module):
+    """Copies a tensor of the type `intype` to one of `outtype`. With `dontCast`, `type()` leaves those as they are.
+
+    It always copies, so `forceCopy` changes nothing.
+    """
+
+    def __init__(
+        self, intype: str | None = None, outtype: str | None = None, forceCopy: bool = False, dontCast: bool = False
+    ) -> None:
+        super().__init__()
+        default = Tensor().type()
+        self._set(gradInput=Tensor().type(intype or default), output=Tensor().type(outtype or default))
+        self._set(dontCast=bool(dontCast))
+
+    def _forward(self, input: Tensor) -> Tensor:
+        output: Tensor = self._fields["output"].new(input.shape)
+        return output.copy(input)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return input.new(input.shape).copy(gradOutput)
+
+    def type(self, type: str | builtins.type[Tensor] | None = None, tensorCache: Any = None) -> Any:
+        if type is None:
+            return super().type()
+        return self if self._fields.get("dontCast") else super().type(type, tensorCache)
+
+
+@register_class("nn.GradientReversal", version=2)
+class GradientReversal(Module):
+    """Passes its input on, and multiplies the gradient by `-lambd`."""
+
+    def __init__(self, lambd: float = 1) -> None:
+        super().__init__()
+        self.setLambda(lambd)
+
+    def setLambda(self, lambd: float) -> None:
+        """Set the factor by which the gradient is reversed."""
+        self._fields["lambda"] = lambd
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return input.new(input)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return t7.mul(gradOutput, -self._get("lambda", 1))
+
+
+@register_class("nn.L1Penalty")
+class L1Penalty(Module):
+    """Passes its input on, and adds the gradient of `l1weight * sum(|x|)`, whose value it keeps in `loss`.
+
+    Without `provideOutput`, that is the whole gradient.
+    """
+
+    def __init__(self, l1weight: float, sizeAverage: bool = False, provideOutput: bool = True) -> None:
+        super().__init__()
+        self._set(l1weight=l1weight, sizeAverage=bool(sizeAverage), provideOutput=provideOutput)
+
+    def _strength(self, input: Tensor) -> float:
+        return float(self._fields["l1weight"] / (input.nElement() if self._get("sizeAverage") else 1))
+
+    def _forward(self, input: Tensor) -> Tensor:
+        self._fields["loss"] = self._strength(input) * input.norm(1)
+        return input
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        penalty = t7.sign(input).mul(self._strength(input))
+        return penalty.add(gradOutput) if self._get("provideOutput", True) else penalty
+
+
+@register_class("nn.TotalVariation")
+class TotalVariation(Module):
+    """Passes images on, and adds the gradient of `strength / 2` times the squared differences of neighbours.
+
+    Each pixel outside the last row and column is compared with the one to its right and the one below.
+    """
+
+    _buffers = ("x_diff", "y_diff")
+
+    def __init__(self, strength: float) -> None:
+        super().__init__()
+        self._set(strength=strength, x_diff=Tensor(), y_diff=Tensor())
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return input
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        if input.dim() < 2 or min(input.shape[-2:]) < 2:
+            raise wrong_shape(input, "(..., H, W) with at least 2 rows and columns")
+        strength = self._fields["strength"]
+        gradInput = input.new(input.shape).copy(gradOutput)
+        head, tail = slice(None, -1), slice(1, None)
+        for neighbour in ((..., head, tail), (..., tail, head)):
+            difference = t7.add(input[..., head, head], -1, input[neighbour])
+            gradInput[..., head, head].add(strength, difference)
+            gradInput[neighbour].add(-strength, difference)
+        return gradInput

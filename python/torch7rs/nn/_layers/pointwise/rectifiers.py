@@ -1,0 +1,253 @@
+"""Activations made of straight pieces, and ELU."""
+
+from __future__ import annotations
+
+import torch7rs as t7
+from torch7rs._engine import Tensor
+from torch7rs._engine import nn as kernels
+from torch7rs._objects import register_class
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.operands import left_by_forward, sum_to
+from torch7rs.nn._core.values import reshaped, wrong_shape
+
+
+class InPlaceModule(Module):
+    """A layer that overwrites its input when its `inplace` field is set."""
+
+    def _destination(self, input: Tensor) -> Tensor:
+        """The tensor to write the output into. Layers keep their own tensor object, even over shared memory."""
+        return input.new(input) if self._fields.get("inplace") else input.new()
+
+
+@register_class("nn.Threshold")
+class Threshold(InPlaceModule):
+    """`x` where it exceeds `threshold`, and `value` elsewhere."""
+
+    def __init__(self, threshold: float = 1e-6, value: float = 0, inplace: bool = False) -> None:
+        super().__init__()
+        self._set(threshold=threshold, val=value, inplace=bool(inplace))
+        self._levels()
+
+    def _levels(self) -> tuple[float, float]:
+        fields = self._fields
+        threshold, value = fields.get("threshold", 0), fields.get("val", 0)
+        if value > threshold and fields.get("inplace"):
+            raise ValueError(f"in place, the value ({value}) must not exceed the threshold ({threshold})")
+        return threshold, value
+
+    def _forward(self, input: Tensor) -> Tensor:
+        threshold, value = self._levels()
+        return kernels.step(input, threshold, value, input, out=self._destination(input))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return kernels.step(input, self._fields.get("threshold", 0), 0, gradOutput)
+
+
+@register_class("nn.ReLU")
+@register_class("cudnn.ReLU")
+class ReLU(Threshold):
+    """`max(0, x)`."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0, 0, inplace)
+
+
+@register_class("nn.CReLU")
+class CReLU(Module):
+    """`ReLU` of `x` and of `-x`, joined along the first dimension of a sample of `nInputDims` dimensions."""
+
+    def __init__(self, nInputDims: int, inplace: bool = False) -> None:
+        from torch7rs import nn
+
+        super().__init__()
+        self._set(nInputDims=nInputDims, inplace=bool(inplace))
+        # Torch7 runs this layer through these.
+        signs = nn.ConcatTable().add(nn.Identity()).add(nn.MulConstant(-1))
+        self._set_items("modules", [signs, nn.JoinTable(2), ReLU(inplace)])
+
+    def _planes(self, input: Tensor) -> int:
+        return int(input.dim() == self._fields["nInputDims"] + 1)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return t7.cat([input, t7.neg(input)], self._planes(input)).cmax(0)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        positive, negative = gradOutput.chunk(2, self._planes(input))
+        return kernels.step(input, 0, 0, positive).csub(kernels.step(t7.neg(input), 0, 0, negative))
+
+    def __str__(self) -> str:
+        return "CReLU()"
+
+
+@register_class("nn.LeakyReLU")
+class LeakyReLU(InPlaceModule):
+    """`x` where it is positive, and `negval * x` elsewhere."""
+
+    def __init__(self, negval: float = 0.01, inplace: bool = False) -> None:
+        super().__init__()
+        if isinstance(negval, bool):  # Torch7 accepts a lone flag, and ignores it
+            negval = 0.01
+        # A negative slope would erase the sign that the backward pass reads.
+        self._set(negval=negval, inplace=bool(inplace) and negval >= 0)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return kernels.leak(input, input, self._fields["negval"], out=self._destination(input))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return kernels.leak(input, gradOutput, self._fields["negval"])
+
+    def __str__(self) -> str:
+        return f"{self._label}({self._fields['negval']:g})"
+
+
+@register_class("nn.PReLU")
+class PReLU(Module):
+    """`LeakyReLU` with a learned slope: one for all, or one for each of `nOutputPlane` planes."""
+
+    def __init__(self, nOutputPlane: int = 0) -> None:
+        super().__init__()
+        self._set(nOutputPlane=nOutputPlane or 0)
+        self._add_parameter("weight", nOutputPlane or 1)
+        self._fields["weight"].fill(0.25)
+
+    def _slopes(self, input: Tensor) -> Tensor:
+        """The weight, shaped so that it expands to `input`."""
+        weight = self._fields["weight"]
+        shape = [1] * input.dim()
+        if planes := self._get("nOutputPlane", 0):
+            dim = int(input.dim() > 1)
+            if input.size(dim) != planes:
+                raise wrong_shape(input, f"({planes},) or (N, {planes}, ...)")
+            shape[dim] = planes
+        return reshaped(weight, *shape)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return self._backward(input, input)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return kernels.leak(input, gradOutput, self._slopes(input).expandAs(input))
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        terms = t7.cmin(input, 0).cmul(gradOutput)
+        self._gradient("weight").add(scale, sum_to(terms, self._slopes(input).shape))
+
+
+@register_class("nn.RReLU")
+class RReLU(InPlaceModule):
+    """`LeakyReLU` whose slopes are drawn between `lower` and `upper` in training, and are their mean otherwise."""
+
+    _buffers = ("noise",)
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        super().__init__()
+        if not 0 <= lower <= upper:
+            raise ValueError(f"nn.RReLU needs 0 <= lower <= upper, got {lower} and {upper}")
+        self._set(lower=lower, upper=upper, noise=Tensor(), train=True, inplace=bool(inplace))
+
+    def _slopes(self, input: Tensor) -> Tensor:
+        fields = self._fields
+        if fields.get("train"):
+            return left_by_forward(fields.get("noise"), input.nElement())
+        return kernels.step(input, 0, (fields["lower"] + fields["upper"]) / 2, 1)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        fields = self._fields
+        if fields.get("train"):
+            # Only the elements that leak draw a number, which keeps the random stream in step with Torch7's.
+            leaks = t7.le(input, 0)
+            noise = fields["noise"] = t7.ones_like(input)
+            if count := int(leaks.sum()):
+                noise.maskedCopy(leaks, input.new(count).uniform(fields["lower"], fields["upper"]))
+        return self._destination(input).cmul(input, self._slopes(input))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return t7.cmul(self._slopes(input), gradOutput)
+
+    def __str__(self) -> str:
+        return f"{self._label} (l:{self._fields['lower']:f}, u:{self._fields['upper']:f})"
+
+
+@register_class("nn.ELU")
+class ELU(InPlaceModule):
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
+    def __init__(self, alpha: float = 1, inplace: bool = False) -> None:
+        super().__init__()
+        self._set(alpha=alpha, inplace=bool(inplace))
+
+    def _forward(self, input: Tensor) -> Tensor:
+        curve = t7.exp(input).add(-1).mul(self._fields["alpha"])
+        return kernels.step(input, 0, curve, input, out=self._destination(input))
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        output = left_by_forward(self._fields.get("output"), input.nElement())
+        return kernels.step(input, 0, t7.add(output, self._fields["alpha"]).cmul(gradOutput), gradOutput)
+
+    def __str__(self) -> str:
+        return f"{self._label} (alpha:{self._fields['alpha']:f})"
+
+
+class _Clipping(InPlaceModule):
+    def _bounds(self) -> tuple[float, float]:
+        return self._get("min_val", -1), self._get("max_val", 1)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return self._destination(input).clamp(input, *self._bounds())
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        low, high = self._bounds()
+        return kernels.step(t7.neg(input), -high, 0, kernels.step(input, low, 0, gradOutput))
+
+
+@register_class("nn.HardTanh")
+class HardTanh(_Clipping):
+    """`x` limited to the range from `min_value` to `max_value`."""
+
+    def __init__(self, min_value: float = -1, max_value: float = 1, inplace: bool = False) -> None:
+        super().__init__()
+        if not min_value < max_value:
+            raise ValueError(f"{self._label} needs min_value < max_value, got {min_value} and {max_value}")
+        self._set(min_val=min_value, max_val=max_value, inplace=bool(inplace))
+
+
+@register_class("nn.Clamp")
+class Clamp(HardTanh):
+    """`HardTanh` under another name."""
+
+
+@register_class("nn.ReLU6")
+class ReLU6(_Clipping):
+    """`x` limited to the range from 0 to 6."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self._set(inplace=bool(inplace))
+
+    def _bounds(self) -> tuple[float, float]:
+        return 0, 6
+
+
+class _Shrink(Module):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self._fields["lambda"] = lambd
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return kernels.step(t7.abs(input), self._fields["lambda"], 0, gradOutput)
+
+
+@register_class("nn.HardShrink")
+class HardShrink(_Shrink):
+    """`x` where its magnitude exceeds `lambd`, and 0 elsewhere."""
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return self._backward(input, input)
+
+
+@register_class("nn.SoftShrink")
+class SoftShrink(_Shrink):
+    """`x` moved towards 0 by `lambd`, stopping there."""
+
+    def _forward(self, input: Tensor) -> Tensor:
+        limit = self._fields["lambda"]
+        return t7.clamp(input, -limit, limit).neg().add(input)

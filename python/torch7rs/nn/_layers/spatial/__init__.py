@@ -1,0 +1,1 @@
+"""Layers over sequences, images and volumes."""

@@ -1,0 +1,1 @@
+"""Layers that take or give tables of tensors."""
