@@ -20,10 +20,12 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from referee import Referee, RowError
-from report import Report, TableResult
-from rows import NUMPY, OURS, PYTORCH, TORCHFILE, Table
+from harness.referee import Referee, RowError
+from harness.report import Results, RowResult, TableResult, markdown, provenance, row_result
+from harness.rows import BEFORE, NUMPY, OURS, PYTORCH, TORCHFILE, Table, against_before
 from suites import SUITES
+
+RESULTS = Path(__file__).resolve().with_name("results")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -35,7 +37,10 @@ def parse_arguments() -> argparse.Namespace:
         "--rounds", metavar="N", type=positive, default=5, help="least turns for each library (default: 5)"
     )
     parser.add_argument("--passes", metavar="N", type=positive, default=1, help="times through a table (default: 1)")
-    parser.add_argument("--json", metavar="FILE", type=writable, help="also write the results here, for chart.py")
+    parser.add_argument(
+        "--before", metavar="FOLDER", type=build, help="race another build, which `pip install --target` put there"
+    )
+    parser.add_argument("--save", action="store_true", help="write results/SUITE.json, or SUITE-before.json")
     return parser.parse_args()
 
 
@@ -58,15 +63,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def writable(text: str) -> Path:
-    path = Path(text)
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise argparse.ArgumentTypeError(f"cannot write {text!r}")
-    return path
+def build(text: str) -> Path:
+    if not Path(text, "torch7rs").is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} holds no torch7rs package")
+    return Path(text).resolve()
 
 
 def find_pythons(torch_python: str | None) -> dict[str, str]:
-    pythons = {OURS: sys.executable, NUMPY: sys.executable}
+    pythons = dict.fromkeys([OURS, BEFORE, NUMPY], sys.executable)
     if torch_python or find_spec("torch"):
         pythons[PYTORCH] = torch_python or sys.executable
     if find_spec("torchfile"):
@@ -74,30 +78,31 @@ def find_pythons(torch_python: str | None) -> dict[str, str]:
     return pythons
 
 
-def select(suites: list[str], names: re.Pattern[str]) -> list[Table]:
-    tables = (table for suite in suites for table in SUITES[suite])
+def select(suite: str, names: re.Pattern[str], has_before: bool) -> list[Table]:
+    tables = map(against_before, SUITES[suite]) if has_before else SUITES[suite]
     narrowed = (replace(table, rows=[row for row in table.rows if names.search(row.name)]) for table in tables)
     return [table for table in narrowed if table.rows]
 
 
-def run_table(table: Table, referee: Referee, passes: int, failures: list[str]) -> TableResult:
+def run_table(table: Table, referee: Referee, passes: int, failures: dict[str, str]) -> TableResult:
     """A busy spell or an unlucky layout of memory outlasts a row's rounds, so each pass has new processes."""
-    report = Report(table, referee.pythons)
-    best: dict[str, dict[str, float]] = {row.name: {} for row in table.rows}
+    best: dict[str, RowResult] = {}
     for to_come in reversed(range(passes)):
         referee.close()
-        for row in [row for row in table.rows if row.name in best and (row.meter == "time" or not to_come)]:
+        for row in table.rows:
+            if row.name in failures or (to_come and row.meter != "time"):
+                continue
             try:
                 figures, checked = referee.run(row, table.turn)
             except RowError as error:
-                report.add_failure(row)
-                failures.append(f"{row.name}: {error}")
-                del best[row.name]
+                failures[row.name] = str(error)
                 continue
-            best[row.name] = {column: min(new, best[row.name].get(column, new)) for column, new in figures.items()}
-            if not to_come:
-                report.add(row, best[row.name], checked)
-    return report.finish()
+            earlier = best[row.name]["figures"] if row.name in best else figures
+            least = {column: min(figure, earlier[column]) for column, figure in figures.items()}
+            best[row.name] = row_result(table, row, least, checked)
+    result = TableResult(title=table.title, rows=[row for name, row in best.items() if name not in failures])
+    print(markdown(result), flush=True)
+    return result
 
 
 def describe_machine() -> str:
@@ -105,24 +110,29 @@ def describe_machine() -> str:
     return f"{models[0]}, {len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}"
 
 
-def main() -> str | None:
-    arguments = parse_arguments()
-    tables = select(arguments.suite or ["tensors"], arguments.k)
-    if not tables:
-        return f"no row of {' or '.join(arguments.suite or ['tensors'])} matches {arguments.k.pattern!r}"
-    machine = describe_machine()
-    failures: list[str] = []
+def run_suite(tables: list[Table], arguments: argparse.Namespace, failures: dict[str, str]) -> Results:
+    pythons, rounds, passes = find_pythons(arguments.torch_python), arguments.rounds, arguments.passes
     with (
         tempfile.TemporaryDirectory(prefix="torch7rs-bench-") as folder,
-        closing(Referee(find_pythons(arguments.torch_python), Path(folder), arguments.rounds)) as referee,
+        closing(Referee(pythons, Path(folder), rounds, arguments.before)) as referee,
     ):
-        results = [run_table(table, referee, arguments.passes, failures) for table in tables]
-    versions = ", ".join(f"{library} {version}".strip() for library, version in referee.versions.items())
-    print(f"{machine}; {versions}.")
-    if arguments.json:
-        document = {"machine": machine, "versions": referee.versions, "tables": results, "failures": failures}
-        arguments.json.write_text(json.dumps(document, indent=1) + "\n")
-    return "\n".join(failures) or None
+        results = [run_table(table, referee, passes, failures) for table in tables]
+    return Results(machine=describe_machine(), versions=referee.versions, rounds=rounds, passes=passes, tables=results)
+
+
+def main() -> str | None:
+    arguments = parse_arguments()
+    failures: dict[str, str] = {}
+    for suite in arguments.suite or ["tensors"]:
+        tables = select(suite, arguments.k, bool(arguments.before))
+        if not tables:
+            return f"no row of {suite} matches {arguments.k.pattern!r}"
+        results = run_suite(tables, arguments, failures)
+        print(provenance(results))
+        if arguments.save:
+            name = f"{suite}-before" if arguments.before else suite
+            (RESULTS / f"{name}.json").write_text(json.dumps(results, indent=1) + "\n")
+    return "\n".join(f"{row}: {error}" for row, error in failures.items()) or None
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from inputs import doubles, floats
-from rows import NUMPY, OURS, TORCHFILE, Job, Row, Table, race
+from harness.inputs import doubles, floats
+from harness.rows import NUMPY, OURS, TORCHFILE, Job, Row, Table, race
 
 LARGE = {"x": floats(64 << 20)}  # 256 MiB
 WRITE_TENSOR = "t7.save('tensor.t7', x)"

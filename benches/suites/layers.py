@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from inputs import floats
-from rows import Row, Table
+from harness.inputs import floats
+from harness.rows import Row, Table
 
 from .models import on_both
 

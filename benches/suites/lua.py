@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rows import OURS, Job, Row, Table, race
+from harness.rows import OURS, Job, Row, Table, race
 
 COUNT = 1_000_000
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from inputs import Input, floats, indices
-from rows import OURS, PYTORCH, Job, Row, Table, race
+from harness.inputs import Input, floats, indices
+from harness.rows import OURS, PYTORCH, Job, Row, Table, race
 
-# `kit` is the library's side of networks.py.
+# `kit` is the library's side of harness/networks.py.
 KITS = {
-    OURS: "import networks; kit = networks.Torch7Kit(t7)",
-    PYTORCH: "import networks; kit = networks.PyTorchKit(torch)",
+    OURS: "from harness import networks; kit = networks.Torch7Kit(t7)",
+    PYTORCH: "from harness import networks; kit = networks.PyTorchKit(torch)",
 }
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from inputs import Input, result_like
-from rows import NUMPY, Job, Row, race
+from harness.inputs import Input, result_like
+from harness.rows import NUMPY, Job, Row, race
 
 IN_SEQUENCE = 1e-3  # the tolerance where a peer adds Floats one after another
 

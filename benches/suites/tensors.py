@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from inputs import doubles, floats, half_set_mask, indices, octets, positive_definite
-from rows import Row, Table, race
+from harness.inputs import doubles, floats, half_set_mask, indices, octets, positive_definite
+from harness.rows import Row, Table, race
 
 from . import operations as op
 

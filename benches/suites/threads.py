@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from inputs import floats
-from rows import OURS, Job, Ratio, Row, Table
+from harness.inputs import floats
+from harness.rows import OURS, Job, Ratio, Row, Table
 
 from . import operations as op
-from . import sweep, tensors
+from . import shapes, tensors
 
 POOLS = {"1 thread": 1, "2 threads": 2, "8 threads": 8}
 SCALING = (Ratio("2 against 1", "2 threads", ("1 thread",)), Ratio("8 against 2", "8 threads", ("2 threads",)))
-ROWS = {row.name: row for row in [*tensors.ROWS, *sweep.SIZES]}
+ROWS = {row.name: row for row in [*tensors.ROWS, *shapes.SIZES]}
 
-COMPUTE_BOUND = [
+SHARED = [
     "function/exp Double",
     "function/tanh Float",
     "function/sin Double",
@@ -28,10 +28,9 @@ COMPUTE_BOUND = [
     "product/xcorr2 64 planes",
     "linalg/gesv",
     "random/normal",
-]
-SMALL_OR_STREAMING = [
-    *(f"{family}/{n}" for family in ("add", "exp", "sum") for n in (1_001, *sweep.AROUND_THREADING, 10_000_001)),
-    *(f"mm/{n}" for n in (33, 101, 317)),
+    "add/100001",
+    "add/10000001",
+    "sum/100001",
 ]
 LONG_CALLS = ["function/sin Double", "order/sort rows", "product/mm Float", "linalg/potrf"]
 
@@ -57,8 +56,7 @@ def call(_): return {row.jobs[OURS].spellings[0]}
 IDLE = Row("idle/after mm", op.everywhere("x @ x"), {"x": floats(1024, 1024)}, meter="idle")
 
 TABLES = [
-    Table("Threads: compute-bound work", [on_each_pool(ROWS[name]) for name in COMPUTE_BOUND], SCALING),
-    Table("Threads: small or streaming work", [on_each_pool(ROWS[name]) for name in SMALL_OR_STREAMING], SCALING, 0.03),
+    Table("Threads", [on_each_pool(ROWS[name]) for name in SHARED], SCALING),
     Table(
         "Two calls from two Python threads",
         [from_two_python_threads(ROWS[name]) for name in LONG_CALLS],

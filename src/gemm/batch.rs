@@ -3,7 +3,7 @@
 use super::microkernel::{Batch, Product, fewest_columns};
 use super::panels::starts;
 use super::{matrix, narrow, suits_dots};
-use crate::cpu::NEAR_BYTES;
+use crate::cpu::L1_BYTES;
 use crate::kernels::Number;
 use crate::tensor::View;
 use faer::{MatMut, MatRef};
@@ -14,7 +14,7 @@ const TALL: usize = 24;
 /// How many of the matrices of `y` to copy into rows at once, if they are small and each product would turn its own.
 pub fn turned_at_once<T: Number>(rows: usize, y: &View) -> Option<usize> {
     let first = matrix::<T>(y, 0);
-    let count = NEAR_BYTES / size_of::<T>() / first.nrows().saturating_mul(first.ncols());
+    let count = L1_BYTES / size_of::<T>() / first.nrows().saturating_mul(first.ncols());
     (count > 1 && first.col_stride() != 1 && first.ncols() > 1 && !suits_dots(rows, first)).then_some(count)
 }
 
@@ -24,7 +24,7 @@ pub fn stacked<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, f
     let (rows, (depth, columns)) = (matrix::<T>(x, 0).nrows(), matrix::<T>(y, 0).shape());
     let step = depth * columns;
     let is_narrow = columns < fewest_columns::<T>() || rows >= TALL && narrow::suits::<T>((depth, columns));
-    if is_narrow || step * size_of::<T>() > NEAR_BYTES {
+    if is_narrow || step * size_of::<T>() > L1_BYTES {
         return false;
     }
     let (Some(left), Some(right)) = (x.as_slice::<T>(), y.as_slice::<T>()) else { return false };

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Job;
-use crate::cpu::{arch, cache_bytes, narrow_arch, reads_wide};
+use crate::cpu::{arch, l2_bytes, narrow_arch, reads_wide};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, mask, most_lanes, totals};
 use pulp::{Simd, WithSimd};
@@ -151,7 +151,7 @@ impl<T: Number> Dots<'_, '_, T> {
         );
         let (mut left, end) = (columns.start, columns.end);
         // Columns that are far apart make long streams to prefetch.
-        if depth >= 4 * lanes && columns.len() * depth * size_of::<T>() > cache_bytes() / 2 {
+        if depth >= 4 * lanes && columns.len() * depth * size_of::<T>() > l2_bytes() / 2 {
             let apart = columns.len() / GROUP;
             for left in left..left + apart {
                 group(left, GROUP, apart);

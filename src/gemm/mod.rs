@@ -17,7 +17,7 @@ mod thin;
 pub use batch::{stacked, turned_at_once};
 pub use reused::Reused;
 
-use crate::cpu::NEAR_BYTES;
+use crate::cpu::L1_BYTES;
 use crate::element::DType;
 use crate::error::Result;
 use crate::gemm::microkernel::fewest_columns;
@@ -183,7 +183,7 @@ impl<'a, T: Number> Job<'a, T> {
 
     fn with_b_in_rows(&mut self) -> Result<()> {
         let depth = self.b.nrows();
-        let width = (NEAR_BYTES / 2 / size_of::<T>() / depth).next_multiple_of(64).min(self.b.ncols());
+        let width = (L1_BYTES / 2 / size_of::<T>() / depth).next_multiple_of(64).min(self.b.ncols());
         let pitch = odd_lines::<T>(width);
         let mut room = Array::unfilled(depth * pitch)?;
         self.as_mut().by_columns(width).try_for_each(|mut band| {

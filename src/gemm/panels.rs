@@ -3,7 +3,7 @@
 
 use super::microkernel::{Product, ROW_STEP};
 use super::{Job, in_rows, narrow};
-use crate::cpu::{NEAR_BYTES, cache_bytes, is_amd, is_line_wide};
+use crate::cpu::{L1_BYTES, is_amd, is_line_wide, l2_bytes};
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -39,7 +39,7 @@ pub(super) fn parts(len: usize, most: usize, step: usize) -> (usize, impl Iterat
 
 #[inline]
 pub(super) fn panel_bytes() -> usize {
-    cache_bytes() / 2
+    l2_bytes() / 2
 }
 
 pub(super) fn most_depth<T>() -> usize {
@@ -50,7 +50,7 @@ pub(super) fn most_depth<T>() -> usize {
 pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let ((rows, depth), columns, line) = (job.a.shape(), job.b.ncols(), most_lanes::<T>());
     let pitch = job.b.row_stride() as usize;
-    let is_small = rows <= 8 || pitch * depth * size_of::<T>() <= NEAR_BYTES;
+    let is_small = rows <= 8 || pitch * depth * size_of::<T>() <= L1_BYTES;
     if job.b.col_stride() == 1 && is_small && narrow::suits::<T>(job.b.shape()) {
         narrow::multiply(job);
         return Ok(());
@@ -60,11 +60,11 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let span = |stride: isize| stride as usize * depth.min(deepest) * size_of::<T>();
     let (a_span, b_span) = (span(job.a.col_stride()), span(job.b.row_stride()));
     // A copy pays sooner if it is used often.
-    let is_far = |span: usize, is_reused: bool| span > if is_reused { NEAR_BYTES } else { FAR_BYTES };
+    let is_far = |span: usize, is_reused: bool| span > if is_reused { L1_BYTES } else { FAR_BYTES };
     // Intel's cores wait longest for blocks that are only a cache line wide.
     let often = ROW_STEP * if is_line_wide() || is_amd() { 16 } else { 10 };
     let packs_a = depth > FEW_TERMS && is_far(a_span, columns >= 8 * line);
-    let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= cache_bytes();
+    let is_cached = pitch.min(columns + line) * depth * size_of::<T>() <= l2_bytes();
     let (few_rows, streams) = if is_cached { (FEW_ROWS_IF_CACHED, STREAMS_IF_CACHED) } else { (FEW_ROWS, STREAMS) };
     let packs_b = job.b.col_stride() != 1 || rows > few_rows && is_far(b_span, rows >= often);
     if !packs_a && !packs_b && !is_far(b_span, false) && depth <= deepest {

@@ -2,7 +2,7 @@
 
 use super::panels::{by_packed, pack, packed_len, panel_bytes, parts, starts};
 use super::{Job, in_rows};
-use crate::cpu::NEAR_BYTES;
+use crate::cpu::L1_BYTES;
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::vectors::{most_lanes, odd_lines};
@@ -21,7 +21,7 @@ impl<'a, T: Number> Reused<'a, T> {
     pub fn new(tall: MatRef<'a, T>) -> Result<Self> {
         let (b, line) = (tall.transpose(), most_lanes::<T>());
         let (depth, columns) = b.shape();
-        if columns < line || depth * columns * size_of::<T>() <= NEAR_BYTES {
+        if columns < line || depth * columns * size_of::<T>() <= L1_BYTES {
             return Ok(Self { b, strips: None });
         }
         let mut strips = Array::unfilled(packed_len::<T>(depth, columns))?;

@@ -4,7 +4,7 @@
 
 use super::panels::FAR_BYTES;
 use super::{Job, straddles_lines};
-use crate::cpu::{NEAR_BYTES, cache_bytes, prefetch, reading_arch, reads_wide};
+use crate::cpu::{L1_BYTES, l2_bytes, prefetch, reading_arch, reads_wide};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, most_lanes};
 use pulp::{Simd, WithSimd};
@@ -23,8 +23,8 @@ pub(super) fn suits<T: Number>(job: &Job<'_, T>) -> bool {
     }
     // The general kernel walks down the columns, which is faster only while they are near.
     let near = match (!T::INTEGER && straddles_lines(job.b), reads_wide()) {
-        (true, _) => NEAR_BYTES,
-        (false, true) => cache_bytes(),
+        (true, _) => L1_BYTES,
+        (false, true) => l2_bytes(),
         (false, false) => FAR_BYTES,
     };
     depth * columns * size_of::<T>() > near

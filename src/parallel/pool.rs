@@ -4,6 +4,7 @@
 //! has helped keeps watching one job slot for a moment before it goes back to sleep. A job never waits for a helper
 //! to arrive, only for those that did to leave.
 
+use crate::cpu::tuning::SPIN_TIME;
 use crate::error::Result;
 use crate::memory::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -16,7 +17,6 @@ use std::time::{Duration, Instant};
 
 const MAX_THREADS: usize = 1024;
 const THREAD_BYTES: usize = 3 << 20;
-const LINGER: Duration = Duration::from_micros(150);
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 static THREADS: LazyLock<AtomicUsize> = LazyLock::new(|| {
@@ -118,7 +118,7 @@ impl Slot {
                 seen = posted;
                 self.join();
                 idle_since = Instant::now();
-            } else if idle_since.elapsed() < LINGER {
+            } else if idle_since.elapsed() < SPIN_TIME {
                 std::hint::spin_loop();
             } else {
                 self.awake.fetch_sub(1, SeqCst);
@@ -162,7 +162,7 @@ pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Syn
     let (slot, job) = (&pool.slot, Job { share, arrived: 0.into(), panic: Mutex::new(None) });
     slot.job.store((&raw const job).cast_mut().cast(), Release);
     let before = slot.posted.fetch_add(1, SeqCst);
-    let is_series = || lock(&pool.worked_alone).is_some_and(|ended| ended.elapsed() < LINGER);
+    let is_series = || lock(&pool.worked_alone).is_some_and(|ended| ended.elapsed() < SPIN_TIME);
     let lets_sleep = slot.awake.load(SeqCst) < helpers && !large && !is_series();
     while !lets_sleep && slot.enlist(helpers) {
         let slot = slot.clone();

@@ -1,6 +1,7 @@
 //! Independent tasks across the pool. Work is counted in units of one vectorised addition of floats.
 
 use super::{host, pool};
+use crate::cpu::tuning::{DETACHED_WORK, PARALLEL_WORK, TASK_WORK, WAKING_WORK};
 use crate::error::Result;
 use crate::memory::Array;
 use smallvec::SmallVec;
@@ -8,12 +9,6 @@ use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const PARALLEL_WORK: usize = 5 << 13;
-/// Less work than this is over before a sleeping helper would arrive.
-const WORTH_A_WAKE: usize = 1 << 18;
-const DETACHED_WORK: usize = 1 << 19;
-const SMALLEST_TASK: usize = 1 << 16;
-const LARGEST_TASK: usize = 1 << 20;
 /// Items are listed before they are shared out; this bounds the list.
 const LARGEST_WAVE: usize = 1 << 12;
 
@@ -36,7 +31,7 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
         return items.max(1);
     }
     let threads = pool::cores_in_use();
-    let wanted = work / (work / (16 * threads)).clamp(SMALLEST_TASK, LARGEST_TASK);
+    let wanted = work / (work / (16 * threads)).clamp(*TASK_WORK.start(), *TASK_WORK.end());
     // Equal tasks, and the same number for each thread.
     items.div_ceil(if wanted < threads { wanted.max(2) } else { wanted / threads * threads })
 }
@@ -102,7 +97,7 @@ fn share_out(count: usize, work: usize, task: &(dyn Fn(usize) -> Result<()> + Sy
     let shares: SmallVec<[_; 4]> =
         (0..threads).map(|nth| Share { next: bound(nth).into(), end: bound(nth + 1) }).collect();
     let failure = OnceLock::new();
-    pool::together(threads - 1, work >= WORTH_A_WAKE, &|thread| {
+    pool::together(threads - 1, work >= WAKING_WORK, &|thread| {
         for share in (thread..thread + threads).map(|nth| &shares[nth % threads]) {
             // Looking first leaves a finished share's cache line with its owner.
             while failure.get().is_none()

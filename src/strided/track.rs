@@ -2,7 +2,7 @@
 
 use super::block::{Block, Dim};
 use super::plan::PANEL_ROWS;
-use crate::cpu::NEAR_BYTES;
+use crate::cpu::L1_BYTES;
 use crate::tensor::View;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
@@ -101,7 +101,7 @@ impl<'a> Track<'a> {
             return Some(Panels { track: self, rows, height, between });
         }
         // The panels in between read and write the same cache lines, so they must fit together.
-        let height = height.min(NEAR_BYTES / 2 / self.width / (between * columns));
+        let height = height.min(L1_BYTES / 2 / self.width / (between * columns));
         (self.outer[0].size * columns <= LARGEST_TINY && between * columns < SMALLEST_PANEL).then_some(Panels {
             track: self,
             rows,

@@ -1,7 +1,7 @@
 //! Reduces the middle dimension of blocks of rows, by the kernel that suits their proportions.
 
 use super::{PART, STREAM};
-use crate::cpu::{NEAR_BYTES, arch_for};
+use crate::cpu::{L1_BYTES, arch_for};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::lanes::update;
@@ -143,7 +143,7 @@ impl<T: Element, P: Pod + Send + Sync> Kernels<'_, T, P> {
         let later_strips = if inner <= LANES && inner.is_power_of_two() { 0 } else { (inner - 1) / FEW_LANES };
         let suits_joining = (self.narrowest_block..=WIDEST_JOINED).contains(&inner)
             && outer >= FEWEST_JOINED
-            && later_strips * len * inner * size_of::<T>() <= NEAR_BYTES;
+            && later_strips * len * inner * size_of::<T>() <= L1_BYTES;
         match inner {
             _ if count == len && suits_joining => Way::Joined,
             1 if count == len && self.passes == 1 && suits_groups => Way::GroupedRows,

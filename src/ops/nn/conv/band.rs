@@ -4,7 +4,7 @@
 //! same `pitch`, which leaves a few unused positions at the end of each row. A gapless band has none: it
 //! holds a shifted copy of the input for each column of the kernel.
 
-use crate::cpu::cache_bytes;
+use crate::cpu::l2_bytes;
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::lanes::update_short;
@@ -19,7 +19,7 @@ const MANY_WEIGHTS: usize = 512;
 
 /// A band should stay in the cache while the filters and their sums pass through it.
 fn band_bytes() -> usize {
-    cache_bytes() / 16 * 5
+    l2_bytes() / 16 * 5
 }
 
 /// The size of a gapless band of so many output rows.
@@ -74,7 +74,7 @@ impl Bands {
         output: &[usize],
         channels: usize,
     ) -> Result<Self> {
-        let is_small = gapless_bytes::<T>(window, channels, [2, in_three(output)[2]]) <= 2 * cache_bytes();
+        let is_small = gapless_bytes::<T>(window, channels, [2, in_three(output)[2]]) <= 2 * l2_bytes();
         Self::laid_out::<T>(window, input, output, channels, is_small)
     }
 

@@ -2,7 +2,7 @@
 
 use super::band::Bands;
 use super::{Plan, TAP_BLOCK};
-use crate::cpu::cache_bytes;
+use crate::cpu::l2_bytes;
 use crate::error::Result;
 use crate::gemm::microkernel::{Product, ROW_STEP};
 use crate::kernels::Real;
@@ -34,7 +34,7 @@ pub fn weight_gradient(x: &View, gradient: &View, window: &Window, groups: usize
             return View::of_array(total, &sizes);
         }
         let slice_len = groups * plan.bands.taps_in_slice() * plan.filters;
-        let turned = match sums.len() * size_of::<T>() > cache_bytes() {
+        let turned = match sums.len() * size_of::<T>() > l2_bytes() {
             true => sums.by_slices(slice_len)?,
             false => sums.in_shares(|total, pieces| sums.add_turned(total, 0, pieces))?,
         };
@@ -134,7 +134,7 @@ impl<T: Real> Sums<'_, T> {
         let (bands, filters) = (&self.plan.bands, self.plan.filters);
         let (taps, pitch) = (bands.taps_in_slice(), odd_lines::<T>(filters));
         let slice_len = self.plan.groups * taps * filters;
-        let (slices, most) = (total.len() / slice_len, (cache_bytes() / 4 / size_of::<T>() / pitch).clamp(64, 512));
+        let (slices, most) = (total.len() / slice_len, (l2_bytes() / 4 / size_of::<T>() / pitch).clamp(64, 512));
         let (mut room, starts) =
             (Array::<T>::unfilled(most * pitch)?, Vec::from_iter((0..most).map(|row| row * pitch)));
         self.each_piece(pieces, |group, staged, gradient| {

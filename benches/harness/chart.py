@@ -1,17 +1,14 @@
-"""Draws the first table of a `run.py --json` file as an SVG chart: one bar for each row's ratio, on a log scale."""
+"""Draws a table as an SVG chart: one bar for each row's ratio, on a log scale."""
 
 from __future__ import annotations
 
-import argparse
-import json
 import math
 from html import escape
-from pathlib import Path
+from statistics import geometric_mean
 
-from report import TableResult
-from rows import AGAINST_PEERS
+from .report import TableResult, ratios_by_row
+from .rows import AGAINST_PEERS
 
-DEFAULT_OUTPUT = Path(__file__).resolve().parent.parent / "docs" / "internals" / "performance.svg"
 WIDTH, LEFT, RIGHT, TOP, PITCH = 720, 220, 50, 64, 15
 STYLE = """
 text{font:11px sans-serif;fill:#1f2328}.title{font-size:14px;font-weight:600}.name{text-anchor:end}
@@ -21,8 +18,7 @@ text{font:11px sans-serif;fill:#1f2328}.title{font-size:14px;font-weight:600}.na
 
 def draw(table: TableResult) -> str:
     """Written by hand: a plotting library's SVG of the same chart is ten times the size."""
-    heading = AGAINST_PEERS.heading
-    ratios = {row["name"]: row["ratios"][heading] for row in table["rows"] if heading in row["ratios"]}
+    ratios = ratios_by_row(table, AGAINST_PEERS.heading)
     lowest = math.floor(math.log2(min(0.5, *ratios.values())))
     highest = math.ceil(math.log2(max(2, *ratios.values())))
     bottom = TOP + PITCH * len(ratios)
@@ -30,7 +26,7 @@ def draw(table: TableResult) -> str:
     def position(ratio: float) -> int:
         return round(LEFT + (math.log2(ratio) - lowest) / (highest - lowest) * (WIDTH - LEFT - RIGHT))
 
-    mean = table["geometric_means"][heading]
+    mean = geometric_mean(ratios.values())
     title = f"Speed of torch7rs against the fastest peer on each row (geometric mean {mean:.2f})"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 12}" width="{WIDTH}" role="img">',
@@ -51,18 +47,3 @@ def draw(table: TableResult) -> str:
             f'<text x="{end + 4}" y="{y + 10}">{ratio:.2f}</text>'
         )
     return "\n".join([*parts, "</svg>\n"])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="the file that run.py --json wrote")
-    parser.add_argument("output", type=Path, nargs="?", default=DEFAULT_OUTPUT, help="default: docs/internals/performance.svg")
-    arguments = parser.parse_args()
-    table: TableResult = json.loads(arguments.results.read_text())["tables"][0]
-    if AGAINST_PEERS.heading not in table["geometric_means"]:
-        parser.error(f"the table {table['title']!r} has no ratios against peers")
-    arguments.output.write_text(draw(table))
-
-
-if __name__ == "__main__":
-    main()

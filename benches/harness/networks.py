@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from inputs import Array
+
+from .inputs import Array
 
 LEARNING_RATE = 0.01
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from inputs import Array
-from rows import Row
+
+from .inputs import Array
+from .rows import Row
 
 SAMPLE_LENGTH = 100_000
 

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from checks import Digest, digest
-from inputs import Array, draw
-from rows import NUMPY, OURS, PYTORCH, TORCHFILE, Job, Row
+
+from .checks import Digest, digest
+from .inputs import Array, draw
+from .rows import NUMPY, OURS, PYTORCH, TORCHFILE, Job, Row
 
 MODULES = {OURS: ("t7", "torch7rs"), NUMPY: ("np", "numpy"), PYTORCH: ("torch", "torch"), TORCHFILE: ("torchfile",) * 2}
 SHORTEST_BATCH = 0.002  # seconds: quick calls are timed in batches, so that the clock's own cost vanishes

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from inputs import Input
+from .inputs import Input
 
 OURS, NUMPY, PYTORCH, TORCHFILE = "torch7rs", "NumPy", "PyTorch", "torchfile"
+BEFORE = "before"  # another build of torch7rs
 
 Meter = Literal["time", "idle", "peak", "scratch", "growth"]
 
@@ -63,6 +64,16 @@ class Table:
     def __post_init__(self) -> None:
         if len({row.name for row in self.rows}) < len(self.rows):
             raise ValueError(f"rows of {self.title!r} share a name, so their figures would be mixed")
+
+
+def against_before(table: Table) -> Table:
+    """The table with another build in place of the peers. Each row keeps the first of our columns."""
+    rows = [
+        replace(row, jobs={OURS: job, BEFORE: replace(job, library=BEFORE)})
+        for row in table.rows
+        if (job := next((job for job in row.jobs.values() if job.library == OURS), None)) and row.meter == "time"
+    ]
+    return replace(table, rows=rows, ratios=(Ratio("Speed-up", OURS, (BEFORE,)),))
 
 
 Spelling = str | tuple[str, ...] | Job | None

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from checks import Digest, disagreement
-from rows import NUMPY, Job, Row
+from .checks import Digest, disagreement
+from .rows import BEFORE, NUMPY, OURS, Job, Row
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they keep NumPy from its best kernels
@@ -26,12 +26,14 @@ class RowError(Exception):
 
 
 class Worker:
-    def __init__(self, python: str, library: str, threads: int, folder: Path) -> None:
+    def __init__(self, python: str, library: str, threads: int, folder: Path, before: Path | None) -> None:
         self.library = library
         self.connection, remote = multiprocessing.Pipe()
         environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
         environment |= dict.fromkeys(THREAD_VARIABLES, str(threads))
-        command = [python, str(Path(__file__).resolve().with_name("worker.py")), str(remote.fileno()), library]
+        paths = [before if library == BEFORE else None, Path(__file__).resolve().parent.parent, os.getenv("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
+        command = [python, "-m", "harness.worker", str(remote.fileno()), OURS if library == BEFORE else library]
         with remote:
             self.process = subprocess.Popen(command, env=environment, cwd=folder, pass_fds=[remote.fileno()])
 
@@ -56,9 +58,9 @@ class Worker:
 
 
 class Referee:
-    def __init__(self, pythons: Mapping[str, str], folder: Path, rounds: int) -> None:
-        """`pythons` gives the interpreter of each library that takes part. Files go in `folder`."""
-        self.pythons, self.folder, self.rounds = pythons, folder, rounds
+    def __init__(self, pythons: Mapping[str, str], folder: Path, rounds: int, before: Path | None) -> None:
+        """`pythons` gives each library's interpreter, and `before` holds another build. Files go in `folder`."""
+        self.pythons, self.folder, self.rounds, self.before = pythons, folder, rounds, before
         self.workers: dict[tuple[str, int], Worker] = {}
         self.versions: dict[str, str] = {}
 
@@ -110,6 +112,6 @@ class Referee:
     def _worker(self, job: Job) -> Worker:
         key = job.library, job.threads
         if key not in self.workers:
-            self.workers[key] = Worker(self.pythons[job.library], job.library, job.threads, self.folder)
+            self.workers[key] = Worker(self.pythons[job.library], job.library, job.threads, self.folder, self.before)
             self.versions[job.library] = self.workers[key].ask("version")
         return self.workers[key]
