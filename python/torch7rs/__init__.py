@@ -5,16 +5,18 @@ Names behave as in Torch7 (`x.add(y)` works in place), syntax behaves as in NumP
 
 import importlib as _importlib
 
-from . import _engine, _numpy, _pickling
-from ._classes import factory, isTypeOf, type
+from . import _engine, _models, _numpy
 from ._engine import *  # noqa: F403
 from ._engine import __version__ as __version__
-from ._named_tensors import named_tensors
 from ._numpy import from_numpy, tensor
-from ._objects import FALSE, TRUE, List, LuaFunction, Object, Table, fields, register_class, typename, version
-from ._serialization import deserialize, load, save, serialize
+from ._serial import moved as _moved
+from ._serial import protocols as _protocols
+from ._serial.classes import factory, isTypeOf, type
+from ._serial.named_tensors import named_tensors
+from ._serial.objects import FALSE, TRUE, List, LuaFunction, Object, Table, fields, register_class, typename, version
+from ._serial.serialization import deserialize, load, save, serialize
 from ._size import Size
-from ._timer import Timer, tic, toc
+from ._utils.timer import Timer, tic, toc
 
 __all__ = [
     "FALSE",
@@ -48,7 +50,9 @@ __all__ = [
 __all__ += _engine.__all__
 
 _numpy.install()
-_pickling.install()
+_protocols.install()
+_models.install()
+_moved.install()
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
 if TYPE_CHECKING:
@@ -57,12 +61,12 @@ if TYPE_CHECKING:
     from . import optim as optim
     from . import strategies as strategies
     from . import testing as testing
-    from ._cmdline import CmdLine
-    from ._tester import Tester, TestSuite
+    from ._utils.cmdline import CmdLine
+    from ._utils.tester import Tester, TestSuite
 else:
     # Loaded on first use, which keeps `import torch7rs` quick.
     _LAZY_MODULES = ("lua", "nn", "optim", "strategies", "testing")
-    _LAZY_CLASSES = {"CmdLine": "_cmdline", "Tester": "_tester", "TestSuite": "_tester"}
+    _LAZY_CLASSES = {"CmdLine": "_utils.cmdline", "Tester": "_utils.tester", "TestSuite": "_utils.tester"}
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._compare import different_types, distances, first_difference, is_number
 from ._engine import Storage, Tensor
+from ._utils.compare import different_types, distances, first_difference, is_number
 
 __all__ = ["assert_close"]
 

@@ -1,4 +1,4 @@
-//! Python as the codec's host. Lists and dicts are handled here; classes and functions by `torch7rs._codec`.
+//! Python as the codec's host. Lists and dicts are handled here; classes and functions by `torch7rs._serial.codec`.
 
 use super::classes::PyFile;
 use super::operators::Answer;
@@ -53,7 +53,7 @@ fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Ve
 
 impl<'py> PythonHost<'py> {
     fn new(file: &Bound<'py, PyFile>) -> PyResult<Self> {
-        let hooks = file.py().import("torch7rs._codec")?;
+        let hooks = file.py().import("torch7rs._serial.codec")?;
         Ok(Self {
             file: file.clone(),
             list_class: hooks.getattr("List")?,

@@ -9,7 +9,7 @@ from hypothesis import given
 
 import torch7rs as t7
 from support.t7_graphs import Cached, assert_same_graph, graphs, nested, sample
-from torch7rs import _graph_pickle
+from torch7rs._serial import graph_pickle
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -118,7 +118,7 @@ def test_elements_travel_out_of_band():
 
 def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_graph_pickle, "VERSION", 99)
+        patch.setattr(graph_pickle, "VERSION", 99)
         data = pickle.dumps(t7.Table())
     with pytest.raises(pickle.UnpicklingError, match="newer torch7rs"):
         pickle.loads(data)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 
 import torch7rs as t7
-from torch7rs._pickling import restore_tensor_v1
+from torch7rs._serial.pickling import restore_tensor_v1
 from torch7rs.strategies import ALL_TYPES, shapes, tensors
 from torch7rs.testing import assert_close
 

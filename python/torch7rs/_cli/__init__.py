@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import torch7rs
 from torch7rs import _engine
-from torch7rs._repr import printable
+from torch7rs._serial.repr import printable
 
 FAILED = 1
 MISUSED = 2

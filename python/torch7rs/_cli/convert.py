@@ -7,14 +7,14 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from torch7rs import _classes
 from torch7rs._cli.progress import progress
 from torch7rs._cli.source import counted, open_t7
 from torch7rs._engine import DiskFile, Tensor
-from torch7rs._named_tensors import Homes, entries, named_tensors, unused_name
-from torch7rs._objects import LuaFunction, Object
-from torch7rs._repr import printable, quoted, size_text
-from torch7rs._serialization import atomic_path
+from torch7rs._serial.classes import type as lua_type
+from torch7rs._serial.named_tensors import Homes, entries, named_tensors, unused_name
+from torch7rs._serial.objects import LuaFunction, Object
+from torch7rs._serial.repr import printable, quoted, size_text
+from torch7rs._serial.serialization import atomic_path
 
 if TYPE_CHECKING:
     from torch7rs._cli.arrays import Arrays
@@ -112,7 +112,7 @@ def _one_value(values: list[Any], notes: list[str]) -> Any:
 def _as_tensors(arrays: Arrays, notes: list[str]) -> dict[str, Any]:
     import numpy as np
 
-    from torch7rs._saved_arrays import savable
+    from torch7rs._serial.saved_arrays import savable
 
     tensors = {}
     for name, array in arrays.items():
@@ -158,7 +158,7 @@ def _losses(value: object, target_format: str) -> list[str]:
     for parent in homes.containers:
         for step, child in entries(parent):
             if isinstance(child, LuaFunction) or not isinstance(child, (Tensor, Object, list, dict)):
-                kind = _classes.type(child)
+                kind = lua_type(child)
                 counts[kind] += 1
                 if counts[kind] <= _MAX_EXAMPLES:
                     path = ".".join(map(str, reversed([step, *homes.steps_up(parent)])))

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch7rs._cli.outline import Limits, Outline, Outliner
 from torch7rs._cli.source import counted, open_t7
-from torch7rs._repr import printable, quoted
+from torch7rs._serial.repr import printable, quoted
 
 _INDENT = "  "
 _MAX_STRING = 60

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from torch7rs import _classes
 from torch7rs._engine import Storage, Tensor
-from torch7rs._named_tensors import CONTAINERS, Homes, contents, entries
-from torch7rs._objects import LuaFunction, Object, typename
+from torch7rs._serial.classes import type as lua_type
+from torch7rs._serial.named_tensors import CONTAINERS, Homes, contents, entries
+from torch7rs._serial.objects import LuaFunction, Object, typename
 
 Outline = dict[str, Any]
 
@@ -102,7 +102,7 @@ class Outliner:
             return self._describe_elements(value, parent, step)
         if isinstance(value, CONTAINERS):
             return self._describe_container(value, depth, in_model)
-        node: Outline = {"type": _classes.type(value)}
+        node: Outline = {"type": lua_type(value)}
         if isinstance(value, str):
             node.update(value=value[:_MAX_STRING], length=len(value))
         elif typename(value) is None:

@@ -13,7 +13,7 @@ from typing import Any
 from .. import _engine
 from .._engine import LuaReference
 from .._numpy import from_numpy
-from .._objects import BooleanKey, Object
+from .._serial.objects import BooleanKey, Object
 from ._proxies import Function, Table, Value
 
 _LIBRARY = os.path.join(os.path.dirname(__file__), "_lib")

@@ -10,7 +10,8 @@ from typing import Any
 
 from .. import nn
 from .._engine import LuaReference, Tensor, override_default_type
-from .._objects import _MODEL_PACKAGES, List, Object, _registry, class_for
+from .._models import MODEL_PACKAGES
+from .._serial.objects import List, Object, _registry, class_for
 from ..nn._core.errors import first_position
 from ..nn._core.storage import FlatLayout
 from ..nn._core.values import describe, items
@@ -36,7 +37,7 @@ def flatten(tensors: Any = None) -> Tensor:
 def _parent_of(name: str, cls: type[Object]) -> str | None:
     """The nearest class with a Torch7 name. That of `cudnn.ReLU` is `nn.ReLU`."""
     names = (base._registration[0] for base in cls.__mro__ if issubclass(base, Object))
-    return next((found for found in names if found != name and found.startswith(_MODEL_PACKAGES)), None)
+    return next((found for found in names if found != name and found.startswith(MODEL_PACKAGES)), None)
 
 
 def _own_methods(cls: type[Object], parent: type[Object]) -> dict[str, str]:
@@ -56,7 +57,7 @@ def classes() -> dict[str, dict[str, Any]]:
     """By name: each class's `parent`, `version`, and `methods` (the Python name for each Lua name)."""
     found = {}
     for name, (cls, version) in _registry.items():
-        if name.startswith(_MODEL_PACKAGES):
+        if name.startswith(MODEL_PACKAGES):
             parent = _parent_of(name, cls)
             methods = _own_methods(cls, class_for(parent or "") or Object)
             found[name] = {"parent": parent, "version": version, "methods": methods}

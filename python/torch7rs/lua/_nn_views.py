@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
 from .._engine import LuaError, LuaReference
-from .._objects import List, Object, Table, blank_object, class_for
+from .._serial.objects import List, Object, Table, blank_object, class_for
 from ..nn._core.values import items
 from ._bridge import Opaque
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import LongStorage, Tensor, cat
-from torch7rs._objects import List, register_class
+from torch7rs._serial.objects import List, register_class
 from torch7rs.nn._containers.container import Router, Step
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.module import Module

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import Tensor
-from torch7rs._objects import Object, register_class
+from torch7rs._serial.objects import Object, register_class
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.errors import child_position, locate
 from torch7rs.nn._core.module import Module, as_module

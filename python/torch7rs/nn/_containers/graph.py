@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch7rs._objects import List, Table, register_class
+from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.nn._containers.container import Router, Step
 from torch7rs.nn._core.errors import child_position
 from torch7rs.nn._core.nodes import Node, fed_by, feed, graph_fields, postorder, sources_of

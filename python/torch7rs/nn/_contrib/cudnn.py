@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch7rs._engine import Tensor
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.values import wrong_shape
 from torch7rs.nn._layers.pointwise.activations import SoftMaxFamily
 from torch7rs.nn._layers.pointwise.rectifiers import ReLU6

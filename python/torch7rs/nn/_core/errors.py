@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from torch7rs._engine import Tensor
-from torch7rs._objects import Object
-from torch7rs._repr import printable
+from torch7rs._serial.objects import Object
+from torch7rs._serial.repr import printable
 from torch7rs.nn._core.values import Value, describe
 
 # What the first child of a container is called in trees and messages. Lua sets 1 while it calls a module.

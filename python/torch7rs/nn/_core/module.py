@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 from torch7rs._engine import Tensor
-from torch7rs._objects import List, Object, Table, register_class
-from torch7rs._repr import printable
+from torch7rs._serial.objects import List, Object, Table, register_class
+from torch7rs._serial.repr import printable
 from torch7rs.nn._core.errors import child_position, label_of, locate
 from torch7rs.nn._core.storage import Converted, FlatLayout, convert_fields, layer_type
 from torch7rs.nn._core.values import Value, from_arrays, is_table, items, leaves

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch7rs._objects import Object, Table, register_class
+from torch7rs._serial.objects import Object, Table, register_class
 from torch7rs.nn._core.values import Value, is_table, items
 
 if TYPE_CHECKING:

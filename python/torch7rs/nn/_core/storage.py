@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from torch7rs._engine import DoubleTensor, FloatTensor, HalfTensor, Tensor
-from torch7rs._objects import Object
+from torch7rs._serial.objects import Object
 
 _TYPES: dict[str, type[Tensor]] = {"torch.FloatTensor": FloatTensor, "torch.DoubleTensor": DoubleTensor}
 

@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch7rs._objects import Object
-from torch7rs._repr import printable
+from torch7rs._serial.objects import Object
+from torch7rs._serial.repr import printable
 from torch7rs.nn._core.errors import first_position
 from torch7rs.nn._core.module import as_module
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch7rs as t7
 from torch7rs._engine import LongTensor, Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, rows
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction

@@ -7,7 +7,7 @@ import sys
 
 import torch7rs as t7
 from torch7rs._engine import DoubleTensor, LongTensor, Tensor
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.operands import LabelError, across, label_vector, positions
 from torch7rs.nn._core.values import Value, describe, is_table, items, reshaped, wrong_shape
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import torch7rs as t7
 from torch7rs._engine import DoubleStorage, Tensor
-from torch7rs._objects import Table, register_class
+from torch7rs._serial.objects import Table, register_class
 from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.values import Value, describe, entries, is_table, items, map_nested, sum_nested, zeros_nested
 

@@ -7,7 +7,7 @@ from numbers import Real
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import List, register_class
+from torch7rs._serial.objects import List, register_class
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction, matching_target

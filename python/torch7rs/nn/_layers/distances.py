@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value, describe, reshaped

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from torch7rs._engine import Tensor, addmm, addmv, mm, mv
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import wrong_shape

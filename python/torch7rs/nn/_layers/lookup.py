@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch7rs as t7
 from torch7rs._engine import Tensor
-from torch7rs._objects import List, register_class
+from torch7rs._serial.objects import List, register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import across, label_vector, positions, tensors
 from torch7rs.nn._core.values import Value, axis, reshaped, wrong_shape

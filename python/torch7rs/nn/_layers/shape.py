@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
-from torch7rs._objects import List, register_class
+from torch7rs._serial.objects import List, register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import check_gradient, sizes_from
 from torch7rs.nn._core.values import axis, items, reshaped, wrong_shape

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from torch7rs._engine import Tensor, ones, zeros
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import reshaped, wrong_shape
 from torch7rs.nn._layers.spatial.planes import PlaneModule

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import Tensor, cmul, ones
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn import tables
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module

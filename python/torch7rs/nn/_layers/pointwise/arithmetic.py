@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import shaped_like, sizes_from, sum_to
 from torch7rs.nn._core.values import reshaped, wrong_shape

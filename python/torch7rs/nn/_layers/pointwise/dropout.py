@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import torch7rs as t7
 from torch7rs._engine import Tensor
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.operands import left_by_forward
 from torch7rs.nn._core.values import wrong_shape
 from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule

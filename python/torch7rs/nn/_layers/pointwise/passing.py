@@ -7,7 +7,7 @@ from typing import Any
 
 import torch7rs as t7
 from torch7rs._engine import Tensor
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, wrong_shape
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import left_by_forward, sum_to
 from torch7rs.nn._core.values import reshaped, wrong_shape

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.values import Value, entries, reshaped, wrong_shape, zeros_nested
 from torch7rs.nn._layers.linear import Biased
 from torch7rs.nn._layers.spatial.planes import FrameModule, PlaneModule, extent, given

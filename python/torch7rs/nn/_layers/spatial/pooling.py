@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch7rs._engine import LongTensor, Tensor, add
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.module import Module

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._layers.spatial.planes import PlaneModule, extent, given
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from torch7rs._engine import LongTensor, Tensor, bmm, uniform
 from torch7rs._engine import nn as kernels
-from torch7rs._objects import register_class
+from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.values import reshaped, wrong_shape
 from torch7rs.nn._layers.spatial.convolutions import Convolution
 from torch7rs.nn._layers.spatial.planes import extent, given

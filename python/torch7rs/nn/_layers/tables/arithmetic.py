@@ -7,7 +7,7 @@ from functools import reduce
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
-from torch7rs._objects import List, Table, register_class
+from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import shaped_like, sum_to, tensors
 from torch7rs.nn._core.values import Value, axis, describe, is_table, items, reshaped

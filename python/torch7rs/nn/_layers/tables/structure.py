@@ -8,7 +8,7 @@ from typing import Any
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
-from torch7rs._objects import Table, register_class
+from torch7rs._serial.objects import Table, register_class
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import check_gradient, tensors
 from torch7rs.nn._core.values import Value, describe, is_table, items, leaves, map_nested, zeros_nested

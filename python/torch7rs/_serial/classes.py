@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import builtins
 
-from . import _engine
-from ._objects import BooleanKey, LuaFunction, Object, blank_object, builtin_typename, registration_for, typename
+from .. import _engine
+from .objects import BooleanKey, LuaFunction, Object, blank_object, builtin_typename, registration_for, typename
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def isTypeOf(obj: object, typeSpec: str | builtins.type) -> bool:
     names = _lineage(obj)
     if typeSpec in names:
         return True
-    from ._lua_patterns import compile_pattern
+    from .lua_patterns import compile_pattern
 
     # A match that is the spec itself is a plain name inside a longer one: nn.Linear is not nn.LinearWeightNorm.
     return any(match and match[0] != typeSpec for match in map(compile_pattern(typeSpec).search, names))

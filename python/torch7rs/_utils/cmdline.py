@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TextIO
 
-from ._objects import Table
+from .._serial.objects import Table
 
 _HELP_FLAGS = ("-h", "-help", "--help")
 _PATH_SYNTAX = re.compile(r"[/\\\x00-\x1f\x7f]")

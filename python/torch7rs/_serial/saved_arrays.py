@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _engine
+from .. import _engine
 
 # Torch7 has no booleans, and bytes are its only unsigned type.
 _WIDER = {"bool": "uint8", "uint16": "int32", "uint32": "int64", "uint64": "int64"}

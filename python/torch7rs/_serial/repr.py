@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ._engine import Storage, Tensor
-from ._objects import LuaFunction, Object, class_label, typename
+from .._engine import Storage, Tensor
+from .objects import LuaFunction, Object, class_label, typename
 
 MAX_VALUES = 2000
 MAX_ENTRIES = 100

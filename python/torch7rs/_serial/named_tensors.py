@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ._engine import Tensor
-from ._objects import BooleanKey, LuaFunction, Object
+from .._engine import Tensor
+from .objects import BooleanKey, LuaFunction, Object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from itertools import chain
 from types import MemberDescriptorType
 from typing import Any, TypeVar
 
-from ._objects import List, Node, Object, Table
+from .objects import List, Node, Object, Table
 
 _T = TypeVar("_T")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from typing import Any, TypeVar
 
-from . import _assertions
+from . import assertions
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _WIDTH = 80
@@ -76,14 +76,14 @@ def _test_frames() -> str:
     """The calls between the tester's runner and its assertion, as in a traceback."""
 
     def is_ours(frame: traceback.FrameSummary) -> bool:
-        return frame.filename in (__file__, _assertions.__file__)
+        return frame.filename in (__file__, assertions.__file__)
 
     innermost_first = dropwhile(is_ours, reversed(traceback.extract_stack()))
     frames = list(takewhile(lambda frame: not is_ours(frame), innermost_first))
     return "".join(traceback.format_list(frames[::-1]))
 
 
-class Tester(_assertions.Assertions):
+class Tester(assertions.Assertions):
     """Runs test functions, counts their assertions and prints a report. A failed assertion does not end its test."""
 
     __module__ = "torch7rs"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._objects import (
+from .objects import (
     FALSE,
     TRUE,
     BooleanKey,
@@ -22,7 +22,7 @@ from ._objects import (
 )
 
 if TYPE_CHECKING:
-    from ._engine import File
+    from .._engine import File
 
 __all__ = [
     "FALSE",
@@ -117,7 +117,7 @@ def describe(value: Any) -> tuple[Any, ...]:
         return "value", int(value)
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
-        from ._saved_arrays import savable
+        from .saved_arrays import savable
 
         return "value", savable(value)
     raise TypeError(

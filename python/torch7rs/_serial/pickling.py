@@ -1,4 +1,4 @@
-"""`pickle` and `copy` for bare tensors, storages and generators.
+"""Pickling bare tensors, storages and generators.
 
 Stored pickles name the `restore_*` functions, so their names and arguments are fixed: a new layout gets a new function.
 """
@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import sys
 
-from . import _engine
-from ._engine import Generator, Storage, Tensor
+from .. import _engine
+from .._engine import Generator, Storage, Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,43 +65,14 @@ def _payload(contiguous: Tensor | Storage, protocol: int) -> object:
     return PickleBuffer(raw) if protocol >= 5 else raw.tobytes()
 
 
-def _reduce_tensor(self: Tensor, protocol: int) -> _Reduced:
+def reduce_tensor(self: Tensor, protocol: int) -> _Reduced:
     data = _payload(self.contiguous(), protocol)
     return restore_tensor_v1, (element_name(self), tuple(self.shape), sys.byteorder, data)
 
 
-def _reduce_storage(self: Storage, protocol: int) -> _Reduced:
+def reduce_storage(self: Storage, protocol: int) -> _Reduced:
     return restore_storage_v1, (element_name(self), len(self), sys.byteorder, _payload(self, protocol))
 
 
-def _reduce_generator(self: Generator, protocol: int) -> _Reduced:
+def reduce_generator(self: Generator, protocol: int) -> _Reduced:
     return restore_generator_v1, (_engine.getRNGState(self),)
-
-
-def _copy_tensor(self: Tensor) -> Tensor:
-    return self.clone()
-
-
-def _deepcopy_tensor(self: Tensor, memo: dict[int, object]) -> Tensor:
-    from copy import deepcopy
-
-    if self.dim() == 0:
-        return type(self)()
-    # Through `memo`, views of one storage become views of one copy.
-    return type(self)(deepcopy(self.storage(), memo), self.storageOffset(), self.size(), self.stride())
-
-
-def _copy_storage(self: Storage, memo: object = None) -> Storage:
-    return type(self)(len(self)).copy(self)
-
-
-def install() -> None:
-    """Teach the engine's classes to be pickled and copied."""
-    methods: dict[type, dict[str, object]] = {
-        Tensor: {"__reduce_ex__": _reduce_tensor, "__copy__": _copy_tensor, "__deepcopy__": _deepcopy_tensor},
-        Storage: {"__reduce_ex__": _reduce_storage, "__copy__": _copy_storage, "__deepcopy__": _copy_storage},
-        Generator: {"__reduce_ex__": _reduce_generator},
-    }
-    for owner, named in methods.items():
-        for name, method in named.items():
-            setattr(owner, name, method)

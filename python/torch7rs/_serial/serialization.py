@@ -6,7 +6,7 @@ import io
 import os
 import stat
 
-from . import _engine
+from .. import _engine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

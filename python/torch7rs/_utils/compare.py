@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._objects import LuaFunction, Object, fields, typename
+from .._serial.objects import LuaFunction, Object, fields, typename
 
 LeafCheck = Callable[[Any, Any], str | None]
 """Says how two values that are not both containers differ, or returns None if they agree."""

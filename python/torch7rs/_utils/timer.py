@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from ._objects import Table
+from .._serial.objects import Table
 
 _CLOCKS = ("real", "user", "sys")
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._compare import different_types, distances, first_difference, is_number
-from ._engine import Storage, Tensor
+from .._engine import Storage, Tensor
+from .compare import different_types, distances, first_difference, is_number
 
 
 def _split_options(

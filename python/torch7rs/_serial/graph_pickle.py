@@ -15,9 +15,9 @@ from operator import getitem
 from typing import Any
 from weakref import ref
 
-from ._engine import Storage, Tensor
-from ._graph import SCALARS, blank, is_node, put_together, take_apart
-from ._objects import Object, class_for
+from .._engine import Storage, Tensor
+from .graph import SCALARS, blank, is_node, put_together, take_apart
+from .objects import Object, class_for
 
 VERSION = 2
 

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     _Class = TypeVar("_Class", bound="type[Object]")
     _Self = TypeVar("_Self")
 
-_MODEL_PACKAGES = ("nn.", "cudnn.", "nngraph.", "graph.")
-_MODEL_METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
 _ENGINE_CLASS_ENDINGS = ("Tensor", "Storage", "File", "Generator")
 _UTILITY_CLASSES = ("Timer", "Tester", "CmdLine")
 _ABSENT = object()
 
 _registry: dict[str, tuple[type[Object], int]] = {}
 _ranks = count()
+
+# By prefix, such as "nn.", the module that registers those classes. It is imported when one is first asked for.
+providers: dict[str, str] = {}
+# Each may say why an object has no field of some name.
+missing_field_hints: list[Callable[[Object, str], str | None]] = []
 
 
 def _is_special(name: str) -> bool:
@@ -29,30 +32,13 @@ def _is_special(name: str) -> bool:
 
 
 class Node:
-    """A value with an identity, in a graph that may be cyclic and thousands of levels deep."""
+    """A value with an identity, in a graph that may be cyclic and thousands of levels deep.
+
+    Its `repr`, copying and pickling walk the graph, and are installed by `protocols`.
+    """
 
     __slots__ = ()
     __hash__ = object.__hash__
-
-    def __repr__(self) -> str:
-        from ._repr import bounded_repr
-
-        return bounded_repr(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from ._graph_pickle import reduce_graph
-
-        return reduce_graph(self)
-
-    def __copy__(self: _Self) -> _Self:
-        from ._graph import shallow_copy
-
-        return shallow_copy(self)
-
-    def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
-        from ._graph import deep_copy
-
-        return deep_copy(self, memo)
 
 
 class List(Node, list["Any"]):  # type: ignore[misc]
@@ -70,7 +56,9 @@ class Table(Node, dict["Any", "Any"]):  # type: ignore[misc]
 
     def copy(self) -> Table:
         """A shallow copy, whose keys are attributes too."""
-        return self.__copy__()
+        from copy import copy
+
+        return copy(self)
 
     def __getattr__(self, name: str) -> Any:
         if name in self and not _is_special(name):
@@ -91,6 +79,7 @@ class Table(Node, dict["Any", "Any"]):  # type: ignore[misc]
 class BooleanKey:
     """A boolean key of a table that also has the key 1 or 0, which Python would take for the same."""
 
+    __module__ = "torch7rs"
     __slots__ = ("_value",)
 
     def __init__(self, value: bool) -> None:
@@ -196,11 +185,8 @@ class Object(Node):
                 return self._fields[name]
             except KeyError:
                 pass
-        message = f"{class_label(self)} has no field {name!r}"
-        if name in _MODEL_METHODS and type(self) is Object:
-            from .nn._core.module import _missing_message, missing_classes
-
-            message += f"; {_missing_message(missing_classes(self))}"
+        hints = filter(None, (hint(self, name) for hint in missing_field_hints))
+        message = "; ".join([f"{class_label(self)} has no field {name!r}", *hints])
         raise AttributeError(message, name=name, obj=self)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -269,8 +255,9 @@ def is_built_in(name: str) -> bool:
     )
 
 
-def _import_models() -> None:
-    __import__("torch7rs.nn")
+def _import_provider(name: str) -> None:
+    if provider := providers.get(name[: name.find(".") + 1]):
+        __import__(provider)
 
 
 def register_class(name: str, version: int = 1) -> Callable[[_Class], _Class]:
@@ -287,8 +274,8 @@ def register_class(name: str, version: int = 1) -> Callable[[_Class], _Class]:
     def register(cls: _Class) -> _Class:
         if not (isinstance(cls, type) and issubclass(cls, Object)) or cls is Object:
             raise TypeError(f"register_class({name!r}) needs a subclass of torch7rs.Object, not {cls!r}")
-        if name.startswith(_MODEL_PACKAGES) and not cls.__module__.startswith("torch7rs."):
-            _import_models()  # Now, so that a later import does not replace the user's class with ours.
+        if not cls.__module__.startswith("torch7rs."):
+            _import_provider(name)  # Now, so that a later import does not replace the user's class with ours.
         if rank <= vars(cls).get("_registration_rank", rank):
             cls._registration, cls._registration_rank = registration, rank
         _registry[name] = cls, version
@@ -299,8 +286,8 @@ def register_class(name: str, version: int = 1) -> Callable[[_Class], _Class]:
 
 def registration_for(name: str) -> tuple[type[Object], int] | None:
     """The class registered under `name` and the version it was registered with."""
-    if name not in _registry and name.startswith(_MODEL_PACKAGES):
-        _import_models()
+    if name not in _registry:
+        _import_provider(name)
     return _registry.get(name)
 
 

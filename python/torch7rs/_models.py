@@ -1,0 +1,21 @@
+"""Announces `nn` to the loader without importing it: a file without models never pays for it."""
+
+from __future__ import annotations
+
+from ._serial.objects import Object, missing_field_hints, providers
+
+MODEL_PACKAGES = ("nn.", "cudnn.", "nngraph.", "graph.")
+_METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
+
+
+def _why_it_cannot_run(obj: Object, field: str) -> str | None:
+    if field not in _METHODS or type(obj) is not Object:
+        return None
+    from torch7rs.nn._core.module import _missing_message, missing_classes
+
+    return _missing_message(missing_classes(obj))
+
+
+def install() -> None:
+    providers.update(dict.fromkeys(MODEL_PACKAGES, "torch7rs.nn"))
+    missing_field_hints.append(_why_it_cannot_run)

@@ -1,0 +1,1 @@
+"""Torch7's utility classes: `Timer`, `Tester` and `CmdLine`."""
