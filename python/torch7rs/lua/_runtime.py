@@ -6,13 +6,12 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ._bridge import Bridge
+from ._bridge import Bridge, Table
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
     from .._engine import LuaReference
-    from ._proxies import Table
 
 
 class Runtime:

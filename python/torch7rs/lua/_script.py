@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._engine import LuaError
-from ._proxies import Function
+from ._bridge import Function
 from ._runtime import Runtime
 
 _USAGE = """\
@@ -38,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
     if hasattr(signal, "SIGPIPE"):  # Python ignores it, and a script printing into a closed pipe would never end.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     with Runtime() as lua:
-        runner = lua.require("torch._runner")
+        runner = lua.require("trepl._runner")
         return _report_failure(lua, runner.script, *argv) if argv else _prompt(lua, runner)
 
 

@@ -1,6 +1,6 @@
 -- The subscripts that the engine's fast paths leave: tables, masks, LongStorages, numeric strings, assigned tensors.
 local classes = require 'torch._class'
-local memory = require 'torch._memory'
+local memory = require 'torch._tensor.memory'
 local python = require 'torch._python'
 
 local engine, fail = python.engine, python.fail

@@ -1,5 +1,5 @@
 -- The two meanings of os.exit.
-local files = require 'torch._files'
+local files = require 'torch._file'
 local python = require 'torch._python'
 
 local exit_process = os.exit
@@ -14,7 +14,7 @@ end
 -- Inside a Python program, the program decides: it gets SystemExit.
 function exit.to_python(status)
    files.flush_all()
-   python.import('_host').leave(tonumber(status) or status == false and 1 or 0)
+   python.import('process').leave(tonumber(status) or status == false and 1 or 0)
 end
 
 return exit

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from .. import nn
-from .._engine import LuaReference, Tensor, override_default_type
-from .._models import MODEL_PACKAGES
-from .._serial.objects import List, Object, _registry, class_for
-from ..nn._core.errors import first_position
-from ..nn._core.storage import FlatLayout
-from ..nn._core.values import describe, items
-from ._bridge import Opaque
-from ._nn_views import CONVERTED, Call, Fields, view_of
+from ... import nn
+from ..._engine import LuaReference, Tensor, override_default_type
+from ..._models import MODEL_PACKAGES
+from ..._serial.objects import List, Object, _registry, class_for
+from ...nn._core.errors import first_position
+from ...nn._core.storage import FlatLayout
+from ...nn._core.values import describe, items
+from .._bridge import Opaque
+from .nn_views import CONVERTED, Call, Fields, view_of
 
 __all__ = ["classes", "flatten", "raw_functions", "tables"]
 

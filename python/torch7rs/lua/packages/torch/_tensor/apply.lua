@@ -1,6 +1,6 @@
 -- apply, map and map2: loops over FFI pointers, which LuaJIT compiles together with the callback.
 local funcinfo = require('jit.util').funcinfo
-local memory = require 'torch._memory'
+local memory = require 'torch._tensor.memory'
 local python = require 'torch._python'
 
 local class_of, fail, methods = python.engine.class_of, python.fail, python.engine.tensor_methods

@@ -5,14 +5,13 @@ torch = {}
 package.loaded.torch = torch -- The parts below fill it in.
 
 string.gfind = string.gfind or string.gmatch
-table.unpack = table.unpack or unpack
 
 require 'torch._introspection'
-require 'torch._tensors'
-require 'torch._maths'
-require 'torch._linalg'
-require 'torch._files'
-require 'torch._serialization'
+require 'torch._tensor'
+require 'torch._tensor.maths'
+require 'torch._tensor.linalg'
+require 'torch._file'
+require 'torch._file.serialization'
 require 'torch._packages'
 
 os.exit = require('torch._exit').to_python
@@ -20,7 +19,7 @@ os.exit = require('torch._exit').to_python
 local DESCRIPTORS = {[io.stdin] = 0, [io.stdout] = 1, [io.stderr] = 2}
 
 function torch.isatty(file)
-   return DESCRIPTORS[file] ~= nil and python.import('_host').isatty(DESCRIPTORS[file])
+   return DESCRIPTORS[file] ~= nil and python.import('process').isatty(DESCRIPTORS[file])
 end
 
 -- The collector always knows about tensor memory, and errors need no handlers: scripts may still ask for both.

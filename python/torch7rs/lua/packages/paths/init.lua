@@ -1,6 +1,6 @@
 -- The paths package: file names, directories, and loading files relative to the running one.
 local python = require 'torch._python'
-local system = python.import('_system')
+local system = python.import('system')
 
 local paths = {home = os.getenv('HOME') or os.getenv('USERPROFILE') or '.'}
 

@@ -1,7 +1,7 @@
 -- The sys package: clocks, shell commands and small helpers.
 local python = require 'torch._python'
 local paths = require 'paths'
-local system = python.import('_system')
+local system = python.import('system')
 
 local sys = {
    COLORS = require 'sys.colors',

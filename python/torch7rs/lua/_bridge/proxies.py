@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, MutableMapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
-if TYPE_CHECKING:
-    from .._engine import LuaReference
-    from ._bridge import Bridge
+from ..._engine import LuaReference
+
+
+class Owner(Protocol):
+    """What a proxy needs of the state that its value lives in."""
+
+    helpers: dict[str, LuaReference]
+
+    def call(self, function: LuaReference, *args: object) -> Any: ...
+    def ask(self, helper: str, *args: object) -> Any: ...
+    def unpack(self, array: LuaReference, count: int) -> list[Any]: ...
 
 
 class Value:
@@ -15,10 +23,10 @@ class Value:
 
     __module__ = "torch7rs.lua"
     __slots__ = ("__weakref__", "_bridge", "_reference")
-    _bridge: Bridge
+    _bridge: Owner
     _reference: LuaReference
 
-    def __init__(self, bridge: Bridge, reference: LuaReference) -> None:
+    def __init__(self, bridge: Owner, reference: LuaReference) -> None:
         object.__setattr__(self, "_bridge", bridge)
         object.__setattr__(self, "_reference", reference)
 

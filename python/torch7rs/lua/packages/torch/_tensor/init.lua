@@ -1,9 +1,9 @@
 -- The tensor and storage classes: the engine's methods, and those that deal in Lua's tables and functions.
 local classes = require 'torch._class'
 local ffi = require 'ffi'
-local memory = require 'torch._memory'
+local memory = require 'torch._tensor.memory'
 local python = require 'torch._python'
-local subscripts = require 'torch._subscripts'
+local subscripts = require 'torch._tensor.subscripts'
 
 local engine, fail, torch = python.engine, python.fail, package.loaded.torch
 local methods, type = engine.tensor_methods, type
@@ -86,7 +86,7 @@ for element in pairs(memory.ELEMENT_TYPES) do
       return methods.type(memory.from_table(...), tensor_name)
    end
    define(tensor_name, new_tensor, subscripts.install_on_tensor,
-          methods, shared, tensor, require 'torch._apply', require 'torch._operators')
+          methods, shared, tensor, require 'torch._tensor.apply', require 'torch._tensor.operators')
    define(storage_name, engine.constructors[storage_name], subscripts.install_on_storage,
           engine.storage_methods, shared, storage)
 end

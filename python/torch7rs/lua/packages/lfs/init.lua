@@ -1,7 +1,7 @@
 -- The usual parts of LuaFileSystem, a compiled package that came with Torch7.
 local python = require 'torch._python'
 local paths = require 'paths'
-local system = python.import('_system')
+local system = python.import('system')
 
 lfs = {currentdir = paths.cwd, rmdir = paths.rmdir}
 

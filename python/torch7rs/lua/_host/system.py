@@ -12,7 +12,7 @@ from functools import wraps
 from time import sleep
 from time import time as clock
 
-from .._utils.timer import Timer
+from ..._utils.timer import Timer
 
 __all__ = [
     "absolute",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from os import isatty
 from typing import NoReturn
 
-from .._serial.serialization import atomic_path
-from ._bridge import Opaque
+from ..._serial.serialization import atomic_path
+from .._bridge import Opaque
 
 __all__ = ["begin_saving", "finish_saving", "isatty", "leave"]
 

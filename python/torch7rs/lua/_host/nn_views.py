@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
-from .._engine import LuaError, LuaReference
-from .._serial.objects import List, Object, Table, blank_object, class_for
-from ..nn._core.values import items
-from ._bridge import Opaque
+from ..._engine import LuaError, LuaReference
+from ..._serial.objects import List, Object, Table, blank_object, class_for
+from ...nn._core.values import items
+from .._bridge import Opaque
 
 # Where the `tensorCache` table of Lua's `type` keeps the Python one.
 CONVERTED = "_converted"

@@ -1,6 +1,6 @@
 -- torch.Timer, tic and toc, over the Python ones.
 local python = require 'torch._python'
-local system = python.import('_system')
+local system = python.import('system')
 
 local Timer, blank = require('torch._class').userdata_class('torch.Timer')
 

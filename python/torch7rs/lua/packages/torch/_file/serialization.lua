@@ -1,5 +1,5 @@
 -- readObject and writeObject, and the functions that save to a path, a string or a storage.
-local codec = require 'torch._codec'
+local codec = require 'torch._file.codec'
 local python = require 'torch._python'
 
 local engine, fail, torch = python.engine, python.fail, package.loaded.torch
@@ -51,7 +51,7 @@ local host
 
 function torch.save(path, value, mode, referenced)
    check_options(mode, WRITE_MODES, referenced)
-   host = host or python.import('_host')
+   host = host or python.import('process')
    local pending, temporary = host.begin_saving(check_path(path))
    local saved, problem = pcall(function() using(torch.DiskFile(temporary, 'w'), write, value, mode, referenced) end)
    host.finish_saving(pending, saved)

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from .. import _engine
-from .._engine import LuaReference
-from .._numpy import from_numpy
-from .._serial.objects import BooleanKey, Object
-from ._proxies import Function, Table, Value
+from ... import _engine
+from ..._engine import LuaReference
+from ..._numpy import from_numpy
+from ..._serial.objects import BooleanKey, Object
+from .proxies import Function, Table, Value
 
-_LIBRARY = os.path.join(os.path.dirname(__file__), "_lib")
+_PACKAGES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packages")
 _VALUES_PER_CALL = 2000  # Lua's C stack holds 8000.
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _SHARED = (_engine.Tensor, _engine.Storage, LuaReference, str, bytes, int, float)
@@ -42,7 +42,7 @@ def bundled_source(name: str) -> tuple[bytes, str] | None:
     if all(part.isidentifier() for part in parts):
         stem = "/".join(parts)
         for relative in (f"{stem}.lua", f"{stem}/init.lua"):
-            path = os.path.join(_LIBRARY, relative)
+            path = os.path.join(_PACKAGES, relative)
             if os.path.isfile(path):
                 with open(path, "rb") as file:
                     return file.read(), f"@[torch7rs]/{relative}"
@@ -50,7 +50,7 @@ def bundled_source(name: str) -> tuple[bytes, str] | None:
 
 
 def _exports(module_name: str) -> dict[str, Any]:
-    module = importlib.import_module(f"{__package__}.{module_name}")
+    module = importlib.import_module(f".._host.{module_name}", __package__)
     return {name: getattr(module, name) for name in module.__all__}
 
 

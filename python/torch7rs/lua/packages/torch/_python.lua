@@ -29,7 +29,7 @@ local function results(ok, ...)
 end
 python.results = results
 
--- The names in `__all__` of the module torch7rs.lua.NAME. Exceptions of its functions become string errors.
+-- The names in `__all__` of the module torch7rs.lua._host.NAME. Exceptions of its functions become string errors.
 function python.import(name)
    local module = results(attempt(exports, name))
    for key, value in next, module do

@@ -1,6 +1,6 @@
 -- Makes Lua classes of the Python layers. An instance is a plain table, and its methods run in Python on its fields.
 local python = require 'torch._python'
-local layers = python.import('_nn')
+local layers = python.import('nn')
 local run_method, copy_model = layers.raw_functions()
 local results = python.results
 

@@ -1,0 +1,1 @@
+"""The Python services behind the bundled Lua packages. Lua gets one with `python.import(name)`."""
