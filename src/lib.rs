@@ -25,6 +25,8 @@ pub mod gemm;
 
 pub mod random;
 
+pub mod context;
+
 pub mod ops;
 
 pub mod file;

@@ -6,7 +6,7 @@
 from builtins import float as _float, int as _int, type as _type
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
-from typing import Any, Literal, SupportsIndex as _Index, TypeAlias, overload
+from typing import Any, Literal, ParamSpec, SupportsIndex as _Index, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,6 +14,8 @@ from typing_extensions import Buffer, Self
 
 from ._size import Size
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 _Number: TypeAlias = _float | np.floating[Any] | np.integer[Any]
 _Term: TypeAlias = Tensor | _Number
 _Ints: TypeAlias = Sequence[_Index] | LongStorage
@@ -2114,11 +2116,17 @@ class SizeBase(tuple[int, ...]):
     @overload
     def __getitem__(self, index: slice, /) -> Size: ...
 
+class Context:
+    @staticmethod
+    def separate() -> Context: ...
+    @staticmethod
+    def with_default_type(name: str) -> Context: ...
+    def run(self, function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R: ...
+
 def copy_plain(data: object, dtype: object, /) -> Tensor | None: ...
 
 def from_buffer(source: object, /) -> Tensor: ...
 def overload_table() -> list[dict[str, Any]]: ...
-def override_default_type(name: str | None) -> str | None: ...
 def open_source(source: object, mmap: bool) -> File: ...
 def open_sink(stream: object) -> File: ...
 def load(file: File, mode: str | None, referenced: bool, lists: bool) -> Any: ...

@@ -4,6 +4,7 @@
 pub mod host;
 mod pool;
 mod tasks;
+mod threads;
 
-pub use pool::{cores_in_use, set_threads, threads};
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};
+pub use threads::{Threads, cores_in_use, set_threads, threads};

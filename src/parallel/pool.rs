@@ -4,47 +4,21 @@
 //! has helped keeps watching one job slot for a moment before it goes back to sleep. A job never waits for a helper
 //! to arrive, only for those that did to leave.
 
+use super::threads::cores_in_use;
 use crate::cpu::tuning::SPIN_TIME;
-use crate::error::Result;
 use crate::memory::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-const MAX_THREADS: usize = 1024;
 const THREAD_BYTES: usize = 3 << 20;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-static THREADS: LazyLock<AtomicUsize> = LazyLock::new(|| {
-    let asked = std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
-    AtomicUsize::new(asked.filter(|&count| count > 0).unwrap_or(*CORES).min(MAX_THREADS))
-});
 static POOL: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
 static FORKED: AtomicBool = AtomicBool::new(false);
-
-#[inline]
-pub fn threads() -> usize {
-    THREADS.load(SeqCst)
-}
-
-/// Threads beyond the cores would only take turns, so no more than this many work at once.
-pub fn cores_in_use() -> usize {
-    threads().min(*CORES)
-}
-
-pub fn set_threads(count: i64) -> Result<()> {
-    ensure!(
-        (1..=MAX_THREADS as i64).contains(&count),
-        Value,
-        "the number of threads must be 1 to {MAX_THREADS}, not {count}"
-    );
-    THREADS.store(count as usize, SeqCst);
-    Ok(())
-}
 
 struct Job<'a> {
     share: &'a (dyn Fn(usize) + Sync),
@@ -72,16 +46,16 @@ struct Pool {
     worked_alone: Mutex<Option<Instant>>,
 }
 
-/// The pool, rebuilt after a fork or a change of size. `None` means: work alone.
+/// The pool, rebuilt after a fork or to grow. `None` means: work alone.
 fn pool() -> Option<Arc<Pool>> {
-    let size = threads();
+    let size = cores_in_use();
     // Not waited for: a child process may have inherited it locked.
     let mut current = (0..1000).find_map(|_| POOL.try_lock().ok())?;
     if FORKED.swap(false, SeqCst) {
         // Its threads stayed in the parent, and its locks may be held.
         std::mem::forget(current.take());
     }
-    if current.as_ref().is_none_or(|pool| pool.workers.current_num_threads() != size) {
+    if current.as_ref().is_none_or(|pool| pool.workers.current_num_threads() < size) {
         watch_for_forks();
         // A thread that gets its stack but not its thread-local data aborts, so all start now, while there is room.
         let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}"));

@@ -1,6 +1,6 @@
 //! Independent tasks across the pool. Work is counted in units of one vectorised addition of floats.
 
-use super::{host, pool};
+use super::{host, pool, threads};
 use crate::cpu::tuning::{DETACHED_WORK, PARALLEL_WORK, TASK_WORK, WAKING_WORK};
 use crate::error::Result;
 use crate::memory::Array;
@@ -20,7 +20,7 @@ pub fn is_small(work: usize) -> bool {
 
 #[inline]
 pub fn is_parallel(work: usize) -> bool {
-    !is_small(work) && pool::threads() > 1
+    !is_small(work) && threads::threads() > 1
 }
 
 /// How many of `items` to put in one task, where results do not depend on the grouping.
@@ -30,7 +30,7 @@ pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
     if !is_parallel(work) {
         return items.max(1);
     }
-    let threads = pool::cores_in_use();
+    let threads = threads::cores_in_use();
     let wanted = work / (work / (16 * threads)).clamp(*TASK_WORK.start(), *TASK_WORK.end());
     // Equal tasks, and the same number for each thread.
     items.div_ceil(if wanted < threads { wanted.max(2) } else { wanted / threads * threads })
@@ -92,7 +92,7 @@ struct Share {
 /// A thread walks forwards through a share of its own, and then helps with the others'. So memory is read in long
 /// streams, and repeated calls find the same data in the same core's cache.
 fn share_out(count: usize, work: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    let threads = pool::cores_in_use().min(count);
+    let threads = threads::cores_in_use().min(count);
     let bound = |nth: usize| (nth * count).div_ceil(threads);
     let shares: SmallVec<[_; 4]> =
         (0..threads).map(|nth| Share { next: bound(nth).into(), end: bound(nth + 1) }).collect();
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn every_task_runs_once_while_the_pool_is_resized() {
         for threads in [1, 2, 5, 2] {
-            pool::set_threads(threads).unwrap();
+            threads::set_threads(threads).unwrap();
             for _ in 0..200 {
                 let mut runs = [0u8; 37];
                 each(runs.iter_mut(), usize::MAX, |runs| {

@@ -1,8 +1,8 @@
 //! Python as the codec's host. Lists and dicts are handled here; classes and functions by `torch7rs._serial.codec`.
 
 use super::classes::PyFile;
-use super::operators::Answer;
 use super::values::{self, as_object, foreign};
+use super::wrapper::Answer;
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::file::codec::{self, Description, Head, Host};

@@ -1,18 +1,19 @@
 //! The class `Storage`: a sequence of numbers.
 
-use super::operators::Answer;
-use super::{buffer, data, subscript, tensor, values};
+use super::classes::{PyStorage, PyTensor};
+use super::exchange::{buffer, data};
+use super::tensor::methods::{iterate, text};
+use super::tensor::subscript;
+use super::wrapper::Answer;
+use super::{constructors, values};
+use crate::context::default_type;
 use crate::memory::Storage;
 use crate::ops::copy;
-use crate::registry::default_type;
 use crate::tensor::{Layout, Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use std::ffi::c_int;
-
-#[pyclass(name = "Storage", frozen, subclass, weakref, module = "torch7rs")]
-pub struct PyStorage(pub Storage);
 
 impl PyStorage {
     fn view(&self) -> PyResult<View> {
@@ -32,13 +33,13 @@ impl PyStorage {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, Self>> {
-        Ok(data::new_storage(default_type(), args, kwargs)?.cast_into()?)
+        Ok(constructors::new_storage(default_type(), args, kwargs)?.cast_into()?)
     }
 
     /// Builds a storage of this one's type, from the constructor's arguments.
     #[pyo3(name = "new", signature = (*args, **kwargs))]
     fn of_same_type<'py>(&self, args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> Answer<'py> {
-        data::new_storage(self.0.dtype, args, kwargs)
+        constructors::new_storage(self.0.dtype, args, kwargs)
     }
 
     /// The elements as a list.
@@ -56,13 +57,13 @@ impl PyStorage {
     }
 
     fn __iter__<'py>(storage: &Bound<'py, Self>) -> Answer<'py> {
-        tensor::iterate(storage)
+        iterate(storage)
     }
 
     /// A slice gives a copy, as a list's does.
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Answer<'py> {
         let found = subscript::get(&self.as_vector()?, key)?;
-        let Ok(part) = found.cast::<tensor::PyTensor>() else { return Ok(found) };
+        let Ok(part) = found.cast::<PyTensor>() else { return Ok(found) };
         let elements = copy::converted(&part.get().0.view()?, self.0.dtype)?;
         values::object(key.py(), Storage::over(self.0.dtype, elements.into_parts().0).into())
     }
@@ -87,11 +88,11 @@ impl PyStorage {
     }
 
     fn __str__(&self) -> PyResult<String> {
-        tensor::text(&self.view()?, "Storage", false)
+        text(&self.view()?, "Storage", false)
     }
 
     fn __repr__(&self) -> PyResult<String> {
-        tensor::text(&self.view()?, "Storage", true)
+        text(&self.view()?, "Storage", true)
     }
 
     unsafe fn __getbuffer__(storage: Bound<'_, Self>, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {

@@ -1,7 +1,7 @@
 //! Files over what Python programs hold: paths, bytes and binary streams.
 
-use super::operators::Answer;
-use super::{buffer, classes};
+use super::exchange::buffer;
+use super::wrapper::{Answer, wrap_file};
 use crate::error::Result;
 use crate::file::device::{BLOCK, Bytes, Device, Disk};
 use crate::file::{Access, File, Kind};
@@ -72,7 +72,7 @@ impl Device for Stream {
 }
 
 fn opened(py: Python<'_>, device: impl Device + 'static, access: Access) -> Answer<'_> {
-    classes::wrap_file(py, File::new(Kind::Stream, Some(Box::new(device)), access))
+    wrap_file(py, File::new(Kind::Stream, Some(Box::new(device)), access))
 }
 
 /// A file to read, over a path, bytes or a binary stream.

@@ -1,9 +1,8 @@
 //! Python's objects as the engine's values, and back.
 
-use super::classes::{self, PyFile, PyGenerator};
-use super::storage::PyStorage;
-use super::wrapper::{tensor_in, wrap_tensor};
-use crate::element::Scalar;
+use super::classes::{self, PyFile, PyGenerator, PyStorage};
+use super::wrapper::{self, tensor_in, wrap_tensor};
+use crate::element::{DType, Scalar};
 use crate::memory::probe;
 use crate::value::{Foreign, Value};
 use pyo3::prelude::*;
@@ -22,7 +21,7 @@ impl Foreign for Object {
     }
 
     fn type_name(&self) -> String {
-        crate::python::attached(|py| type_name(self.0.bind(py)))
+        super::gil::attached(|py| type_name(self.0.bind(py)))
     }
 }
 
@@ -215,6 +214,20 @@ fn rare_argument(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     Ok(foreign(object))
 }
 
+/// The tensor type for one of NumPy's kinds and an item size.
+pub fn element_type(kind: char, width: usize) -> Option<DType> {
+    let own_kind = |dtype: DType| {
+        if dtype == DType::Byte {
+            'u'
+        } else if dtype.is_integer() {
+            'i'
+        } else {
+            'f'
+        }
+    };
+    DType::ALL.into_iter().find(|&dtype| dtype.width() == width && own_kind(dtype) == kind)
+}
+
 /// A tensor class, a type name, or anything that NumPy takes for a dtype.
 pub fn dtype(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     static DESCRIBE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -229,7 +242,7 @@ pub fn dtype(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     }
     let described = DESCRIBE.import(py, "numpy", "dtype")?.call1((object,))?;
     let (kind, width) = (described.getattr(intern!(py, "kind"))?, described.getattr(intern!(py, "itemsize"))?);
-    let found = super::buffer::element_type(kind.extract()?, width.extract()?);
+    let found = element_type(kind.extract()?, width.extract()?);
     let Some(dtype) = found else { fail!(Type, "no tensor type matches NumPy's {described}") };
     Ok(Value::Type(dtype))
 }
@@ -273,9 +286,9 @@ pub fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
         Value::Nil => py.None().into_bound(py),
         Value::Bool(flag) => PyBool::new(py, flag).to_owned().into_any(),
         Value::Text(bytes) => text(py, &bytes)?,
-        Value::Storage(storage) => classes::wrap_storage(py, storage)?,
-        Value::Generator(generator) => classes::wrap_generator(py, generator)?,
-        Value::File(file) => classes::wrap_file(py, file)?,
+        Value::Storage(storage) => wrapper::wrap_storage(py, storage)?,
+        Value::Generator(generator) => wrapper::wrap_generator(py, generator)?,
+        Value::File(file) => wrapper::wrap_file(py, file)?,
         Value::Type(dtype) => text(py, format!("torch.{dtype}Tensor").as_bytes())?,
         Value::List(items) => PyList::new(py, all(items)?)?.into_any(),
         Value::Tuple(items) => PyTuple::new(py, all(items)?)?.into_any(),

@@ -3,21 +3,23 @@
 //! pyo3 enrols every object with the cycle collector. A tensor shows it no references, and making and freeing one that way
 //! is a third of a small call, so the typed classes are taken out of it here.
 
-use super::classes::{PyFile, PyGenerator, tensor_class};
-use super::storage::PyStorage;
-use super::subscript;
-use super::tensor::PyTensor;
+use super::classes::{PyFile, PyGenerator, PyStorage, PyTensor, file_instance, storage_instance, tensor_class};
 use crate::element::DType;
-use crate::tensor::Tensor;
+use crate::file::File;
+use crate::memory::Storage;
+use crate::random::Generator;
+use crate::tensor::{Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::type_object::PyTypeInfo;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+pub type Answer<'py> = PyResult<Bound<'py, PyAny>>;
+
 /// The wrapper that `link` leads to, or else the one that `make` builds. Each wrapper's `Drop` clears the link.
 #[inline(always)]
-pub fn unique<'py>(
+fn unique<'py>(
     py: Python<'py>,
     link: *const AtomicPtr<()>,
     make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
@@ -44,6 +46,18 @@ macro_rules! unlink_on_drop {
 }
 unlink_on_drop!(PyTensor.shared, PyStorage.shared, PyFile.shared, PyGenerator);
 
+pub fn wrap_storage(py: Python<'_>, storage: Storage) -> Answer<'_> {
+    unique(py, storage.shared.link(), || storage_instance(py, storage))
+}
+
+pub fn wrap_generator(py: Python<'_>, generator: Generator) -> Answer<'_> {
+    unique(py, generator.link(), || Bound::new(py, PyGenerator(generator)).map(Bound::into_any))
+}
+
+pub fn wrap_file(py: Python<'_>, file: File) -> Answer<'_> {
+    unique(py, file.shared.link(), || file_instance(py, file))
+}
+
 /// An instance of a typed tensor class, as pyo3 lays it out.
 #[repr(C)]
 struct Instance {
@@ -68,6 +82,11 @@ pub fn wrap_tensor(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>>
             Ok(Bound::from_owned_ptr(py, ffi::PyObject_Init(instance.cast(), class)))
         },
     )
+}
+
+#[inline(always)]
+pub fn fresh(py: Python<'_>, view: crate::error::Result<View>) -> Answer<'_> {
+    wrap_tensor(py, Tensor::owning(view?))
 }
 
 unsafe extern "C" fn free_tensor(object: *mut ffi::PyObject) {
@@ -96,15 +115,12 @@ pub fn tensor_in<'a>(object: &'a Bound<'_, PyAny>) -> Option<&'a Tensor> {
 /// Must come before the first tensor is wrapped.
 pub(super) fn adopt_classes(py: Python<'_>) {
     for dtype in DType::ALL {
-        // SAFETY: the class is a heap type, which owns its slot tables, and it has neither instances nor subclasses.
-        let (class, mapping) =
-            unsafe { (&mut *tensor_class(py, dtype), &mut *(*tensor_class(py, dtype)).tp_as_mapping) };
+        // SAFETY: the class is a heap type with neither instances nor subclasses.
+        let class = unsafe { &mut *tensor_class(py, dtype) };
         let layout = (class.tp_basicsize as usize, class.tp_weaklistoffset as usize);
         assert_eq!(layout, (size_of::<Instance>(), offset_of!(Instance, weak_references)), "pyo3's layout has changed");
         class.tp_flags &= !ffi::Py_TPFLAGS_HAVE_GC;
         class.tp_dealloc = Some(free_tensor);
         class.tp_free = Some(ffi::PyObject_Free);
-        mapping.mp_subscript = Some(subscript::get_slot);
-        mapping.mp_ass_subscript = Some(subscript::set_slot);
     }
 }

@@ -8,7 +8,6 @@ pub use twister::{STATE_BYTES, Twister};
 
 use crate::error::Result;
 use crate::memory::Shared;
-use std::sync::LazyLock;
 
 /// Its lock is never held while the host's other threads run.
 pub type Generator = Shared<Box<Twister>>;
@@ -19,9 +18,4 @@ pub fn fresh_seed() -> Result<u64> {
 
 pub fn new_generator() -> Result<Generator> {
     Ok(Shared::new(Box::new(Twister::new(fresh_seed()?))))
-}
-
-pub fn default_generator() -> &'static Generator {
-    static DEFAULT: LazyLock<Generator> = LazyLock::new(|| new_generator().expect("the system gives random seeds"));
-    &DEFAULT
 }

@@ -1,7 +1,8 @@
 //! A matched call: its arguments by position in the signature, and the way its results get back.
 
-use super::Language;
+use super::language::Language;
 use super::signature::{Kind, Signature};
+use crate::context::{default_generator, default_type};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::file::File;
@@ -9,32 +10,10 @@ use crate::memory::Storage;
 use crate::ops::pointwise::arithmetic::{Binary, binary};
 use crate::ops::pointwise::operators::mixed_types;
 use crate::ops::{Dest, Term, copy};
-use crate::random::{Generator, default_generator};
+use crate::random::Generator;
 use crate::tensor::{Dims, MAX_DIMS, Tensor, View};
 use crate::value::Value;
 use smallvec::SmallVec;
-use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-static DEFAULT_TYPE: AtomicUsize = AtomicUsize::new(DType::Double as usize);
-
-thread_local! {
-    /// While Python code works for a Lua state, which has a default type of its own.
-    static OVERRIDE: Cell<Option<DType>> = const { Cell::new(None) };
-}
-
-pub fn default_type() -> DType {
-    OVERRIDE.get().unwrap_or_else(|| DType::ALL[DEFAULT_TYPE.load(Relaxed)])
-}
-
-/// For this thread alone. Returns the override that was in force.
-pub fn override_default_type(dtype: Option<DType>) -> Option<DType> {
-    OVERRIDE.replace(dtype)
-}
-
-pub(super) fn set_default_type(dtype: DType) {
-    DEFAULT_TYPE.store(dtype as usize, Relaxed);
-}
 
 pub struct Call<'a> {
     signature: &'a Signature,
@@ -47,12 +26,15 @@ pub struct Call<'a> {
 }
 
 fn named_type(value: &Value) -> Result<DType> {
-    let name = match value {
-        Value::Type(dtype) => return Ok(*dtype),
-        Value::Text(name) => String::from_utf8_lossy(name),
+    match value {
+        Value::Type(dtype) => Ok(*dtype),
+        Value::Text(name) => tensor_type_named(&String::from_utf8_lossy(name)),
         _ => unreachable!("the matcher has checked the kind"),
-    };
-    DType::of_class(&name, "Tensor")
+    }
+}
+
+pub fn tensor_type_named(name: &str) -> Result<DType> {
+    DType::of_class(name, "Tensor")
         .ok_or_else(|| error!(Value, "{name:?} is not a tensor type such as \"torch.FloatTensor\""))
 }
 
@@ -307,8 +289,8 @@ impl<'a> Call<'a> {
         named_type(self.get(nth))
     }
 
-    pub fn generator(&self, nth: usize) -> &Generator {
-        if let Value::Generator(generator) = self.get(nth) { generator } else { default_generator() }
+    pub fn generator(&self, nth: usize) -> Generator {
+        if let Value::Generator(generator) = self.get(nth) { generator.clone() } else { default_generator() }
     }
 
     #[inline]

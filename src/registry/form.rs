@@ -1,6 +1,6 @@
 //! One bit for each sort of value that parameters tell apart.
 
-use super::Language;
+use super::language::Language;
 use crate::element::{DType, Scalar};
 use crate::value::Value;
 

@@ -1,14 +1,21 @@
 //! Finds the overload that a call's arguments fit. Nothing here allocates unless the call fails.
 
 use super::call::{Call, common_type};
+use super::entry::{Entry, Run, Style};
 use super::form::{INT, LONG_STORAGE, OTHER_STORAGE, form};
+use super::language::Language;
 use super::signature::{Kind, Parameter, Signature};
-use super::{Function, Language, Style};
 use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 use crate::value::Value;
 
 const MAX_PARAMETERS: usize = 10;
+
+pub struct Function {
+    pub name: &'static str,
+    pub entry: &'static Entry,
+    pub overloads: Vec<(Signature, Run)>,
+}
 
 pub struct Arguments<'a> {
     pub language: Language,

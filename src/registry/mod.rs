@@ -2,61 +2,21 @@
 //! none, docstrings, stubs and the API reference. The shift between counting from 0 and from 1 happens here.
 
 mod call;
+mod entry;
 mod form;
+mod language;
 mod matcher;
 pub mod signature;
 mod table;
 
-pub use call::{Call, default_type, override_default_type};
-pub use matcher::Arguments;
+pub use call::{Call, tensor_type_named};
+pub use entry::{Entry, Style};
+pub use language::Language;
+pub use matcher::{Arguments, Function};
 pub use table::tensors::{new_view, view_or_element};
 
-use crate::error::Result;
-use crate::value::Value;
 use signature::Signature;
 use std::sync::LazyLock;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    Python,
-    /// Counts from 1, and truncates numbers that Python refuses.
-    Lua,
-}
-
-/// Where a name appears.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Style {
-    /// A function, and a tensor method whose receiver is the first argument.
-    Shared,
-    /// A function, and a tensor method whose receiver is the result and, if no other is given, the first tensor.
-    InPlace,
-    Function,
-    Method,
-    StorageMethod,
-    FileMethod,
-    GeneratorMethod,
-    /// Builds the class of this name. Tensors and storages get their type as the first argument.
-    Constructor,
-    /// A kernel for `nn`'s layers.
-    Layer,
-}
-
-type Run = fn(&Call<'_>) -> Result<Value>;
-
-/// One row of the table. [`signature`] describes the notation of the overloads.
-pub struct Entry {
-    pub style: Style,
-    /// The name, then any aliases.
-    names: &'static str,
-    pub doc: &'static str,
-    overloads: &'static [(&'static str, Run)],
-}
-
-pub struct Function {
-    pub name: &'static str,
-    pub entry: &'static Entry,
-    pub overloads: Vec<(Signature, Run)>,
-}
 
 pub fn functions() -> &'static [Function] {
     static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {

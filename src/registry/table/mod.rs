@@ -11,19 +11,10 @@ mod reductions;
 mod storages;
 pub(super) mod tensors;
 
-use super::{Entry, Run, Style};
+use super::entry::{Entry, entry};
 
 #[rustfmt::skip]
 pub(super) static ALL: &[&[Entry]] = &[
     tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
 ];
-
-const fn entry(
-    style: Style,
-    names: &'static str,
-    doc: &'static str,
-    overloads: &'static [(&'static str, Run)],
-) -> Entry {
-    Entry { style, names, doc, overloads }
-}

@@ -13,14 +13,14 @@ use crate::value::Value;
 
 /// The arguments `x, generator`.
 fn fill(c: &Call<'_>, law: Law) -> Result<Value> {
-    c.done(sample::fill(&c.view(0)?, law, c.generator(1)))
+    c.done(sample::fill(&c.view(0)?, law, &c.generator(1)))
 }
 
 /// The argument `generator`.
 fn one(c: &Call<'_>, law: Law) -> Result<Value> {
     Ok(match law.checked()? {
-        Law::Integer { .. } | Law::Bernoulli { .. } | Law::Geometric { .. } => law.one::<i64>(c.generator(0)).into(),
-        _ => law.one::<f64>(c.generator(0)).into(),
+        Law::Integer { .. } | Law::Bernoulli { .. } | Law::Geometric { .. } => law.one::<i64>(&c.generator(0)).into(),
+        _ => law.one::<f64>(&c.generator(0)).into(),
     })
 }
 
@@ -29,7 +29,7 @@ fn new(c: &Call<'_>, dtype: DType, size: usize, law: Law) -> Result<Value> {
     let sizes = c.sizes(size)?;
     c.reserve(0, &sizes)?;
     let out = c.dest().strided(dtype, &sizes)?;
-    c.give(sample::fill(&out, law, c.generator(0)).map(|()| out))
+    c.give(sample::fill(&out, law, &c.generator(0)).map(|()| out))
 }
 
 fn new_real(c: &Call<'_>, law: Law) -> Result<Value> {
@@ -177,7 +177,7 @@ pub static TABLE: &[Entry] = &[
         &[
             ("x, generator:generator?, p:number=0.5 => self", |c| fill(c, Law::Bernoulli { p: c.real(2) })),
             ("x, generator:generator?, p:any => self", |c| {
-                c.done(sample::bernoulli_each(&c.view(0)?, &c.view(2)?, c.generator(1)))
+                c.done(sample::bernoulli_each(&c.view(0)?, &c.view(2)?, &c.generator(1)))
             }),
             ("generator:generator?, p:number=0.5 => int", |c| one(c, Law::Bernoulli { p: c.real(1) })),
         ],
@@ -214,7 +214,7 @@ pub static TABLE: &[Entry] = &[
         &[("generator:generator?, n:count, dtype:dtype? -> new", |c| {
             between(c, c.dtype, 0, c.int(1).saturating_sub(1).max(0))?;
             c.reserve(0, &[c.count(1)?])?;
-            c.give(sample::permutation(c.dtype, c.count(1)?, c.base(), c.generator(0)))
+            c.give(sample::permutation(c.dtype, c.count(1)?, c.base(), &c.generator(0)))
         })],
     ),
     entry(
@@ -224,7 +224,7 @@ pub static TABLE: &[Entry] = &[
         &[("generator:generator?, weights, num_samples:count, replacement:flag=false -> indices", |c| {
             let (weights, count) = (c.view(1)?, c.count(2)?);
             c.reserve(0, &[weights.sizes().split_last().map_or(&[][..], |(_, rows)| rows), &[count]].concat())?;
-            c.give(sample::multinomial(&weights, count, c.flag(3), c.generator(0)))
+            c.give(sample::multinomial(&weights, count, c.flag(3), &c.generator(0)))
         })],
     ),
     entry(
@@ -239,7 +239,7 @@ pub static TABLE: &[Entry] = &[
         "Fills output with positions drawn from the tables of multinomialAliasSetup.",
         &[("output:longs, generator:generator?, state:pair => self", |c| match c.list(2) {
             [Value::Tensor(aliases), Value::Tensor(kept)] if aliases.dtype == DType::Long => {
-                c.done(sample::alias_draw(&c.view(0)?, &aliases.view()?, &kept.view()?, c.base(), c.generator(1)))
+                c.done(sample::alias_draw(&c.view(0)?, &aliases.view()?, &kept.view()?, c.base(), &c.generator(1)))
             }
             _ => fail!(Value, "the state must be what multinomialAliasSetup returned"),
         })],

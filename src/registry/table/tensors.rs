@@ -1,12 +1,13 @@
 //! Building, describing, converting and viewing tensors.
 
 use super::entry;
+use crate::context::default_type;
 use crate::element::{DType, Scalar};
 use crate::error::{Result, position, wrapped_position};
 use crate::memory::Storage;
 use crate::ops::copy;
 use crate::registry::Style::{Constructor, Method, Shared};
-use crate::registry::{Call, Entry, default_type};
+use crate::registry::{Call, Entry};
 use crate::tensor::{Dims, Layout, Tensor};
 use crate::value::Value;
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from ... import nn
-from ..._engine import LuaReference, Tensor, override_default_type
+from ..._engine import Context, LuaReference, Tensor
 from ..._models import MODEL_PACKAGES
 from ..._serial.objects import List, Object, _registry, class_for
 from ...nn._core.errors import first_position
@@ -138,16 +137,6 @@ _ADAPTERS: dict[str, tuple[Any, Callable[..., Any]]] = {
 }
 
 
-@contextmanager
-def _default_type(name: str) -> Iterator[None]:
-    """Constructors make tensors of Python's default type, and each Lua state has its own."""
-    previous = override_default_type(name)
-    try:
-        yield
-    finally:
-        override_default_type(previous)
-
-
 def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, *given: Any) -> Any:
     cls: Any = class_for(class_name)
     module, args = call.to_python(receiver), [call.to_python(value) for value in given]
@@ -161,8 +150,8 @@ def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, 
     if method in _ADAPTERS and issubclass(cls, _ADAPTERS[method][0]):
         return _ADAPTERS[method][1](cls, module, *args)
     if method == "__init__":
-        with _default_type(*call.ask("default_type")):
-            return _call_as_lua(cls.__init__, module, args)
+        # Constructors make tensors of the default type, and each Lua state has its own.
+        return Context.with_default_type(*call.ask("default_type")).run(_call_as_lua, cls.__init__, module, args)
     return _call_as_lua(getattr(cls, method), module, args)
 
 

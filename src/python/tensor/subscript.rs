@@ -1,11 +1,15 @@
 //! Python's subscripts on tensors.
 
-use super::operators::{Answer, fresh, term};
-use super::tensor::PyTensor;
-use super::{buffer, data, values, wrapper};
+use super::operators::term;
 use crate::element::{DType, Scalar};
 use crate::ops::Term;
 use crate::ops::index::subscript;
+use crate::python::calls::guarded;
+use crate::python::classes::{PyTensor, tensor_class};
+use crate::python::exchange::{buffer, data};
+use crate::python::gil::attached;
+use crate::python::values;
+use crate::python::wrapper::{self, Answer, fresh};
 use crate::registry::view_or_element;
 use crate::tensor::{Key, Layout, Tensor, clipped};
 use crate::value::Value;
@@ -78,7 +82,7 @@ fn key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
     if object.is_none() {
         return Ok(Key::NewAxis);
     }
-    if object.is_instance_of::<PyEllipsis>() { Ok(Key::Ellipsis) } else { super::attached(|_| rare_key(object)) }
+    if object.is_instance_of::<PyEllipsis>() { Ok(Key::Ellipsis) } else { attached(|_| rare_key(object)) }
 }
 
 fn rare_key(object: &Bound<'_, PyAny>) -> PyResult<Key> {
@@ -139,13 +143,13 @@ fn element<P>(parts: &[P], int: impl Fn(&P) -> Option<i64>, layout: &Layout) -> 
 }
 
 /// `x[key]` as a bare slot: for an element or a slice, pyo3's wrapper costs as much as the work.
-pub unsafe extern "C" fn get_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
+unsafe extern "C" fn get_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
     // SAFETY: CPython calls the slot with the GIL held, a tensor, and a key that both outlive the call.
     let (x, key) = unsafe {
         let py = Python::assume_attached();
         (Borrowed::from_ptr(py, x).cast_unchecked::<PyTensor>(), Borrowed::from_ptr(py, key))
     };
-    super::functions::guarded(key.py(), "a subscript", || get(&x.get().0, &key))
+    guarded(key.py(), "a subscript", || get(&x.get().0, &key))
 }
 
 #[inline(always)]
@@ -191,7 +195,7 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
             return get_row(py, x, index);
         }
         if keys.iter().any(Key::picks) {
-            return super::attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
+            return attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
         }
         let int = |key: &Key| if let Key::Index(index) = key { Some(*index) } else { None };
         if keys.iter().all(|key| int(key).is_some())
@@ -209,7 +213,7 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
 }
 
 /// `x[key] = value` as a bare slot, which stores a plain number in an element and leaves all else to `__setitem__`.
-pub unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject, value: *mut ffi::PyObject) -> c_int {
+unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject, value: *mut ffi::PyObject) -> c_int {
     // SAFETY: as for `get_slot`. The value is null for `del`, and the base class has `__setitem__`.
     unsafe {
         let py = Python::assume_attached();
@@ -233,4 +237,14 @@ pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -
         return Ok(());
     }
     with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))
+}
+
+/// Gives the typed classes the bare slots.
+pub fn install_slots(py: Python<'_>) {
+    for dtype in DType::ALL {
+        // SAFETY: the class is a heap type, which owns its slot tables, and it has neither instances nor subclasses.
+        let mapping = unsafe { &mut *(*tensor_class(py, dtype)).tp_as_mapping };
+        mapping.mp_subscript = Some(get_slot);
+        mapping.mp_ass_subscript = Some(set_slot);
+    }
 }

@@ -4,6 +4,7 @@ use super::buffer;
 use crate::element::DType;
 use crate::memory::Export;
 use crate::ops::copy;
+use crate::python::values;
 use crate::tensor::{Dims, Layout, MAX_DIMS, View};
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
@@ -184,7 +185,7 @@ fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Option<View>> {
             tensor.ndim
         );
         let kind = KINDS.get(usize::from(tensor.code)).filter(|_| tensor.lanes == 1 && tensor.bits % 8 == 0);
-        let Some(dtype) = kind.and_then(|&kind| buffer::element_type(kind, usize::from(tensor.bits / 8))) else {
+        let Some(dtype) = kind.and_then(|&kind| values::element_type(kind, usize::from(tensor.bits / 8))) else {
             fail!(
                 Type,
                 "no tensor type has DLPack's type code {} (bool is 6) with {} bits: convert the array first",
@@ -231,7 +232,7 @@ pub fn from_dlpack<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>
         fail!(
             Type,
             "from_dlpack needs an object with __dlpack__ or an unused capsule, not {}",
-            super::values::type_name(array)
+            values::type_name(array)
         )
     };
     buffer::shared_tensor(py, view)

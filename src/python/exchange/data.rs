@@ -1,18 +1,17 @@
 //! Nested lists and arrays to tensors, and tensors to lists.
 
-use super::classes::{Args, Kwargs, construct};
-use super::operators::fresh;
-use super::{buffer, values};
+use super::buffer;
+use crate::context::default_type;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
-use crate::memory::Storage;
 use crate::ops::copy;
 use crate::ops::reduce::statistics;
-use crate::registry::default_type;
+use crate::python::values;
+use crate::python::wrapper::fresh;
 use crate::tensor::{Dims, MAX_DIMS, Shape, View};
 use crate::value::Value;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyList, PyRange, PyTuple};
+use pyo3::types::{PyFloat, PyList, PyRange, PyTuple};
 
 enum Level<'py> {
     Number(Scalar),
@@ -128,38 +127,6 @@ pub fn copy_plain<'py>(data: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> P
         return Ok(None);
     };
     fresh(data.py(), Ok(out)).map(Some)
-}
-
-/// The only argument, if it is data to copy.
-fn data_argument<'py>(args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let ([data], None) = (args.as_slice(), kwargs) else { return Ok(None) };
-    let is_listed =
-        data.is_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>() || data.is_instance_of::<PyRange>();
-    let is_array =
-        || PyResult::Ok(buffer::is_exporter(data) && matches!(values::single(data)?, None | Some(Value::Text(_))));
-    Ok((is_listed || is_array()?).then(|| data.clone()))
-}
-
-pub fn new_tensor<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
-    let Some(data) = data_argument(args, kwargs)? else { return construct("Tensor", Some(dtype), args, kwargs) };
-    if let Ok(tuple) = data.cast_exact::<PyTuple>()
-        && !tuple.is_empty()
-        && tuple.iter().all(|item| item.is_instance_of::<PyInt>())
-    {
-        let listed = tuple.iter().take(MAX_DIMS).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-        fail!(
-            Type,
-            "a tuple of ints could be sizes or data: write {dtype}Tensor({listed}) for sizes, or {dtype}Tensor([{listed}]) for data"
-        );
-    }
-    fresh(args.py(), Ok(copied(dtype, &data)?))
-}
-
-pub fn new_storage<'py>(dtype: DType, args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
-    let Some(data) = data_argument(args, kwargs)? else { return construct("Storage", Some(dtype), args, kwargs) };
-    let elements = copied(dtype, &data)?;
-    ensure!(elements.ndim() <= 1, Value, "a storage takes a flat list, not one of size {}", elements.shape());
-    values::object(args.py(), Storage::over(dtype, elements.into_parts().0).into())
 }
 
 pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {

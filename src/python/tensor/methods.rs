@@ -4,22 +4,22 @@
     reason = "pyo3's generated code, which the lint sees once it has passed through a macro of ours"
 )]
 
-use super::operators::{self, Answer, fresh};
-use super::{buffer, data, dlpack, size, subscript, values};
+use super::{operators, size, subscript};
+use crate::context::default_type;
 use crate::ops::pointwise::arithmetic::Binary;
 use crate::ops::pointwise::functions::{Unary, unary};
 use crate::ops::{Dest, copy};
-use crate::registry::default_type;
+use crate::python::classes::PyTensor;
+use crate::python::exchange::{buffer, data, dlpack};
+use crate::python::wrapper::{Answer, fresh};
+use crate::python::{constructors, values};
+use crate::tensor::View;
 use crate::tensor::print::{Style, to_text};
-use crate::tensor::{Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use std::ffi::c_int;
-
-#[pyclass(name = "Tensor", frozen, subclass, weakref, module = "torch7rs")]
-pub struct PyTensor(pub Tensor);
 
 /// Calls `function` with one element of each tensor, and stores in the first what it returns.
 fn visit<'py>(
@@ -117,13 +117,13 @@ with_operators! {
     #[new]
     #[pyo3(signature = (*args, **kwargs))]
     fn of_default_type<'py>(args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> PyResult<Bound<'py, Self>> {
-        Ok(data::new_tensor(default_type(), args, kwargs)?.cast_into()?)
+        Ok(constructors::new_tensor(default_type(), args, kwargs)?.cast_into()?)
     }
 
     /// Builds a tensor of this one's type, from the constructor's arguments.
     #[pyo3(name = "new", signature = (*args, **kwargs))]
     fn of_same_type<'py>(&self, args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> Answer<'py> {
-        data::new_tensor(self.0.dtype, args, kwargs)
+        constructors::new_tensor(self.0.dtype, args, kwargs)
     }
 
     /// The sizes, as a tuple; `(0,)` for the empty tensor.

@@ -1,9 +1,10 @@
 //! The buffer protocol, in both directions.
 
-use super::values;
 use crate::element::DType;
 use crate::memory::{Array, Buffer, Export, Storage};
 use crate::ops::copy;
+use crate::python::values::element_type;
+use crate::python::wrapper::wrap_tensor;
 use crate::tensor::{Dims, Layout, Tensor, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -76,20 +77,6 @@ pub unsafe fn release(view: *mut ffi::Py_buffer) {
 pub fn is_exporter(object: &Bound<'_, PyAny>) -> bool {
     // SAFETY: this only looks at the object's type.
     unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) == 1 }
-}
-
-/// The tensor type for one of NumPy's kinds and an item size.
-pub fn element_type(kind: char, width: usize) -> Option<DType> {
-    let own_kind = |dtype: DType| {
-        if dtype == DType::Byte {
-            'u'
-        } else if dtype.is_integer() {
-            'i'
-        } else {
-            'f'
-        }
-    };
-    DType::ALL.into_iter().find(|&dtype| dtype.width() == width && own_kind(dtype) == kind)
 }
 
 /// Another library's memory as a view. Strides are in bytes.
@@ -259,7 +246,7 @@ pub fn shared_tensor(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyAny>> {
     let (dtype, (buffer, layout)) = (view.dtype(), view.into_parts());
     let tensor =
         if layout.count() == 0 { Tensor::empty(dtype) } else { Tensor::over(Storage::over(dtype, buffer), layout) };
-    values::object(py, tensor.into())
+    wrap_tensor(py, tensor)
 }
 
 /// A tensor that shares a writable buffer's memory.

@@ -1,6 +1,8 @@
 //! The parts of `Size` that are used too often to be written in Python: making one, and taking an item.
 
-use super::operators::Answer;
+use crate::python::calls::guarded;
+use crate::python::gil::attached;
+use crate::python::wrapper::Answer;
 use crate::tensor::Layout;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -30,7 +32,7 @@ unsafe extern "C" fn item(sizes: *mut ffi::PyObject, key: *mut ffi::PyObject) ->
             return found;
         }
         let part = Bound::from_owned_ptr(py, found);
-        super::attached(|_| super::functions::guarded(py, "a subscript", || class(py)?.call1((part,))))
+        attached(|_| guarded(py, "a subscript", || class(py)?.call1((part,))))
     }
 }
 

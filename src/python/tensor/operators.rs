@@ -1,8 +1,5 @@
 //! Python's operators on tensors.
 
-use super::tensor::PyTensor;
-use super::values;
-use super::wrapper::{tensor_in, wrap_tensor};
 use crate::element::{DType, Scalar};
 use crate::ops::linalg::product;
 use crate::ops::pointwise::arithmetic::Binary;
@@ -10,16 +7,12 @@ use crate::ops::pointwise::compare::{Comparison, compare};
 use crate::ops::pointwise::operators;
 use crate::ops::reduce::statistics;
 use crate::ops::{Dest, Term};
-use crate::tensor::{Tensor, View};
+use crate::python::classes::PyTensor;
+use crate::python::values;
+use crate::python::wrapper::{Answer, fresh, tensor_in};
+use crate::tensor::Tensor;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
-
-pub type Answer<'py> = PyResult<Bound<'py, PyAny>>;
-
-#[inline(always)]
-pub fn fresh(py: Python<'_>, view: crate::error::Result<View>) -> Answer<'_> {
-    wrap_tensor(py, Tensor::owning(view?))
-}
 
 fn declined(py: Python<'_>) -> Answer<'_> {
     Ok(py.NotImplemented().into_bound(py))

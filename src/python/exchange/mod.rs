@@ -1,0 +1,5 @@
+//! Elements to and from Python's lists and other libraries' arrays.
+
+pub mod buffer;
+pub mod data;
+pub mod dlpack;

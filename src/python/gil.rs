@@ -1,0 +1,21 @@
+//! The GIL, and what the engine asks of Python during long work.
+
+use crate::parallel::host;
+use pyo3::prelude::*;
+
+/// The engine's workers, and work nested in detached work, do not hold the GIL.
+fn holds_gil() -> bool {
+    // SAFETY: this may be called from any thread at any time.
+    unsafe { pyo3::ffi::PyGILState_Check() == 1 }
+}
+
+/// Like `Python::attach`, and also works in a `__del__` while the interpreter shuts down.
+pub(crate) fn attached<R>(run: impl for<'py> FnOnce(Python<'py>) -> R) -> R {
+    // SAFETY: the engine only runs inside calls from Python, so the interpreter exists.
+    unsafe { Python::attach_unchecked(run) }
+}
+
+pub const HOST: host::Host = host::Host {
+    detach: |work| if holds_gil() { attached(|py| py.detach(work)) } else { work() },
+    check_interrupt: || if holds_gil() { Ok(attached(|py| py.check_signals())?) } else { Ok(()) },
+};

@@ -1,0 +1,6 @@
+//! Python's syntax and protocols on tensors.
+
+pub mod methods;
+mod operators;
+pub mod size;
+pub mod subscript;
