@@ -1,5 +1,6 @@
 """Torch7's `nn`: layers, containers and criterions that keep their state in the fields Torch7 saves."""
 
+from torch7rs.graph._compiled import compile
 from torch7rs.nn import init, tables
 from torch7rs.nn._containers.branches import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
 from torch7rs.nn._containers.container import Container, Sequential
@@ -332,6 +333,7 @@ __all__ = [
     "VolumetricMaxPooling",
     "VolumetricMaxUnpooling",
     "VolumetricReplicationPadding",
+    "compile",
     "gModule",
     "init",
     "missing_classes",

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import LongStorage, Tensor, cat
 from torch7rs._serial.objects import List, register_class
+from torch7rs.graph import Builder, largest
 from torch7rs.nn._containers.container import Router, Step
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import Value, axis, describe, entries, is_table, items, sum_nested, wrong_shape
+from torch7rs.nn._core.values import AnyTensor, Value, axis, describe, entries, is_table, items, sum_nested, wrong_shape
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -29,6 +30,9 @@ class _Branches(Router):
     def _join(self, outputs: list[Value]) -> Value:
         return outputs
 
+    def _lower_join(self, graph: Builder, outputs: list[Value]) -> Value:
+        return outputs
+
     def _split(self, gradOutput: Value, outputs: list[Value]) -> Sequence[Value]:
         """Each child's share of `gradOutput`."""
         return entries(gradOutput, len(outputs), "gradients")
@@ -37,6 +41,10 @@ class _Branches(Router):
         inputs = self._inputs(input)
         modules = self._children()
         return self._join([self._run(index, modules[index], x) for index, x in enumerate(inputs)])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        modules = self._children()
+        return self._lower_join(graph, [graph.call(modules[i], x) for i, x in enumerate(self._inputs(input))])
 
     def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:
         inputs = self._inputs(input)
@@ -113,6 +121,13 @@ class MapTable(ParallelTable):
             self.resize(len(inputs))
         return inputs
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        clones, module = self._children(), self._fields["module"]
+        return [
+            graph.call(clones[i] if i < len(clones) else module, x)
+            for i, x in enumerate(entries(input, None, "inputs"))
+        ]
+
     def updateParameters(self, learningRate: float) -> None:
         for module in self._members()[: 1 if self._get("shared") else None]:
             module.updateParameters(learningRate)
@@ -136,12 +151,15 @@ class _Joining(_Branches):
     def _axis(self, outputs: list[Value]) -> int:
         if not outputs:
             raise ValueError("there are no modules to run")
-        if not all(isinstance(y, Tensor) and y.dim() == outputs[0].dim() for y in outputs):
+        if not all(isinstance(y, AnyTensor) and y.dim() == outputs[0].dim() for y in outputs):
             raise ValueError(f"the modules must give tensors of equally many dimensions, but gave {describe(outputs)}")
         return axis(outputs[0], self._fields[self._along])
 
     def _join(self, outputs: list[Value]) -> Value:
         return cat(outputs, self._axis(outputs))
+
+    def _lower_join(self, graph: Builder, outputs: list[Value]) -> Value:
+        return graph.concat(outputs, self._axis(outputs))
 
     def _joined_shape(self, outputs: list[Value], dim: int) -> tuple[int, ...]:
         sizes = zip(*(y.shape for y in outputs), strict=True)
@@ -180,6 +198,14 @@ class DepthConcat(Concat):
         for window, y in zip(self._split(joined, outputs), outputs, strict=True):
             window.copy(y)
         return joined
+
+    def _lower_join(self, graph: Builder, outputs: list[Value]) -> Value:
+        dim, padded = self._axis(outputs), []
+        shape = [largest(*sizes) for sizes in zip(*(y.shape for y in outputs), strict=True)]
+        for y in outputs:
+            spare = [0 if d == dim else shape[d] - size for d, size in enumerate(y.shape)]
+            padded.append(graph.pad(y, [n // 2 for n in spare], [n - n // 2 for n in spare]))
+        return graph.concat(padded, dim)
 
 
 @register_class("nn.Parallel")

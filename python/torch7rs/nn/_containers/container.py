@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import Object, register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.errors import child_position, locate
 from torch7rs.nn._core.module import Module, as_module
@@ -191,6 +192,11 @@ class Sequential(Router):
     def _forward(self, input: Value) -> Value:
         for index, module in enumerate(self._children()):
             input = self._run(index, module, input)
+        return input
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        for module in self._children():
+            input = graph.call(module, input)
         return input
 
     def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch7rs._serial.objects import List, Table, register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Router, Step
 from torch7rs.nn._core.errors import child_position
 from torch7rs.nn._core.nodes import Node, fed_by, feed, graph_fields, postorder, sources_of
@@ -80,6 +81,13 @@ class gModule(Router):
         return ((self._position(i), data["module"]) for i, data in enumerate(self._steps()) if "module" in data)
 
     def _forward(self, input: Value) -> Value:
+        return self._flow(input, None)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._flow(input, graph)
+
+    def _flow(self, input: Value, graph: Builder | None) -> Value:
+        """Take the input through the nodes, whose modules run, or are lowered into `graph`."""
         start = self._fields["innode"]["data"]
         values: dict[Any, Value] = {}
         for index, data in enumerate(self._steps()):
@@ -87,19 +95,22 @@ class gModule(Router):
             if not all(source in values for source in sources):
                 raise ValueError(f"{child_position(index, 'forwardnodes')} comes before one of its sources")
             arguments = [input] if data is start else [values[source] for source in sources]
-            data["input"] = List(arguments)
-            values[data] = self._evaluate(index, data, _bare(arguments))
+            if graph is None:
+                data["input"] = List(arguments)
+            values[data] = self._evaluate(index, data, _bare(arguments), graph)
         end = self._fields["outnode"]["data"]
         if end not in values:
             raise ValueError("outnode is not among forwardnodes")
         return values[end]
 
-    def _evaluate(self, index: int, data: Any, value: Value) -> Value:
+    def _evaluate(self, index: int, data: Any, value: Value, graph: Builder | None) -> Value:
         if (selected := data.get("selectindex")) is not None:
             if selected < 1:
                 raise ValueError(f"selectindex counts from 1, but is {selected}")
             return entries(value, selected, "values")[selected - 1]
-        if "module" in data:
+        if "module" in data and graph is not None:
+            value = graph.call(data["module"], value, data.get("annotations", {}).get("name"))
+        elif "module" in data:
             value = self._run(index, data["module"], value)
         if (count := data.get("nSplitOutputs")) is not None and len(entries(value, None, "values")) != count:
             raise ValueError(f"expected a list of {count} values, got {describe(value)}")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import List, register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Router, Step
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.module import Module
@@ -25,6 +26,9 @@ class _Wrapper(Router):
 
     def _forward(self, input: Value) -> Value:
         return self._run(0, self._inner(), input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.call(self._inner(), input)
 
     def _propagate(self, input: Value, gradOutput: Value, step: Step) -> Value:
         return self._step(step, 0, self._inner(), input, gradOutput)
@@ -61,8 +65,14 @@ class Bottle(Decorator):
         return tuple(input.shape[: extra + 1]) if extra > 0 else ()
 
     def _forward(self, input: Value) -> Value:
+        return self._around(super()._forward, input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._around(lambda x: graph.call(self._inner(), x), input)
+
+    def _around(self, run: Callable[[Value], Value], input: Value) -> Value:
         leading = self._leading(input)
-        output = super()._forward(_merged(input, leading))
+        output = run(_merged(input, leading))
         if not leading:
             return output
         if output.dim() != self._fields["nOutputDim"] or output.size(0) % prod(leading[:-1]):

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch7rs as t7
 from torch7rs._engine import LongTensor, Tensor
-from torch7rs.nn._core.values import Value, describe, is_table, items, reshaped, wrong_shape
+from torch7rs.nn._core.values import AnyTensor, Value, describe, is_table, items, reshaped, wrong_shape
 
 
 class LabelError(IndexError, ValueError):
@@ -18,7 +18,7 @@ class LabelError(IndexError, ValueError):
 def tensors(input: Value, count: int | None = None) -> Sequence[Tensor]:
     """The tensors of a list input: exactly `count` of them, or else at least one."""
     found = items(input) if is_table(input) else ()
-    if not found or count not in (None, len(found)) or not all(isinstance(x, Tensor) for x in found):
+    if not found or count not in (None, len(found)) or not all(isinstance(x, AnyTensor) for x in found):
         raise TypeError(f"expected a list of {count or 'one or more'} tensors, got {describe(input)}")
     return found
 

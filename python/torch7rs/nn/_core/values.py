@@ -7,9 +7,12 @@ from itertools import count, takewhile
 from typing import Any, TypeAlias
 
 from torch7rs._engine import DoubleTensor, FloatTensor, LongTensor, Tensor
+from torch7rs.graph import Variable, example
 
 # A tensor, a number or a table of those. A table is a list, a `Table` or a proxy of a Lua table.
 Value: TypeAlias = Any
+# Checks of an input serve `lower` too, where variables stand for the tensors.
+AnyTensor: TypeAlias = Tensor | Variable
 
 
 def is_table(value: Value) -> bool:
@@ -32,9 +35,9 @@ def items(table: Value) -> Sequence[Any]:
 
 def entries(value: Value, count: int | None, what: str) -> Sequence[Any]:
     """The first `count` items of a table, or all. As in Lua, a tensor may stand for the list of its slices."""
-    if not (isinstance(value, Tensor) or is_table(value)):
+    if not (isinstance(value, AnyTensor) or is_table(value)):
         raise TypeError(f"expected a list of {what}, got {describe(value)}")
-    found = list(value) if isinstance(value, Tensor) else items(value)
+    found = list(value) if isinstance(value, AnyTensor) else items(value)
     if count is not None and len(found) < count:
         raise ValueError(f"expected a list of {count} {what}, got {describe(value)}")
     return found[:count]
@@ -102,19 +105,24 @@ def axis(x: Tensor, dimension: int, sample_dims: int | None = None) -> int:
     return found
 
 
+def example_of(x: Variable) -> Value:
+    """`x` with the example's sizes, on which a layer can make its guesses without fixing a free size."""
+    return Variable([example(size) for size in x.shape], x.dtype)
+
+
 def describe(value: Value) -> str:
     """The type and shape of `value`, for messages."""
-    if isinstance(value, Tensor):
-        return f"a {type(value).__name__} of shape {tuple(value.shape)}"
+    if isinstance(value, AnyTensor):
+        return f"a {value.type().removeprefix('torch.')} of shape {tuple(value.shape)}"
     if is_table(value):
-        shown = [f"{tuple(item.shape)}" if isinstance(item, Tensor) else "..." for item in items(value)[:8]]
+        shown = [f"{tuple(item.shape)}" if isinstance(item, AnyTensor) else "..." for item in items(value)[:8]]
         return f"a list of {len(items(value))} [{', '.join(shown)}]"
     return "None" if value is None else f"a value of type {type(value).__name__}"
 
 
 def wrong_shape(x: Value, wanted: str, what: str = "an input") -> ValueError:
     """The error for a value that is not of the `wanted` shape, such as "(3,) or (N, 3)"."""
-    got = tuple(x.shape) if isinstance(x, Tensor) else describe(x)
+    got = tuple(x.shape) if isinstance(x, AnyTensor) else describe(x)
     return ValueError(f"expected {what} of shape {wanted}, got {got}")
 
 

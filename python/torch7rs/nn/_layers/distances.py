@@ -9,6 +9,7 @@ import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value, describe, reshaped
@@ -71,6 +72,10 @@ class DotProduct(PairModule):
         a, b = matching_rows(input, 2)
         return t7.cmul(a, b).sum(1).view(-1)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        a, b = map(graph.constant, matching_rows(input, 2))
+        return graph.sum(a * b, 1, keepdim=False)
+
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         a, b = matching_rows(input, 2)
         spread = across(gradOutput, a)
@@ -85,6 +90,11 @@ class CosineDistance(PairModule):
 
     def _forward(self, input: Value) -> Tensor:
         return cosines(*matching_rows(input, 2))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        a, b = map(graph.constant, matching_rows(input, 2))
+        first, second, both = (graph.sum(terms, 1, keepdim=False) for terms in (a * a, b * b, a * b))
+        return both / graph.sqrt(first + _COSINE_EPS) / graph.sqrt(second + _COSINE_EPS)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         a, b = matching_rows(input, 2)
@@ -107,6 +117,10 @@ class PairwiseDistance(PairModule):
 
     def _forward(self, input: Value) -> Tensor:
         return row_norms(self._difference(input), self._fields["norm"]).view(-1)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        a, b = map(graph.constant, matching_rows(input, 2))
+        return graph.norm(a - b, self._fields["norm"], 1, keepdim=False)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         difference, p = self._difference(input), self._fields["norm"]
@@ -134,6 +148,13 @@ class Normalize(Module):
     def _forward(self, input: Tensor) -> Tensor:
         x = rows(input)
         return t7.cdiv(x, across(self._norms(x), x)).view(input.shape)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        p, eps = self._fields["p"], self._get("eps", _NORMALIZE_EPS)
+        rows(input)
+        if p == math.inf:
+            return input / (graph.norm(input, p, -1) + eps)
+        return input / (graph.sum((abs(input) if p % 2 else input) ** p, -1) + eps) ** (1 / p)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         x = rows(input)
@@ -179,6 +200,12 @@ class Cosine(_Prototypes):
         units = _unit_rows(rows(input, weight.size(1)))[0]
         return t7.mm(units, _unit_rows(weight)[0].t()).view(*input.shape[:-1], -1)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        weight = graph.parameter(self._fields["weight"])
+        rows(input, weight.size(1))
+        units, prototypes = (x / (graph.norm(x, 2, -1) + _COSINE_EPS) for x in (input, weight))
+        return graph.linear(units, prototypes)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         gradient = t7.mm(rows(gradOutput), _unit_rows(self._fields["weight"])[0])
         return _through_unit_rows(rows(input), gradient).view(input.shape)
@@ -208,6 +235,11 @@ class Euclidean(_Prototypes):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._differences(input).norm(2, 1).view(*input.shape[:-1], -1)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        weight = self._fields["weight"]
+        rows(input, weight.size(0))
+        return graph.norm(input.unsqueeze(-1) - weight, 2, -2, keepdim=False)
 
     def _difference_gradients(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         differences = self._differences(input)
@@ -251,6 +283,12 @@ class Bilinear(PairModule):
         output = t7.bmm(t7.mm(b, weight.t()).view(a.size(0), -1, a.size(1)), a.unsqueeze(2)).view(a.size(0), -1)
         bias = self._fields.get("bias")
         return output if bias is None else output.add(bias.unsqueeze(0).expandAs(output))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        a, b, weight = self._operands(input)
+        halves = graph.linear(graph.constant(b), weight).view(b.size(0), -1, a.size(1))
+        output, bias = graph.sum(halves * a.unsqueeze(1), 2, keepdim=False), self._fields.get("bias")
+        return output if bias is None else output + bias
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         a, b, weight = self._operands(input)

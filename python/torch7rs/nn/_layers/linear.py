@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from torch7rs._engine import Tensor, addmm, addmv, mm, mv
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._core.operands import rows
+from torch7rs.nn._core.values import Value, wrong_shape
 from torch7rs.nn._layers.reductions import Max
 from torch7rs.nn._layers.shape import View
 
@@ -59,6 +61,11 @@ class Linear(Biased):
         if dims == 1:
             return addmv(bias, weight, input)
         return addmm(bias.unsqueeze(0).expand(input.size(0), height), input, weight.t())
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        weight = self._fields["weight"]
+        rows(input, weight.size(1))
+        return graph.linear(input, weight, self._fields.get("bias"))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor | None:
         weight: Tensor = self._fields["weight"]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import List, register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import across, label_vector, positions, tensors
 from torch7rs.nn._core.values import Value, axis, reshaped, wrong_shape
@@ -80,6 +81,14 @@ class LookupTable(Module):
             weight.indexCopy(0, rows, output.renorm(self._get("normType", 2), 0, limit))
         return output.view(*input.shape, weight.size(1))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        if input.dim() not in (1, 2):
+            raise wrong_shape(input, "(T,) or (N, T)")
+        weight, padding = self._fields["weight"], self._get("paddingValue")
+        if (limit := self._fields.get("maxNorm")) is not None:
+            weight = t7.renorm(weight, self._get("normType", 2), 0, limit)
+        return graph.embedding(graph.cast(input, "int64") - 1, weight, int(padding) - 1 if padding else None)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.zeros_like(input)
 
@@ -109,6 +118,10 @@ class Index(PairModule):
     def _forward(self, input: Value) -> Tensor:
         x, indices = tensors(input, 2)
         return x.index(*self._slices(x, indices))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        x, indices = tensors(input, 2)
+        return graph.index_select(x, axis(x, self._fields["dimension"]), graph.cast(indices.view(-1), "int64") - 1)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         x, indices = tensors(input, 2)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import axis, reshaped
+from torch7rs.nn._core.values import Value, axis, reshaped
 from torch7rs.nn._layers.shape import without_dimension
 
 
@@ -45,6 +46,10 @@ class Sum(AlongDimension):
         dim = self._axis(input)
         output = input.mean(dim) if self._averages() else input.sum(dim)
         return without_dimension(output, dim) if self._get("squeeze", True) else output
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        keep = input.dim() == 1 or not self._get("squeeze", True)
+        return (graph.mean if self._averages() else graph.sum)(input, self._axis(input), keep)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         dim = self._axis(input)
@@ -85,6 +90,9 @@ class Max(_Extreme):
     def _find(self, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
         return input.max(dim)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.max(input, self._axis(input), input.dim() == 1)
+
 
 @register_class("nn.Min")
 class Min(_Extreme):
@@ -92,3 +100,6 @@ class Min(_Extreme):
 
     def _find(self, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
         return input.min(dim)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.min(input, self._axis(input), input.dim() == 1)

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import List, register_class
+from torch7rs.graph import Builder, example
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import check_gradient, sizes_from
-from torch7rs.nn._core.values import axis, items, reshaped, wrong_shape
+from torch7rs.nn._core.values import Value, axis, example_of, items, reshaped, wrong_shape
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -27,6 +28,9 @@ class _Reshaping(Module):
         raise NotImplementedError
 
     def _forward(self, input: Tensor) -> Tensor:
+        return reshaped(input, *self._shape_for(input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
         return reshaped(input, *self._shape_for(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
@@ -73,6 +77,14 @@ class View(_Reshaping, _BatchAware):
             batch *= sample // count
         return [batch, *sizes] if leading or batch > 1 else sizes
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        shape, leading = list(self._shape_for(example_of(input))), self._batch_dims(input)
+        if len(shape) > len(self._fields["size"]):
+            batch = math.prod(input.shape[: leading or 1])
+            # Images make one row each. Planes of another size would make more, which is never what was meant.
+            shape[0] = batch if example(batch) == shape[0] and (leading or input.dim() > 3) else -1
+        return reshaped(input, *shape)
+
     def __str__(self) -> str:
         return f"{self._label}({', '.join(map(str, self._fields['size']))})"
 
@@ -104,6 +116,11 @@ class Reshape(_Reshaping):
             raise wrong_shape(input, f"{tuple(sizes)}, or another with {count} elements a sample")
         return shape
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        sizes = list(self._fields["size"])
+        batched = len(self._shape_for(example_of(input))) > len(sizes)
+        return reshaped(input, *input.shape[:batched], *sizes)
+
     def __str__(self) -> str:
         return f"{self._label}({'x'.join(map(str, self._fields['size']))})"
 
@@ -120,7 +137,7 @@ class Squeeze(_Reshaping, _BatchAware):
         dim, sample_dims = self._get("dim"), self._get("numInputDims")
         first = int(input.dim() - 1 == sample_dims)
         removable = range(first, input.dim()) if dim is None else [axis(input, dim, sample_dims)]
-        return [size for i, size in enumerate(input.shape) if size != 1 or i not in removable] or [1]
+        return [size for i, size in enumerate(input.shape) if i not in removable or size != 1] or [1]
 
 
 @register_class("nn.Unsqueeze")
@@ -133,6 +150,9 @@ class Unsqueeze(_Reshaping, _BatchAware):
 
     def _forward(self, input: Tensor) -> Tensor:
         return input.unsqueeze(_new_axis(input, self._fields["pos"], self._batch_dims(input)))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
 
     def __str__(self) -> str:
         return f"{self._label}(dim {self._fields['pos']})"
@@ -162,6 +182,9 @@ class Replicate(Module):
         dim, shape = self._axis(input), input.shape
         return input.unsqueeze(dim).expand(*shape[:dim], self._fields["nfeatures"], *shape[dim:])
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return reshaped(gradOutput.sum(self._axis(input)), *input.shape)
 
@@ -186,6 +209,9 @@ class Transpose(_BatchAware):
     def _forward(self, input: Tensor) -> Tensor:
         return self._swapped(input, self._items("permutations"))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return self._swapped(gradOutput, self._items("permutations")[::-1])
 
@@ -198,6 +224,9 @@ class _Cutting(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._part(input).clone()
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         gradInput = t7.zeros_like(input)
@@ -221,7 +250,7 @@ class Narrow(_Cutting):
         offset, length, size = self._fields["index"], self._get("length", 1), x.size(dim)
         count = length if length >= 0 else size + length + 2 - offset
         start, count = (offset - 1, count) if offset >= 0 else (0, size - count)
-        if start < 0 or not 0 < count <= size - start:
+        if start < 0 or not 0 < example(count) <= example(size) - start:
             raise IndexError(f"offset {offset} (counted from 1) and length {length} do not fit a size of {size}")
         return x.narrow(dim, start, count)
 
@@ -237,7 +266,7 @@ class Select(_Cutting):
     def _part(self, x: Tensor) -> Tensor:
         dim, index = axis(x, self._fields["dimension"]), self._fields["index"]
         size = x.size(dim)
-        if not 0 < abs(index) <= size:
+        if not 0 < abs(index) <= example(size):
             raise IndexError(f"index {index} (counted from 1) is out of range for a size of {size}")
         return without_dimension(x.narrow(dim, index - 1 if index > 0 else size + index, 1), dim)
 
@@ -283,6 +312,17 @@ class Padding(Module):
             destination.copy(source)
         return output
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        dim, pad, value, kept = self._axis(input), self._fields["pad"], self._get("value", 0), self._get("index", 1) - 1
+        if not kept or kept == example(input.size(dim)) == input.size(dim):
+            margin, none = [abs(pad), *[0] * (input.dim() - dim - 1)], [0] * (input.dim() - dim)
+            return graph.pad(input, *((none, margin) if (pad > 0) != bool(kept) else (margin, none)), value=value)
+        before = input.size(dim) - kept if pad > 0 else kept
+        inserted = graph.full(input.resized(dim, abs(pad)), value, input.dtype)
+        return graph.concat(
+            [input.narrow(dim, 0, before), inserted, input.narrow(dim, before, input.size(dim) - before)], dim
+        )
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         check_gradient(gradOutput, self._padded_shape(input))
         gradInput = t7.zeros_like(input)
@@ -310,6 +350,10 @@ class PixelShuffle(Module):
         *batch, planes, height, width = input.shape
         blocks = reshaped(input, -1, factor, factor, height, width).permute(0, 3, 1, 4, 2)
         return blocks.clone().view(*batch, planes // factor**2, height * factor, width * factor)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        output = graph.pixel_shuffle(input.unsqueeze(0) if input.dim() == 3 else input, self._fields["upscaleFactor"])
+        return output.select(0, 0) if input.dim() == 3 else output
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         factor, (height, width) = self._fields["upscaleFactor"], input.shape[-2:]

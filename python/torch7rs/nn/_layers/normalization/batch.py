@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from torch7rs._engine import Tensor, ones, zeros
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._layers.spatial.planes import PlaneModule
 
 if TYPE_CHECKING:
@@ -128,6 +129,14 @@ class BatchNormalization(Module):
         self._set(save_mean=mean, save_std=statistics.inverse_std)
         return y
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        x, fields = input.unsqueeze(0) if input.dim() == len(self._axes) + 1 else input, self._fields
+        statistics, affine = (
+            (fields["running_mean"], self._running_variance()),
+            (fields.get("weight"), fields.get("bias")),
+        )
+        return graph.batch_norm(self._batch(x), *statistics, *affine, self._eps(), self._get("momentum", 0.1))
+
     def _operands(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor, _Statistics]:
         x, gradient = self._batch(input), self._batch(gradOutput, "a gradOutput")
         if not gradient.isSameSizeAs(x):
@@ -199,6 +208,9 @@ class InstanceNormalization(PlaneModule):
     def _compute(self, x: Tensor) -> Tensor:
         y = self._statistics(x).normalize(_one_sample(x), self._tiled("weight", x), self._tiled("bias", x))
         return y.view(x.shape)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.instance_norm(x, self._get("weight"), self._get("bias"), self._get("eps", 1e-5))
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         gradInput = self._statistics(x).input_gradient(_one_sample(x), _one_sample(gradient), self._tiled("weight", x))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from torch7rs._engine import Tensor, cmul, ones
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn import tables
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
@@ -53,6 +54,10 @@ class SpatialCrossMapLRN(PlaneModule):
 
     def _compute(self, x: Tensor) -> Tensor:
         return self._base(x).pow(-self._fields["beta"]).cmul(x)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        fields = self._fields
+        return graph.lrn(x, int(fields["size"]), fields["alpha"], fields["beta"], fields["k"])
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         fields, base = self._fields, self._base(x)
@@ -108,6 +113,12 @@ class _Local(_Composite):
         self._set(coef=coef, _inpsz=None)
         return coef
 
+    def _lower_estimate(self, graph: Builder, estimator: str, input: Value) -> Value:
+        """What `estimator` finds in each neighbourhood, over the share of the kernel that lies inside the image."""
+        ones = graph.full(input.shape[-3:], 1, input.dtype)
+        found, coverage = graph.call(self._fields[estimator], input), graph.call(self._fields["meanestimator"], ones)
+        return found / coverage
+
     def _through(self, part: str, input: Value, result: str) -> Any:
         output = self._fields[result] = self._fields[part].updateOutput(input)
         return output
@@ -136,6 +147,9 @@ class SpatialSubtractiveNormalization(_Local):
         sums = self._through("meanestimator", input, "localsums")
         means = self._through("divider", [sums, coef], "adjustedsums")
         return self._fields["subtractor"].updateOutput([input, means])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input - self._lower_estimate(graph, "meanestimator", input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Value:
         fields = self._fields
@@ -169,6 +183,9 @@ class SpatialDivisiveNormalization(_Local):
         divisor = self._through("thresholder", adjusted, "thresholdedstds")
         return self._fields["normalizer"].updateOutput([input, divisor])
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input / graph.call(self._fields["thresholder"], self._lower_estimate(graph, "stdestimator", input))
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Value:
         fields = self._fields
         direct, of_divisor = items(self._back("normalizer", [input, fields["thresholdedstds"]], gradOutput))
@@ -194,6 +211,9 @@ class SpatialContrastiveNormalization(_Composite):
 
     def _forward(self, input: Tensor) -> Value:
         return self._fields["normalizer"].updateOutput(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.call(self._fields["normalizer"], input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Value:
         return self._fields["normalizer"].updateGradInput(input, gradOutput)

@@ -8,9 +8,10 @@ import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import left_by_forward
-from torch7rs.nn._core.values import axis, wrong_shape
+from torch7rs.nn._core.values import Value, axis, wrong_shape
 from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule
 
 
@@ -31,6 +32,9 @@ class Tanh(InPlaceModule):
     def _forward(self, input: Tensor) -> Tensor:
         return self._destination(input).tanh(input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.tanh(input))
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         output = _output_of(self, input)
         return t7.cmul(output, output).neg().add(1).cmul(gradOutput)
@@ -43,6 +47,9 @@ class Sigmoid(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._destination(input).sigmoid(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.sigmoid(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         output = _output_of(self, input)
@@ -58,6 +65,9 @@ class LogSigmoid(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return softplus(t7.neg(input)).neg()
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return -graph.softplus(-input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.neg(input).sigmoid().cmul(gradOutput)
 
@@ -72,6 +82,9 @@ class TanhShrink(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.tanh(input).neg().add(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input - graph.tanh(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.tanh(input).pow(2).cmul(gradOutput)
@@ -90,6 +103,12 @@ class SoftPlus(Module):
         scaled = t7.mul(input, beta)
         return kernels.step(scaled, self._get("threshold", 20), softplus(scaled).div(beta), input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        beta, threshold = self._get("beta", 1), self._get("threshold", 20)
+        output = graph.softplus(input) if beta == 1 else graph.softplus(input * beta) / beta
+        # From 20 on, the curve is the line to nine digits.
+        return output if threshold >= 20 else graph.where(input * beta <= threshold, output, input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         scaled = t7.mul(input, self._get("beta", 1))
         return kernels.step(scaled, self._get("threshold", 20), t7.sigmoid(scaled), 1).cmul(gradOutput)
@@ -103,6 +122,9 @@ class SoftSign(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.cdiv(input, t7.abs(input).add(1))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input / (abs(input) + 1)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.abs(input).add(1).pow(-2).cmul(gradOutput)
@@ -127,6 +149,10 @@ class GatedLinearUnit(Module):
         values, gates, _ = self._halves(input)
         return gates.cmul(values)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        values, gates = input.chunk(2, axis(input, self._get("dim", -1)))
+        return values * graph.sigmoid(gates)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         values, gates, dim = self._halves(input)
         passed = t7.cmul(gates, gradOutput)
@@ -147,6 +173,9 @@ class SoftMaxFamily(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return kernels.softmax(input, self._classes(input), self._log)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.softmax(input, self._classes(input), self._log)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.softmax_grad(_output_of(self, input), gradOutput, self._classes(input), self._log)
@@ -188,6 +217,9 @@ class SoftMin(SoftMaxFamily):
 
     def _forward(self, input: Tensor) -> Tensor:
         return super()._forward(t7.neg(input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return super().lower(graph, -input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return super()._backward(input, gradOutput).neg()

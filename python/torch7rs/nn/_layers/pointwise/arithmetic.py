@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder, Variable
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import shaped_like, sizes_from, sum_to
-from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.nn._core.values import Value, example_of, reshaped, wrong_shape
 from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ class Abs(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return t7.abs(input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return abs(input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return sign_or_one(input).cmul(gradOutput)
 
@@ -39,6 +44,9 @@ class Exp(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.exp(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.exp(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.exp(input).cmul(gradOutput)
@@ -51,6 +59,9 @@ class Log(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return t7.log(input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.log(input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.cinv(input).cmul(gradOutput)
 
@@ -61,6 +72,9 @@ class Square(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.cmul(input, input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input * input
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.mul(input, 2).cmul(gradOutput)
@@ -77,6 +91,9 @@ class Sqrt(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return t7.sqrt(input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.sqrt(input)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         root = t7.sqrt(input)
         return kernels.step(root, 0, 0, t7.cdiv(gradOutput, root).mul(0.5))
@@ -92,6 +109,9 @@ class Power(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.pow(input, self._fields["pow"])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input ** self._fields["pow"]
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         p = self._fields["pow"]
@@ -113,6 +133,12 @@ class AddConstant(InPlaceModule):
     def _forward(self, input: Tensor) -> Tensor:
         return self._destination(input).add(input, self._constant(input))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        constant = self._fields["constant_scalar"]
+        return self._written(
+            input, input + (_broadcasting(constant, input) if isinstance(constant, Tensor) else constant)
+        )
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         if self._fields.get("inplace"):  # the layer before may need its output
             input.csub(self._constant(input))
@@ -129,6 +155,9 @@ class MulConstant(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._destination(input).mul(input, self._fields["constant_scalar"])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, input * self._fields["constant_scalar"])
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         constant = self._fields["constant_scalar"]
@@ -156,6 +185,17 @@ def _expanded(parameter: Tensor, input: Tensor) -> Tensor:
     return reshaped(parameter, *small).expand(*large)
 
 
+def _broadcasting(parameter: Tensor, input: Variable) -> Tensor:
+    """`parameter` in a shape that broadcasts as `_expanded` repeats it, and to a batch of any size where it can."""
+    given = example_of(input)
+    small, large = _alignment(parameter, given)
+    if parameter.nElement() == 1:
+        return reshaped(parameter, 1)
+    if len(large) == parameter.dim() == input.dim() and small == parameter.shape:
+        return parameter
+    return reshaped(parameter, *given.shape[parameter.nElement() == prod(given.shape[1:]) :])
+
+
 def _collected(terms: Tensor, parameter: Tensor) -> Tensor:
     """The gradient of `_expanded`."""
     small, large = _alignment(parameter, terms)
@@ -165,6 +205,9 @@ def _collected(terms: Tensor, parameter: Tensor) -> Tensor:
 class _Shift(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return t7.add(input, _expanded(self._fields["bias"], input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input + _broadcasting(self._fields["bias"], input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return shaped_like(gradOutput, input)
@@ -209,6 +252,9 @@ class _Scale(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return t7.cmul(input, _expanded(self._fields["weight"], input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input * _broadcasting(self._fields["weight"], input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return self._forward(reshaped(gradOutput, *input.shape))

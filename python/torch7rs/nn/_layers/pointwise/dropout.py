@@ -8,8 +8,9 @@ from typing import ClassVar
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.operands import left_by_forward
-from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._core.values import Value, wrong_shape
 from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule
 
 
@@ -50,6 +51,16 @@ class _DropoutFamily(InPlaceModule):
             noise.div(kept)
         return self._destination(input).cmul(input, noise.expandAs(input))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        p, scale = self._fields["p"], self._evaluation_scale()
+        if p and self._fields.get("stochastic_inference"):
+            graph.refuse("it draws random numbers while evaluating")
+        output = self._lower_dropping(graph, input, p)
+        return self._written(input, output if scale == 1 else output * scale)
+
+    def _lower_dropping(self, graph: Builder, input: Value, p: float) -> Value:
+        return graph.dropout(input, p)
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         if not self._drops():
             return t7.mul(gradOutput, self._evaluation_scale())
@@ -85,6 +96,10 @@ class _PlaneDropout(_DropoutFamily):
         if input.dim() - dims not in (1, 2):
             raise wrong_shape(input, f"(C, {extent}) or (N, C, {extent})")
         return (*input.shape[:-dims], *[1] * dims)
+
+    def _lower_dropping(self, graph: Builder, input: Value, p: float) -> Value:
+        batched = len(self._noise_shape(input)) == len(self._extent) + 2
+        return graph.dropout(input if batched else input.unsqueeze(0), p, planes=True).view(input.shape)
 
 
 @register_class("nn.SpatialDropout")

@@ -8,6 +8,7 @@ from typing import Any
 import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, wrong_shape
 
@@ -17,6 +18,9 @@ class Identity(Module):
     """Passes on a tensor or a list as it is."""
 
     def _forward(self, input: Value) -> Value:
+        return input
+
+    def lower(self, graph: Builder, input: Value) -> Value:
         return input
 
     def _backward(self, input: Value, gradOutput: Value) -> Value:
@@ -29,6 +33,9 @@ class Contiguous(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return input.new(input).contiguous()
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input.contiguous()
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return self._forward(gradOutput)
@@ -52,6 +59,9 @@ class Copy(Module):
     def _forward(self, input: Tensor) -> Tensor:
         output: Tensor = self._fields["output"].new(input.shape)
         return output.copy(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.cast(input, self._fields["output"]).clone()
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return input.new(input.shape).copy(gradOutput)
@@ -77,6 +87,9 @@ class GradientReversal(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return input.new(input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.mul(gradOutput, -self._get("lambda", 1))
 
@@ -99,6 +112,9 @@ class L1Penalty(Module):
         self._fields["loss"] = self._strength(input) * input.norm(1)
         return input
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         penalty = t7.sign(input).mul(self._strength(input))
         return penalty.add(gradOutput) if self._get("provideOutput", True) else penalty
@@ -118,6 +134,9 @@ class TotalVariation(Module):
         self._set(strength=strength, x_diff=Tensor(), y_diff=Tensor())
 
     def _forward(self, input: Tensor) -> Tensor:
+        return input
+
+    def lower(self, graph: Builder, input: Value) -> Value:
         return input
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:

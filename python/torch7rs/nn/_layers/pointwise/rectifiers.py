@@ -6,9 +6,10 @@ import torch7rs as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import left_by_forward, sum_to
-from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 
 
 class InPlaceModule(Module):
@@ -17,6 +18,10 @@ class InPlaceModule(Module):
     def _destination(self, input: Tensor) -> Tensor:
         """The tensor to write the output into. Layers keep their own tensor object, even over shared memory."""
         return input.new(input) if self._fields.get("inplace") else input.new()
+
+    def _written(self, input: Value, output: Value) -> Value:
+        """The result of `lower`. In place it replaces the input, for whatever reads that later."""
+        return input.copy(output) if self._fields.get("inplace") else output
 
 
 @register_class("nn.Threshold")
@@ -38,6 +43,11 @@ class Threshold(InPlaceModule):
     def _forward(self, input: Tensor) -> Tensor:
         threshold, value = self._levels()
         return kernels.step(input, threshold, value, input, out=self._destination(input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        threshold, value = self._levels()
+        output = graph.where(input <= threshold, value, input) if threshold or value else graph.relu(input)
+        return self._written(input, output)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.step(input, self._fields.get("threshold", 0), 0, gradOutput)
@@ -71,6 +81,9 @@ class CReLU(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return t7.cat([input, t7.neg(input)], self._planes(input)).cmax(0)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.relu(graph.concat([input, -input], self._planes(input)))
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         positive, negative = gradOutput.chunk(2, self._planes(input))
         return kernels.step(input, 0, 0, positive).csub(kernels.step(t7.neg(input), 0, 0, negative))
@@ -92,6 +105,9 @@ class LeakyReLU(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         return kernels.leak(input, input, self._fields["negval"], out=self._destination(input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.leaky_relu(input, self._fields["negval"]))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.leak(input, gradOutput, self._fields["negval"])
@@ -123,6 +139,10 @@ class PReLU(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._backward(input, input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        slopes = self._slopes(input).view(-1)
+        return graph.prelu(input, slopes) if input.dim() > 1 else graph.prelu(input.unsqueeze(0), slopes).select(0, 0)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return kernels.leak(input, gradOutput, self._slopes(input).expandAs(input))
@@ -160,6 +180,9 @@ class RReLU(InPlaceModule):
                 noise.maskedCopy(leaks, input.new(count).uniform(fields["lower"], fields["upper"]))
         return self._destination(input).cmul(input, self._slopes(input))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.leaky_relu(input, (self._fields["lower"] + self._fields["upper"]) / 2))
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return t7.cmul(self._slopes(input), gradOutput)
 
@@ -179,6 +202,9 @@ class ELU(InPlaceModule):
         curve = t7.exp(input).add(-1).mul(self._fields["alpha"])
         return kernels.step(input, 0, curve, input, out=self._destination(input))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.elu(input, self._fields["alpha"]))
+
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         output = left_by_forward(self._fields.get("output"), input.nElement())
         return kernels.step(input, 0, t7.add(output, self._fields["alpha"]).cmul(gradOutput), gradOutput)
@@ -193,6 +219,9 @@ class _Clipping(InPlaceModule):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._destination(input).clamp(input, *self._bounds())
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._written(input, graph.clamp(input, *self._bounds()))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         low, high = self._bounds()
@@ -243,6 +272,9 @@ class HardShrink(_Shrink):
     def _forward(self, input: Tensor) -> Tensor:
         return self._backward(input, input)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.where(abs(input) <= self._fields["lambda"], 0, input)
+
 
 @register_class("nn.SoftShrink")
 class SoftShrink(_Shrink):
@@ -251,3 +283,7 @@ class SoftShrink(_Shrink):
     def _forward(self, input: Tensor) -> Tensor:
         limit = self._fields["lambda"]
         return t7.clamp(input, -limit, limit).neg().add(input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        limit = self._fields["lambda"]
+        return input - graph.clamp(input, -limit, limit)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder, Variable
 from torch7rs.nn._core.values import Value, entries, reshaped, wrong_shape, zeros_nested
 from torch7rs.nn._layers.linear import Biased
 from torch7rs.nn._layers.spatial.planes import FrameModule, PlaneModule, extent, given
@@ -72,6 +73,9 @@ class Convolution(PlaneModule, Biased):
 
     def _compute(self, x: Tensor) -> Tensor:
         return kernels.conv(x, self._filters(x), self._fields.get("bias"), *self._geometry())
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.conv(x, self._filters(x), self._fields.get("bias"), *self._geometry())
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         return kernels.conv_input_grad(gradient, self._filters(x), extent(x), *self._geometry())
@@ -281,6 +285,19 @@ class _FullConvolution(Convolution):
                 raise wrong_shape(bias, f"({y.size(1)},)", "a bias")
             y.add(reshaped(bias, 1, -1, *[1] * len(size)).expandAs(y))
         return self._unbatch(y, input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        input, target = (input, None) if isinstance(input, Variable) else entries(input, 2, "inputs")
+        x, extra = self._batch(input, self._planes()), self._adjustment(target)
+        stride, pad, _, groups = self._geometry()
+        if target is None:
+            return self._unbatch(
+                graph.conv_transpose(x, self._filters(x), self._get("bias"), stride, pad, extra, groups), input
+            )
+        # The adjustment follows the target's size, so the largest output is made and then cropped.
+        most = [step - 1 for step in stride]
+        y = graph.conv_transpose(x, self._filters(x), self._get("bias"), stride, pad, most, groups)
+        return self._unbatch(graph.pad(y, [0] * len(most), [a - b for a, b in zip(extra, most, strict=True)]), input)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> Value:
         if isinstance(input, Tensor):

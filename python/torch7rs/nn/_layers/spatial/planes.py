@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from torch7rs._engine import Tensor
+from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._core.values import Value, wrong_shape
 
 
 class PlaneModule(Module):
@@ -19,6 +20,10 @@ class PlaneModule(Module):
     def _compute(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        """`_compute` as operations of a graph."""
+        raise NotImplementedError
+
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         raise NotImplementedError
 
@@ -28,6 +33,9 @@ class PlaneModule(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         return self._unbatch(self._compute(self._batch(input, self._planes())), input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._unbatch(self._lower_batch(graph, self._batch(input, self._planes())), input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor | None:
         if self._skips_gradInput():

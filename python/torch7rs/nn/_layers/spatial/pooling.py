@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from torch7rs._engine import LongTensor, Tensor, add
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._layers.pointwise.arithmetic import MulConstant, Power, Sqrt, Square
 from torch7rs.nn._layers.spatial.planes import FrameModule, PlaneModule, extent, given
 
@@ -82,6 +83,11 @@ class _MaxPooling(_Maximum, _Pooling):
         for axis, size in zip(self._axes, extent(x), strict=True):
             self._fields["i" + _EXTENT_FIELDS[axis]] = size
         return kernels.max_pool(x, *self._window(), self._sizes("dilation", 1), self._rounds_up())
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        y, positions = graph.max_pool(x, *self._window(), self._sizes("dilation", 1), self._rounds_up())
+        graph.notes[self] = positions, extent(x)
+        return y
 
 
 @register_class("nn.SpatialMaxPooling")
@@ -179,6 +185,9 @@ class TemporalMaxPooling(FrameModule, _Maximum):
     def _pool(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return kernels.max_pool(x, self._sizes("k"), self._sizes("d"), [0], [1], False)
 
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.max_pool(x, self._sizes("k"), self._sizes("d"))[0]
+
 
 class _Adaptive(PlaneModule):
     def __init__(self, W: int, H: int) -> None:
@@ -193,6 +202,9 @@ class SpatialAdaptiveMaxPooling(_Adaptive, _Maximum):
     def _pool(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return kernels.adaptive_max_pool(x, self._sizes(""))
 
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.adaptive_pool(x, self._sizes(""), "max")
+
 
 @register_class("nn.SpatialAdaptiveAveragePooling")
 class SpatialAdaptiveAveragePooling(_Adaptive):
@@ -200,6 +212,9 @@ class SpatialAdaptiveAveragePooling(_Adaptive):
 
     def _compute(self, x: Tensor) -> Tensor:
         return kernels.resample(x, self._sizes(""), "average")
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.adaptive_pool(x, self._sizes(""), "mean")
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         return kernels.resample_grad(gradient, extent(x), "average")
@@ -218,6 +233,11 @@ class _MaxUnpooling(PlaneModule):
         pooling = self._fields["pooling"]
         positions = _positions(pooling, x)
         return kernels.unpool(x, positions, [pooling["i" + _EXTENT_FIELDS[axis]] for axis in self._axes])
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        if self._fields["pooling"] not in graph.notes:
+            graph.refuse("its max pooling does not run before it in this model")
+        return graph.max_unpool(x, *graph.notes[self._fields["pooling"]])
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         planes = x.size(0) * x.size(1)
@@ -245,11 +265,19 @@ class _AveragePooling(_Pooling):
         excluded = not self._get("count_include_pad", True) or "EXCLUDE_PADDING" in str(self._get("mode"))
         return "inside" if excluded else "padded"
 
+    def _factor(self) -> int:
+        """What the mean is multiplied by."""
+        return 1
+
     def _scaled(self, mean: Tensor) -> Tensor:
-        return mean
+        return mean if (factor := self._factor()) == 1 else mean.mul(factor)
 
     def _compute(self, x: Tensor) -> Tensor:
         return self._scaled(kernels.avg_pool(x, *self._window(), self._rounds_up(), self._divisor()))
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        mean = graph.avg_pool(x, *self._window(), self._rounds_up(), self._divisor() == "padded")
+        return mean if (factor := self._factor()) == 1 else mean * factor
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         options = *self._window(), self._rounds_up(), self._divisor()
@@ -278,10 +306,10 @@ class SpatialAveragePooling(_AveragePooling, _Rounding):
         self._set(count_include_pad=False)
         return self
 
-    def _scaled(self, mean: Tensor) -> Tensor:
+    def _factor(self) -> int:
         # Before `divide` existed, nn's layer summed. cudnn's never had the field, and always averaged.
         divides = self._get("divide", self._typename.startswith("cudnn."))
-        return mean if divides else mean.mul(prod(self._sizes("k")))
+        return 1 if divides else prod(self._sizes("k"))
 
 
 @register_class("nn.VolumetricAveragePooling")
@@ -351,6 +379,11 @@ class _SubSampling(PlaneModule):
         if bias.shape != weight.shape:
             raise wrong_shape(bias, str(tuple(weight.shape)), "a bias")
         return kernels.channel_affine(kernels.avg_pool(x, *self._window()), x.new(x.size(1)), weight, bias)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        kernel, stride, *_ = self._window()
+        weight, bias = (reshaped(self._fields[name], -1, *[1] * len(kernel)) for name in ("weight", "bias"))
+        return graph.avg_pool(x, kernel, stride) * prod(kernel) * weight + bias
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         zeros = x.new(x.size(1))

@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
+from torch7rs.graph import Builder
+from torch7rs.nn._core.values import Value
 from torch7rs.nn._layers.spatial.planes import PlaneModule, extent, given
 
 
@@ -22,6 +24,9 @@ class _Padding(PlaneModule):
 
     def _compute(self, x: Tensor) -> Tensor:
         return kernels.pad(x, *self._amounts(), self._mode)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.pad(x, *self._amounts(), "constant" if self._mode == "zero" else self._mode)
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         return kernels.pad_grad(gradient, *self._amounts(), self._mode)
@@ -108,10 +113,17 @@ class _UpSampling(PlaneModule):
             raise ValueError(f"{self._label}: the scale must be a whole number from 1, not {scale}")
         self._set(scale_factor=scale, inputSize=LongStorage(4), outputSize=LongStorage(4))
 
-    def _compute(self, x: Tensor) -> Tensor:
+    def _enlarged(self, x: Tensor) -> list[int]:
         fields, scale = self._fields, self._fields.get("scale_factor")
-        size = [fields["oheight"], fields["owidth"]] if scale is None else [side * scale for side in extent(x)]
-        return kernels.resample(x, [int(side) for side in size], self._mode)
+        if scale is None:
+            return [int(fields["oheight"]), int(fields["owidth"])]
+        return [side * int(scale) if scale == int(scale) else int(side * scale) for side in extent(x)]
+
+    def _compute(self, x: Tensor) -> Tensor:
+        return kernels.resample(x, self._enlarged(x), self._mode)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.resize(x, self._enlarged(x), self._mode)
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         return kernels.resample_grad(gradient, extent(x), self._mode)

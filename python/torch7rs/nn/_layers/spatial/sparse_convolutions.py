@@ -6,10 +6,11 @@ from collections import Counter
 from math import prod, sqrt
 from typing import TYPE_CHECKING
 
-from torch7rs._engine import LongTensor, Tensor, bmm, uniform
+from torch7rs._engine import LongTensor, Tensor, arange, bmm, uniform
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.values import reshaped, wrong_shape
+from torch7rs.graph import Builder
+from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._layers.spatial.convolutions import Convolution
 from torch7rs.nn._layers.spatial.planes import extent, given
 
@@ -65,7 +66,7 @@ class SpatialConvolutionMap(Convolution):
         return LongTensor([target * inputs + source for source, target in connections])
 
     def _filters(self, x: Tensor) -> Tensor:
-        slots, kernel = self._slots(x.size(1)), self._sizes("k")
+        slots, kernel = self._slots(int(x.size(1))), self._sizes("k")
         weight = self._weight((len(slots), *kernel))
         dense = weight.new(int(self._fields["nOutputPlane"]) * x.size(1), *kernel).indexAdd(0, slots, weight)
         return dense.view(-1, x.size(1), *kernel)
@@ -121,10 +122,13 @@ class SpatialConvolutionLocal(Convolution):
             raise ValueError(f"oH and oW are {self._sizes('o')}, but the other fields give {list(windows.shape[:2])}")
         return windows
 
-    def _padded(self, x: Tensor) -> Tensor:
+    def _checked(self, x: Value) -> Value:
         if extent(x) != self._sizes("i"):
             raise wrong_shape(x, f"(N, {', '.join(map(str, [self._planes(), *self._sizes('i')]))})")
-        return kernels.pad(x, self._padding(), self._padding(), "zero")
+        return x
+
+    def _padded(self, x: Tensor) -> Tensor:
+        return kernels.pad(self._checked(x), self._padding(), self._padding(), "zero")
 
     def _patches(self, x: Tensor) -> Tensor:
         return reshaped(self._windows(self._padded(x)), prod(self._sizes("o")), x.size(0), -1)
@@ -134,6 +138,15 @@ class SpatialConvolutionLocal(Convolution):
         y = reshaped(y, x.size(0), -1, *self._sizes("o"))
         bias = self._fields.get("bias")
         return y if bias is None else y.add(reshaped(bias, 1, *y.shape[1:]).expandAs(y))
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        padded = graph.pad(self._checked(x), self._padding(), self._padding())
+        sample = [int(size) for size in padded.shape[1:]]
+        places = self._windows(arange(prod(sample), dtype=LongTensor).view(1, *sample))
+        patches = graph.index_select(padded.view(x.size(0), -1), 1, reshaped(places, prod(self._sizes("o")), -1))
+        y = patches.transpose(0, 1) @ graph.parameter(self._filters(x)).transpose(1, 2)
+        y, bias = y.permute(1, 2, 0).view(x.size(0), -1, *self._sizes("o")), self._fields.get("bias")
+        return y if bias is None else y + reshaped(bias, *y.shape[1:])
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         padded = self._padded(x).zero()

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any, ClassVar
 
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import List, Table, register_class
+from torch7rs.graph import Builder, Slices
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import shaped_like, sum_to, tensors
-from torch7rs.nn._core.values import Value, axis, describe, is_table, items, reshaped
+from torch7rs.nn._core.values import AnyTensor, Value, axis, describe, example_of, is_table, items, reshaped
 from torch7rs.nn._layers.shape import without_dimension
 
 
 class _Folding(Module):
     """Folds a list from the left with one element-wise operation."""
+
+    _operation: ClassVar[str]  # its name in a graph
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,10 +41,20 @@ class _Folding(Module):
             result = self._combine(first.new(), first, others.pop(0)) if others else first.clone()
         return reduce(lambda total, x: self._combine(total, total, x), others, result)
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        first, *others = map(graph.constant, self._operands(input))
+        output = first.clone()
+        for x in others:
+            alike = example_of(x).shape == example_of(first).shape
+            output = graph.pointwise(self._operation, output, x if alike else x.view(first.shape))
+        return first.copy(output) if self._fields.get("inplace") else output
+
 
 @register_class("nn.CAddTable")
 class CAddTable(_Folding):
     """The sum of a list of tensors. With `inplace` it is written into the first."""
+
+    _operation = "add"
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -48,6 +62,11 @@ class CAddTable(_Folding):
 
     def _combine(self, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return result.add(a, b)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        if isinstance(input, Slices) and not self._fields.get("inplace"):
+            return graph.sum(input.stacked, 0, keepdim=False)
+        return super().lower(graph, input)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         if self._fields.get("inplace"):
@@ -58,6 +77,8 @@ class CAddTable(_Folding):
 @register_class("nn.CSubTable")
 class CSubTable(_Folding):
     """The first of two tensors minus the second."""
+
+    _operation = "sub"
 
     def _operands(self, input: Value) -> Sequence[Tensor]:
         return tensors(input, 2)
@@ -74,6 +95,8 @@ class CSubTable(_Folding):
 class CMulTable(_Folding):
     """The element-wise product of a list of tensors."""
 
+    _operation = "mul"
+
     def _combine(self, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return result.cmul(a, b)
 
@@ -88,6 +111,8 @@ class CMulTable(_Folding):
 @register_class("nn.CDivTable")
 class CDivTable(_Folding):
     """The first of two tensors divided by the second."""
+
+    _operation = "div"
 
     def _operands(self, input: Value) -> Sequence[Tensor]:
         return tensors(input, 2)
@@ -114,6 +139,7 @@ class _Choosing(_Folding):
 class CMaxTable(_Choosing):
     """The element-wise maximum of a list of tensors. The first of equals takes the gradient."""
 
+    _operation = "maximum"
     _buffers = ("maxIdx", "mask", "maxVals", "gradMaxVals")
 
     def __init__(self) -> None:
@@ -128,6 +154,7 @@ class CMaxTable(_Choosing):
 class CMinTable(_Choosing):
     """The element-wise minimum of a list of tensors. The first of equals takes the gradient."""
 
+    _operation = "minimum"
     _buffers = ("minIdx", "mask", "minVals", "gradMaxVals")
 
     def __init__(self) -> None:
@@ -151,15 +178,15 @@ class MixtureTable(Module):
         super().__init__()
         self._set(dim=dim, size=LongStorage(), size2=LongStorage(), batchSize=0, backwardSetup=False, gradInput=Table())
 
-    def _aligned(self, input: Value) -> tuple[Tensor, Tensor, int]:
+    def _aligned(self, input: Value, stack: Callable[..., Any] = t7.stack) -> tuple[Tensor, Tensor, int]:
         """The gates in a shape that expands to the stacked experts, those, and the dimension they lie along."""
         pair = items(input)
-        if len(pair) != 2 or not isinstance(pair[0], Tensor) or pair[0].dim() not in (1, 2):
+        if len(pair) != 2 or not isinstance(pair[0], AnyTensor) or pair[0].dim() not in (1, 2):
             raise ValueError(f"expected [gates, experts] with gates of shape (E,) or (N, E), got {describe(input)}")
         gates, experts = pair
         dimension = self._get("dim", gates.dim())
         if is_table(experts):
-            experts = t7.stack(list(tensors(experts)), dimension - 1)
+            experts = stack(list(tensors(experts)), dimension - 1)
         dim = axis(experts, dimension)
         shape = [1] * experts.dim()
         shape[0], shape[dim] = gates.size(0) if gates.dim() == 2 else 1, gates.size(-1)
@@ -170,6 +197,10 @@ class MixtureTable(Module):
     def _forward(self, input: Value) -> Tensor:
         gates, experts, dim = self._aligned(input)
         return without_dimension(t7.cmul(experts, gates.expandAs(experts)).sum(dim), dim)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        gates, experts, dim = self._aligned(input, graph.stack)
+        return graph.sum(experts * gates, dim, keepdim=experts.dim() == 1)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Value]:
         gates, experts, dim = self._aligned(input)
@@ -215,6 +246,9 @@ class MM(PairModule):
     def _forward(self, input: Value) -> Tensor:
         return _product(*self._factors(input))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.matmul(*self._factors(input))
+
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         a, b = self._factors(input)
         return [
@@ -240,6 +274,9 @@ class MV(PairModule):
     def _forward(self, input: Value) -> Tensor:
         column = _product(*self._factors(input))
         return column.view(column.shape[:-1])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.matmul(*self._factors(input)).select(-1, 0)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         matrix, column = self._factors(input)

@@ -9,6 +9,7 @@ from typing import Any
 import torch7rs as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import Table, register_class
+from torch7rs.graph import Builder, Slices
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import check_gradient, tensors
 from torch7rs.nn._core.values import Value, describe, is_table, items, leaves, map_nested, zeros_nested
@@ -39,6 +40,14 @@ class JoinTable(AlongDimension):
         parts = tensors(input)
         return t7.cat(list(parts), self._axis(parts[0]))
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        if isinstance(input, Slices):
+            first: Value = input[0]
+            dim = self._axis(first)
+            return graph.stack(input, dim).view(first.resized(dim, input.stacked.size(0) * first.size(dim)))
+        parts = tensors(input)
+        return graph.concat(parts, self._axis(parts[0]))
+
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         parts = tensors(input)
         dim, shape = self._axis(parts[0]), parts[0].shape
@@ -55,6 +64,9 @@ class SplitTable(AlongDimension):
     def _forward(self, input: Tensor) -> list[Any]:
         dim = self._axis(input)
         return [input.select(dim, i) for i in range(input.size(dim))]
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return Slices(input, self._axis(input))
 
     def _backward(self, input: Tensor, gradOutput: Value) -> Tensor:
         dim = self._axis(input)
@@ -87,6 +99,12 @@ class SelectTable(Module):
         entries = _entries(input)
         return entries[self._position(entries)]
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        index = self._fields["index"]
+        if isinstance(input, Slices) and isinstance(index, int) and index:
+            return input[index - (index > 0)]
+        return self._forward(input)
+
     def _backward(self, input: Value, gradOutput: Value) -> Value:
         key = self._fields["index"]
         if isinstance(key, str):
@@ -118,6 +136,9 @@ class NarrowTable(Module):
         entries = _entries(input)
         return list(entries[self._span(entries)])
 
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
+
     def _backward(self, input: Value, gradOutput: Value) -> Value:
         entries = _entries(input)
         span, gradInput = self._span(entries), zeros_nested(entries)
@@ -137,6 +158,9 @@ class FlattenTable(Module):
 
     def _forward(self, input: Value) -> list[Any]:
         return list(leaves(_entries(input)))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._forward(input)
 
     def _backward(self, input: Value, gradOutput: Value) -> Value:
         gradients = iter(_gradients(gradOutput, len(self._forward(input))))
