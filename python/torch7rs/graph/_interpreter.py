@@ -168,7 +168,8 @@ def _pad(node: Node, x: Tensor, before: Sequence[int], after: Sequence[int], mod
             if start or end:
                 x = x.index(dim, t7.LongTensor([i % x.size(dim) for i in range(-start, x.size(dim) + end)]))
         return x
-    y = window = x.new(*node.output.shape).fill(value)
+    y: Tensor = x.new(*node.output.shape).fill(value)
+    window = y
     for dim, (start, end) in enumerate(zip(before, after, strict=True)):
         if (kept := x.size(dim) + min(start, 0) + min(end, 0)) < 1:
             return y

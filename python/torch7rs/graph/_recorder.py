@@ -243,7 +243,7 @@ class Recorder:
             return new.permute([attributes["order"].index(dim) for dim in range(new.dim())])
         if node.op == "expand" or attributes.get("step", 1) != 1:
             self.refuse("it works in place on an input whose elements repeat or are spread out")
-        dim, start = attributes["dim"], attributes.get("start", attributes.get("index"))
+        dim, start = attributes["dim"], attributes["index" if node.op == "select" else "start"]
         middle = new.unsqueeze(dim) if node.op == "select" else new
         stop = start + middle.size(dim)
         parts = [

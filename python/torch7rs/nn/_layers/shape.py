@@ -316,7 +316,8 @@ class Padding(Module):
         dim, pad, value, kept = self._axis(input), self._fields["pad"], self._get("value", 0), self._get("index", 1) - 1
         if not kept or kept == example(input.size(dim)) == input.size(dim):
             margin, none = [abs(pad), *[0] * (input.dim() - dim - 1)], [0] * (input.dim() - dim)
-            return graph.pad(input, *((none, margin) if (pad > 0) != bool(kept) else (margin, none)), value=value)
+            at_end = (pad > 0) != bool(kept)
+            return graph.pad(input, none if at_end else margin, margin if at_end else none, value=value)
         before = input.size(dim) - kept if pad > 0 else kept
         inserted = graph.full(input.resized(dim, abs(pad)), value, input.dtype)
         return graph.concat(

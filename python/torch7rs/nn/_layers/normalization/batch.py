@@ -135,7 +135,8 @@ class BatchNormalization(Module):
             (fields["running_mean"], self._running_variance()),
             (fields.get("weight"), fields.get("bias")),
         )
-        return graph.batch_norm(self._batch(x), *statistics, *affine, self._eps(), self._get("momentum", 0.1))
+        self._batch(x)
+        return graph.batch_norm(x, *statistics, *affine, self._eps(), self._get("momentum", 0.1))
 
     def _operands(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor, _Statistics]:
         x, gradient = self._batch(input), self._batch(gradOutput, "a gradOutput")

@@ -117,7 +117,7 @@ class _Local(_Composite):
         """What `estimator` finds in each neighbourhood, over the share of the kernel that lies inside the image."""
         ones = graph.full(input.shape[-3:], 1, input.dtype)
         found, coverage = graph.call(self._fields[estimator], input), graph.call(self._fields["meanestimator"], ones)
-        return found / coverage
+        return found.view(input.shape) / coverage.view(ones.shape)
 
     def _through(self, part: str, input: Value, result: str) -> Any:
         output = self._fields[result] = self._fields[part].updateOutput(input)

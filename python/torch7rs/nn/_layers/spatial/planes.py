@@ -49,7 +49,7 @@ class PlaneModule(Module):
     def _batches(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor]:
         return self._batch(input, self._planes()), self._batch(gradOutput, None, "a gradOutput")
 
-    def _batch(self, x: Tensor, planes: int | None = None, what: str = "an input") -> Tensor:
+    def _batch(self, x: Value, planes: int | None = None, what: str = "an input") -> Value:
         dims = len(self._axes) + 2
         batch = x.unsqueeze(0) if x.dim() == dims - 1 else x
         if batch.dim() != dims or planes not in (None, batch.size(1)):
@@ -57,8 +57,9 @@ class PlaneModule(Module):
             raise wrong_shape(x, f"({sample}) or (N, {sample})", what)
         return batch
 
-    def _unbatch(self, y: Tensor, input: Tensor) -> Tensor:
-        return y if input.dim() == y.dim() else y.select(0, 0)
+    def _unbatch(self, y: Value, input: Value) -> Tensor:
+        sample: Tensor = y if input.dim() == y.dim() else y.select(0, 0)
+        return sample
 
     def _sizes(self, prefix: str, default: int | None = None) -> list[int]:
         """The fields `prefix + axis`. Lua scripts computed them as floats, which Torch7 truncated."""
