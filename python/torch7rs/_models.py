@@ -11,9 +11,9 @@ _METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
 def _why_it_cannot_run(obj: Object, field: str) -> str | None:
     if field not in _METHODS or type(obj) is not Object:
         return None
-    from torch7rs.nn._core.module import _missing_message, missing_classes
+    from torch7rs.nn._core.walk import missing_classes, missing_message
 
-    return _missing_message(missing_classes(obj))
+    return missing_message(missing_classes(obj))
 
 
 def install() -> None:

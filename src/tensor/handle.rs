@@ -21,7 +21,9 @@ pub struct Tensor {
 #[cold]
 fn dangling(layout: &Layout, len: usize) -> Box<Error> {
     let (shape, needed) = (layout.shape(), layout.extent());
-    error!(Value, "this view of size {shape} needs {needed} elements, but its storage was resized to {len}")
+    let hint =
+        if len == 0 { ". If getParameters() gave it, the weights have since moved: call that again" } else { "" };
+    error!(Value, "this view of size {shape} needs {needed} elements, but its storage was resized to {len}{hint}")
 }
 
 impl Tensor {

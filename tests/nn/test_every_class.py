@@ -36,7 +36,10 @@ def test_a_saved_copy_computes_the_same(case):
     expected = passes(subject, input, target)
     after = t7.serialize(subject)
     for saved in (before, after, t7.serialize(subject.clearState())):
-        assert_close(passes(t7.deserialize(saved), input, target), expected, rtol=0, atol=0)
+        loaded = t7.deserialize(saved)
+        if isinstance(loaded, nn.Module):
+            loaded.training()
+        assert_close(passes(loaded, input, target), expected, rtol=0, atol=0)
 
 
 def test_float_agrees_with_double(case):

@@ -77,7 +77,7 @@ def test_batch_normalization_learns_running_statistics():
     assert_close(layer.forward(x), normalized(mean, variance))
     running = mean / 4, 0.75 + planes.var(1, ddof=1) / 4
     assert_close([layer.running_mean, layer.running_var], list(running))
-    assert_close(layer.forward(x[:1]), normalized(*running)[:1])
+    assert_close(layer.forward(x[:1, :, :1, :1]), normalized(*running)[:1, :, :1, :1])
     assert_close(layer.evaluate().forward(x), normalized(*running))
 
 
@@ -180,7 +180,7 @@ def test_cudnns_volumetric_softmaxes_normalise_the_planes(shape):
 
 def test_an_old_batch_normalization_trains_in_its_own_layout():
     layer, x = nn.BatchNormalization(3), t7.randn(6, 3)
-    old = saved_as(layer, version=1, running_var=None, running_std=(layer.running_var + layer.eps) ** -0.5)
+    old = saved_as(layer, version=1, running_var=None, running_std=(layer.running_var + layer.eps) ** -0.5).training()
     assert_close(old.forward(x), layer.forward(x))
     assert_close(old.evaluate().forward(x), layer.evaluate().forward(x))
     assert "running_var" not in old and t7.version(old) == 1

@@ -86,7 +86,7 @@ def test_the_mode_reaches_every_module():
 
 def test_conversion_keeps_ties_and_indices():
     model = chain(siamese(), nn.SpatialMaxPooling(2, 2))
-    flat, _ = model.getParameters()
+    flat = model.getParameters()[0].clone()
     assert model.float() is model and model.type() == "torch.FloatTensor"
     a, a_bias, b, _ = model.parameters()
     assert a.type() == "torch.FloatTensor" and a.isSetTo(b) and a.storage() is a_bias.storage()

@@ -221,3 +221,28 @@ def test_refusals_leave_x_alone(name):
 def test_nesterov_needs_momentum_without_dampening():
     with pytest.raises(ValueError, match="dampening=0"):
         run("sgd", 1, {"nesterov": True, "momentum": 0.9})
+
+
+@pytest.mark.parametrize(
+    ("solver", "key", "meant"),
+    [
+        (optim.sgd, "lr", "learningRate"),
+        (optim.sgd, "weight_decay", "weightDecay"),
+        (optim.sgd, "Momentum", "momentum"),
+        (optim.adam, "betas", "beta1' and 'beta2"),
+        (optim.adam, "eps", "epsilon"),
+        (optim.rmsprop, "learningrate", "learningRate"),
+        (optim.adagrad, "lr_decay", "learningRateDecay"),
+        (optim.lbfgs, "history_size", "nCorrection"),
+    ],
+)
+def test_a_misspelt_setting_is_refused(solver, key, meant):
+    x = t7.ones(2)
+    with pytest.raises(ValueError, match=f"'{key}'.*'{meant}'"):
+        solver(lambda x: (0, t7.ones(2)), x, {key: 1})
+    assert x.tolist() == [1, 1]
+    assert solver(lambda x: (0, t7.ones(2)), x, {"epoch": 1, 2: 3})[0].lt(1).all()
+
+
+def test_the_gradient_may_be_x_itself():
+    assert optim.sgd(lambda x: (0, x), t7.ones(1), {"learningRate": 0.25, "weightDecay": 1})[0].item() == 0.5

@@ -7,8 +7,9 @@ from torch7rs.nn._containers.container import Container, Sequential
 from torch7rs.nn._containers.graph import gModule
 from torch7rs.nn._containers.wrappers import GPU, Bottle, DataParallelTable, Decorator
 from torch7rs.nn._contrib import cudnn  # noqa: F401 (registers its classes)
-from torch7rs.nn._core.module import Criterion, Module, missing_classes
+from torch7rs.nn._core.module import Criterion, Module
 from torch7rs.nn._core.nodes import Node
+from torch7rs.nn._core.walk import missing_classes
 from torch7rs.nn._criterions.classes import (
     ClassNLLCriterion,
     CrossEntropyCriterion,
@@ -36,6 +37,7 @@ from torch7rs.nn._criterions.pointwise import (
     PoissonNLLCriterion,
     SmoothL1Criterion,
 )
+from torch7rs.nn._layers.composite import CReLU
 from torch7rs.nn._layers.distances import (
     Bilinear,
     Cosine,
@@ -99,7 +101,6 @@ from torch7rs.nn._layers.pointwise.passing import (
 from torch7rs.nn._layers.pointwise.rectifiers import (
     ELU,
     Clamp,
-    CReLU,
     HardShrink,
     HardTanh,
     LeakyReLU,

@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-import torch7rs as t7
-from torch7rs import Tensor
+import torch7rs._engine as t7
+from torch7rs._engine import Tensor
 
 __all__ = [
     "calculate_gain",

@@ -3,18 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, MutableMapping
+from functools import lru_cache
 from typing import Any
 
-from torch7rs import Tensor
+from torch7rs._engine import Tensor
 
 Objective = Callable[[Tensor], tuple[float, Tensor]]
 Settings = MutableMapping[str, Any]
 
 
-def tables(config: Settings | None, state: Settings | None) -> tuple[Settings, Settings]:
-    """The settings and the state: one table serves as both unless a state is given, even an empty one."""
+# For each of PyTorch's spellings, in lower case without underscores, the settings that it may stand for.
+_PYTORCH_SPELLINGS = {
+    "lr": ("learningRate",),
+    "lrdecay": ("learningRateDecay",),
+    "betas": ("beta1", "beta2"),
+    "eps": ("epsilon",),
+    "epsilon": ("eps",),
+    "tolerancegrad": ("tolFun",),
+    "tolerancechange": ("tolX",),
+    "historysize": ("nCorrection",),
+    "linesearchfn": ("lineSearch",),
+    "lambd": ("lambda",),
+    "etas": ("etaminus", "etaplus"),
+    "stepsizes": ("stepsizemin", "stepsizemax"),
+}
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+@lru_cache(maxsize=1024)
+def _meant(key: str, names: str) -> str:
+    """The settings among `names` for which `key` is a mistake, if any."""
+    own = names.split()
+    meant = [name for name in own if _plain(name) == _plain(key) or name in _PYTORCH_SPELLINGS.get(_plain(key), ())]
+    return "" if key in own else " and ".join(map(repr, meant))
+
+
+def check_settings(config: Mapping[Any, Any], names: str) -> None:
+    """Refuse a key that was surely meant as one of the space-separated `names`, and would be ignored."""
+    for key in config:
+        if isinstance(key, str) and (meant := _meant(key, names)):
+            raise ValueError(f"there is no setting {key!r}: here it is spelt {meant}")
+
+
+def tables(config: Settings | None, state: Settings | None, names: str) -> tuple[Settings, Settings]:
+    """The settings, which have these `names`, and the state. One table serves as both unless a state is given."""
     if config is None:
         config = {}
+    check_settings(config, names)
     return config, config if state is None else state
 
 
@@ -30,7 +68,8 @@ def evaluate(feval: Objective, x: Tensor) -> tuple[float, Tensor]:
     if not isinstance(result, tuple | list) or len(result) < 2 or not isinstance(result[1], Tensor):
         raise TypeError("feval must return the loss and a gradient tensor")
     check_fits(result[1], x, "the gradient")
-    return result[0], result[1]
+    # Optimisers write into both, so they must not be one.
+    return result[0], result[1].clone() if result[1].isSetTo(x) else result[1]
 
 
 def check_fits(tensor: Tensor, x: Tensor, what: str) -> None:

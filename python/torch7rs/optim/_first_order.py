@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import math
 
-from torch7rs import Tensor
+from torch7rs._engine import Tensor
 from torch7rs.optim._calling import Objective, Settings, buffer, evaluate, setting, tables
+
+_ANNEALED = "learningRate learningRateDecay weightDecay"
 
 
 def _decayed_gradient(feval: Objective, x: Tensor, config: Settings) -> tuple[float, Tensor]:
@@ -30,7 +32,7 @@ def sgd(
     Settings: `learningRate` (1e-3), `learningRateDecay` (0), `weightDecay` (0), `momentum` (0), `dampening` (equal
     to `momentum`), `nesterov` (False), and the tensors `learningRates` and `weightDecays`, one value a parameter.
     """
-    config, state = tables(config, state)
+    config, state = tables(config, state, f"{_ANNEALED} momentum dampening nesterov learningRates weightDecays")
     momentum = setting(config, "momentum", 0)
     dampening = setting(config, "dampening", momentum)
     nesterov = config.get("nesterov")
@@ -63,7 +65,7 @@ def adagrad(
     feval: Objective, x: Tensor, config: Settings | None = None, state: Settings | None = None
 ) -> tuple[Tensor, list[float]]:
     """One step of AdaGrad. Settings: `learningRate` (1e-3), `learningRateDecay` (0), `weightDecay` (0)."""
-    config, state = tables(config, state)
+    config, state = tables(config, state, _ANNEALED)
     loss, gradient = _decayed_gradient(feval, x, config)
     squares, deviation = buffer(state, "paramVariance", x), buffer(state, "paramStd", x)
     steps = setting(state, "evalCounter", 0)
@@ -78,7 +80,7 @@ def adadelta(
     feval: Objective, x: Tensor, config: Settings | None = None, state: Settings | None = None
 ) -> tuple[Tensor, list[float]]:
     """One step of AdaDelta. Settings: `rho` (0.9), `eps` (1e-6), `weightDecay` (0)."""
-    config, state = tables(config, state)
+    config, state = tables(config, state, "rho eps weightDecay")
     rho, eps = setting(config, "rho", 0.9), setting(config, "eps", 1e-6)
     loss, gradient = _decayed_gradient(feval, x, config)
     squares, deviation = buffer(state, "paramVariance", x), buffer(state, "paramStd", x)
@@ -100,7 +102,7 @@ def rmsprop(
 
     Settings: `learningRate` (1e-2), `alpha` (0.99), `epsilon` (1e-8), `weightDecay` (0), `initialMean` (0).
     """
-    config, state = tables(config, state)
+    config, state = tables(config, state, "learningRate alpha epsilon weightDecay initialMean")
     alpha = setting(config, "alpha", 0.99)
     loss, gradient = _decayed_gradient(feval, x, config)
     squares, deviation = buffer(state, "m", x, setting(config, "initialMean", 0)), buffer(state, "tmp", x)
@@ -119,7 +121,7 @@ def adam(
     Settings: `learningRate` (1e-3), `learningRateDecay` (0), `beta1` (0.9), `beta2` (0.999), `epsilon` (1e-8),
     `weightDecay` (0).
     """
-    config, state = tables(config, state)
+    config, state = tables(config, state, f"{_ANNEALED} beta1 beta2 epsilon")
     beta1, beta2 = setting(config, "beta1", 0.9), setting(config, "beta2", 0.999)
     if not (0 <= beta1 < 1 and 0 <= beta2 < 1):
         raise ValueError(f"beta1 and beta2 must be at least 0 and below 1, got {beta1} and {beta2}")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 
-from torch7rs import Tensor, add, mul
+from torch7rs._engine import Tensor, add, mul
 from torch7rs.optim._calling import Objective, Settings, check_fits, evaluate, setting, tables
 
 _LEAST_CURVATURE = 1e-10
+_SETTINGS = "maxIter maxEval tolFun tolX nCorrection learningRate lineSearch lineSearchOptions verbose"
 
 
 class _Curvature:
@@ -52,7 +53,7 @@ def lbfgs(
     Settings: `maxIter` (20), `maxEval` (1.25 times that), `tolFun` (1e-5), `tolX` (1e-9), `nCorrection` (100),
     `learningRate` (1), `lineSearch` (none, or `optim.lswolfe`), `lineSearchOptions`, `verbose` (False).
     """
-    config, state = tables(config, state)
+    config, state = tables(config, state, _SETTINGS)
     line_search = config.get("lineSearch")
     if line_search is not None and not callable(line_search):
         raise TypeError(f"lineSearch must be a function such as optim.lswolfe, got a {type(line_search).__name__}")

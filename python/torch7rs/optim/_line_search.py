@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from torch7rs import Tensor
-from torch7rs.optim._calling import Objective, Settings, evaluate, setting
+from torch7rs._engine import Tensor
+from torch7rs.optim._calling import Objective, Settings, evaluate, setting, tables
 
 _MARGIN = 0.1  # the share of a bracket, at either end, in which a trial makes too little progress
 
@@ -76,7 +76,7 @@ def lswolfe(
     Returns the new loss and gradient, `x`, the length taken and the number of calls of `feval`.
     Options: `c1` (1e-4), `c2` (0.9), `tolX` (1e-9), `maxIter` (20).
     """
-    options = {} if options is None else options
+    options, _ = tables(options, None, "c1 c2 tolX maxIter")
     c1, c2 = setting(options, "c1", 1e-4), setting(options, "c2", 0.9)
     tiny, retries = setting(options, "tolX", 1e-9), setting(options, "maxIter", 20)
     origin, calls = x.clone(), 0

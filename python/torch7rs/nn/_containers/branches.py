@@ -132,6 +132,9 @@ class MapTable(ParallelTable):
         for module in self._members()[: 1 if self._get("shared") else None]:
             module.updateParameters(learningRate)
 
+    def _named_children(self) -> list[tuple[str, Any]]:
+        return super()._named_children()[: 1 if self._get("shared") else None]
+
     def clearState(self) -> Self:
         # Clones that do not share hold parameters of their own.
         if self._get("shared"):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import index as as_index
 from typing import TYPE_CHECKING, Any
 
 from torch7rs._engine import Tensor
@@ -10,7 +11,7 @@ from torch7rs._serial.objects import Object, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core import tree
 from torch7rs.nn._core.errors import child_position, locate
-from torch7rs.nn._core.module import Module, as_module
+from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, describe
 
 if TYPE_CHECKING:
@@ -22,7 +23,10 @@ Step = Callable[[Any, Value, Value], Value]
 
 @register_class("nn.Container")
 class Container(Module):
-    """A module that holds others in `modules`. Positions count from 0."""
+    """A module that holds others in `modules`, and acts as the list of them. Positions count from 0."""
+
+    if TYPE_CHECKING:
+        modules: list[Any]
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,10 +38,9 @@ class Container(Module):
 
     def insert(self, module: Module, index: int | None = None) -> Self:
         """Put `module` at position `index`, by default at the end, and return the container."""
-        if not isinstance(module, Object):
-            raise TypeError(f"a container holds modules, not {describe(module)}")
         children = list(self._children())
-        children.insert(len(children) if index in (None, len(children)) else self._checked(index), module)
+        position = len(children) if index in (None, len(children)) else self._checked(index)
+        children.insert(position, _checked_module(module))
         self._set_children(children)
         return self
 
@@ -56,8 +59,39 @@ class Container(Module):
         """The number of modules."""
         return len(self._children())
 
+    def __len__(self) -> int:
+        return self.size()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self._children()))
+
+    def __contains__(self, key: Any) -> bool:
+        return key in (self._children() if isinstance(key, Object) else self._fields)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return self._sliced(key)
+        return self._fields[key] if isinstance(key, str) else self.get(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, str):
+            self._fields[key] = value
+        else:
+            children = list(self._children())
+            children[self._checked(key)] = _checked_module(value)
+            self._set_children(children)
+
+    def __delitem__(self, key: Any) -> None:
+        if isinstance(key, str):
+            del self._fields[key]
+        else:
+            self.remove(key)
+
+    def _sliced(self, span: slice) -> Sequential:
+        raise TypeError(f"only a Sequential can be sliced, not {self._label}: for a list, use list(model)[a:b]")
+
     def _checked(self, index: Any) -> int:
-        count = len(self._children())
+        count, index = len(self._children()), as_index(index)
         if not -count <= index < count:
             raise IndexError(f"position {index} is out of range for the {count} modules of {self._label}")
         position: int = index
@@ -121,6 +155,21 @@ class Container(Module):
         return tree.listing(self._label, self._children())
 
 
+def _checked_module(module: Any) -> Object:
+    if not isinstance(module, Object):
+        raise TypeError(f"a container holds modules, not {describe(module)}")
+    return module
+
+
+def as_module(child: Any) -> Module:
+    """`child`, or for a class that we lack a stand-in over the same fields, so that its model can still be handled."""
+    if isinstance(child, Module):
+        return child
+    stand_in = Module.__new__(Container if "modules" in _checked_module(child)._fields else Module)
+    stand_in._fields, stand_in._typename = child._fields, child._typename
+    return stand_in
+
+
 def _update(module: Any, input: Value, gradOutput: Value) -> Value:
     return module.updateGradInput(input, gradOutput)
 
@@ -154,7 +203,15 @@ class Router(Container):
     def _backward(self, input: Value, gradOutput: Value) -> Value:
         return self._collect(input, self._propagate(input, gradOutput, _update))
 
+    def _keeps_backward_methods(self) -> bool:
+        """Whether neither half of the backward pass is replaced, so that the children can run both at once."""
+        cls, fields = type(self), self._fields
+        inherited = cls.updateGradInput is Router.updateGradInput and cls.accGradParameters is Router.accGradParameters
+        return (inherited or self._in_lua()) and "updateGradInput" not in fields and "accGradParameters" not in fields
+
     def _backward_pass(self, input: Value, gradOutput: Value, scale: float) -> Value:
+        if not self._keeps_backward_methods():
+            return super()._backward_pass(input, gradOutput, scale)
         propagated = self._propagate(input, gradOutput, lambda module, x, gradient: module.backward(x, gradient, scale))
         gradInput = self._fields["gradInput"] = self._collect(input, propagated)
         return gradInput
@@ -208,11 +265,11 @@ class Sequential(Router):
             gradOutput = self._step(step, index, modules[index], x, gradOutput)
         return gradOutput
 
-    def __len__(self) -> int:
-        return self.size()
-
-    def __bool__(self) -> bool:
-        return True
+    def _sliced(self, span: slice) -> Sequential:
+        part = Sequential()
+        part._set_children(self._children()[span])
+        part._set(train=self._get("train"), _type=self.type())
+        return part
 
     def __str__(self) -> str:
         return tree.chain(self._label, self._children())

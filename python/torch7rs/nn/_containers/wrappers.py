@@ -122,3 +122,6 @@ class DataParallelTable(_Wrapper):
 
     def _learners(self) -> list[Module]:
         return self._members()[:1]
+
+    def _named_children(self) -> list[tuple[str, Any]]:
+        return super()._named_children()[:1]

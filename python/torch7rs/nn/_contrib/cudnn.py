@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from torch7rs._engine import Tensor
+from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.values import wrong_shape
+from torch7rs.graph import Builder
+from torch7rs.nn._core.operands import check_gradient, left_by_forward
+from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._layers.pointwise.activations import SoftMaxFamily
 from torch7rs.nn._layers.pointwise.rectifiers import ReLU6
 from torch7rs.nn._layers.spatial.convolutions import TemporalConvolution
@@ -23,6 +26,32 @@ class ClippedReLU(ReLU6):
 
     def _bounds(self) -> tuple[float, float]:
         return 0, self._fields["ceiling"]
+
+
+@register_class("cudnn.SoftMax")
+class SampleSoftMax(SoftMaxFamily):
+    """`SoftMax` over all the values of a sample: the whole of a 1-D or 3-D input, or each item of a 2-D or 4-D one."""
+
+    def _rows(self, x: Tensor) -> Tensor:
+        return reshaped(x, x.size(0) if self._classes(x) else 1, -1)
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return super()._forward(self._rows(input)).view(input.shape)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return super().lower(graph, self._rows(input)).view(input.shape)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        check_gradient(gradOutput, input.shape)
+        output = reshaped(left_by_forward(self._fields.get("output"), input.nElement()), *input.shape)
+        return kernels.softmax_grad(self._rows(output), self._rows(gradOutput), 1, self._log).view(input.shape)
+
+
+@register_class("cudnn.LogSoftMax")
+class SampleLogSoftMax(SampleSoftMax):
+    """The logarithm of `cudnn.SoftMax`."""
+
+    _log = True
 
 
 @register_class("cudnn.VolumetricSoftMax")

@@ -45,7 +45,7 @@ def locate(error: Exception, module: Object, input: Value, position: str = "") -
         if len(error.args) != 1 or not isinstance(error.args[0], str):
             return error
         cause = error.args[0]
-        if not isinstance(input, Tensor) or str(tuple(input.shape)) not in cause:
+        if input is not None and not (isinstance(input, Tensor) and str(tuple(input.shape)) in cause):
             cause += "" if describe(input) in cause else f" (the input was {describe(input)})"
         location = vars(error)["_layer_location"] = _Location("", printable(label_of(module)), cause)
     location.position = ".".join(filter(None, (position, location.position)))

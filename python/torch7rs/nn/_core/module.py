@@ -2,122 +2,70 @@
 
 from __future__ import annotations
 
-import builtins
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, overload
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from threading import RLock
+from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from torch7rs._engine import Tensor
-from torch7rs._serial.objects import List, Object, Table, register_class
-from torch7rs._serial.repr import printable
-from torch7rs.nn._core.errors import child_position, label_of, locate
-from torch7rs.nn._core.storage import Converted, FlatLayout, convert_fields, layer_type
-from torch7rs.nn._core.values import Value, from_arrays, is_table, items, leaves
+from torch7rs._serial.objects import Table, register_class
+from torch7rs.nn._core.component import Component
+from torch7rs.nn._core.errors import child_position, locate
+from torch7rs.nn._core.functions import own_function, refusal
+from torch7rs.nn._core.nodes import are_nodes, node_for
+from torch7rs.nn._core.state import IncompatibleKeys, copy_state
+from torch7rs.nn._core.storage import flat_pair, release
+from torch7rs.nn._core.values import Value, from_arrays, items, leaves
+from torch7rs.nn._core.walk import children_of, missing_classes, missing_message, walk
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_GRADIENT_OF = {"weight": "gradWeight", "bias": "gradBias"}
+_UNDECIDED = (
+    "the model was saved in training mode, where this layer computes something else: "
+    "call evaluate() on the model to predict, or training() to keep that mode"
+)
+
+_locks: WeakKeyDictionary[Module, RLock] = WeakKeyDictionary()
 
 
-class _Component(Object):
-    """What modules and criterions have in common. All their state is in Torch7's fields."""
-
-    # Fields that a pass leaves behind, and `clearState` empties.
-    _buffers: ClassVar[tuple[str, ...]] = ()
-
-    def _get(self, name: str, default: Any = None) -> Any:
-        """A field that may be absent, as in old files."""
-        value = self._fields.get(name)
-        return default if value is None else value
-
-    def _set(self, **fields: Any) -> None:
-        """Write fields. `None` removes one, as nil does in Lua."""
-        for name, value in fields.items():
-            if value is None:
-                self._fields.pop(name, None)
-            else:
-                self._fields[name] = value
-
-    def _items(self, name: str) -> Sequence[Any]:
-        """A field that holds a Lua array, for reading."""
-        return items(self._fields.get(name))
-
-    def _set_items(self, name: str, values: Sequence[Any]) -> None:
-        self._fields[name] = List(values)
-
-    @overload
-    def type(self) -> str: ...
-    @overload
-    def type(self, type: str | builtins.type[Tensor], tensorCache: Converted | None = None) -> Self: ...
-    def type(self, type: str | builtins.type[Tensor] | None = None, tensorCache: Converted | None = None) -> Self | str:
-        """Convert to a tensor type, or with no argument return its name.
-
-        Shared weights stay shared. To keep them shared between two models, pass both the same dict as `tensorCache`.
-        """
-        if type is None:
-            return self._type_name()
-        target = layer_type(type)
-        convert_fields(self._fields, target, {} if tensorCache is None else tensorCache)
-        self._fields["_type"] = target().type()
-        return self
-
-    def _type_name(self) -> str:
-        # `_type` is missing from old files, and names a GPU type in others.
-        tensors = (self._fields.get(name) for name in ("weight", "running_mean"))
-        held = next((x for x in tensors if isinstance(x, Tensor) and x.dim()), None)
-        if held is not None:
-            return held.type()
-        name = self._get("_type") or next(
-            (x.type() for x in leaves(self._get("gradInput")) if isinstance(x, Tensor)), ""
-        )
-        return "torch.FloatTensor" if name in ("torch.FloatTensor", "torch.CudaTensor") else "torch.DoubleTensor"
-
-    def float(self) -> Self:
-        """Convert to single precision."""
-        return self.type("torch.FloatTensor")
-
-    def double(self) -> Self:
-        """Convert to double precision."""
-        return self.type("torch.DoubleTensor")
-
-    def clearState(self) -> Self:
-        """Drop the activations and buffers that passes left behind, to make a saved file small."""
-        for name in ("output", "gradInput", *self._buffers):
-            value = self._fields.get(name)
-            if isinstance(value, Tensor):
-                self._fields[name] = value.new()
-            elif is_table(value):
-                self._fields[name] = Table()
-        return self
-
-    @property
-    def _label(self) -> str:
-        """The class's name, for trees and messages."""
-        return printable(label_of(self))
-
-    def __str__(self) -> str:
-        return self._label
-
-    def _safe_text(self) -> str:
-        """`str(self)`, or just the name if the fields are too damaged for that."""
-        try:
-            return str(self)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            return self._label
-
-    def __repr__(self) -> str:
-        return self._safe_text()
+def _gradient_field(name: str) -> str:
+    return f"grad{name[0].upper()}{name[1:]}"
 
 
 @register_class("nn.Module")
-class Module(_Component):
+class Module(Component):
     """A layer. Subclasses define `updateOutput`, and to train `updateGradInput` and `accGradParameters`.
 
     As in Torch7, the first sets and returns `self.output`, and the second `self.gradInput`.
     """
+
+    # Neither is a field, and a module fresh from a file has neither.
+    __slots__ = ("_exclusive", "_mode_chosen")
+    _mode_chosen: bool
+    _exclusive: bool  # Whether threads must take turns. The checks before the first pass set it.
+
+    # The fields that may hold parameters, in order, and other tensors on which the output depends.
+    _learned: ClassVar[tuple[str, ...]] = ("weight", "bias")
+    _constants: ClassVar[tuple[str, ...]] = ()
+    # Whether `evaluate()` changes what the layer computes, and its mode if it has no field `train`.
+    _has_modes: ClassVar[bool] = False
+    _trains_by_default: ClassVar[bool] = False
+    # Whether its forward pass reads fields that the same pass wrote, which another thread's would overwrite.
+    _reads_own_pass: ClassVar[bool] = False
+
+    if TYPE_CHECKING:
+        weight: Tensor
+        bias: Tensor
+        gradWeight: Tensor
+        gradBias: Tensor
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        self = super().__new__(cls)
+        self._mode_chosen = True
+        return self
 
     def __init__(self) -> None:
         self._set(output=Tensor(), gradInput=Tensor(), _type=Tensor().type())
@@ -147,10 +95,19 @@ class Module(_Component):
 
     def forward(self, input: Value) -> Value:
         """The output for a tensor or a list of tensors. NumPy arrays are copied to the model's type."""
+        try:
+            exclusive = self._exclusive
+        except AttributeError:
+            exclusive = None
+        if exclusive is None:
+            exclusive = self._exclusive = self._prepare()
         if not isinstance(input, Tensor):
             input = self._accept(input)
         try:
-            return self.updateOutput(input)
+            if not exclusive:
+                return self.updateOutput(input)
+            with _locks.setdefault(self, RLock()):
+                return self.updateOutput(input)
         except Exception as error:
             raise self._explained(error, input) from error.__cause__
 
@@ -170,33 +127,76 @@ class Module(_Component):
 
     def __call__(self, input: Value = None) -> Value:
         """`forward(input)`. Given graph nodes or nothing, return a new node for `gModule`."""
-        if not isinstance(input, Tensor):
-            from torch7rs.nn._core.nodes import are_nodes, node_for
-
-            if are_nodes(input):
-                return node_for(self, input)
+        if not isinstance(input, Tensor) and are_nodes(input):
+            return node_for(self, input)
         return self.forward(input)
 
     def _accept(self, value: Value) -> Value:
         return from_arrays(value, self._typed_tensor)
 
     def _typed_tensor(self) -> Tensor | None:
-        """A tensor of the type that inputs must have, or `None` if any will do."""
-        for module in self.listModules():
-            for name in ("weight", "bias", "running_mean", "kernel"):
-                if isinstance(held := module._fields.get(name), Tensor) and held.dim():
-                    return held
-        return next(iter(self.parameters()), None)
+        own = self._own_parameters()
+        return own[0] if own else super()._typed_tensor()
+
+    def _in_lua(self) -> bool:
+        return not isinstance(self._fields, Table)
+
+    def _check_runnable(self) -> None:
+        """Refuse a model with a class that we lack, or with a forward pass that is a saved function."""
+        if missing := missing_classes(self):
+            raise NotImplementedError(missing_message(missing))
+        for path, module in walk(self):
+            if own_function(module, "updateOutput") is not None:
+                raise locate(refusal(module, "updateOutput"), module, None, ".".join(path))
+
+    def _prepare(self) -> bool:
+        """Refuse a model that cannot run before any of it has, and tell whether threads must take turns at it."""
+        if self._in_lua():
+            return False
+        self._check_runnable()
+        if undecided := self._undecided_layer():
+            raise locate(ValueError(_UNDECIDED), undecided[1], None, undecided[0])
+        return any(isinstance(module, Module) and module._reads_own_pass for _, module in walk(self))
+
+    def _mode_matters(self) -> bool:
+        return self._has_modes
+
+    def _is_undecided(self) -> bool:
+        """Whether the layer is in training mode only because it was saved so, and that makes a difference."""
+        if getattr(self, "_mode_chosen", False) or self._in_lua():
+            return False
+        return bool(self._get("train", self._trains_by_default)) and self._mode_matters()
+
+    def _undecided_layer(self) -> tuple[str, Module] | None:
+        """The first layer that waits for `evaluate()` or `training()`, and its position."""
+        found = ((path, module) for path, module in walk(self) if isinstance(module, Module))
+        return next(((".".join(path), module) for path, module in found if module._is_undecided()), None)
+
+    def _in_training(self) -> bool:
+        """The mode, for a layer with `_has_modes`."""
+        if not self._get("train", self._trains_by_default):
+            return False
+        if self._is_undecided():
+            raise ValueError(_UNDECIDED)
+        return True
+
+    def _instead_of(self, method: str) -> Any:
+        if method in ("evaluate", "training"):  # The script chose the mode, once and for all.
+            for _, module in walk(self):
+                if isinstance(module, Module):
+                    module._mode_chosen = True
+        return [] if method == "parameters" else super()._instead_of(method)
 
     def _explained(self, error: Exception, input: Value) -> Exception:
         if missing := missing_classes(self):
-            return NotImplementedError(_missing_message(missing))
+            return NotImplementedError(missing_message(missing))
         return locate(error, self, input)
 
     def accUpdateGradParameters(self, input: Value, gradOutput: Value, lr: float) -> None:
         """Take a step of gradient descent at once, leaving `gradParameters()` as they are."""
-        kept = {gradient: self._fields.get(gradient) for gradient in _GRADIENT_OF.values()}
-        self._set(**{gradient: self._fields.get(name) for name, gradient in _GRADIENT_OF.items()})
+        stand_ins = {_gradient_field(name): self._fields.get(name) for name in self._learned}
+        kept = {gradient: self._fields.get(gradient) for gradient in stand_ins}
+        self._set(**stand_ins)
         try:
             self.accGradParameters(input, gradOutput, -lr)
         finally:
@@ -210,21 +210,24 @@ class Module(_Component):
 
     def _parameter_names(self) -> list[str]:
         fields = self._fields
-        return [name for name in _GRADIENT_OF if isinstance(x := fields.get(name), Tensor) and x.dim()]
+        return [name for name in self._learned if isinstance(x := fields.get(name), Tensor) and x.dim()]
+
+    def _own_parameters(self) -> list[Tensor]:
+        return [self._fields[name] for name in self._parameter_names()]
 
     def _add_parameter(self, name: str, *shape: int) -> None:
-        """Create `weight` or `bias`, and its gradient, as zeros."""
+        """Create a parameter and its gradient, as zeros."""
         if min(shape) < 1:
             raise ValueError(f"{self._label}: sizes must be positive, but the {name} would have shape {shape}")
-        self._set(**{name: Tensor(*shape), _GRADIENT_OF[name]: Tensor(*shape)})
+        self._set(**{name: Tensor(*shape), _gradient_field(name): Tensor(*shape)})
 
     def _gradient(self, name: str) -> Tensor:
-        """The gradient of `weight` or `bias`. Published models often had theirs removed, and get new ones."""
-        fields = self._fields
-        gradient: Tensor | None = fields.get(_GRADIENT_OF[name])
-        if gradient is None or not gradient.dim():
-            parameter = fields[name]
-            gradient = fields[_GRADIENT_OF[name]] = parameter.new(parameter.shape)
+        """The gradient of a parameter. Published models often had theirs removed, and get new ones."""
+        fields, field = self._fields, _gradient_field(name)
+        parameter: Tensor = fields[name]
+        gradient: Tensor | None = fields.get(field)
+        if gradient is None or gradient.nElement() != parameter.nElement():
+            gradient = fields[field] = parameter.new(parameter.shape)
             if fields.get("gradInput") is None:
                 fields["gradInput"] = parameter.new()
         return gradient
@@ -247,7 +250,7 @@ class Module(_Component):
 
     def parameters(self) -> list[Tensor]:
         """The learnable tensors, in Torch7's order."""
-        return [self._fields[name] for name in self._parameter_names()]
+        return self._own_parameters()
 
     def gradParameters(self) -> list[Tensor]:
         """The accumulated gradient of each of `parameters()`."""
@@ -266,21 +269,40 @@ class Module(_Component):
     def getParameters(self) -> tuple[Tensor, Tensor]:
         """Move all parameters into one vector and all gradients into another, and return the two.
 
-        The layers keep views of them. Vectors from an earlier call no longer belong to the model.
+        The layers keep views of them. Called again, it returns the same two. If the weights move away, as they do in
+        a conversion or when an overlapping model is flattened, using the two raises.
         """
-        parameters, gradients = FlatLayout(self.parameters()), FlatLayout(self.gradParameters())
-        if (parameters.offsets, parameters.size) != (gradients.offsets, gradients.size):
-            raise ValueError(
-                "the parameters and their gradients are not laid out alike: "
-                "layers that share 'weight' and 'bias' must also share 'gradWeight' and 'gradBias'"
-            )
-        return parameters.gather(), gradients.gather()
+        return flat_pair(self.parameters(), self.gradParameters())
+
+    def _named_children(self) -> list[tuple[str, Any]]:
+        """The modules whose tensors are part of this one's state."""
+        return [*((str(index), child) for index, child in enumerate(self._children())), *self._held_parts()]
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The parameters and running statistics under names such as "0.weight". They are not copies."""
+        return dict(_named_tensors(self, "", {id(parameter) for parameter in self.parameters()}))
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
+        """Copy tensors or arrays into those of `state_dict()`. Unless `strict` is false, the names must be the same."""
+        return copy_state(state_dict, self.state_dict(), strict)
+
+    def named_parameters(self) -> Iterator[tuple[str, Tensor]]:
+        """Each of `parameters()` with its name in `state_dict()`. Tied ones come once."""
+        learned, seen = {id(parameter) for parameter in self.parameters()}, {}
+        for name, x in self.state_dict().items():
+            storage = x.storage()
+            if id(x) in learned and (place := (id(storage), x.storageOffset(), x.shape)) not in seen:
+                seen[place] = storage
+                yield name, x
 
     def share(self, other: Module, *names: str) -> Self:
         """Make the tensors in the fields `names` views of those of `other`."""
         for name in names:
             if self._fields.get(name) is not None:
-                self._fields[name].set(other._fields[name])
+                mine, theirs = self._fields[name], other._fields[name]
+                if not mine.isSetTo(theirs):
+                    release([mine])
+                mine.set(theirs)
                 self._fields["shared"] = other._fields["shared"] = True
         return self
 
@@ -289,34 +311,44 @@ class Module(_Component):
         twin = copy.deepcopy(self)
         return twin.share(self, *names) if names else twin
 
+    def _set_mode(self, train: bool) -> Self:
+        for _, part in self._held_parts():
+            if isinstance(part, Module):
+                part.training() if train else part.evaluate()
+        self._fields["train"] = train
+        self._mode_chosen = True
+        return self
+
     def training(self) -> Self:
         """Switch to training mode."""
-        self._fields["train"] = True
-        return self
+        return self._set_mode(True)
 
     def evaluate(self) -> Self:
         """Switch to evaluation mode: no dropout, and batch normalisation by the running statistics."""
-        self._fields["train"] = False
-        return self
+        return self._set_mode(False)
+
+    def eval(self) -> Self:
+        """`evaluate()`, by PyTorch's name."""
+        return self.evaluate()
+
+    def __bool__(self) -> bool:
+        return True
 
     def _children(self) -> Sequence[Any]:
         return items(self._fields.get("modules"))
 
     def _positions(self) -> Iterator[tuple[str, Any]]:
-        """Each module that runs inside this one, and the expression that reaches it."""
-        return ((child_position(index), child) for index, child in enumerate(self._children()))
+        yield from ((child_position(index), child) for index, child in enumerate(self._children()))
+        yield from super()._positions()
 
     def listModules(self) -> list[Module]:
         """This module and all inside it, each container before its children."""
-        found = [self]
-        for child in self._children():
-            found += [child, *as_module(child).listModules()[1:]]
-        return found
+        return _with_descendants(self)
 
     def findModules(self, typename: str, container: Module | None = None) -> tuple[list[Module], list[Module]]:
         """The modules of the class `typename`, such as "nn.Linear", and the container of each."""
         pairs = [(self, self if container is None else container)]
-        pairs += [(child, parent) for parent in self.listModules() for child in as_module(parent)._children()]
+        pairs += [(child, parent) for parent in self.listModules() for child in children_of(parent)]
         containers = {id(module._fields): parent for module, parent in reversed(pairs)}
         found = [module for module in self.listModules() if module._typename == typename]
         return found, [containers[id(module._fields)] for module in found]
@@ -340,8 +372,27 @@ class Module(_Component):
         self._set_items("modules", children)
 
 
+def _with_descendants(module: Any) -> list[Any]:
+    found = [module]
+    for child in children_of(module):
+        found += [child, *child.listModules()[1:]] if isinstance(child, Module) else _with_descendants(child)
+    return found
+
+
+def _named_tensors(module: Any, prefix: str, learned: set[int]) -> Iterator[tuple[str, Tensor]]:
+    """`learned` has the ids of the model's parameters, which a user's class may keep in any field."""
+    known = isinstance(module, Module)
+    children = module._named_children() if known else enumerate(children_of(module))
+    usual = (*module._learned, *module._constants) if known else Module._learned
+    for name in dict.fromkeys([*usual, *(name for name, value in module._fields.items() if id(value) in learned)]):
+        if isinstance(x := module._fields.get(name), Tensor) and x.dim():
+            yield f"{prefix}{name}", x
+    for step, child in children:
+        yield from _named_tensors(child, f"{prefix}{step}.", learned)
+
+
 @register_class("nn.Criterion")
-class Criterion(_Component):
+class Criterion(Component):
     """A loss. Subclasses define `updateOutput(input, target)` and `updateGradInput(input, target)`."""
 
     def __init__(self) -> None:
@@ -387,48 +438,3 @@ class Criterion(_Component):
     def clone(self) -> Self:
         """A deep copy."""
         return copy.deepcopy(self)
-
-
-def as_module(child: Any) -> Module:
-    """`child`, or for a class that we lack a stand-in over the same fields, so that its model can still be handled."""
-    if isinstance(child, Module):
-        return child
-    if not isinstance(child, Object):
-        raise TypeError(f"expected a module, got a value of type {type(child).__name__}")
-    from torch7rs.nn._containers.container import Container
-
-    stand_in = Module.__new__(Container if "modules" in child._fields else Module)
-    stand_in._fields, stand_in._typename = child._fields, child._typename
-    return stand_in
-
-
-def missing_classes(model: Object) -> dict[str, list[str]]:
-    """The classes that keep `model` from running, each with the positions where it sits ("" is the model itself)."""
-    missing: dict[str, list[str]] = {}
-    seen = {}
-    # Each entry has the number of steps to its container, so that a long path is not copied at every level.
-    pending: list[tuple[int, str, Any]] = [(0, "", model)]
-    path: list[str] = []
-    while pending:
-        depth, step, module = pending.pop()
-        if not isinstance(module, Object):
-            continue
-        path[depth:] = [step]
-        if not hasattr(type(module), "updateOutput"):
-            missing.setdefault(module._typename, []).append(".".join(path[1:]))
-        if id(module) not in seen:
-            seen[id(module)] = module
-            with suppress(LookupError, TypeError):  # damaged fields are reported when the model runs
-                pending += reversed([(depth + 1, step, child) for step, child in as_module(module)._positions()])
-    return missing
-
-
-def _missing_message(missing: dict[str, list[str]]) -> str:
-    return "\n".join(
-        [
-            "the model uses classes that torch7rs lacks:",
-            *(f"  {printable(name)} at {', '.join(positions) or 'the top'}" for name, positions in missing.items()),
-            "Supply each as a subclass of torch7rs.nn.Module that defines updateOutput, decorated with "
-            f"@torch7rs.register_class({next(iter(missing))!r}), and load the file again.",
-        ]
-    )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
 from torch7rs.nn._core.values import AnyTensor, Value, describe, is_table, items, reshaped, wrong_shape
 

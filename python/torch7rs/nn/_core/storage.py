@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import MutableMapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import ref
 
 from torch7rs._engine import DoubleTensor, FloatTensor, HalfTensor, Tensor
 from torch7rs._serial.objects import Object
@@ -35,6 +36,8 @@ def convert_fields(fields: MutableMapping[Any, Any], target: type[Tensor], conve
         for key, value in list(table.items() if isinstance(table, MutableMapping) else enumerate(table)):
             if isinstance(value, FloatTensor | DoubleTensor | HalfTensor):
                 table[key] = _convert_tensor(value, target, converted)
+                if not isinstance(value, target):
+                    release([value])
             elif isinstance(value, Object):
                 if hasattr(type(value), "type"):
                     value.type(name, converted)
@@ -86,10 +89,20 @@ class FlatLayout:
                 self._runs.append(run)
             self.offsets.append(run.target + x.storageOffset() - run.start)
 
+    def _is_done(self) -> bool:
+        """Whether the tensors lie in one storage as planned already, and fill it."""
+        storage = self._runs[0].storage
+        return storage.size() == self.size and all(
+            run.storage is storage and run.start == run.target for run in self._runs
+        )
+
     def gather(self) -> Tensor:
         """Move the tensors, and return the vector that they are now views of."""
         if not self._tensors:
             return Tensor()
+        if self._is_done():
+            return self._tensors[0].new(self._runs[0].storage, 0, (self.size,), (1,))
+        release(self._tensors)
         flat = self._tensors[0].new(self.size)
         for run in self._runs:
             length = run.end - run.start
@@ -112,3 +125,54 @@ def _runs_of(tensors: Sequence[Tensor]) -> list[_Run]:
         run.end = max(run.end, end)
         runs[i] = run
     return [runs[i] for i in range(len(tensors))]
+
+
+@dataclass
+class _Pair:
+    """Two vectors that `getParameters` gave out, and by id the layers' tensors that are views of them."""
+
+    vectors: list[ref[Tensor]]
+    views: dict[int, Tensor]
+
+    def alive(self) -> list[Tensor]:
+        return [vector for weak in self.vectors if (vector := weak()) is not None]
+
+
+_pairs: dict[int, _Pair] = {}
+
+
+def release(tensors: Sequence[Tensor]) -> None:
+    """These tensors are leaving their storage. Make the flat vectors that covered them raise when they are used."""
+    for key, pair in list(_pairs.items()):
+        if any(id(x) in pair.views for x in tensors):
+            _pairs.pop(key, None)
+            for vector in pair.alive():
+                # The storage may still serve other layers, so the vector gets another, which is then taken away.
+                vector.set(vector.new(vector.shape)).storage().resize(0)
+
+
+def flat_pair(parameters: Sequence[Tensor], gradients: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Both lists as vectors: those given out before, if the tensors are still exactly their views."""
+    layouts = FlatLayout(parameters), FlatLayout(gradients)
+    if (layouts[0].offsets, layouts[0].size) != (layouts[1].offsets, layouts[1].size):
+        raise ValueError(
+            "the parameters and their gradients are not laid out alike: "
+            "layers that share 'weight' and 'bias' must also share 'gradWeight' and 'gradBias'"
+        )
+    vectors = [layout.gather() for layout in layouts]
+    views = {id(x): x for x in (*parameters, *gradients)}
+    for key, pair in list(_pairs.items()):
+        earlier = [old for old in pair.alive() if type(old) is type(vectors[0])]
+        if any(old.isSetTo(new) for old in earlier for new in vectors):
+            vectors = [next((old for old in earlier if old.isSetTo(new)), new) for new in vectors]
+            views |= _pairs.pop(key).views
+    pair = _Pair([], views)
+    key, pairs = id(pair), _pairs
+
+    def forget(_: object) -> None:
+        if key in pairs and not pairs[key].alive():
+            del pairs[key]
+
+    pair.vectors = [ref(vector, forget) for vector in vectors]
+    pairs[key] = pair
+    return vectors[0], vectors[1]

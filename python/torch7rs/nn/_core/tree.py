@@ -10,8 +10,9 @@ from typing import Any
 
 from torch7rs._serial.objects import Object
 from torch7rs._serial.repr import printable
+from torch7rs.nn._core.component import Component
 from torch7rs.nn._core.errors import first_position
-from torch7rs.nn._core.module import as_module
+from torch7rs.nn._core.values import is_table, items
 
 _MAX_DEPTH = 32
 _MAX_LAYERS = 10_000
@@ -59,11 +60,13 @@ def texts_of(children: Sequence[Any]) -> list[str]:
 
 
 def _text_of(child: Any) -> str:
-    try:
-        module = as_module(child)
-    except TypeError:
+    if isinstance(child, Component):
+        text = child._safe_text()
+    elif not isinstance(child, Object):
         return f"<{type(child).__name__}>"
-    text = module._safe_text()
+    else:
+        name, modules = printable(child._typename), child._fields.get("modules")
+        text = listing(name, items(modules)) if is_table(modules) else name
     return text if text.replace("\n", "").isprintable() else "\n".join(map(printable, text.split("\n")))
 
 

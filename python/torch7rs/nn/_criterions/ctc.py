@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import DoubleTensor, LongTensor, Tensor
 from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.operands import LabelError, across, label_vector, positions

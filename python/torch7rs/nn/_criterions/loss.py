@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import DoubleStorage, Tensor
 from torch7rs._serial.objects import Table, register_class
 from torch7rs.nn._core.module import Criterion

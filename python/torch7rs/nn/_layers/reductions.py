@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder, example

@@ -16,11 +16,16 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class _Statistics(NamedTuple):
+class Statistics(NamedTuple):
     """What standardises each plane of a batch, `N x C x ...`."""
 
     mean: Tensor
     inverse_std: Tensor
+
+    @staticmethod
+    def of(x: Tensor, eps: float) -> Statistics:
+        mean, variance = kernels.channel_moments(x)
+        return Statistics(mean, _inverse_std(variance, eps))
 
     def _gain(self, weight: Tensor | None) -> Tensor:
         return self.inverse_std if weight is None else self.inverse_std.clone().cmul(weight)
@@ -57,11 +62,13 @@ class BatchNormalization(Module):
     """Standardises each feature of `N x nOutput` rows, then scales and shifts it unless `affine` is false.
 
     Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
-    Evaluation uses the running ones, and so does a batch of one.
+    Evaluation uses the running ones, and so does a batch that has a single value for each feature.
     """
 
     _axes: ClassVar[str] = ""
     _buffers = ("buffer", "buffer2", "centered", "std", "normalized", "_input", "_gradOutput", "save_mean", "save_std")
+    _constants = ("running_mean", "running_var", "running_std")
+    _has_modes = True
 
     def __init__(self, nOutput: int, eps: float = 1e-5, momentum: float = 0.1, affine: bool = True) -> None:
         super().__init__()
@@ -99,10 +106,10 @@ class BatchNormalization(Module):
         else:
             self._fields["running_var"].copy(variance)
 
-    def _running_statistics(self) -> _Statistics:
+    def _running_statistics(self) -> Statistics:
         fields = self._fields
         inverse_std = fields["running_std"] if self._is_old() else _inverse_std(fields["running_var"], self._eps())
-        return _Statistics(fields["running_mean"], inverse_std)
+        return Statistics(fields["running_mean"], inverse_std)
 
     def _batch(self, x: Tensor, what: str = "an input") -> Tensor:
         dims, planes = len(self._axes) + 2, self._fields["running_mean"].nElement()
@@ -114,14 +121,14 @@ class BatchNormalization(Module):
         return batch
 
     def _learns_from(self, x: Tensor) -> bool:
-        return bool(self._fields.get("train")) and x.size(0) > 1
+        return self._in_training() and x.nElement() > x.size(1)
 
     def _forward(self, input: Tensor) -> Tensor:
         x, fields = self._batch(input), self._fields
         if not self._learns_from(x):
             return self._running_statistics().normalize(x, fields.get("weight"), fields.get("bias"))
         mean, variance = kernels.channel_moments(x)
-        statistics = _Statistics(mean, _inverse_std(variance, self._eps()))
+        statistics = Statistics(mean, _inverse_std(variance, self._eps()))
         y = statistics.normalize(x, fields.get("weight"), fields.get("bias"))
         count, momentum = x.nElement() // x.size(1), self._get("momentum", 0.1)
         self._store_variance(variance.mul(momentum * count / (count - 1)).add(1 - momentum, self._running_variance()))
@@ -138,7 +145,7 @@ class BatchNormalization(Module):
         self._batch(x)
         return graph.batch_norm(x, *statistics, *affine, self._eps(), self._get("momentum", 0.1))
 
-    def _operands(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor, _Statistics]:
+    def _operands(self, input: Tensor, gradOutput: Tensor) -> tuple[Tensor, Tensor, Statistics]:
         x, gradient = self._batch(input), self._batch(gradOutput, "a gradOutput")
         if not gradient.isSameSizeAs(x):
             raise wrong_shape(gradOutput, str(tuple(x.shape)), "a gradOutput")
@@ -147,7 +154,7 @@ class BatchNormalization(Module):
         mean = self._fields.get("save_mean")
         if mean is None or not mean.dim():
             raise ValueError("forward must run before backward")
-        return x, gradient, _Statistics(mean, self._fields["save_std"])
+        return x, gradient, Statistics(mean, self._fields["save_std"])
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         x, gradient, statistics = self._operands(input, gradOutput)
@@ -185,45 +192,63 @@ class VolumetricBatchNormalization(BatchNormalization):
 
 @register_class("nn.InstanceNormalization")
 class InstanceNormalization(PlaneModule):
-    """Standardises each plane of each image by its own statistics, in either mode. From fast-neural-style."""
+    """Standardises each plane of each image by its own statistics, in either mode, then scales and shifts it.
 
-    def __init__(self, nOutput: int, eps: float = 1e-5) -> None:
+    It comes from fast-neural-style. The versions of AdaIN and texture_nets add `affine`, and AdaIN's `disabled`,
+    with which the layer does nothing.
+    """
+
+    def __init__(self, nOutput: int, eps: float = 1e-5, *, affine: bool = True, disabled: bool = False) -> None:
         super().__init__()
-        self._set(nOutput=nOutput, eps=eps, prev_N=-1)
-        self._add_parameter("weight", nOutput)
-        self._add_parameter("bias", nOutput)
-        self._fields["weight"].uniform()
+        if isinstance(eps, bool):
+            raise TypeError("nn.InstanceNormalization: the second argument is eps; give AdaIN's flag as disabled=")
+        # Each of the three versions finds its own fields.
+        self._set(nOutput=nOutput, eps=eps, affine=affine, disabled=disabled or None, prev_N=-1, prev_batch_size=-1)
+        self._set(momentum=0, running_mean=zeros(nOutput), running_var=ones(nOutput))
+        if affine:
+            self._add_parameter("weight", nOutput)
+            self._add_parameter("bias", nOutput)
+            self._fields["weight"].uniform()
 
     def _planes(self) -> int:
-        planes: int = self._fields["weight"].nElement()
-        return planes
+        return int(self._fields["nOutput"])
 
-    def _statistics(self, x: Tensor) -> _Statistics:
-        mean, variance = kernels.channel_moments(_one_sample(x))
-        return _Statistics(mean, _inverse_std(variance, self._get("eps", 1e-5)))
+    def _eps(self) -> float:
+        return float(self._get("eps", 1e-5))
 
-    def _tiled(self, name: str, x: Tensor) -> Tensor:
-        parameter: Tensor = self._fields[name]
-        return parameter.repeatTensor(x.size(0))
+    def _tiled(self, name: str, x: Tensor) -> Tensor | None:
+        parameter: Tensor | None = self._fields.get(name)
+        return None if parameter is None else parameter.repeatTensor(x.size(0))
 
     def _compute(self, x: Tensor) -> Tensor:
-        y = self._statistics(x).normalize(_one_sample(x), self._tiled("weight", x), self._tiled("bias", x))
-        return y.view(x.shape)
+        if self._get("disabled"):
+            return x.clone()
+        planes = one_sample(x)
+        statistics = Statistics.of(planes, self._eps())
+        return statistics.normalize(planes, self._tiled("weight", x), self._tiled("bias", x)).view(x.shape)
 
     def _lower_batch(self, graph: Builder, x: Value) -> Value:
-        return graph.instance_norm(x, self._get("weight"), self._get("bias"), self._get("eps", 1e-5))
+        if self._get("disabled"):
+            return x.clone()
+        return graph.instance_norm(x, self._get("weight"), self._get("bias"), self._eps())
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
-        gradInput = self._statistics(x).input_gradient(_one_sample(x), _one_sample(gradient), self._tiled("weight", x))
-        return gradInput.view(x.shape)
+        if self._get("disabled"):
+            return gradient.clone()
+        planes = one_sample(x)
+        statistics = Statistics.of(planes, self._eps())
+        return statistics.input_gradient(planes, one_sample(gradient), self._tiled("weight", x)).view(x.shape)
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        if self._get("disabled") or self._get("weight") is None:
+            return
         x, gradient = self._batches(input, gradOutput)
-        by_plane = self._statistics(x).weight_gradient(_one_sample(x), _one_sample(gradient))
+        planes = one_sample(x)
+        by_plane = Statistics.of(planes, self._eps()).weight_gradient(planes, one_sample(gradient))
         self._gradient("weight").add(scale, by_plane.view(x.size(0), -1).sum(0))
         self._gradient("bias").add(scale, kernels.channel_sum(gradient))
 
 
-def _one_sample(x: Tensor) -> Tensor:
+def one_sample(x: Tensor) -> Tensor:
     """A batch as a single sample that has all its planes."""
     return reshaped(x, 1, x.size(0) * x.size(1), -1)

@@ -9,7 +9,6 @@ from torch7rs._engine import Tensor, cmul, ones
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
-from torch7rs.nn import tables
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, items, reshaped, sum_nested
@@ -21,9 +20,10 @@ from torch7rs.nn._layers.spatial.planes import PlaneModule
 from torch7rs.nn._layers.spatial.resizing import SpatialZeroPadding
 from torch7rs.nn._layers.spatial.sparse_convolutions import SpatialConvolutionMap
 from torch7rs.nn._layers.tables.arithmetic import CDivTable, CSubTable
+from torch7rs.nn.tables import oneToOne
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    pass
 
 
 @register_class("nn.SpatialCrossMapLRN")
@@ -82,7 +82,7 @@ def _add_averaging(estimator: Sequential, planes: int, kernel: Tensor) -> Sequen
     filters: list[Module] = (
         [SpatialConvolution(planes, 1, width, height)]
         if kernel.dim() == 2
-        else [SpatialConvolutionMap(tables.oneToOne(planes), width, 1), SpatialConvolution(planes, 1, 1, height)]
+        else [SpatialConvolutionMap(oneToOne(planes), width, 1), SpatialConvolution(planes, 1, 1, height)]
     )
     for layer in filters:
         layer["weight"].copy(kernel.view(1, -1).expand(planes, kernel.nElement()))
@@ -91,18 +91,9 @@ def _add_averaging(estimator: Sequential, planes: int, kernel: Tensor) -> Sequen
     return estimator.add(Replicate(planes, 1, 3))
 
 
-class _Composite(Module):
+class _Local(Module):
     """A layer that is defined by the modules in its fields `_parts`, whose weights are constants."""
 
-    _parts: tuple[str, ...]
-
-    def clearState(self) -> Self:
-        for name in self._parts:
-            self._fields[name].clearState()
-        return super().clearState()
-
-
-class _Local(_Composite):
     def _coverage(self, input: Tensor) -> Tensor:
         """How much of the kernel lies inside the image at each position. Saved as `coef`."""
         sample = input.select(0, 0) if input.dim() == 4 else input
@@ -195,7 +186,7 @@ class SpatialDivisiveNormalization(_Local):
 
 
 @register_class("nn.SpatialContrastiveNormalization")
-class SpatialContrastiveNormalization(_Composite):
+class SpatialContrastiveNormalization(Module):
     """`SpatialSubtractiveNormalization`, then `SpatialDivisiveNormalization`."""
 
     _parts = ("normalizer",)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
@@ -182,7 +182,6 @@ class SoftMaxFamily(Module):
 
 
 @register_class("nn.SoftMax")
-@register_class("cudnn.SoftMax")
 class SoftMax(SoftMaxFamily):
     """Probabilities from scores, along the first dimension of a sample of 1 or 3 dimensions."""
 
@@ -194,7 +193,6 @@ class SpatialSoftMax(SoftMaxFamily):
 
 
 @register_class("nn.LogSoftMax")
-@register_class("cudnn.LogSoftMax")
 class LogSoftMax(SoftMaxFamily):
     """The logarithm of `SoftMax`."""
 

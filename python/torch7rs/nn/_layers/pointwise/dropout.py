@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import ClassVar
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
@@ -18,6 +18,7 @@ class _DropoutFamily(InPlaceModule):
     """With `v2` the survivors are scaled up in training. Without it, everything is scaled down in evaluation."""
 
     _buffers = ("noise",)
+    _has_modes = True
 
     def __init__(self, p: float = 0.5, stochasticInference: bool = False) -> None:
         super().__init__()
@@ -33,8 +34,11 @@ class _DropoutFamily(InPlaceModule):
     def _noise_shape(self, input: Tensor) -> tuple[int, ...]:
         return tuple(input.shape)
 
+    def _mode_matters(self) -> bool:
+        return bool(self._fields.get("p")) and not self._fields.get("stochastic_inference")
+
     def _drops(self) -> bool:
-        return bool(self._fields.get("train") or self._fields.get("stochastic_inference"))
+        return self._in_training() or bool(self._fields.get("stochastic_inference"))
 
     def _evaluation_scale(self) -> float:
         return 1 if self._fields.get("v2") else float(1 - self._fields["p"])

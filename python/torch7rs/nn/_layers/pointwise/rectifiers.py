@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
@@ -60,36 +60,6 @@ class ReLU(Threshold):
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0, 0, inplace)
-
-
-@register_class("nn.CReLU")
-class CReLU(Module):
-    """`ReLU` of `x` and of `-x`, joined along the first dimension of a sample of `nInputDims` dimensions."""
-
-    def __init__(self, nInputDims: int, inplace: bool = False) -> None:
-        from torch7rs import nn
-
-        super().__init__()
-        self._set(nInputDims=nInputDims, inplace=bool(inplace))
-        # Torch7 runs this layer through these.
-        signs = nn.ConcatTable().add(nn.Identity()).add(nn.MulConstant(-1))
-        self._set_items("modules", [signs, nn.JoinTable(2), ReLU(inplace)])
-
-    def _planes(self, input: Tensor) -> int:
-        return int(input.dim() == self._fields["nInputDims"] + 1)
-
-    def _forward(self, input: Tensor) -> Tensor:
-        return t7.cat([input, t7.neg(input)], self._planes(input)).cmax(0)
-
-    def lower(self, graph: Builder, input: Value) -> Value:
-        return graph.relu(graph.concat([input, -input], self._planes(input)))
-
-    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        positive, negative = gradOutput.chunk(2, self._planes(input))
-        return kernels.step(input, 0, 0, positive).csub(kernels.step(t7.neg(input), 0, 0, negative))
-
-    def __str__(self) -> str:
-        return "CReLU()"
 
 
 @register_class("nn.LeakyReLU")
@@ -157,6 +127,7 @@ class RReLU(InPlaceModule):
     """`LeakyReLU` whose slopes are drawn between `lower` and `upper` in training, and are their mean otherwise."""
 
     _buffers = ("noise",)
+    _has_modes = True
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
         super().__init__()
@@ -166,13 +137,13 @@ class RReLU(InPlaceModule):
 
     def _slopes(self, input: Tensor) -> Tensor:
         fields = self._fields
-        if fields.get("train"):
+        if self._in_training():
             return left_by_forward(fields.get("noise"), input.nElement())
         return kernels.step(input, 0, (fields["lower"] + fields["upper"]) / 2, 1)
 
     def _forward(self, input: Tensor) -> Tensor:
         fields = self._fields
-        if fields.get("train"):
+        if self._in_training():
             # Only the elements that leak draw a number, which keeps the random stream in step with Torch7's.
             leaks = t7.le(input, 0)
             noise = fields["noise"] = t7.ones_like(input)

@@ -221,6 +221,8 @@ class SpatialAdaptiveAveragePooling(_Adaptive):
 
 
 class _MaxUnpooling(PlaneModule):
+    _reads_own_pass = True
+
     def __init__(self, poolingModule: Module) -> None:
         super().__init__()
         if not (isinstance(poolingModule, _MaxPooling) and poolingModule._axes == self._axes):
@@ -368,32 +370,36 @@ class _SubSampling(PlaneModule):
         return self._reset_uniform(stdv, prod(self._sizes("k")))
 
     def _planes(self) -> int:
-        planes: int = self._fields["weight"].nElement()
+        planes: int = self._fields["weight"].size(0)
         return planes
+
+    def _by_plane(self, weights: Tensor) -> Tensor:
+        """Early files have a weight for each place in each window, of which Torch7 reads the first few alone."""
+        return reshaped(weights, -1).narrow(0, 0, self._planes())
 
     def _window(self) -> tuple[list[int], list[int], list[int], bool, Literal["none"]]:
         return self._sizes("k"), self._sizes("d", 1), [0] * len(self._axes), False, "none"
 
     def _compute(self, x: Tensor) -> Tensor:
-        weight, bias = self._fields["weight"], self._fields["bias"]
+        weight, bias = self._by_plane(self._fields["weight"]), self._fields["bias"]
         if bias.shape != weight.shape:
             raise wrong_shape(bias, str(tuple(weight.shape)), "a bias")
         return kernels.channel_affine(kernels.avg_pool(x, *self._window()), x.new(x.size(1)), weight, bias)
 
     def _lower_batch(self, graph: Builder, x: Value) -> Value:
         kernel, stride, *_ = self._window()
-        weight, bias = (reshaped(self._fields[name], -1, *[1] * len(kernel)) for name in ("weight", "bias"))
+        weight, bias = (self._by_plane(self._fields[name]).view(-1, *[1] * len(kernel)) for name in ("weight", "bias"))
         return graph.avg_pool(x, kernel, stride) * prod(kernel) * weight + bias
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         zeros = x.new(x.size(1))
-        weighted = kernels.channel_affine(gradient, zeros, self._fields["weight"], zeros)
+        weighted = kernels.channel_affine(gradient, zeros, self._by_plane(self._fields["weight"]), zeros)
         return kernels.avg_pool_grad(weighted, extent(x), *self._window())
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
         x, gradient = self._batches(input, gradOutput)
         sums = kernels.avg_pool(x, *self._window())
-        self._gradient("weight").add(scale, kernels.channel_dot(gradient, sums, x.new(x.size(1))))
+        self._by_plane(self._gradient("weight")).add(scale, kernels.channel_dot(gradient, sums, x.new(x.size(1))))
         self._gradient("bias").add(scale, kernels.channel_sum(gradient))
 
 

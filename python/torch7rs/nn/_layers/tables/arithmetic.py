@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, ClassVar
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.graph import Builder, Slices

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import LongStorage, Tensor
 from torch7rs._serial.objects import Table, register_class
 from torch7rs.graph import Builder, Slices

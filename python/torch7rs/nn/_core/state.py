@@ -1,0 +1,45 @@
+"""A model's tensors by name, as PyTorch's `state_dict` has them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from torch7rs._engine import Tensor
+from torch7rs.nn._core.values import describe, from_arrays
+
+_MOST_NAMED = 8
+
+
+class IncompatibleKeys(NamedTuple):
+    """The names that only the model has, and those that only the given state has."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def _listed(heading: str, names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"{heading} {', '.join(map(repr, names[:_MOST_NAMED]))}{more}" if names else ""
+
+
+def _source(name: str, value: Any, target: Tensor) -> Tensor:
+    """`value` in memory of its own, since it may be a tensor of the model that is about to be overwritten."""
+    if not isinstance(value, Tensor) and hasattr(value, "__array__"):
+        value = from_arrays(value.__array__(), lambda: target)
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name!r} must be a tensor or an array, not {describe(value)}")
+    if value.shape != target.shape:
+        raise ValueError(f"{name!r} has shape {tuple(value.shape)}, but the model's has {tuple(target.shape)}")
+    return target.new(target.shape).copy(value)
+
+
+def copy_state(given: Mapping[str, Any], own: Mapping[str, Tensor], strict: bool) -> IncompatibleKeys:
+    """Copy the tensors of `given` into those of `own`, or refuse before any is changed."""
+    keys = IncompatibleKeys([name for name in own if name not in given], [name for name in given if name not in own])
+    if strict and any(keys):
+        problems = filter(None, map(_listed, ("it lacks", "the model has no"), keys))
+        raise ValueError(f"the state does not fit the model: {'; '.join(problems)}. With strict=False the rest loads")
+    for target, source in [(own[name], _source(name, given[name], own[name])) for name in own if name in given]:
+        target.copy(source)
+    return keys
