@@ -31,3 +31,8 @@ pub const TASK_WORK: std::ops::RangeInclusive<usize> = 1 << 16..=1 << 20;
 pub const SPIN_TIME: Duration = Duration::from_micros(150);
 
 // Layers.
+
+// Recurrent layers.
+
+/// A thread's band of the batch has at least so many samples, or it would spend its time reading the weights.
+pub const FEWEST_RECURRENT_ROWS: usize = 4;

@@ -39,17 +39,27 @@ impl<'a, T: Number> Reused<'a, T> {
 
     /// Subtracts the product of the factor's last rows and `right` from a column-major `out`, on this thread.
     pub fn subtract_from(&self, out: MatMut<'_, T>, right: MatRef<'_, T>) -> Result<()> {
-        let (skipped, line, depth) = (self.b.ncols() - out.nrows(), most_lanes::<T>(), self.b.nrows());
-        let (out, a, b) = (out.transpose_mut(), right.transpose(), self.b.get(.., skipped..));
+        self.run(out.transpose_mut(), true, right.transpose(), T::ONE.negated())
+    }
+
+    /// Puts the product of `a` and the factor's transpose in a row-major `out`, or adds it, on this thread.
+    pub fn multiply(&self, out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>) -> Result<()> {
+        self.run(out, accumulate, a, T::ONE)
+    }
+
+    /// Takes as many of the last columns of `b` as `out` has.
+    fn run(&self, out: MatMut<'_, T>, accumulate: bool, a: MatRef<'_, T>, alpha: T) -> Result<()> {
+        let (skipped, line, depth) = (self.b.ncols() - out.ncols(), most_lanes::<T>(), self.b.nrows());
+        let b = self.b.get(.., skipped..);
         let Some(strips) = self.strips.as_ref().filter(|_| skipped.is_multiple_of(line) && b.ncols() > 0) else {
-            return super::serial(out, true, a, b, T::ONE.negated());
+            return super::serial(out, accumulate, a, b, alpha);
         };
         let (is_turned, pitch) = (a.col_stride() != 1, odd_lines::<T>(depth));
         let mut room = Array::unfilled(if is_turned { a.nrows() * pitch } else { 0 })?;
         let a = if is_turned { in_rows(&mut room, pitch, a) } else { a };
         let (width, starts) =
-            (parts(b.ncols(), panel_bytes() / size_of::<T>() / depth, 4 * line).0, starts(depth, line));
-        let panels = Job { out, a, b, alpha: T::ONE.negated(), accumulate: true }.by_columns(width);
+            (parts(b.ncols(), panel_bytes() / size_of::<T>() / depth + 1, 4 * line).0, starts(depth, line));
+        let panels = Job { out, a, b, alpha, accumulate }.by_columns(width);
         for (mut job, left) in panels.zip((skipped..).step_by(width)) {
             match job.b.ncols() < line {
                 true => job.run()?,

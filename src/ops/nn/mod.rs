@@ -5,6 +5,7 @@ pub mod conv;
 mod maxima;
 pub mod padding;
 pub mod pool;
+pub mod recurrent;
 pub mod resample;
 pub mod softmax;
 mod stencil;

@@ -7,6 +7,7 @@ mod layers;
 mod linalg;
 mod pointwise;
 mod random;
+mod recurrent;
 mod reductions;
 mod storages;
 pub(super) mod tensors;
@@ -17,4 +18,5 @@ use super::entry::{Entry, entry};
 pub(super) static ALL: &[&[Entry]] = &[
     tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
+    recurrent::TABLE,
 ];
