@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import files, layers, lua, models, shapes, tensors, threads
+from . import files, layers, lua, models, recurrent, shapes, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -9,5 +9,6 @@ SUITES = {
     "files": files.TABLES,
     "models": models.TABLES,
     "layers": layers.TABLES,
+    "recurrent": recurrent.TABLES,
     "lua": lua.TABLES,
 }

@@ -23,7 +23,7 @@ REDIRECTING = {
     "L1Penalty": ((0.3, True), ROWS, lambda x, g: x.dot(g) + 0.3 * abs(x).mean()),
     "TotalVariation": ((0.2,), IMAGES, lambda x, g: x.dot(g) + 0.2 * total_variation(x)),
 }
-ABSTRACT = {nn.Module, nn.Criterion, nn.Container}
+ABSTRACT = {nn.Module, nn.Criterion, nn.Container, nn.AbstractRecurrent, nn.AbstractSequencer}
 
 
 def assert_is_gradient(gradient, objective, x, tolerance=1e-6):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch7rs as t7
+from support.recurrent_cases import RECURRENT_LAYERS, RECURRENT_LOSSES
 from torch7rs import nn
 
 
@@ -288,3 +289,6 @@ COMBINATIONS = [
         normal(4),
     ),
 ]
+
+LAYERS += [Case(*row) for row in RECURRENT_LAYERS]
+COMBINATIONS += [Case(*row) for row in RECURRENT_LOSSES]

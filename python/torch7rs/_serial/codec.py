@@ -61,6 +61,8 @@ def fill(obj: Object | LuaFunction, values: list[Any]) -> None:
         _fill_hash(obj._fields, values[::2], values[1::2])
     elif isinstance(values[-1], Table):  # A header before it only repeats some of the fields.
         obj._fields = values[-1]
+        if (choose := getattr(type(obj), "_class_of", None)) is not None:  # Two packages may use one name.
+            obj.__class__ = choose(obj._fields)
     elif isinstance(values[-1], List):
         obj._fields.update(enumerate(values[-1], 1))
     else:

@@ -20,7 +20,7 @@ _ABSENT = object()
 _registry: dict[str, tuple[type[Object], int]] = {}
 _ranks = count()
 
-# By prefix, such as "nn.", the module that registers those classes. It is imported when one is first asked for.
+# By prefix, such as "nn.", or by a name without one: the module to import, which registers those classes.
 providers: dict[str, str] = {}
 # Each may say why an object has no field of some name.
 missing_field_hints: list[Callable[[Object, str], str | None]] = []
@@ -256,7 +256,7 @@ def is_built_in(name: str) -> bool:
 
 
 def _import_provider(name: str) -> None:
-    if provider := providers.get(name[: name.find(".") + 1]):
+    if provider := providers.get(name[: name.find(".") + 1] or name):
         __import__(provider)
 
 

@@ -1,4 +1,4 @@
-"""The `cudnn` layers whose fields match no class of `nn`. They come from files, and are not built."""
+"""The `cudnn` layers whose fields match no class of `nn`. Only the recurrent ones are built."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
+from torch7rs.nn._contrib.cudnn_rnn import BGRU, BLSTM, GRU, LSTM, RNN, RNNReLU, RNNTanh
 from torch7rs.nn._core.operands import check_gradient, left_by_forward
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._layers.pointwise.activations import SoftMaxFamily
 from torch7rs.nn._layers.pointwise.rectifiers import ReLU6
 from torch7rs.nn._layers.spatial.convolutions import TemporalConvolution
+
+__all__ = ["BGRU", "BLSTM", "GRU", "LSTM", "RNN", "RNNReLU", "RNNTanh"]
 
 
 @register_class("cudnn.TemporalConvolution")

@@ -331,6 +331,20 @@ class Module(Component):
         """`evaluate()`, by PyTorch's name."""
         return self.evaluate()
 
+    def forget(self) -> Self:
+        """Have every recurrent layer inside start a new sequence."""
+        for child in self._children():
+            if isinstance(child, Module):
+                child.forget()
+        return self
+
+    def remember(self, remember: str = "both") -> Self:
+        """Have rnn's layers inside go on from the last sequence in "train" or "eval" mode, in "both" or "neither"."""
+        for child in self._children():
+            if isinstance(child, Module):
+                child.remember(remember)
+        return self
+
     def __bool__(self) -> bool:
         return True
 

@@ -88,6 +88,10 @@ class Dropout(_DropoutFamily):
         super().__init__(p, stochasticInference)
         self._set(v2=not v1, inplace=bool(inplace))
 
+    def _noise_shape(self, input: Tensor) -> tuple[int, ...]:
+        """With rnn's field `mono`, all samples of a batch have the same noise."""
+        return (1, *input.shape[1:]) if self._fields.get("mono") and input.dim() > 1 else tuple(input.shape)
+
     def _drops(self) -> bool:
         return self._fields["p"] > 0 and super()._drops()
 

@@ -1,0 +1,1 @@
+"""The one implementation of every package's LSTMs, GRUs and plain recurrent layers."""
