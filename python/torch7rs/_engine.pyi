@@ -2152,6 +2152,8 @@ class _Layers:
     def softmax_grad(self, y: Tensor, grad: Tensor, dim: _Index, log: bool, *, out: Tensor | None = None) -> Tensor: """The gradient of softmax, from its output."""
     def step(self, x: Tensor, threshold: _Number, below: _Term, above: _Term, *, out: Tensor | None = None) -> Tensor: """below where x <= threshold, otherwise above."""
     def leak(self, x: Tensor, values: _Term, slope: _Term, *, out: Tensor | None = None) -> Tensor: """values * slope where x <= 0, otherwise values."""
+    def recur(self, cell: Literal['lstm', 'gru', 'gru_reset_after', 'tanh', 'relu'], order: _Ints, weights: Sequence[Tensor], mask: Tensor | None, gates: Tensor, biases: Sequence[Tensor], state: Sequence[Tensor], *, out: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]: """Runs a cell over steps x batch x gates, the inputs' products, which become the gates' values. Returns the outputs and the cells, each after the first state."""
+    def recur_grad(self, cell: Literal['lstm', 'gru', 'gru_reset_after', 'tanh', 'relu'], order: _Ints, weights: Sequence[Tensor], mask: Tensor | None, gates: Tensor, outputs: Tensor, cells: Tensor, grad: Tensor, last: Sequence[Tensor], *, out: tuple[Tensor, Tensor, Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]: """The gradients of recur for the gates' sums, the second weight's product, and the first output and cell."""
 
 nn: _Layers
 
