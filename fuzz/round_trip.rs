@@ -2,9 +2,9 @@
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
+use torch7rs::codec::{self, Description, Head, Host};
 use torch7rs::element::DType;
 use torch7rs::error::{Error, Result};
-use torch7rs::file::codec::{self, Description, Head, Host};
 use torch7rs::file::device::Bytes;
 use torch7rs::file::{Access, File, Kind};
 use torch7rs::memory::Storage;
@@ -71,7 +71,7 @@ fn load(host: &mut Nodes, data: &[u8], mode: &str) -> Result<Value> {
 fn save(host: &mut Nodes, value: &Value, mode: &str) -> Vec<u8> {
     let storage = Storage::zeroed(DType::Char, 1).unwrap();
     let file = File::memory(storage.clone(), Access::Write).unwrap();
-    file.state().unwrap().ascii = mode == "ascii";
+    file.state().unwrap().encoding.ascii = mode == "ascii";
     codec::write_object(&file, host, value).unwrap();
     let (buffer, len) = storage.snapshot();
     buffer.bytes(0, len - 1).to_vec()

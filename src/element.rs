@@ -97,6 +97,13 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    /// An integer if the number is one that a double holds exactly.
+    #[inline(always)]
+    pub fn narrowest(number: f64) -> Self {
+        let is_int = number.abs() <= (1u64 << 53) as f64 && (number as i64 as f64).to_bits() == number.to_bits();
+        if is_int { Self::Int(number as i64) } else { Self::Float(number) }
+    }
+
     #[inline]
     pub fn to<T: Element>(self) -> T {
         match self {

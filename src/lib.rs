@@ -33,6 +33,8 @@ pub mod file;
 
 pub mod value;
 
+pub mod codec;
+
 pub mod registry;
 
 #[cfg(feature = "python")]

@@ -9,7 +9,7 @@ from . import _engine, _models, _numpy
 from ._engine import *  # noqa: F403
 from ._engine import __version__ as __version__
 from ._numpy import from_numpy, tensor
-from ._serial import moved as _moved
+from ._serial import pickle_names as _pickle_names
 from ._serial import protocols as _protocols
 from ._serial.classes import factory, isTypeOf, type
 from ._serial.named_tensors import named_tensors
@@ -52,7 +52,7 @@ __all__ += _engine.__all__
 _numpy.install()
 _protocols.install()
 _models.install()
-_moved.install()
+_pickle_names.install()
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
 if TYPE_CHECKING:

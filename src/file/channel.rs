@@ -6,7 +6,7 @@ use crate::memory::{Buffer, Counted};
 use crate::parallel::host::check_interrupt;
 
 /// The most that moves between two looks for Ctrl-C.
-const STRETCH: usize = 64 << 20;
+const STRETCH: usize = 16 << 20;
 
 pub struct Channel {
     device: Box<dyn Device>,
@@ -18,6 +18,8 @@ pub struct Channel {
     write_limit: usize,
     /// Keeps all that is read, so that a sequential device can be read twice.
     pub retain: bool,
+    /// Whether what is written stays in the buffer until [`Self::release`].
+    holding: bool,
     closed: bool,
 }
 
@@ -31,6 +33,7 @@ impl Channel {
             writing: false,
             write_limit: BLOCK,
             retain: false,
+            holding: false,
             closed: false,
         }
     }
@@ -46,7 +49,7 @@ impl Channel {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        if self.writing { self.settle() } else { Ok(()) }
+        if self.writing && !self.holding { self.settle() } else { Ok(()) }
     }
 
     /// Empties the buffer.
@@ -56,6 +59,24 @@ impl Channel {
         (self.start, self.cursor) = (self.position(), 0);
         self.buffer.clear();
         written
+    }
+
+    /// Keeps what is written from here on away from the device. Returns how much has been kept so far.
+    pub fn hold(&mut self) -> Result<usize> {
+        if !self.holding {
+            self.settle()?;
+            (self.holding, self.writing) = (true, true);
+        }
+        Ok(self.buffer.len())
+    }
+
+    /// Hands over what was kept, and goes back to where [`Self::hold`] began.
+    pub fn release(&mut self) -> Vec<u8> {
+        if !std::mem::take(&mut self.holding) {
+            return Vec::new();
+        }
+        (self.writing, self.cursor) = (false, 0);
+        std::mem::take(&mut self.buffer)
     }
 
     pub fn write_through(&mut self) -> Result<()> {
@@ -169,6 +190,13 @@ impl Channel {
     }
 
     fn write_afresh(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.holding {
+            let held = self.buffer.len();
+            ensure!(self.buffer.try_reserve(bytes.len()).is_ok(), Memory, "cannot buffer more than {held} bytes");
+            self.buffer.extend_from_slice(bytes);
+            self.cursor = self.buffer.len();
+            return Ok(());
+        }
         self.settle()?;
         check_interrupt()?;
         if bytes.len() <= self.write_limit {
@@ -184,6 +212,7 @@ impl Channel {
 
     pub fn close(&mut self) -> Result<()> {
         self.closed = true;
+        self.release();
         let flushed = self.flush();
         flushed.and(self.device.close(self.buffered().len()))
     }

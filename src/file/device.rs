@@ -1,6 +1,5 @@
 //! Where a file's bytes are.
 
-use super::Access;
 use crate::element::DType;
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, Counted, Storage};
@@ -11,6 +10,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 pub const BLOCK: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+    Both,
+}
 
 /// A device without a length is sequential: it is only ever asked for the next bytes, and may ignore `at`.
 pub trait Device: Send {
@@ -36,23 +42,54 @@ pub trait Device: Send {
 }
 
 /// A signal makes a blocked call return early, which is the moment to notice Ctrl-C.
-fn blocking<R: Send>(mut call: impl FnMut() -> io::Result<R> + Send) -> Result<R> {
+fn blocking<R: Send>(path: Option<&Path>, mut call: impl FnMut() -> io::Result<R> + Send) -> Result<R> {
     loop {
         match host::detached(&mut call) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => host::check_interrupt()?,
-            result => return Ok(result?),
+            result => return result.map_err(|source| Error::Io { source, path: path.map(Path::to_owned) }.into()),
         }
     }
 }
 
+/// Like `write_all`, which would go on waiting for a full pipe after Ctrl-C.
+fn write_blocking(path: Option<&Path>, sink: &mut (impl Write + Send), mut bytes: &[u8]) -> Result<()> {
+    while !bytes.is_empty() {
+        let written = blocking(path, || {
+            sink.write(bytes).and_then(|count| match count {
+                0 => Err(io::ErrorKind::WriteZero.into()),
+                count => Ok(count),
+            })
+        })?;
+        bytes = &bytes[written..];
+        host::check_interrupt()?;
+    }
+    Ok(())
+}
+
+/// Opening a named pipe waits for its other end, and the standard library would go on waiting after Ctrl-C.
+#[cfg(unix)]
+fn open(path: &Path, access: Access) -> io::Result<fs::File> {
+    use rustix::fs::{Mode, OFlags};
+    let flags = match access {
+        Access::Read => OFlags::RDONLY,
+        Access::Write => OFlags::WRONLY | OFlags::CREATE,
+        Access::Both => OFlags::RDWR | OFlags::CREATE,
+    };
+    Ok(rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))?.into())
+}
+
+#[cfg(not(unix))]
+fn open(path: &Path, access: Access) -> io::Result<fs::File> {
+    let writes = access != Access::Read;
+    fs::OpenOptions::new().read(access != Access::Write).write(writes).create(writes).truncate(false).open(path)
+}
+
 /// A file system finds room for a large write much faster at once than page by page. If it cannot, the write will say so.
-#[cfg_attr(target_os = "linux", expect(unsafe_code))]
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 fn reserve_blocks(file: &fs::File, at: u64, len: usize) {
     #[cfg(target_os = "linux")]
     if len >= 4 << 20 {
-        // SAFETY: the descriptor is open, and the call touches no memory.
-        unsafe { libc::fallocate(std::os::fd::AsRawFd::as_raw_fd(file), libc::FALLOC_FL_KEEP_SIZE, at as _, len as _) };
+        rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, at, len as u64).ok();
     }
 }
 
@@ -66,10 +103,7 @@ pub struct Disk {
 
 impl Disk {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
-        let mut options = fs::OpenOptions::new();
-        options.read(access != Access::Write).write(access != Access::Read);
-        options.create(access != Access::Read).truncate(false);
-        let file = host::detached(|| options.open(path)).map_err(Error::at_path(path))?;
+        let file = blocking(Some(path), || open(path, access))?;
         let found = file.metadata()?;
         if found.is_dir() {
             return Err(Error::at_path(path)(io::ErrorKind::IsADirectory.into()));
@@ -109,7 +143,7 @@ impl Device for Disk {
     fn read_at(&mut self, at: u64, out: &mut [u8]) -> Result<usize> {
         const PART: usize = 2 << 20;
         if !self.regular {
-            return blocking(|| self.file.read(out));
+            return blocking(Some(&self.path), || self.file.read(out));
         }
         let (work, mut counts) = (out.len() / 2, vec![0; out.len().div_ceil(PART)]);
         parallel::each(out.chunks_mut(PART).zip(&mut counts).enumerate(), work, |(nth, (part, count))| {
@@ -120,15 +154,15 @@ impl Device for Disk {
     }
 
     fn write_at(&mut self, at: u64, bytes: &[u8]) -> Result<()> {
+        if !self.regular {
+            return write_blocking(Some(&self.path), &mut self.file, bytes);
+        }
         let mut write = || {
-            if self.regular {
-                io::Seek::seek(&mut self.file, io::SeekFrom::Start(at))?;
-                reserve_blocks(&self.file, at, bytes.len());
-            }
+            io::Seek::seek(&mut self.file, io::SeekFrom::Start(at))?;
+            reserve_blocks(&self.file, at, bytes.len());
             self.file.write_all(bytes)
         };
-        if bytes.len() > 2 * BLOCK || !self.regular { host::detached(write) } else { write() }
-            .map_err(Error::at_path(&self.path))
+        if bytes.len() > 2 * BLOCK { host::detached(write) } else { write() }.map_err(Error::at_path(&self.path))
     }
 
     fn size(&mut self) -> Result<Option<u64>> {
@@ -223,15 +257,11 @@ impl Pipe {
 
 impl Device for Pipe {
     fn read_at(&mut self, _: u64, out: &mut [u8]) -> Result<usize> {
-        self.0.stdout.as_mut().map_or(Ok(0), |output| blocking(|| output.read(out)))
+        self.0.stdout.as_mut().map_or(Ok(0), |output| blocking(None, || output.read(out)))
     }
 
-    fn write_at(&mut self, _: u64, mut bytes: &[u8]) -> Result<()> {
-        while let (Some(input), false) = (&mut self.0.stdin, bytes.is_empty()) {
-            bytes = &bytes[blocking(|| input.write(bytes))?..];
-            host::check_interrupt()?;
-        }
-        Ok(())
+    fn write_at(&mut self, _: u64, bytes: &[u8]) -> Result<()> {
+        self.0.stdin.as_mut().map_or(Ok(()), |input| write_blocking(None, input, bytes))
     }
 
     fn size(&mut self) -> Result<Option<u64>> {
@@ -240,6 +270,6 @@ impl Device for Pipe {
 
     fn close(&mut self, _: usize) -> Result<()> {
         self.0.stdout = None;
-        blocking(|| self.0.wait()).map(drop)
+        blocking(None, || self.0.wait()).map(drop)
     }
 }

@@ -1,15 +1,19 @@
 //! Runs of typed values in a file's encoding: text, or binary in either byte order and with either width of `long`.
 
-use super::State;
 use super::channel::Channel;
 use super::device::BLOCK;
+use super::state::State;
 use crate::element::{DType, Element};
 use crate::error::Result;
-use crate::memory::{Array, Storage};
+use crate::memory::{Array, Buffer, Storage};
+use crate::parallel::host::check_interrupt;
 use crate::tensor::print::general;
 use bytemuck::{cast_slice, cast_slice_mut};
+use std::ops::Range;
 
 const TILE: usize = 1024;
+/// The most numbers that are decoded between two looks for Ctrl-C.
+const STRETCH: usize = 1 << 20;
 /// Longer than any number that C prints.
 const LONGEST_NUMBER: usize = 512;
 
@@ -48,20 +52,20 @@ fn read_number<T: Element>(channel: &mut Channel, following: usize) -> Result<Op
 impl State {
     #[inline]
     fn is_swapped(&self) -> bool {
-        self.big_endian != cfg!(target_endian = "big")
+        self.encoding.big_endian != cfg!(target_endian = "big")
     }
 
     #[inline]
     fn is_text(&self, dtype: DType) -> bool {
-        self.ascii && dtype.width() > 1
+        self.encoding.ascii && dtype.width() > 1
     }
 
     /// The fewest bytes that one value takes.
     #[inline]
     fn stored_width(&self, dtype: DType) -> usize {
-        if dtype == DType::Long && !self.ascii {
-            self.long_width
-        } else if self.ascii {
+        if dtype == DType::Long && !self.encoding.ascii {
+            self.encoding.long_width
+        } else if self.encoding.ascii {
             1
         } else {
             dtype.width()
@@ -70,13 +74,18 @@ impl State {
 
     #[inline]
     fn is_native(&self, dtype: DType) -> bool {
-        !self.ascii && self.stored_width(dtype) == dtype.width() && (dtype.width() == 1 || !self.is_swapped())
+        !self.encoding.ascii && self.stored_width(dtype) == dtype.width() && (dtype.width() == 1 || !self.is_swapped())
     }
 
     fn read_binary<T: Element>(&mut self, out: &mut [T]) -> Result<usize> {
         let count = self.reader()?.read(cast_slice_mut(out))? / size_of::<T>();
         if self.is_swapped() {
-            cast_slice_mut::<T, u8>(&mut out[..count]).chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
+            for part in out[..count].chunks_mut(STRETCH) {
+                cast_slice_mut::<T, u8>(part).chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
+                if part.len() == STRETCH {
+                    check_interrupt()?;
+                }
+            }
         }
         Ok(count)
     }
@@ -104,6 +113,9 @@ impl State {
             {
                 out[count] = value;
                 count += 1;
+                if count.is_multiple_of(STRETCH) {
+                    check_interrupt()?;
+                }
             }
         } else if self.stored_width(T::DTYPE) < size_of::<T>() {
             let mut narrow = Array::<i32>::unfilled(wanted)?;
@@ -112,7 +124,11 @@ impl State {
         } else {
             count = self.read_binary(out)?;
         }
-        if self.ascii && self.auto_spacing && wanted > 0 && self.reader()?.fill(1)?.first() == Some(&b'\n') {
+        if self.encoding.ascii
+            && self.encoding.auto_spacing
+            && wanted > 0
+            && self.reader()?.fill(1)?.first() == Some(&b'\n')
+        {
             self.reader()?.consume(1);
         }
         Ok(count)
@@ -151,7 +167,7 @@ impl State {
                     DType::Float | DType::Half => general(value.to_f64(), 9),
                     _ => value.to_i64().to_string(),
                 };
-                self.write_bytes(if self.auto_spacing && (continued || nth > 0) { b" " } else { b"" })?;
+                self.write_bytes(if self.encoding.auto_spacing && (continued || nth > 0) { b" " } else { b"" })?;
                 self.write_bytes(text.as_bytes())
             });
         }
@@ -168,8 +184,8 @@ impl State {
         self.write_bytes(&bytes)
     }
 
-    fn end_run(&mut self, len: usize) -> Result<()> {
-        self.write_bytes(if self.ascii && self.auto_spacing && len > 0 { b"\n" } else { b"" })
+    pub fn end_run(&mut self, len: usize) -> Result<()> {
+        self.write_bytes(if self.encoding.ascii && self.encoding.auto_spacing && len > 0 { b"\n" } else { b"" })
     }
 
     #[inline(always)]
@@ -181,15 +197,21 @@ impl State {
         self.end_run(values.len())
     }
 
-    /// The first `len` elements of a buffer, at any alignment.
-    pub fn write_elements(&mut self, dtype: DType, buffer: &crate::memory::Buffer, len: usize) -> Result<()> {
+    /// Elements of a buffer, at any alignment, as part of a run; `continued` if some came before.
+    pub fn write_range(&mut self, dtype: DType, buffer: &Buffer, range: Range<usize>, continued: bool) -> Result<()> {
         if self.is_native(dtype) {
-            return self.write_bytes(buffer.bytes(0, len * dtype.width()));
+            return self.write_bytes(buffer.bytes(range.start * dtype.width(), range.len() * dtype.width()));
         }
-        with_element!(dtype, T => for first in (0..len).step_by(TILE) {
-            let tile: Vec<T> = (first..len.min(first + TILE)).map(|nth| buffer.get(nth)).collect();
-            self.write_part(&tile, first > 0)?;
+        with_element!(dtype, T => for first in range.clone().step_by(TILE) {
+            let tile: Vec<T> = (first..range.end.min(first + TILE)).map(|nth| buffer.get(nth)).collect();
+            self.write_part(&tile, continued || first > range.start)?;
         });
+        Ok(())
+    }
+
+    /// The first `len` elements of a buffer, as one run.
+    pub fn write_elements(&mut self, dtype: DType, buffer: &Buffer, len: usize) -> Result<()> {
+        self.write_range(dtype, buffer, 0..len, false)?;
         self.end_run(len)
     }
 }

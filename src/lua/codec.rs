@@ -1,9 +1,10 @@
 //! Lua as the codec's host. Tables are handled here; classes and functions by a table of hooks, the second argument.
 
 use super::stack::Stack;
+use crate::codec::{self, Description, Head, Host, pace};
+use crate::element::Scalar;
 use crate::error::Result;
 use crate::file::File;
-use crate::file::codec::{self, Description, Head, Host};
 use crate::value::{Foreign, Value};
 use mlua_sys as ffi;
 use std::ffi::c_int;
@@ -44,26 +45,28 @@ impl<'a> LuaHost<'a> {
         self.hook(name, arguments, |at| Ok(self.stack.value(at)))
     }
 
-    fn entries(&self, table: c_int) -> Vec<Value> {
+    fn entries(&self, table: c_int) -> Result<Vec<Value>> {
         let mut entries = Vec::new();
         self.stack.push_nil();
         while self.stack.next(table) != 0 {
+            pace(entries.len() / 2)?;
+            ensure!(entries.try_reserve(2).is_ok(), Memory, "cannot copy a table of this size");
             entries.extend([self.stack.value(-2), self.stack.value(-1)]);
             self.stack.pop(1);
         }
-        entries
+        Ok(entries)
     }
 
     fn description(&self, at: c_int) -> Result<Description> {
         let stack = self.stack;
         let is_table = |offset| stack.kind(at + offset) == ffi::LUA_TTABLE;
         Ok(match (&stack.text(at, <[u8]>::to_vec)[..], stack.value(at + 1), stack.value(at + 2)) {
-            (b"table", ..) if is_table(1) => Description::Composite(Head::Table, Some(self.entries(at + 1))),
+            (b"table", ..) if is_table(1) => Description::Composite(Head::Table, Some(self.entries(at + 1)?)),
             (b"value", replacement, _) => Description::Replaced(replacement),
             (b"object", Value::Text(class), Value::Number(version)) => {
                 let contents =
                     is_table(3).then(|| stack.items(at + 3, stack.length(at + 3), Stack::value)).transpose()?;
-                Description::Composite(Head::Object { class, version: version.to() }, contents)
+                Description::Composite(Head::Object { class, version }, contents)
             }
             (b"function", Value::Number(tag), Value::Text(code)) => {
                 Description::Composite(Head::Function { tag: tag.to(), code }, Some(vec![stack.value(at + 3)]))
@@ -82,7 +85,7 @@ impl Host for LuaHost<'_> {
             Head::Function { tag, code } => {
                 self.ask("create_function", [i64::from(*tag).into(), Value::Text(code.clone())])
             }
-            Head::List | Head::Table => {
+            Head::List | Head::Table | Head::Mapping => {
                 self.stack.push_table(0, 0);
                 let table = self.stack.value(-1);
                 self.stack.pop(1);
@@ -118,7 +121,7 @@ impl Host for LuaHost<'_> {
         self.hook("has_reader", [class.into()], |at| Ok(self.stack.boolean(at) != 0))
     }
 
-    fn read_body(&mut self, object: &Value, version: i64) -> Result<()> {
+    fn read_body(&mut self, object: &Value, version: Scalar) -> Result<()> {
         self.ask("read_object", [object.clone(), Value::File(self.file.clone()), version.into()]).map(drop)
     }
 
@@ -136,9 +139,11 @@ pub fn read_object(stack: Stack<'_>) -> Result<c_int> {
     stack.results(codec::read_object(&host.file.clone(), &mut host)?)
 }
 
+/// A true fourth argument makes it a save, which trims storages.
 pub fn write_object(stack: Stack<'_>) -> Result<c_int> {
     let mut host = LuaHost::new(stack)?;
-    codec::write_object(&host.file.clone(), &mut host, &stack.value(3)).map(|()| 0)
+    let write = if stack.boolean(4) != 0 { codec::save } else { codec::write_object };
+    write(&host.file.clone(), &mut host, &stack.value(3)).map(|()| 0)
 }
 
 pub fn load(stack: Stack<'_>) -> Result<c_int> {

@@ -3,9 +3,9 @@
 use super::classes::PyFile;
 use super::values::{self, as_object, foreign};
 use super::wrapper::Answer;
+use crate::codec::{self, Description, Head, Host, is_sequence, pace};
 use crate::element::Scalar;
 use crate::error::Result;
-use crate::file::codec::{self, Description, Head, Host};
 use crate::value::{Foreign, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -45,7 +45,8 @@ fn saved(object: &Bound<'_, PyAny>) -> Result<Value> {
 fn all_saved<'py>(objects: impl Iterator<Item = Bound<'py, PyAny>>) -> Result<Vec<Value>> {
     crate::memory::probe(objects.size_hint().0 * 192)?;
     let mut values = Vec::with_capacity(objects.size_hint().0);
-    for object in objects {
+    for (nth, object) in objects.enumerate() {
+        pace(nth)?;
         values.push(saved(&object)?);
     }
     Ok(values)
@@ -87,6 +88,7 @@ impl<'py> PythonHost<'py> {
         };
         let mut collides = [None; 2];
         for at in (0..contents.len()).step_by(2) {
+            pace(at / 2)?;
             let key = match contents[at] {
                 // Python's True equals 1, and Lua's does not.
                 Value::Bool(flag)
@@ -99,6 +101,27 @@ impl<'py> PythonHost<'py> {
             table.set_item(key, values::object(table.py(), std::mem::take(&mut contents[at + 1]))?)?;
         }
         Ok(())
+    }
+
+    fn described_table(&self, table: &Bound<'py, PyDict>) -> Result<Description> {
+        crate::memory::probe(table.len() * 64)?;
+        // A copy, since saving an item can run code that changes the dict.
+        let mut entries = smallvec::SmallVec::<[_; 16]>::with_capacity(2 * table.len());
+        table.iter().for_each(|(key, item)| entries.extend([key, item]));
+        let mut contents = all_saved(entries.iter().cloned())?;
+        // NumPy's integers and enums count among the keys 1 to n.
+        for (key, object) in contents.iter_mut().zip(&entries).step_by(2) {
+            if matches!(key, Value::Foreign(_))
+                && values::sequence(object).is_none()
+                && !object.is_instance_of::<PyDict>()
+                && let Description::Replaced(number @ Value::Number(_)) = self.described(object)?
+            {
+                *key = number;
+            }
+        }
+        let was_list = is_sequence(contents.iter().step_by(2))
+            && self.hooks.call_method1(intern!(table.py(), "was_list"), (table,))?.is_truthy()?;
+        Ok(Description::Composite(if was_list { Head::Table } else { Head::Mapping }, Some(contents)))
     }
 
     fn described(&self, object: &Bound<'py, PyAny>) -> Result<Description> {
@@ -115,10 +138,9 @@ impl<'py> PythonHost<'py> {
             || answer.get_item(3).map(|items| values::sequence(&items).map(|items| all_saved(items.into_iter())));
         Ok(match &parts[..] {
             [_, replacement] => Description::Replaced(replacement.clone()),
-            [_, Value::Text(class), Value::Number(version), _] => Description::Composite(
-                Head::Object { class: class.clone(), version: version.to() },
-                listed()?.transpose()?,
-            ),
+            [_, Value::Text(class), Value::Number(version), _] => {
+                Description::Composite(Head::Object { class: class.clone(), version: *version }, listed()?.transpose()?)
+            }
             [_, Value::Number(tag), Value::Text(code), upvalues] => Description::Composite(
                 Head::Function { tag: tag.to(), code: code.clone() },
                 Some(vec![upvalues.clone()]),
@@ -137,10 +159,11 @@ impl Host for PythonHost<'_> {
         let py = self.file.py();
         Ok(foreign(&match head {
             Head::List => self.list_class.call0(),
-            Head::Table => self.table_class.call0(),
-            Head::Object { class, version } => {
-                self.hooks.call_method1(intern!(py, "create_object"), (values::text(py, class)?, version))
-            }
+            Head::Table | Head::Mapping => self.table_class.call0(),
+            Head::Object { class, version } => self.hooks.call_method1(
+                intern!(py, "create_object"),
+                (values::text(py, class)?, self.object(&(*version).into())?),
+            ),
             Head::Function { tag, code } => self.hooks.call_method1("create_function", (tag, values::bytes(py, code)?)),
         }?))
     }
@@ -148,10 +171,16 @@ impl Host for PythonHost<'_> {
     fn fill(&mut self, target: &Value, head: &Head, contents: Vec<Value>) -> Result<()> {
         let (py, target) = (self.file.py(), self.object(target)?);
         match head {
-            Head::Table => Ok(self.fill_table(target.cast().map_err(PyErr::from)?, contents)?),
+            Head::Table | Head::Mapping => {
+                if matches!(head, Head::Table) && is_sequence(contents.iter().step_by(2)) {
+                    self.hooks.call_method1(intern!(py, "note_list"), (&target,))?;
+                }
+                Ok(self.fill_table(target.cast().map_err(PyErr::from)?, contents)?)
+            }
             Head::List => {
                 let list = target.cast::<PyList>().map_err(PyErr::from)?;
-                Ok(contents.into_iter().try_for_each(|item| list.append(values::object(py, item)?))?)
+                let mut items = contents.into_iter().enumerate();
+                items.try_for_each(|(nth, item)| pace(nth).and_then(|()| Ok(list.append(values::object(py, item)?)?)))
             }
             _ => {
                 match self.hooks.call_method1(intern!(py, "fill"), (target, values::object(py, Value::List(contents))?))
@@ -173,10 +202,10 @@ impl Host for PythonHost<'_> {
         Ok(self.readers[class])
     }
 
-    fn read_body(&mut self, object: &Value, version: i64) -> Result<()> {
-        let py = self.file.py();
+    fn read_body(&mut self, object: &Value, version: Scalar) -> Result<()> {
+        let (py, arguments) = (self.file.py(), (&self.file, self.object(&version.into())?));
         // Running out of input is the file's fault, and may only mean that its longs have another width.
-        self.hooks.call_method1("read_object", (self.object(object)?, &self.file, version)).map(drop).map_err(|error| {
+        self.object(object)?.call_method1(intern!(py, "read"), arguments).map(drop).map_err(|error| {
             let is_damage = error.is_instance_of::<pyo3::exceptions::PyEOFError>(py)
                 || error.is_instance_of::<super::errors::FormatError>(py);
             if is_damage { error!(Format, "{}", error.value(py)) } else { error.into() }
@@ -188,11 +217,7 @@ impl Host for PythonHost<'_> {
             fail!(Type, "a value of type {} cannot be saved", value.type_name())
         };
         if let Ok(table) = object.cast::<PyDict>() {
-            crate::memory::probe(table.len() * 64)?;
-            // A copy, since saving an item can run code that changes the dict.
-            let mut entries = smallvec::SmallVec::<[_; 16]>::with_capacity(2 * table.len());
-            table.iter().for_each(|(key, item)| entries.extend([key, item]));
-            return Ok(Description::Composite(Head::Table, Some(all_saved(entries.into_iter())?)));
+            return self.described_table(table);
         }
         match values::sequence(object) {
             Some(items) => Ok(Description::Composite(Head::List, Some(all_saved(items.into_iter())?))),
@@ -201,7 +226,7 @@ impl Host for PythonHost<'_> {
     }
 
     fn write_body(&mut self, object: &Value) -> Result<()> {
-        Ok(self.hooks.call_method1("write_object", (self.object(object)?, &self.file)).map(drop)?)
+        Ok(self.object(object)?.call_method1(intern!(self.file.py(), "write"), (&self.file,)).map(drop)?)
     }
 }
 
@@ -224,6 +249,12 @@ pub fn read_object<'py>(file: &Bound<'py, PyFile>) -> Answer<'py> {
 
 pub fn write_object(file: &Bound<'_, PyFile>, value: &Bound<'_, PyAny>) -> PyResult<()> {
     Ok(codec::write_object(&file.get().0, &mut PythonHost::new(file)?, &saved(value)?)?)
+}
+
+/// Writes the only value of a file, with its storages trimmed.
+#[pyfunction]
+pub fn save(file: &Bound<'_, PyFile>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    Ok(codec::save(&file.get().0, &mut PythonHost::new(file)?, &saved(value)?)?)
 }
 
 /// The first value of a file in any encoding.

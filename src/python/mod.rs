@@ -76,6 +76,7 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     private.set_item("Context", module.py().get_type::<context::PyContext>())?;
     private.set_item("open_source", wrap_pyfunction!(stream::open_source, module)?)?;
     private.set_item("open_sink", wrap_pyfunction!(stream::open_sink, module)?)?;
+    private.set_item("save", wrap_pyfunction!(codec::save, module)?)?;
     private.set_item("load", wrap_pyfunction!(codec::load, module)?)?;
     #[cfg(feature = "lua")]
     crate::lua::add_to(&private)?;

@@ -13,7 +13,7 @@ import safetensors.numpy
 import torch7rs as t7
 from support.t7_format import ENCODINGS, Writer, encode
 from support.t7_graphs import KINDS, sample
-from torch7rs._cli import progress
+from torch7rs._cli import convert, progress
 
 each_format = pytest.mark.parametrize("target", ["out.safetensors", "out.npz"])
 
@@ -210,3 +210,38 @@ def test_long_work_shows_progress(cli, monkeypatch, terminal):
     monkeypatch.setenv("TERM", "xterm")
     t7.save("in.t7", t7.ones(2))
     assert "writing [red]out.npz" in cli("convert", "in.t7", "[red]out.npz").err
+
+
+def test_odd_members_of_an_npz_are_left_out(cli):
+    np.savez("odd.npz", good=np.ones(2), code=np.array([{}]), huge=np.array([2**63], "u8"))
+    with zipfile.ZipFile("odd.npz", "a") as archive:
+        archive.writestr("README", "about")
+        archive.writestr("folder/", "")
+    notes = cli("convert", "odd.npz", "out.t7").err
+    assert list(t7.load("out.t7")) == ["good"]
+    assert [name for name in ("code", "huge", "README") if f"left out '{name}'" not in notes] == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("target", ["out.t7", "out.npz", "out.safetensors"])
+def test_a_full_disk_names_the_target(cli, target):
+    import resource
+
+    t7.save("in.t7", t7.ones(10**6))
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, before[1]))
+    try:
+        assert f"{target}: File too large" in cli("convert", "in.t7", target, code=1).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="truncates a mapped file")
+def test_a_source_that_shrinks_is_named(cli, monkeypatch):
+    def truncate_and_write(*arguments, write=convert._write_t7):
+        os.truncate("in.t7", 0)
+        write(*arguments)
+
+    t7.save("in.t7", t7.ones(10**6))
+    monkeypatch.setattr(convert, "_write_t7", truncate_and_write)
+    assert "in.t7: the file was cut short" in cli("convert", "in.t7", "out.t7", code=1).err

@@ -55,3 +55,12 @@ def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
+@pytest.mark.parametrize(("redirection", "cause"), [(">&-", "it is closed"), (">/dev/full", "No space left on device")])
+def test_output_that_cannot_be_written_is_one_line(tmp_path, redirection, cause):
+    t7.save(tmp_path / "x.t7", 1)
+    command = ["sh", "-c", f'"$0" -m torch7rs inspect x.t7 {redirection}', sys.executable]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, f"torch7rs: error: standard output: {cause}\n")

@@ -130,3 +130,40 @@ def test_errors_name_the_path_that_was_given(tmp_path):
     with pytest.raises(IsADirectoryError):
         t7.save(tmp_path, 1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd to lead to the file")
+@pytest.mark.parametrize("linked", [False, True])
+def test_an_open_descriptor_is_written_to(path, linked):
+    with open(path, "rb") as file:
+        name = f"/dev/fd/{file.fileno()}"
+        os.symlink(name, path.with_name("link"))
+        t7.save(path.with_name("link") if linked else name, "new")
+        assert file.read() == t7.serialize("new")
+
+
+def test_extended_attributes_are_kept(path):
+    try:
+        os.setxattr(path, "user.origin", b"lab")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    t7.save(path, "new")
+    assert os.getxattr(path, "user.origin") == b"lab"
+
+
+@posix_only
+@pytest.mark.parametrize("size", [1, 20 << 20])
+def test_the_file_is_synced_before_it_replaces_the_old_one_and_the_folder_after(path, monkeypatch, size):
+    synced, old = [], path.stat().st_ino
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.stat().st_ino == old)))
+    t7.save(path, t7.ByteTensor(size))
+    assert synced == [(path.stat().st_ino, True), (path.parent.stat().st_ino, False)]
+
+
+def test_a_file_system_may_refuse_chmod(path, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "chmod", refuse)
+    t7.save(path, "new")
+    assert t7.load(path) == "new"

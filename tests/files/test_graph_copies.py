@@ -1,6 +1,8 @@
 import copy
 import io
 import pickle
+import re
+from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -135,3 +137,40 @@ def test_a_model_from_the_first_release_still_runs(name):
     data = (FIXTURES / "0.1" / name).read_bytes()
     model = pickle.loads(data) if name.endswith("pickle") else t7.deserialize(data)
     assert model.forward(t7.DoubleTensor([1, 1])).tolist() == [3.5, 0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "public"),
+    [
+        ("_serialization.load", "load"),
+        ("_objects.typename", "typename"),
+        ("_classes.isTypeOf", "isTypeOf"),
+        ("_named_tensors.named_tensors", "named_tensors"),
+        ("_numpy.from_numpy", "from_numpy"),
+        ("_timer.tic", "tic"),
+        ("nn._linear.Linear", "nn.Linear"),
+        ("nn._module.Module", "nn.Module"),
+        ("optim._first_order.sgd", "optim.sgd"),
+    ],
+)
+def test_classes_and_functions_that_the_first_release_pickled_are_found(stored, public):
+    module, _, name = stored.rpartition(".")
+    assert pickle.loads(f"ctorch7rs.{module}\n{name}\n.".encode()) is attrgetter(public)(t7)
+
+
+def test_pickles_name_no_place_that_may_move():
+    named = re.findall(rb"c(torch7rs\S*)\n", pickle.dumps([sample(), t7.Generator(), t7.nn.Linear(2, 2)], 0))
+    assert set(named) == {b"torch7rs", b"torch7rs._graph_pickle", b"torch7rs._pickling"}
+
+
+@pytest.mark.parametrize("name", ["sample.t7", "sample.ascii.t7", "sample.pickle"])
+def test_what_the_second_release_wrote_still_opens(name):
+    data = (FIXTURES / "0.2" / name).read_bytes()
+    loaded = pickle.loads(data) if name.endswith("pickle") else t7.deserialize(data)
+    assert_same_graph(loaded.sample, sample())
+    assert (type(loaded.names), loaded.names) == (t7.Table, {1: "cat", 2: "dog"})
+    assert [view.tolist() for view in loaded.views] == [[2, 3], [5]] and loaded.column.tolist() == [2, 4]
+    assert loaded.views[0].storage() is loaded.views[1].storage()
+    if name.endswith("t7"):
+        assert loaded.views[0].storage().totable() == [2, 3, 0, 5]
+        assert t7.serialize(loaded, "ascii" if "ascii" in name else "binary") == data

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 import torch7rs
 from torch7rs import _engine
+from torch7rs._cli.failures import blaming, show
 from torch7rs._serial.repr import printable
 
 FAILED = 1
@@ -78,10 +78,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _info() -> None:
-    print(f"version: {torch7rs.__version__}")
-    print(f"SIMD level: {_engine.simd_level()}")
-    print(f"threads: {_engine.getnumthreads()}")
-    print(f"Python: {sys.version.split()[0]} on {sys.platform}")
+    show(
+        f"version: {torch7rs.__version__}",
+        f"SIMD level: {_engine.simd_level()}",
+        f"threads: {_engine.getnumthreads()}",
+        f"Python: {sys.version.split()[0]} on {sys.platform}",
+    )
 
 
 def _run_command(options: argparse.Namespace) -> None:
@@ -91,11 +93,13 @@ def _run_command(options: argparse.Namespace) -> None:
 
         depth = DEFAULT_DEPTH if options.depth is None else min(options.depth, MAX_DEPTH)
         layer_trees = not (options.fields or options.json) and options.depth is None
-        inspect(options.file, Limits(depth, options.entries or None, options.stats, layer_trees), options.json)
+        with blaming(options.file):
+            inspect(options.file, Limits(depth, options.entries or None, options.stats, layer_trees), options.json)
     elif options.command == "convert":
         from torch7rs._cli.convert import convert
 
-        convert(options.source, options.target, options.to, options.ascii, options.force)
+        with blaming(options.source):
+            convert(options.source, options.target, options.to, options.ascii, options.force)
     else:
         _info()
 
@@ -110,11 +114,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.stderr is None:  # It is closed, and `print` would take standard output in its place.
+        sys.stderr = io.StringIO()
     try:
         _run_command(options)
-        sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would fail again.
         return PIPE_CLOSED
     except KeyboardInterrupt:
         _complain("interrupted")

@@ -5,12 +5,14 @@ Arrays that are read are views of mapped files, so their size does not matter.
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -28,6 +30,7 @@ _SAFETENSORS_TYPES = {
 }
 _MAX_SAFETENSORS_HEADER = 100_000_000
 _MAX_ZIP_NAME = 65535
+_NPY_MAGIC = b"\x93NUMPY"
 _CHUNK = 1 << 18
 
 
@@ -52,6 +55,17 @@ class _Scratch:
         return {name: np.ndarray(buffer=whole, **layout) for name, layout in self._layouts.items()}
 
 
+@contextmanager
+def _scratch_in(folder: str | None) -> Iterator[_Scratch]:
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            yield _Scratch(file)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # Only the scratch file is written.
+            error.filename = f"a scratch file in {folder or tempfile.gettempdir()}"
+        raise
+
+
 def _widened(bfloats: Any) -> Iterator[Any]:
     """A bfloat16 is the upper half of a float32."""
     for start in range(0, len(bfloats), _CHUNK):
@@ -71,8 +85,7 @@ def read_safetensors(path: str, notes: list[str], scratch_folder: str | None) ->
     start = 8 + int.from_bytes(whole[:8].tobytes(), "little")
     header = json.loads(whole[8:start].tobytes())
     arrays = {}
-    with tempfile.TemporaryFile(dir=scratch_folder) as scratch_file:
-        scratch = _Scratch(scratch_file)
+    with _scratch_in(scratch_folder) as scratch:
         for name in names:
             kind, shape, (first, end) = (header[name][key] for key in ("dtype", "shape", "data_offsets"))
             raw = whole[start + first : start + end]
@@ -98,20 +111,30 @@ def _npy_header(file: IO[bytes]) -> tuple[Any, bool, Any]:
     return header
 
 
+def _add_member(archive: zipfile.ZipFile, member: str, scratch: _Scratch) -> str | None:
+    """Adds an array, or says why the member is none that we can take. Damage raises."""
+    try:
+        file = archive.open(member)
+    except RuntimeError as error:  # It is encrypted, or compressed in a way that Python lacks.
+        return str(error)
+    with file:
+        if not file.peek(len(_NPY_MAGIC)).startswith(_NPY_MAGIC):  # type: ignore[attr-defined]
+            return "it is not an array"
+        shape, fortran_order, dtype = _npy_header(file)
+        if dtype.hasobject:
+            return "it holds pickled objects, and reading those can run code"
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            return f"its element type, {dtype}, has no counterpart"
+        scratch.add(member.removesuffix(".npy"), _chunks(file), dtype, shape, fortran_order)
+    return None
+
+
 def read_npz(path: str, notes: list[str], scratch_folder: str | None) -> Arrays:
     try:
-        with zipfile.ZipFile(path) as archive, tempfile.TemporaryFile(dir=scratch_folder) as scratch_file:
-            scratch = _Scratch(scratch_file)
+        with zipfile.ZipFile(path) as archive, _scratch_in(scratch_folder) as scratch:
             for member in archive.namelist():
-                name = member.removesuffix(".npy")
-                with archive.open(member) as file:
-                    shape, fortran_order, dtype = _npy_header(file)
-                    if dtype.hasobject:
-                        raise ValueError(f"{quoted(name)} holds pickled objects, and reading those can run code")
-                    if dtype.kind in "biuf" and dtype.itemsize <= 8:
-                        scratch.add(name, _chunks(file), dtype, shape, fortran_order)
-                    else:
-                        notes.append(f"left out {quoted(name)}: its element type, {dtype}, has no counterpart")
+                if not member.endswith("/") and (reason := _add_member(archive, member, scratch)):
+                    notes.append(f"left out {quoted(member.removesuffix('.npy'))}: {reason}")
             return scratch.arrays()
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
         raise ValueError(f"{path} is not a readable .npz file: {error}") from None

@@ -7,14 +7,15 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from torch7rs._cli.failures import blaming, show, with_headroom
 from torch7rs._cli.progress import progress
 from torch7rs._cli.source import counted, open_t7
 from torch7rs._engine import DiskFile, Tensor
+from torch7rs._serial.atomic import atomic_path
 from torch7rs._serial.classes import type as lua_type
 from torch7rs._serial.named_tensors import Homes, entries, named_tensors, unused_name
 from torch7rs._serial.objects import LuaFunction, Object
 from torch7rs._serial.repr import printable, quoted, size_text
-from torch7rs._serial.serialization import atomic_path
 
 if TYPE_CHECKING:
     from torch7rs._cli.arrays import Arrays
@@ -49,28 +50,30 @@ def convert(source: str, target: str, target_format: str | None, ascii: bool, fo
 
     notes: list[str] = []
     with atomic_path(target) as temporary:
+        is_replaced = temporary != target  # Else it is a pipe or a descriptor, perhaps standard output itself.
         with progress(f"reading {source}", size):
             # Scratch files go beside the target: there must be room there anyway, and /tmp may be in memory.
-            scratch_folder = os.path.dirname(temporary) if os.path.isfile(temporary) else None
+            scratch_folder = os.path.dirname(temporary) if is_replaced else None
             contents = _read(source, target_format, notes, scratch_folder)
         if target_format == "t7":
-            with progress(f"writing {target}", size, None if ascii else temporary):
+            with progress(f"writing {target}", size, None if ascii else temporary), blaming(target, source):
                 _write_t7(temporary, contents, ascii)
         else:
             from torch7rs._cli.arrays import write_npz, write_safetensors
 
             if not contents:
                 raise ValueError(f"{source} holds no tensors, and {target_format} can hold nothing else")
-            with progress(f"writing {target}", sum(array.nbytes for array in contents.values()), temporary):
+            size = sum(array.nbytes for array in contents.values())
+            with progress(f"writing {target}", size, temporary), blaming(target, source):
                 (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(contents, notes))
 
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"and {len(notes) - _MAX_NOTES:,} more like these"]
     for note in notes:
         print(f"note: {printable(note, 1000)}", file=sys.stderr)
-    if os.path.isfile(target):  # Else it may be standard output itself.
+    if is_replaced and sys.stdout is not None:
         count = counted(len(contents), "value" if target_format == "t7" else "tensor")
-        print(f"wrote {printable(target, 1000)}: {count}, {counted(os.path.getsize(target), 'byte')}")
+        show(f"wrote {printable(target, 1000)}: {count}, {counted(os.path.getsize(target), 'byte')}")
 
 
 def _write_t7(path: str, values: list[Any], ascii: bool) -> None:
@@ -84,6 +87,8 @@ def _read(source: str, target_format: str, notes: list[str], scratch_folder: str
     """What to write: a list of values for a .t7 file, named arrays for the others."""
     source_format = _format_of(source) or "t7"
     if source_format == "t7":
+        if target_format != "t7":
+            import numpy  # noqa: F401 (Now, since it ends the process if the file has left it too little memory.)
         values, unread_bytes = open_t7(source, lists=target_format != "t7", further_values=True)
         if unread_bytes:
             notes.append(
@@ -95,7 +100,10 @@ def _read(source: str, target_format: str, notes: list[str], scratch_folder: str
     from torch7rs._cli.arrays import read_npz, read_safetensors
 
     arrays = (read_npz if source_format == "npz" else read_safetensors)(source, notes, scratch_folder)
-    return [_as_tensors(arrays, notes)] if target_format == "t7" else arrays
+    arrays = _as_tensors(arrays, notes) if target_format == "t7" else arrays
+    if notes and not arrays:
+        raise ValueError(f"nothing in {source} can be converted: {notes[-1]}")
+    return [arrays] if target_format == "t7" else arrays
 
 
 def _one_value(values: list[Any], notes: list[str]) -> Any:
@@ -115,11 +123,12 @@ def _as_tensors(arrays: Arrays, notes: list[str]) -> dict[str, Any]:
     from torch7rs._serial.saved_arrays import savable
 
     tensors = {}
-    for name, array in arrays.items():
+    for name, array in with_headroom(arrays.items()):
         try:
             tensor = tensors[name] = savable(np.atleast_1d(array))
         except ValueError as error:
-            raise ValueError(f"{quoted(name)}: {error}") from None
+            notes.append(f"left out {quoted(name)}: {error}")
+            continue
         if array.dtype.name != np.asarray(tensor).dtype.name:
             notes.append(f"stored {quoted(name)} as a {tensor.type()}: Torch7 has no {array.dtype.name}")
         if array.shape != tuple(tensor.shape):
@@ -132,7 +141,7 @@ def _flattened(value: object, target_format: str, notes: list[str]) -> Arrays:
 
     tensors = named_tensors(value)
     filled = {name: x for name, x in tensors.items() if x.dim()}
-    storages: list[Any] = [x.storage() for x in filled.values()]
+    storages: list[Any] = [x.storage() for x in with_headroom(filled.values())]
     distinct = {id(storage): storage for storage in storages}.values()
     stored = sum(storage.size() * storage.elementSize() for storage in distinct)
     written = sum(x.nElement() * x.elementSize() for x in filled.values())
@@ -147,7 +156,7 @@ def _flattened(value: object, target_format: str, notes: list[str]) -> Arrays:
     if len(distinct) < len(storages):
         repeats = counted(len(storages) - len(distinct), "tensor")
         notes.append(f"{target_format} cannot hold sharing: copied {repeats} whose storage another one shares")
-    return {name: np.asarray(x) for name, x in tensors.items()}
+    return {name: np.asarray(x) for name, x in with_headroom(tensors.items())}
 
 
 def _losses(value: object, target_format: str) -> list[str]:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from torch7rs._cli.failures import show
 from torch7rs._cli.outline import Limits, Outline, Outliner
 from torch7rs._cli.source import counted, open_t7
 from torch7rs._serial.repr import printable, quoted
@@ -22,13 +23,11 @@ def inspect(path: str, limits: Limits, as_json: bool) -> None:
     root, totals = outliner.outline(), outliner.totals()
     if as_json:
         report = {"file": path, "totals": totals, "unread_bytes": source.unread_bytes, "value": root}
-        print(json.dumps(report, indent=2, allow_nan=False))
+        show(json.dumps(report, indent=2, allow_nan=False))
         return
-    for line in _lines(root, "", limits):
-        print(printable(line, _MAX_LINE))
-    print(f"\n{_totals_text(totals)}")
+    show(*(printable(line, _MAX_LINE) for line in _lines(root, "", limits)), "", _totals_text(totals))
     if source.unread_bytes:
-        print(f"{counted(source.unread_bytes, 'byte')} after this first value not shown; a DiskFile reads further ones")
+        show(f"{counted(source.unread_bytes, 'byte')} after this first value not shown; a DiskFile reads further ones")
 
 
 def _totals_text(totals: Outline) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from torch7rs._cli.failures import with_headroom
 from torch7rs._engine import Storage, Tensor
 from torch7rs._serial.classes import type as lua_type
 from torch7rs._serial.named_tensors import CONTAINERS, Homes, contents, entries
@@ -45,7 +46,7 @@ def _parameter_count(containers: list[Any]) -> int:
     """The elements of all `weight` and `bias` tensors, counting tied ones once."""
     held = (contents(container) for container in containers)
     found = (table.get(name) for table in held if isinstance(table, dict) for name in _PARAMETERS)
-    viewed = [(x, x.storage()) for x in found if isinstance(x, Tensor) and x.dim()]
+    viewed = [(x, x.storage()) for x in with_headroom(found) if isinstance(x, Tensor) and x.dim()]
     return sum(count for _, _, count in {(id(storage), x.storageOffset(), x.nElement()) for x, storage in viewed})
 
 
@@ -62,7 +63,7 @@ class Outliner:
         # The first place of each tensor and storage, by id. Holding the value keeps its id from being reused.
         self._places: dict[int, tuple[Any, Any, Any]] = {}
         self._stats: dict[int, Outline] = {}
-        for parent, step, value in self._all_entries():
+        for parent, step, value in with_headroom(self._all_entries()):
             for held in value, _storage_of(value):
                 if isinstance(held, (Tensor, Storage)):
                     self._places.setdefault(id(held), (held, parent, step))
@@ -142,7 +143,7 @@ class Outliner:
                 return node | self._parameters_of(value)
         shown = []
         if depth < self._limits.depth:
-            for position, (step, child) in enumerate(islice(entries(value), self._limits.entries)):
+            for position, (step, child) in enumerate(with_headroom(islice(entries(value), self._limits.entries))):
                 if isinstance(child, CONTAINERS) and not self._homes.is_home(child, value, position):
                     inner = self._heading(child) | {"same_as": self._path(child)}
                 else:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
 from .objects import (
     FALSE,
@@ -21,9 +22,6 @@ from .objects import (
     typename,
 )
 
-if TYPE_CHECKING:
-    from .._engine import File
-
 __all__ = [
     "FALSE",
     "TRUE",
@@ -34,9 +32,11 @@ __all__ = [
     "describe",
     "fill",
     "has_reader",
-    "read_object",
-    "write_object",
+    "note_list",
+    "was_list",
 ]
+
+_WAS_LIST = vars(Table)["_was_list"]  # The slot itself: as an attribute, a key of the file's could stand in for it.
 
 
 def create_object(class_name: str, version: int) -> Object:
@@ -59,6 +59,8 @@ def fill(obj: Object | LuaFunction, values: list[Any]) -> None:
         obj._fields.update(enumerate(values, 1))
     elif obj._typename == "tds.Hash":
         _fill_hash(obj._fields, values[::2], values[1::2])
+    elif not values:  # A torch.Timer has no body.
+        pass
     elif isinstance(values[-1], Table):  # A header before it only repeats some of the fields.
         obj._fields = values[-1]
         if (choose := getattr(type(obj), "_class_of", None)) is not None:  # Two packages may use one name.
@@ -91,12 +93,15 @@ def has_reader(class_name: str) -> bool:
     return callable(getattr(class_for(class_name), "read", None))
 
 
-def read_object(obj: Any, file: File, version: int) -> None:
-    obj.read(file, version)
+def note_list(table: Table) -> None:
+    """Have a table that was read with the keys 1..n written back as it came."""
+    _WAS_LIST.__set__(table, True)
 
 
-def write_object(obj: Any, file: File) -> None:
-    obj.write(file)
+def was_list(table: dict[Any, Any]) -> bool:
+    with suppress(AttributeError):
+        return isinstance(table, Table) and _WAS_LIST.__get__(table)
+    return False
 
 
 def describe(value: Any) -> tuple[Any, ...]:
@@ -141,6 +146,10 @@ def _body(obj: Object) -> list[Any] | None:
         if any(key is None or (isinstance(key, float) and key != key) for key in fields):
             raise ValueError("None and NaN cannot be keys of a tds.Hash")
         return [part for entry in fields.items() if entry[1] is not None for part in entry]
+    if obj._typename == "torch.Timer":
+        if fields:
+            raise ValueError("a torch.Timer is saved without fields, but this one has some")
+        return []
     if obj._typename == "nn.GPU":
         return [[fields.get("_type"), fields.get("device")], fields]
     if obj._typename == "nn.DataParallelTable" and obj._version >= 2:

@@ -51,7 +51,9 @@ def _attributes(node: Any) -> dict[str, Any]:
 
 def take_apart(node: Any) -> tuple[tuple[str, ...], list[Any]]:
     """The names of a node's Python attributes, and their values followed by its items, or its keys and values."""
-    attributes = {} if type(node) in _PLAIN else _attributes(node)
+    # Looking for a table's one attribute is slow, and it matters only with the keys 1..n.
+    is_plain = type(node) in _PLAIN and not (type(node) is Table and 1 in node)
+    attributes = {} if is_plain else _attributes(node)
     parts = list(attributes.values())
     if isinstance(node, dict):
         parts += chain.from_iterable(node.items())

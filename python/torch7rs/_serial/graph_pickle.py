@@ -3,8 +3,6 @@
 `pickle` recurses, and a bare tensor pickles only its own elements. So a graph is pickled flat: first `_Blanks`,
 which loads as empty nodes and as views of whole storages, then `_Contents`, which fills the nodes. Both refer to
 a node by its number in the pickler's `_Ledger`, so two graphs in one pickle also keep what they share.
-
-Pickles name the functions that start with `load`: these must stay as they are.
 """
 
 from __future__ import annotations
@@ -18,6 +16,7 @@ from weakref import ref
 from .._engine import Storage, Tensor
 from .graph import SCALARS, blank, is_node, put_together, take_apart
 from .objects import Object, class_for
+from .pickle_names import stored
 
 VERSION = 2
 
@@ -25,22 +24,26 @@ VERSION = 2
 _Layout = tuple[list[int], list[tuple[str, ...]], list[int]]
 
 
+@stored
 def load_root(version: int, root: Any) -> Any:
     if version > VERSION:
         raise pickle.UnpicklingError(f"this pickle has layout {version}, from a newer torch7rs: upgrade to read it")
     return root
 
 
+@stored
 def load_blank(cls: type | str) -> Any:
     return blank((class_for(cls) or Object) if isinstance(cls, str) else cls)
 
 
+@stored
 def load_blanks(ledger: dict[int, Any], start: int, recipes: list[Any]) -> Any:
     for number, recipe in enumerate(recipes, start):
         ledger[number] = recipe[0](*recipe[1:]) if type(recipe) is tuple else load_blank(recipe)
     return ledger[start]
 
 
+@stored
 def load_parts(ledger: dict[int, Any], layout: _Layout, parts: list[Any], links: list[int]) -> None:
     for position in links:
         parts[position] = ledger[parts[position]]
@@ -49,6 +52,7 @@ def load_parts(ledger: dict[int, Any], layout: _Layout, parts: list[Any], links:
         put_together(ledger[number], names, parts[end : (end := end + count)])
 
 
+@stored
 def loaded(root: Any, contents: object) -> None:
     """Nothing is left to do: loading the contents filled the nodes."""
 
@@ -57,6 +61,7 @@ def loaded(root: Any, contents: object) -> None:
 load_contents = put_together
 
 
+@stored
 def load_view(cls: Any, storage: Storage, offset: int, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Any:
     return cls(storage, offset, sizes, strides)
 

@@ -52,7 +52,7 @@ class Table(Node, dict["Any", "Any"]):  # type: ignore[misc]
     """A Lua table, as a dict that hashes by identity. String keys are also attributes."""
 
     __module__ = "torch7rs"
-    __slots__ = ()
+    __slots__ = ("_was_list",)  # Set if a file held it with the keys 1..n and no sign that it is a mapping.
 
     def copy(self) -> Table:
         """A shallow copy, whose keys are attributes too."""
@@ -248,10 +248,11 @@ def _checked_version(number: object) -> int:
 
 def is_built_in(name: str) -> bool:
     """Whether the engine reads and writes the class `name` itself."""
+    on_host = name.removeprefix("torch.").removeprefix("Cuda").removeprefix("Cl")
     return (
         name.startswith("torch.")
         and name.endswith(("Tensor", "Storage", "Generator"))
-        and hasattr(sys.modules.get("torch7rs._engine"), name.removeprefix("torch.").replace("Cuda", ""))
+        and hasattr(sys.modules.get("torch7rs._engine"), on_host)
     )
 
 

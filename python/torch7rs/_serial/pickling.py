@@ -1,7 +1,4 @@
-"""Pickling bare tensors, storages and generators.
-
-Stored pickles name the `restore_*` functions, so their names and arguments are fixed: a new layout gets a new function.
-"""
+"""Pickling bare tensors, storages and generators."""
 
 from __future__ import annotations
 
@@ -9,6 +6,7 @@ import sys
 
 from .. import _engine
 from .._engine import Generator, Storage, Tensor
+from .pickle_names import stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +32,7 @@ def element_name(value: Tensor | Storage) -> str:
     return type(value).__name__.removesuffix("Tensor").removesuffix("Storage")
 
 
+@stored
 def restore_tensor_v1(element: str, shape: tuple[int, ...], byteorder: str, data: Any) -> Tensor:
     import numpy as np
 
@@ -47,11 +46,13 @@ def restore_tensor_v1(element: str, shape: tuple[int, ...], byteorder: str, data
     return tensor_type(array)
 
 
+@stored
 def restore_storage_v1(element: str, size: int, byteorder: str, data: Any) -> Storage:
     storage_type: type[Storage] = getattr(_engine, f"{element}Storage")
     return restore_tensor_v1(element, (size,), byteorder, data).storage() if size else storage_type()
 
 
+@stored
 def restore_generator_v1(state: Tensor) -> Generator:
     generator = Generator()
     _engine.setRNGState(generator, state)

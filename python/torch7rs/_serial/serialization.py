@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import stat
 
 from .. import _engine
 
@@ -23,75 +22,6 @@ if TYPE_CHECKING:
     _Path = str | os.PathLike[str]
     _Mode = Literal["binary", "ascii"]
     _ReadMode = Literal["binary", "ascii", "b32", "b64"]
-
-
-class atomic_path:
-    """Context manager: a temporary path that replaces `path` when the block ends, or is removed if it raises.
-
-    Symbolic links are followed and permissions kept. A device or a pipe cannot be replaced, and is given as it is.
-    """
-
-    def __init__(self, path: _Path) -> None:
-        self._path = os.fsdecode(path)
-        self._temporary: str | None = None
-
-    def __enter__(self) -> str:
-        import errno
-
-        try:
-            self._old: os.stat_result | None = os.stat(self._path)
-        except FileNotFoundError:
-            if not os.path.basename(self._path):
-                raise
-            self._old = None
-        if self._old is not None:
-            if stat.S_ISDIR(self._old.st_mode):
-                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self._path)
-            if not stat.S_ISREG(self._old.st_mode):
-                return self._path
-            if not os.access(self._path, os.W_OK):  # Renaming would get around the protection.
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self._path)
-        self._target = os.path.realpath(self._path)
-        folder, name = os.path.split(self._target)
-        temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
-        try:
-            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if self._old else 0o666)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, self._path) from None
-        self._mode = stat.S_IMODE((self._old or os.fstat(descriptor)).st_mode)
-        os.close(descriptor)
-        self._temporary = temporary
-        return temporary
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._temporary is None:
-            return
-        try:
-            if error is None:
-                self._commit(self._temporary)
-            elif isinstance(error, OSError) and error.filename == self._temporary:
-                error.filename = self._path
-        finally:
-            if os.path.lexists(self._temporary):
-                os.unlink(self._temporary)
-
-    def _commit(self, temporary: str) -> None:
-        if self._old is not None:
-            # Only here is there something to lose, should the power fail before the new bytes reach the disk.
-            with open(temporary, "r+b") as file:
-                os.fsync(file.fileno())
-            self._keep_owner(temporary, self._old)
-        os.chmod(temporary, self._mode)
-        os.replace(temporary, self._target)
-
-    @staticmethod
-    def _keep_owner(temporary: str, old: os.stat_result) -> None:
-        from contextlib import suppress
-
-        if hasattr(os, "chown"):
-            with suppress(OSError):  # Members of the group may keep it; only root may keep another owner.
-                os.chown(temporary, -1, old.st_gid)
-                os.chown(temporary, old.st_uid, -1)
 
 
 def _is_path(place: object, function: str, method: str) -> bool:
@@ -152,31 +82,40 @@ def deserialize(data: Buffer, mode: _ReadMode | None = None) -> Any:
         return _engine.load(file, mode, True, True)
 
 
-def write_value(file: _engine.File, obj: object, mode: _Mode, referenced: bool) -> None:
-    """Write `obj` as the whole of `file`, and close it."""
+def _write(file: _engine.File, obj: object, mode: _Mode, referenced: bool, whole_storages: bool) -> None:
     with file:
         file.ascii() if mode == "ascii" else file.binary()
         file.referenced(referenced)
-        file.writeObject(obj)
+        file.writeObject(obj) if whole_storages else _engine.save(file, obj)
 
 
-def save(path_or_file: _Path | _Writable, obj: object, mode: _Mode = "binary", referenced: bool = True) -> None:
+def save(
+    path_or_file: _Path | _Writable,
+    obj: object,
+    mode: _Mode = "binary",
+    referenced: bool = True,
+    *,
+    whole_storages: bool = False,
+) -> None:
     """Write `obj` as a .t7 file that Torch7 can read, to a path or a binary file object.
 
     Saving to a path is atomic: whatever goes wrong, a file that was there stays whole.
     With `referenced=False` a shared value is written once for each place that holds it.
+    Only the elements that the saved tensors show are written; `whole_storages=True` writes all, as Torch7 does.
     """
     is_path = _is_path(path_or_file, "save", "write")
     _check_options(mode, _WRITE_MODES, referenced)
     if is_path:
+        from .atomic import atomic_path
+
         with atomic_path(path_or_file) as temporary:  # type: ignore[arg-type]
-            write_value(_engine.DiskFile(temporary, "w"), obj, mode, referenced)
+            _write(_engine.DiskFile(temporary, "w"), obj, mode, referenced, whole_storages)
     else:
-        write_value(_engine.open_sink(path_or_file), obj, mode, referenced)
+        _write(_engine.open_sink(path_or_file), obj, mode, referenced, whole_storages)
 
 
-def serialize(obj: object, mode: _Mode = "binary") -> bytes:
+def serialize(obj: object, mode: _Mode = "binary", *, whole_storages: bool = False) -> bytes:
     """The bytes that `save` would write."""
     stream = io.BytesIO()
-    save(stream, obj, mode)
+    save(stream, obj, mode, whole_storages=whole_storages)
     return stream.getvalue()

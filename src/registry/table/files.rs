@@ -1,6 +1,7 @@
 //! The File classes. Objects are read and written by each binding, which brings its own tables.
 
 use super::entry;
+use crate::codec;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::file::device::{Device, Disk, Pipe};
@@ -84,14 +85,24 @@ fn change(c: &Call<'_>, change: impl FnOnce(&mut State) -> Result<()>) -> Result
     c.done(c.file(0).with(change))
 }
 
+fn seek(c: &Call<'_>, to: Option<u64>) -> Result<Value> {
+    codec::settle(c.file(0))?;
+    change(c, |state| state.seek(to))
+}
+
+fn position(c: &Call<'_>) -> Result<Value> {
+    codec::settle(c.file(0))?;
+    Ok((c.file(0).with(State::position)? as i64).saturating_add(c.base()).into())
+}
+
 macro_rules! setting {
-    ($name:literal, $field:ident = $value:expr, $doc:literal) => {
+    ($name:literal, $($field:ident).+ = $value:expr, $doc:literal) => {
         entry(
             FileMethod,
             $name,
             $doc,
             &[("file:file => self", |c| {
-                c.file(0).state()?.$field = $value;
+                c.file(0).state()?.$($field).+ = $value;
                 c.done(Ok(()))
             })],
         )
@@ -176,23 +187,27 @@ pub static TABLE: &[Entry] = &[
             c.file(0).with(|state| state.write_bytes(c.bytes(1))).map(|()| c.bytes(1).len().into())
         })],
     ),
-    setting!("ascii", ascii = true, "Reads and writes numbers as text, which is the default."),
-    setting!("binary", ascii = false, "Reads and writes numbers as bytes."),
+    setting!("ascii", encoding.ascii = true, "Reads and writes numbers as text, which is the default."),
+    setting!("binary", encoding.ascii = false, "Reads and writes numbers as bytes."),
     setting!(
         "autoSpacing",
-        auto_spacing = true,
+        encoding.auto_spacing = true,
         "In text, separates numbers with spaces and ends each write with a line end."
     ),
-    setting!("noAutoSpacing", auto_spacing = false, "In text, adds no spaces or line ends."),
+    setting!("noAutoSpacing", encoding.auto_spacing = false, "In text, adds no spaces or line ends."),
     setting!("quiet", quiet = true, "Makes a short read set hasError instead of raising."),
     setting!("pedantic", quiet = false, "Makes a short read raise, which is the default."),
     setting!("clearError", has_error = false, "Resets hasError."),
-    setting!("nativeEndianEncoding", big_endian = cfg!(target_endian = "big"), "Uses this machine's byte order."),
-    setting!("littleEndianEncoding", big_endian = false, "Uses little-endian byte order."),
-    setting!("bigEndianEncoding", big_endian = true, "Uses big-endian byte order."),
-    query!("isAscii", |state| state.ascii, "Whether numbers are text."),
-    query!("isBinary", |state| (!state.ascii), "Whether numbers are bytes."),
-    query!("isAutoSpacing", |state| state.auto_spacing, "Whether text is spaced automatically."),
+    setting!(
+        "nativeEndianEncoding",
+        encoding.big_endian = cfg!(target_endian = "big"),
+        "Uses this machine's byte order."
+    ),
+    setting!("littleEndianEncoding", encoding.big_endian = false, "Uses little-endian byte order."),
+    setting!("bigEndianEncoding", encoding.big_endian = true, "Uses big-endian byte order."),
+    query!("isAscii", |state| state.encoding.ascii, "Whether numbers are text."),
+    query!("isBinary", |state| (!state.encoding.ascii), "Whether numbers are bytes."),
+    query!("isAutoSpacing", |state| state.encoding.auto_spacing, "Whether text is spaced automatically."),
     query!("isQuiet", |state| state.quiet, "Whether a short read only sets hasError."),
     query!("isReferenced", |state| state.referenced, "Whether an object met twice is stored once."),
     query!("isReadable", |state| (state.access != Access::Write), "Whether the mode allows reading."),
@@ -226,7 +241,7 @@ pub static TABLE: &[Entry] = &[
         "Sets the bytes in a long: 4, 8, or 0 for the default of 8.",
         &[("file:file, size:int => self", |c| {
             ensure!(matches!(c.int(1), 0 | 4 | 8), Value, "the size must be 0, 4 or 8, not {}", c.int(1));
-            c.file(0).state()?.long_width = if c.int(1) == 4 { 4 } else { 8 };
+            c.file(0).state()?.encoding.long_width = if c.int(1) == 4 { 4 } else { 8 };
             c.done(Ok(()))
         })],
     ),
@@ -236,21 +251,11 @@ pub static TABLE: &[Entry] = &[
         "Moves to a byte.",
         &[("file:file, position:position => self", |c| {
             let Ok(position) = u64::try_from(c.position(1)?) else { fail!(Value, "a position cannot be negative") };
-            change(c, |state| state.seek(Some(position)))
+            seek(c, Some(position))
         })],
     ),
-    entry(
-        FileMethod,
-        "seekEnd",
-        "Moves to the end.",
-        &[("file:file => self", |c| change(c, |state| state.seek(None)))],
-    ),
-    entry(
-        FileMethod,
-        "position",
-        "The current byte.",
-        &[("file:file => int", |c| Ok((c.file(0).with(State::position)? as i64).saturating_add(c.base()).into()))],
-    ),
+    entry(FileMethod, "seekEnd", "Moves to the end.", &[("file:file => self", |c| seek(c, None))]),
+    entry(FileMethod, "position", "The current byte.", &[("file:file => int", position)]),
     entry(
         FileMethod,
         "synchronize",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from os import isatty
 from typing import NoReturn
 
-from ..._serial.serialization import atomic_path
+from ..._serial.atomic import atomic_path
 from .._bridge import Opaque
 
 __all__ = ["begin_saving", "finish_saving", "isatty", "leave"]

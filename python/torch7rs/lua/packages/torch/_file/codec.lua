@@ -175,6 +175,7 @@ function codec.reader(file)
    local hooks, tags = {}, {}
 
    function hooks.create_object(name)
+      if name == 'torch.Timer' then return torch.Timer() end -- It is saved without a body.
       local factory = torch.factory(name) or fail('unknown Torch class <%s>', (name:gsub('%c', '?')))
       return (factory(file))
    end
@@ -190,6 +191,7 @@ function codec.reader(file)
    function hooks.read_object(object, _, version) method_of(torch.typename(object), 'read')(object, file, version) end
 
    function hooks.fill(target, values, count)
+      if count == 0 and torch.typename(target) == 'torch.Timer' then return end
       local body = values[count]
       if type(body) ~= 'table' or not (tags[target] or type(target) == 'table') then
          fail('cannot load a %s from a %s', torch.type(target), torch.type(body))

@@ -37,10 +37,11 @@ local function using(file, action, ...)
    return result
 end
 
-local function write(file, value, mode, referenced)
+local function write(file, value, mode, referenced, trimmed)
    file[mode or 'binary'](file)
    file:referenced(referenced ~= false)
-   file:writeObject(value)
+   local hooks, root = codec.writer(file, value)
+   engine.write_object(file, hooks, root, trimmed)
 end
 
 local function read(file, mode, referenced)
@@ -53,7 +54,9 @@ function torch.save(path, value, mode, referenced)
    check_options(mode, WRITE_MODES, referenced)
    host = host or python.import('process')
    local pending, temporary = host.begin_saving(check_path(path))
-   local saved, problem = pcall(function() using(torch.DiskFile(temporary, 'w'), write, value, mode, referenced) end)
+   local saved, problem = pcall(function()
+      using(torch.DiskFile(temporary, 'w'), write, value, mode, referenced, true)
+   end)
    host.finish_saving(pending, saved)
    if not saved then error(problem, 0) end
 end

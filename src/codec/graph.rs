@@ -1,6 +1,7 @@
 //! What has been read from one file, and its way into the host's values.
 
-use super::{Head, Host};
+use super::host::{Head, Host};
+use super::limits::{checkpoint, is_due};
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::value::Value;
@@ -38,18 +39,20 @@ pub struct Graph {
     pub without_lists: bool,
     /// How many reads are under way: more than one inside a class's own `read`.
     pub depth: usize,
+    /// How many values have been made, and how many filled.
+    steps: usize,
 }
 
 impl Node {
     /// Turns a table with exactly the keys 1 to n into a list of its values.
-    fn become_list(&mut self) {
+    fn become_list(&mut self) -> Result<()> {
         let len = self.items.len() / 2;
         let place = |pair: &[Item]| match pair[0] {
             Item::Ready(Value::Number(Scalar::Int(key))) if (1..=len as i64).contains(&key) => Some(key as usize - 1),
             _ => None,
         };
         if len == 0 || !self.items.chunks(2).all(|pair| place(pair).is_some()) {
-            return;
+            return Ok(());
         }
         if self.items.chunks(2).enumerate().all(|(nth, pair)| place(pair) == Some(nth)) {
             let mut is_value = true;
@@ -58,13 +61,15 @@ impl Node {
                 is_value
             });
             self.head = Head::List;
-            return;
+            return Ok(());
         }
+        crate::memory::probe(2 * len * size_of::<Item>())?;
         let mut values = vec![None; len];
         self.items.chunks(2).for_each(|pair| values[place(pair).expect("checked")] = Some(pair[1].clone()));
         if let Some(values) = values.into_iter().collect() {
             (self.head, self.items) = (Head::List, values);
         }
+        Ok(())
     }
 }
 
@@ -83,6 +88,17 @@ impl Graph {
         } else {
             self.others.insert(index, item);
         }
+    }
+
+    /// About what its tables, or those of [`Self::build`], could grow by at once, in bytes.
+    pub fn growth(&self) -> usize {
+        self.nodes.len() * size_of::<Node>() + (self.in_order.len() + 4 * self.others.len()) * size_of::<Item>()
+    }
+
+    #[inline(always)]
+    fn pace(&mut self) -> Result<()> {
+        self.steps += 1;
+        if is_due(self.steps) { checkpoint(self.growth()) } else { Ok(()) }
     }
 
     /// Drops everything read so far.
@@ -156,10 +172,11 @@ impl Graph {
             Item::Ready(value) => return Ok(value),
             Item::Node(nth) => nth,
         };
+        self.pace()?;
         let node = &mut self.nodes[nth];
         if node.made.is_none() {
             if matches!(node.head, Head::Table) && node.stage == Stage::Read && !node.is_fields && !self.without_lists {
-                node.become_list();
+                node.become_list()?;
             }
             node.made = Some(host.create(&node.head)?);
         }
@@ -177,7 +194,7 @@ impl Graph {
         while let Some(nth) = unfilled.pop() {
             let contents = self.contents(nth, host, &mut unfilled)?;
             match self.nodes[nth].head {
-                Head::List | Head::Table => self.fill(nth, contents, host)?,
+                Head::List | Head::Table | Head::Mapping => self.fill(nth, contents, host)?,
                 _ => objects.push((nth, contents)),
             }
         }
@@ -185,10 +202,8 @@ impl Graph {
         Ok(value)
     }
 
-    fn fill(&self, nth: usize, contents: Vec<Value>, host: &mut dyn Host) -> Result<()> {
-        if nth.is_multiple_of(4096) {
-            crate::parallel::host::check_interrupt()?;
-        }
+    fn fill(&mut self, nth: usize, contents: Vec<Value>, host: &mut dyn Host) -> Result<()> {
+        self.pace()?;
         host.fill(self.nodes[nth].made.as_ref().expect("made before it is filled"), &self.nodes[nth].head, contents)
     }
 }

@@ -1,7 +1,10 @@
 //! Telling a file's encoding, and what a file is when it is not Torch7's.
 
+use super::format::tag;
+use super::host::{Discard, Host};
+use super::limits::checkpoint;
+use super::locked::Locked;
 use super::reader::read_if;
-use super::{Discard, Host, tag};
 use crate::error::{Error, Result};
 use crate::file::File;
 use crate::value::Value;
@@ -74,21 +77,22 @@ fn detect(file: &File, ascii: Option<bool>) -> Result<bool> {
         names[usize::from(is_text)],
         names[usize::from(!is_text)]
     );
-    (state.ascii, state.big_endian) = (is_text, big && !little);
+    (state.encoding.ascii, state.encoding.big_endian) = (is_text, big && !little);
     Ok(is_text)
 }
 
 /// A damaged file can happen to parse with 4-byte longs, but hardly ever up to its last byte.
 fn check_rest(file: &File) -> Result<()> {
-    let (end, graph) = file.with(|state| Ok((state.position()?, state.read.placeholders())))?;
-    let graph = std::mem::replace(&mut file.state()?.read, graph);
+    checkpoint(Locked::new(file)?.read.growth())?;
+    let (end, graph) = (file.with(|state| state.position())?, Locked::new(file)?.read.placeholders());
+    let graph = std::mem::replace(&mut Locked::new(file)?.read, graph);
     let mut outcome = Ok(Value::Nil);
     while outcome.is_ok() && !file.state()?.reader()?.fill(1)?.is_empty() {
         let is_nil = file.state()?.reader()?.fill(4)?.starts_with(&[0; 4]);
         outcome =
             if is_nil { Err(error!(Format, "zeros follow")) } else { read_if(file, &mut Discard, &mut || Ok(())) };
     }
-    file.state()?.read = graph;
+    Locked::new(file)?.read = graph;
     file.state()?.reader()?.seek(end)?;
     outcome.map(drop)
 }
@@ -105,11 +109,12 @@ pub fn load(file: &File, host: &mut dyn Host, mode: Option<&str>, referenced: bo
     };
     let is_text = detect(file, ascii)?;
     let mut attempt = |long_width, accept: &mut dyn FnMut() -> Result<()>| {
-        file.with(|state| {
-            state.read.forget();
-            (state.long_width, state.referenced, state.read.without_lists) = (long_width, referenced, !lists);
-            state.reader()?.seek(0)
-        })?;
+        let mut locked = Locked::new(file)?;
+        locked.read.forget();
+        (locked.file.encoding.long_width, locked.file.referenced) = (long_width, referenced);
+        locked.read.without_lists = !lists;
+        locked.file.reader()?.seek(0)?;
+        drop(locked);
         read_if(file, host, accept)
     };
     match attempt(long_width.unwrap_or(8), &mut || Ok(())) {

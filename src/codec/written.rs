@@ -50,9 +50,16 @@ pub struct Written {
     /// What is being written now, when nothing is referenced.
     pub open: FxHashSet<usize>,
     pub depth: usize,
+    /// How many values have been written.
+    pub steps: usize,
 }
 
 impl Written {
+    /// About what its tables could grow by at once, in bytes.
+    pub fn growth(&self) -> usize {
+        64 * (self.by_identity.len() + self.open.len()) + 128 * self.replacements.len()
+    }
+
     pub fn next_index(&mut self) -> Result<i32> {
         ensure!(self.last_index < i32::MAX, Value, "the format limits a file to {} objects", i32::MAX);
         self.last_index += 1;
@@ -80,8 +87,7 @@ impl Written {
         self.storages.last_mut().expect("just noted").2 = size;
     }
 
-    pub fn size_of(&self, storage: &Storage) -> Option<usize> {
-        let entry = self.entry(storage.shared.identity())?;
+    pub fn size_of(&self, entry: Entry) -> Option<usize> {
         self.storages.binary_search_by_key(&entry.index, |stored| stored.0).ok().map(|place| self.storages[place].2)
     }
 }

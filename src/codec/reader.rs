@@ -1,11 +1,15 @@
 //! From bytes to the graph.
 
+use super::format::{Body, GENERATOR_CLASS, tag};
 use super::graph::{Item, Stage};
-use super::{Body, GENERATOR_CLASS, Head, Host, path_step, path_text, quoted, tag};
+use super::host::{Head, Host};
+use super::limits::{BYTES_APART, DEEPEST_CUSTOM_BODY, checkpoint, with_stack};
+use super::locked::Locked;
+use super::path::{path_step, path_text, quoted};
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::file::{File, State};
-use crate::memory::{Guard, Shared, Storage};
+use crate::memory::{Shared, Storage};
 use crate::random::{STATE_BYTES, Twister};
 use crate::tensor::{Dims, Layout, MAX_DIMS, Tensor};
 use crate::value::Value;
@@ -13,8 +17,6 @@ use smallvec::SmallVec;
 use std::hash::Hasher;
 use std::sync::Arc;
 
-/// A class's own `read` does recurse.
-const DEEPEST_CUSTOM_READ: usize = 200;
 const RECENT_TEXTS: usize = 256;
 
 /// A node whose contents are being read.
@@ -33,7 +35,7 @@ enum Step {
 struct Reader<'a> {
     file: &'a File,
     /// Released while a class reads its own body.
-    guard: Option<Guard<'a, State>>,
+    guard: Option<Locked<'a>>,
     host: &'a mut dyn Host,
     frames: Vec<Frame>,
     /// The last string read.
@@ -53,20 +55,28 @@ fn array_class(class: &[u8]) -> Option<(DType, bool)> {
         .strip_suffix(b"Tensor")
         .map(|name| (name, true))
         .or_else(|| Some((name.strip_suffix(b"Storage")?, false)))?;
-    let name = if name == b"Cuda" { b"Float" } else { name.strip_prefix(b"Cuda").unwrap_or(name) };
+    let name = match name.strip_prefix(b"Cuda").or_else(|| name.strip_prefix(b"Cl")) {
+        Some(b"") => b"Float",
+        element => element.unwrap_or(name),
+    };
     Some((DType::ALL.into_iter().find(|dtype| dtype.name().as_bytes() == name)?, is_tensor))
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    #[inline]
+    fn locked(&mut self) -> &mut Locked<'a> {
+        self.guard.as_mut().expect("locked except in a custom read")
+    }
+
     #[inline]
     fn state(&mut self) -> &mut State {
-        self.guard.as_mut().expect("locked except in a custom read")
+        &mut self.locked().file
     }
 
     #[cold]
     fn shortage(&mut self, what: &str) -> Box<Error> {
         let state = self.state();
-        let is_text = state.ascii && state.reader().is_ok_and(|channel| !channel.buffered().is_empty());
+        let is_text = state.encoding.ascii && state.reader().is_ok_and(|channel| !channel.buffered().is_empty());
         if is_text {
             error!(Format, "expected {what}, but found other text")
         } else {
@@ -104,12 +114,12 @@ impl Reader<'_> {
         let len = self.count::<i32>("the length of a string", DType::Char)?;
         crate::memory::probe(3 * len)?;
         self.string.resize(len, 0);
-        let state = self.guard.as_mut().expect("locked");
+        let state = &mut *self.guard.as_mut().expect("locked").file;
         let end = state.position()? + len as u64;
         if state.read_run(&mut self.string)? < len {
             return Err(self.shortage("a string"));
         }
-        if state.ascii && len > 0 && state.position()? == end {
+        if state.encoding.ascii && len > 0 && state.position()? == end {
             ensure!(
                 !self.string.ends_with(b"\n") && state.room_for(DType::Byte, 1)? == 0,
                 Format,
@@ -138,31 +148,34 @@ impl Reader<'_> {
     #[inline(always)]
     fn index(&mut self) -> Result<(i32, Option<Item>)> {
         let index = self.number("an index")?;
-        let state = self.state();
-        Ok((index, state.read.recall(index).filter(|_| state.referenced).cloned()))
+        let locked = self.locked();
+        Ok((index, locked.read.recall(index).filter(|_| locked.file.referenced).cloned()))
     }
 
     #[inline(always)]
     fn remember(&mut self, index: Option<i32>, item: Item) -> Item {
         if let Some(index) = index.filter(|_| self.state().referenced) {
-            self.state().read.remember(index, item.clone());
+            self.locked().read.remember(index, item.clone());
         }
         item
     }
 
     fn open(&mut self, index: Option<i32>, head: Head, remaining: usize, wants_tables: bool) -> Result<Frame> {
-        let node = self.state().read.add(head, remaining)?;
+        let node = self.locked().read.add(head, remaining)?;
         self.remember(index, Item::Node(node));
         Ok(Frame { node, remaining, wants_tables })
     }
 
     /// Returns the version, and leaves the name in `self.string`.
-    fn class(&mut self) -> Result<i64> {
+    fn class(&mut self) -> Result<Scalar> {
         self.read_string()?;
         let version = match self.string.strip_prefix(b"V ") {
-            None => return Ok(0),
-            Some(b"1") => Some(1),
-            Some(digits) => std::str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()),
+            None => return Ok(Scalar::Int(0)),
+            Some(b"1") => Some(Scalar::Int(1)),
+            // Any Lua number, and Lua 5.3 writes 1 as "1.0".
+            Some(text) => {
+                fast_float2::parse(text).ok().filter(|version: &f64| version.is_finite()).map(Scalar::narrowest)
+            }
         };
         let Some(version) = version else { fail!(Format, "\"{}\" is no class version", quoted(&self.string)) };
         self.read_string().map(|()| version)
@@ -207,7 +220,7 @@ impl Reader<'_> {
         let offset = self.number::<i64>("a tensor's offset")?;
         let storage = self.tensor_storage(dtype)?;
         // The high half of an 8-byte long looks like a size of 0 to a reader that expects 4.
-        ensure!(self.state().long_width == 8 || !sizes.contains(&0), Format, "a tensor has a size of 0");
+        ensure!(self.state().encoding.long_width == 8 || !sizes.contains(&0), Format, "a tensor has a size of 0");
         let len = storage.as_ref().map_or(0, Storage::size);
         let unsigned =
             |numbers: &[i64]| numbers.iter().map(|&number| usize::try_from(number).ok()).collect::<Option<Dims>>();
@@ -230,20 +243,20 @@ impl Reader<'_> {
         Ok(storage.map_or_else(|| Tensor::empty(dtype), |storage| Tensor::over(storage, layout)))
     }
 
-    fn custom_body(&mut self, node: usize, version: i64) -> Result<()> {
+    fn custom_body(&mut self, node: usize, version: Scalar) -> Result<()> {
         let graph = &mut self.guard.as_mut().expect("locked").read;
         ensure!(
-            graph.depth < DEEPEST_CUSTOM_READ,
+            graph.depth <= DEEPEST_CUSTOM_BODY,
             Format,
-            "classes with their own read are nested more than {DEEPEST_CUSTOM_READ} deep"
+            "classes with their own read are nested more than {DEEPEST_CUSTOM_BODY} deep"
         );
         graph.nodes[node].stage = Stage::Filled;
         let object = graph.value(Item::Node(node), self.host, &mut Vec::new())?;
         self.guard = None;
-        let outcome = self.host.read_body(&object, version);
-        self.guard = Some(self.file.state()?);
+        let outcome = with_stack(|| self.host.read_body(&object, version));
+        self.guard = Some(Locked::new(self.file)?);
         outcome?;
-        ensure!(self.state().read.nodes.len() > node, Value, "the file was closed while an object was read from it");
+        ensure!(self.locked().read.nodes.len() > node, Value, "the file was closed while an object was read from it");
         Ok(())
     }
 
@@ -282,12 +295,15 @@ impl Reader<'_> {
     }
 
     fn begin(&mut self) -> Result<Step> {
-        self.start = self.state().position()?;
+        let start = self.state().position()?;
+        if start / BYTES_APART != std::mem::replace(&mut self.start, start) / BYTES_APART {
+            checkpoint(self.locked().read.growth() + self.frames.len() * size_of::<Frame>())?;
+        }
         let tag = self.number::<i32>("a type tag")?;
         if let Some(&Frame { node, wants_tables: true, .. }) = self.frames.last()
             && tag != tag::TABLE
         {
-            let Head::Object { class, .. } = &self.state().read.nodes[node].head else {
+            let Head::Object { class, .. } = &self.locked().read.nodes[node].head else {
                 fail!(Format, "a function's upvalues are not a table")
             };
             fail!(
@@ -300,12 +316,7 @@ impl Reader<'_> {
             tag::NIL => Value::Nil,
             tag::BOOLEAN => Value::Bool(self.number::<i32>("a boolean")? == 1),
             tag::TEXT => Value::Text(self.text()?),
-            tag::NUMBER => {
-                let number: f64 = self.number("a number")?;
-                let is_int =
-                    number.abs() <= (1u64 << 53) as f64 && (number as i64 as f64).to_bits() == number.to_bits();
-                if is_int { (number as i64).into() } else { number.into() }
-            }
+            tag::NUMBER => Scalar::narrowest(self.number("a number")?).into(),
             tag::TABLE | tag::OBJECT | tag::OLDEST_FUNCTION..=tag::FUNCTION => {
                 let index = match (tag != tag::OLDEST_FUNCTION).then(|| self.index()).transpose()? {
                     Some((_, Some(known))) => return Ok(Step::Done(known)),
@@ -330,7 +341,7 @@ impl Reader<'_> {
         let nodes = &mut self.guard.as_mut().expect("locked").read.nodes;
         if frame.wants_tables {
             let table = match item {
-                Item::Node(nth) if matches!(nodes[nth].head, Head::Table | Head::List) => nth,
+                Item::Node(nth) if matches!(nodes[nth].head, Head::Table | Head::List | Head::Mapping) => nth,
                 _ => fail!(Format, "an index that should lead to a table leads to something else"),
             };
             nodes[table].is_fields |= frame.remaining == 0 && matches!(nodes[frame.node].head, Head::Object { .. });
@@ -338,14 +349,16 @@ impl Reader<'_> {
         let node = &mut nodes[frame.node];
         let has_keys = match &node.head {
             Head::Object { class, version } => matches!(Body::of(class, *version), Body::Counted(2)),
-            head => matches!(head, Head::Table),
+            head => matches!(head, Head::Table | Head::Mapping),
         };
         let is_nil = matches!(item, Item::Ready(Value::Nil));
         if has_keys && node.items.len().is_multiple_of(2) {
             let is_nan = matches!(item, Item::Ready(Value::Number(Scalar::Float(key))) if key.is_nan());
             ensure!(!is_nil && !is_nan, Format, "a table's key is nil or NaN");
         } else if has_keys && is_nil {
-            node.items.pop();
+            if let (Some(Item::Ready(Value::Number(Scalar::Int(0)))), Head::Table) = (node.items.pop(), &node.head) {
+                node.head = Head::Mapping;
+            }
             return Ok(());
         }
         ensure!(
@@ -382,8 +395,13 @@ impl Reader<'_> {
 
     fn located(&self, error: Box<Error>) -> Box<Error> {
         let (Error::Format(problem) | Error::Eof(problem), Some(state)) = (&*error, &self.guard) else { return error };
+        // A class's own `read` has failed further in.
+        if problem.contains("(in the value at byte") {
+            return error;
+        }
         let step = |frame: &Frame| {
-            let node = state.read.nodes.get(frame.node).filter(|node| matches!(node.head, Head::Table))?;
+            let node =
+                state.read.nodes.get(frame.node).filter(|node| matches!(node.head, Head::Table | Head::Mapping))?;
             Some(match node.items.last().filter(|_| node.items.len() % 2 == 1)? {
                 Item::Ready(key) => path_step(Some(key)),
                 Item::Node(_) => path_step(None),
@@ -400,8 +418,8 @@ impl Reader<'_> {
 
 /// Reads one value. Its objects are built only if `accept`, run after its last byte, agrees.
 pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut() -> Result<()>) -> Result<Value> {
-    let mut guard = file.state()?;
-    let spacing = std::mem::replace(&mut guard.auto_spacing, true);
+    let mut guard = Locked::new(file)?;
+    let (spacing, start) = (std::mem::replace(&mut guard.file.encoding.auto_spacing, true), guard.file.position()?);
     guard.read.depth += 1;
     let mut reader = Reader {
         file,
@@ -411,23 +429,20 @@ pub(super) fn read_if(file: &File, host: &mut dyn Host, accept: &mut dyn FnMut()
         string: Vec::new(),
         texts: Vec::new(),
         last_layout: Layout::default(),
-        start: 0,
+        start,
     };
     let root = reader.parse().map_err(|error| reader.located(error));
     reader.guard = None;
     let root = root.and_then(|root| accept().map(|()| root));
-    reader.guard = Some(file.state()?);
-    let state = reader.guard.as_mut().expect("just locked");
+    reader.guard = Some(Locked::new(file)?);
+    let (state, objects) = reader.guard.as_mut().expect("just locked").parts();
     let value =
-        root.and_then(|root| state.channel().map(|_| root)).and_then(|root| state.read.build(root, reader.host));
-    (state.auto_spacing, state.read.depth) = (spacing, state.read.depth.saturating_sub(1));
-    if !state.referenced && state.read.depth == 0 {
-        state.read.forget();
+        root.and_then(|root| state.channel().map(|_| root)).and_then(|root| objects.read.build(root, reader.host));
+    (state.encoding.auto_spacing, objects.read.depth) = (spacing, objects.read.depth.saturating_sub(1));
+    if !state.referenced && objects.read.depth == 0 {
+        objects.read.forget();
     }
-    value.map_err(|error| match &*error {
-        Error::Format(problem) if !problem.contains("(in the value at byte") => reader.located(error),
-        _ => error,
-    })
+    value.map_err(|error| reader.located(error))
 }
 
 /// The next value of an open file. At its very end, a quiet file gives nil.
