@@ -112,3 +112,18 @@ def test_a_model_that_cannot_run_says_why(inspect):
 def test_a_damaged_model_is_shown_as_its_fields(inspect):
     out = inspect(t7.Object("nn.Linear", {"weight": "not a tensor"}))
     assert "damaged" in out and "weight: 'not a tensor'" in out
+
+
+def test_a_model_in_training_mode_says_so(inspect):
+    model = t7.nn.Sequential().add(t7.nn.Dropout())
+    assert "is in training mode" in inspect(model)
+    assert json.loads(inspect(model, "--json"))["value"]["model"]["training"]
+    model.evaluate()
+    assert "training mode" not in inspect(model)
+
+
+def test_a_model_with_its_own_forward_function_cannot_run(inspect):
+    layer = t7.nn.Tanh()
+    layer["updateOutput"] = t7.LuaFunction(b"opaque")
+    out = inspect(t7.nn.Sequential().add(layer))
+    assert "cannot run" in out and "updateOutput" in out

@@ -97,8 +97,12 @@ def _stats_text(stats: Outline) -> str:
 
 def _verdict(model: Outline) -> Iterator[str]:
     size = f"model with {counted(model['parameters'], 'parameter')}"
-    if model["can_run"]:
+    if model.get("training"):
+        yield f"{size}; it is in training mode, and can run after evaluate() or training()"
+    elif model["can_run"]:
         yield f"{size}; it can run"
+    elif "refusal" in model:
+        yield f"{size}; it cannot run: {model['refusal']}"
     elif "damage" in model:
         yield f"{size}; it cannot run, as its fields are damaged ({model['damage']})"
     else:

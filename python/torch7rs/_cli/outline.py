@@ -159,9 +159,14 @@ class Outliner:
             description["missing_classes"] = nn.missing_classes(model)
             if hasattr(type(model), "updateOutput"):
                 description["layers"] = str(model).split("\n")
+            if isinstance(model, nn.Module) and not description["missing_classes"]:
+                model._check_runnable()
+                description["training"] = model._undecided_layer() is not None
+        except NotImplementedError as error:
+            description["refusal"] = str(error)
         except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
             description["damage"] = f"{type(error).__name__}: {error}"  # Its fields are then shown as they are.
-        return {"can_run": not description.get("missing_classes") and "damage" not in description, **description}
+        return {"can_run": not any(map(description.get, ("missing_classes", "refusal", "damage"))), **description}
 
     def _parameters_of(self, model: Object) -> Outline:
         """The model's weights and biases, as its entries, in the order of its layers."""
