@@ -3,13 +3,10 @@
 import pytest
 
 import torch7rs as t7
+from support.exports import is_random
 from support.nn_cases import LAYERS, flat, mapped
 from torch7rs import graph
 from torch7rs.testing import assert_close
-
-
-def is_random(layer):
-    return any(t7.fields(module).get("stochastic_inference") for module in layer.listModules())
 
 
 @pytest.mark.parametrize("case", LAYERS, ids=lambda case: case.name)

@@ -28,9 +28,10 @@ def imported_when_run(node):
 def test_only_declared_packages_are_imported():
     allowed = {"torch7rs", *sys.stdlib_module_names, *declared("dependencies")}
     strays = {
-        (path.name, name.partition(".")[0])
+        (path.relative_to(PACKAGE).parts[0], name.partition(".")[0])
         for path in PACKAGE.rglob("*.py")
         for name in imported_when_run(ast.parse(path.read_bytes()))
         if name.partition(".")[0] not in allowed
     }
-    assert strays == {("strategies.py", name) for name in declared("strategies")}
+    extras = {"strategies.py": "strategies", "export": "onnx"}
+    assert strays == {(place, name) for place, extra in extras.items() for name in declared(extra)}

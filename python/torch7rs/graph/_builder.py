@@ -249,6 +249,8 @@ class Builder(Operations):
         The node's inputs are `x`, `h`, `c` and the four of each cell.
         """
         weights = [weight for cell in cells for weight in self._weights(x, *cell)]
+        if any(weight is not None and weight.value is None for weight in weights):
+            raise TypeError("a cell's weights must be tensors: use scan() for ones that are computed")
         hidden, width = weights[1].shape[1], weights[0].shape[1]
         if x.dim() != 3 or not match(x.shape[2], width):
             leading = "N, T" if batch_first else "T, N"

@@ -155,7 +155,7 @@ def _matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
 
 @_kernel("linear")
 def _linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    y = _matmul(node, x, weight.t())
+    y: Tensor = _matmul(node, x, weight.t())
     return y if bias is None else y.add(_expanded(bias, y.shape))
 
 

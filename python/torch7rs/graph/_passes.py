@@ -8,6 +8,8 @@ from torch7rs.graph._nodes import Graph, Node, refilled
 from torch7rs.graph._sizes import same_shape
 from torch7rs.graph._variables import Variable
 
+_ELEMENTWISE = {"add", "mul", "relu", "leaky_relu", "elu", "clamp", "tanh", "sigmoid"}
+
 
 def simplify(graph: Graph, drop: Collection[str]) -> Graph:
     """Bypass the operations `drop` and views that undo each other, and remove what no output needs."""
@@ -26,9 +28,10 @@ def _bypass(graph: Graph, drop: Collection[str], replaced: dict[Variable, Variab
             _bypass(node.attributes["body"], drop, replaced)
         if node.op in drop or (node.op in ("reshape", "permute") and _fuse_views(node, producers.get(node.inputs[0]))):
             replaced[node.output] = node.inputs[0]
-        else:
-            kept.append(node)
-            producers.update(dict.fromkeys(node.outputs, node))
+            continue
+        for step in _kept_in_batch(node, producers):
+            kept.append(step)
+            producers.update(dict.fromkeys(step.outputs, step))
     graph.nodes, graph.outputs = kept, [replaced.get(y, y) for y in graph.outputs]
 
 
@@ -41,6 +44,28 @@ def _fuse_views(node: Node, before: Node | None) -> bool:
     if node.op == "permute":
         return list(node.attributes["order"]) == sorted(node.attributes["order"])
     return same_shape(node.inputs[0].shape, node.output.shape)
+
+
+def _kept_in_batch(node: Node, producers: dict[Variable, Node]) -> list[Node]:
+    """The node, moved before the reshapes that take its inputs out of a batch of one.
+
+    Layers on planes put a lone sample into a batch and take it out again. This lets those steps cancel.
+    """
+    if node.op not in _ELEMENTWISE:
+        return [node]
+    batch, inputs = (1, *node.output.shape), []
+    for x in node.inputs:
+        before = producers.get(x)
+        if before is not None and before.op == "reshape" and same_shape(before.inputs[0].shape, batch):
+            inputs.append(before.inputs[0])
+        elif x.dim() or x.value is None:
+            return [node]
+        else:
+            inputs.append(x)
+    if not all(same_shape(x.shape, node.output.shape) for x in node.inputs if x.dim()):
+        return [node]
+    y = Variable(batch, node.output.dtype)
+    return [Node(node.op, inputs, [y], node.attributes, node.scope), Node("reshape", [y], node.outputs, {}, node.scope)]
 
 
 def _prune(graph: Graph) -> list[Variable]:

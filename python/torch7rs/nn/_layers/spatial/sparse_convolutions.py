@@ -53,7 +53,7 @@ class SpatialConvolutionMap(Convolution):
             bias[target] = uniform(-bounds.get(target, 0), bounds.get(target, 0))
         return self
 
-    def _batch(self, x: Tensor, planes: int | None = None, what: str = "an input") -> Tensor:
+    def _batch(self, x: Value, planes: int | None = None, what: str = "an input") -> Value:
         # A random table need not use the last planes, so there may be more than `nInputPlane`.
         enough = planes is not None and x.dim() >= 3 and x.size(-3) >= planes
         return super()._batch(x, None if enough else planes, what)
