@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from torch7rs._engine import Tensor
@@ -20,17 +20,39 @@ class _Frame:
     layer: Any
     scope: Scope
     positions: dict[int, str] | None = None
+    derived: list[Variable] = field(default_factory=list)
 
 
-def _place(x: Tensor) -> tuple[object, ...]:
-    """Equal for tensors that show the same elements in the same way, while they live."""
-    return id(x.storage()), x.storageOffset(), tuple(x.shape), tuple(x.stride())
+@dataclass(frozen=True)
+class _Place:
+    """Equal for tensors that show the same elements in the same way. It holds the storage, whose id is its own."""
+
+    layout: tuple[object, ...]
+    storage: Any = field(compare=False)
+
+
+def _place(x: Tensor) -> _Place:
+    storage = x.storage()
+    return _Place((id(storage), x.storageOffset(), tuple(x.shape), tuple(x.stride())), storage)
 
 
 def span(x: Tensor) -> range:
     """The stretch of its storage that a tensor lies in."""
     reach = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
     return range(x.storageOffset(), x.storageOffset() + reach + 1)
+
+
+def _parameters(layer: Any) -> list[Tensor]:
+    return [x for x in layer.parameters() if x.dim()] if hasattr(type(layer), "parameters") else []
+
+
+def _field_holding(layer: Any, x: Tensor) -> str | None:
+    """The field of `layer` of which `x` is a view."""
+    storage = x.storage()
+    for name, held in getattr(layer, "_fields", {}).items():
+        if isinstance(held, Tensor) and held.dim() and held.storage() is storage and x.storageOffset() in span(held):
+            return str(name)
+    return None
 
 
 class Recorder:
@@ -45,8 +67,7 @@ class Recorder:
         self._constants: dict[object, Variable] = {}
         self._derived: dict[object, list[Variable]] = {}
         # The storages are held so that their ids stay their own.
-        learned = model.parameters() if hasattr(type(model), "parameters") else ()
-        self._learned = {id(storage): storage for storage in (x.storage() for x in learned if x.dim())}
+        self._learned = {id(storage): storage for storage in (x.storage() for x in _parameters(model))}
         self._views: dict[Variable, Node] = {}
         self._written: dict[Variable, Variable] = {}
         self._replayed: dict[tuple[Variable, Variable], Variable] = {}
@@ -172,29 +193,25 @@ class Recorder:
         variable = Variable(tuple(x.shape), dtype_of(x), self)
         variable.value, variable.trainable = x.new(x), id(x.storage()) in self._learned
         frame = self._frames[-1] if self._frames else _Frame(None, self._outermost)
-        fields = getattr(frame.layer, "_fields", {})
-        names = (
-            name
-            for name, field in fields.items()
-            if isinstance(field, Tensor) and field.dim() and field.storage() is x.storage()
-            if x.storageOffset() in span(field)
-        )
-        field_name = next(names, None)
-        variable.name = ".".join(filter(None, (frame.scope.position, str(field_name or ("weight" if derived else "")))))
-        if derived and field_name is None and not variable.trainable and hasattr(type(frame.layer), "parameters"):
-            sources = tuple(_place(p) for p in frame.layer.parameters() if p.dim() and id(p.storage()) in self._learned)
-            # Layers that share their weights derive equal tensors from them, which must stay tied.
-            twins = self._derived.setdefault((sources, variable.shape, variable.dtype), []) if sources else []
-            for twin in twins:
-                if twin not in self.notes.setdefault(frame.scope, []) and twin.value.equal(x):
-                    self.notes[frame.scope].append(twin)
-                    return twin
-            self.notes.setdefault(frame.scope, []).append(variable)
-            twins.append(variable)
-            variable.trainable = bool(sources)
+        name = _field_holding(frame.layer, x)
+        variable.name = ".".join(filter(None, (frame.scope.position, name or ("weight" if derived else "constant"))))
+        if derived and not (name or variable.trainable):
+            variable = self._tied(variable, frame)
         self._constants[_place(x)] = variable
-        self.notes[variable] = x.storage()
         return variable
+
+    def _tied(self, variable: Variable, frame: _Frame) -> Variable:
+        """A tensor derived from the layer's parameters, or the equal one of a layer with the same parameters."""
+        sources = tuple(_place(p) for p in _parameters(frame.layer) if id(p.storage()) in self._learned)
+        if not sources:
+            return variable
+        variable.trainable = True
+        twins = self._derived.setdefault((sources, variable.shape, variable.dtype), [])
+        twin = next((twin for twin in twins if twin not in frame.derived and twin.value.equal(variable.value)), None)
+        if twin is None:
+            twins.append(twin := variable)
+        frame.derived.append(twin)
+        return twin
 
     # In-place layers. The graph itself never overwrites: a later read of the same memory is given the new variable.
 
