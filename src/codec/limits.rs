@@ -4,8 +4,8 @@ use crate::error::Result;
 use crate::memory::probe;
 use crate::parallel::host::check_interrupt;
 
-/// How deep classes with their own `read` or `write` may nest: half of Python's default limit on recursion.
-pub const DEEPEST_CUSTOM_BODY: usize = 500;
+/// How deep classes with their own `read` or `write` may nest. Each level takes two of the 1,000 that Python allows.
+pub const DEEPEST_CUSTOM_BODY: usize = 400;
 /// The bytes of a file, and the values, between two checkpoints.
 pub const BYTES_APART: u64 = 32 << 10;
 const VALUES_APART: usize = 4096;

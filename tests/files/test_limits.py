@@ -28,7 +28,7 @@ class Link(t7.Object):
 
 def main():
     chain, writer = None, Writer()
-    for _ in range(500):
+    for _ in range(400):
         chain = Link(fields={"next": chain})
         writer.header("zoo.Link")
     assert t7.serialize(t7.deserialize(t7.serialize(chain))) == bytes(writer) + bytes(4)
@@ -36,7 +36,7 @@ def main():
         try:
             call(value)
         except ValueError as error:
-            print("more than 500 deep" in str(error), len(str(error)) < 200)
+            print("more than 400 deep" in str(error), len(str(error)) < 200)
 """
     assert run_python(script + IN_A_SMALL_THREAD).split() == ["True"] * 4
 
@@ -51,14 +51,14 @@ def main():
         function Link:write(file) file:writeObject(self.next) end
         function Link:read(file) self.next = file:readObject() end
         local function grow() local link = _G.Link(); link.next, chain = chain, link end
-        for _ = 1, 500 do grow() end
+        for _ = 1, 400 do grow() end
         local data = torch.serialize(chain)
         grow()
         return torch.serialize(torch.deserialize(data)) == data, select(2, pcall(torch.serialize, chain))
     '''))
 """
     output = run_python(script + IN_A_SMALL_THREAD)
-    assert output.startswith("True") and "more than 500 deep" in output
+    assert output.startswith("True") and "more than 400 deep" in output
 
 
 @linux_only

@@ -1,7 +1,11 @@
+import ast
 import pickle
 import pydoc
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +71,21 @@ def test_the_strategies_keep_to_their_arguments(x):
     assert 1 <= x.min() <= x.max() <= 9
     x.numpy()[...] = np.arange(x.nElement()).reshape(x.shape)
     assert len(np.unique(x)) == x.nElement()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Also through a package's `__init__`, which import-linter does not follow."""
+    root = Path(t7.__file__).parent
+    paths = {path.relative_to(root.parent).with_suffix("").parts: path for path in root.rglob("*.py")}
+    names = {parts: ".".join(parts).removesuffix(".__init__") for parts in paths}
+    modules, graph = {*names.values(), "torch7rs._engine"}, TopologicalSorter()
+    for parts, path in paths.items():
+        graph.add(names[parts])
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                graph.add(names[parts], *(alias.name for alias in node.names))
+            elif isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1]))
+                inside = (f"{base}.{alias.name}" for alias in node.names)
+                graph.add(names[parts], *(name if name in modules else base for name in inside))
+    assert {*graph.static_order()} >= modules  # A circle raises, and names its members.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch7rs as t7
+import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 
 
