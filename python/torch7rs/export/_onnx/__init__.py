@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from torch7rs._engine import __version__
-from torch7rs._serial.serialization import atomic_path
+from torch7rs._serial.atomic import atomic_path
 from torch7rs.export._onnx.operators import translate
 from torch7rs.export._onnx.writer import Writer, element_type, narrowed
 from torch7rs.export._sizes import named_shapes

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from torch7rs._serial.serialization import atomic_path
+from torch7rs._serial.atomic import atomic_path
 from torch7rs.export._pytorch.operators import translate
 from torch7rs.export._pytorch.source import source_and_weights
 from torch7rs.export._pytorch.statements import Translator
