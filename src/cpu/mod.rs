@@ -5,4 +5,4 @@ mod level;
 pub mod tuning;
 
 pub use level::*;
-pub use tuning::{L1_BYTES, LINE, l2_bytes};
+pub use tuning::{L1_BYTES, LINE, arch_for, l2_bytes};

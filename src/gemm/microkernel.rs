@@ -1,7 +1,8 @@
-//! A matrix product whose right-hand rows may start anywhere, and so may overlap. With one row for each tap of a
-//! filter, it is a convolution that needs no unrolled copy of its input.
-#![allow(unsafe_code)]
+//! The micro-kernel: a product whose right-hand rows may start anywhere, and so may overlap. With one row for each
+//! element of a filter, it is a convolution that needs no im2col. It is one body for every instruction set, and relies on
+//! loops being unrolled into registers: only the benchmarks show when one is not.
 
+use crate::cpu::tuning::{PREFETCHED_DEPTH, PREFETCHED_ROW_BYTES, STRIP_AHEAD_BYTES, TERMS_AHEAD};
 use crate::cpu::{arch, narrow_arch, prefetch};
 use crate::kernels::Number;
 use crate::kernels::vectors::{lanes, mask, most_lanes};
@@ -11,14 +12,6 @@ use std::hint::black_box;
 
 /// Rows of the output that one pass computes.
 pub const ROW_STEP: usize = 6;
-
-/// A sum of this many terms lasts long enough for the output to be fetched meanwhile.
-const DEEP: usize = 64;
-/// Rows this long are too far apart for the hardware to fetch the output, however short the sum.
-const LONG_ROW_BYTES: usize = 1 << 10;
-/// A block reads its strips faster than the hardware fetches them from the second-level cache.
-const STRIP_AHEAD_BYTES: usize = 320;
-const TERMS_AHEAD: isize = 8;
 
 /// Enough to fill a register of 256 bits.
 pub const fn fewest_columns<T: Number>() -> usize {
@@ -35,16 +28,8 @@ pub struct Product<'a, T> {
     /// If given, a row is cut into strips as wide as the widest register, which lie this far apart. The last overlaps the
     /// one before it, and ends with the row. A strip's rows are adjacent, and `starts` must be theirs.
     pub strips_apart: Option<usize>,
-    pub batch: Option<Batch>,
     pub alpha: T,
     pub accumulate: bool,
-}
-
-/// Several products, one below the other: after each `rows` of the output and the weights, the source moves on by `step`.
-#[derive(Clone, Copy)]
-pub struct Batch {
-    pub rows: usize,
-    pub step: usize,
 }
 
 impl<T: Number> Product<'_, T> {
@@ -135,7 +120,9 @@ impl<T: Number> Product<'_, T> {
                 }
             }
             let is_full = ROWS == ROW_STEP && WIDE > 1 && (terms.across == 1 || self.strips_apart.is_some());
-            if is_full && (starts.len() >= DEEP || self.out.ncols() * size_of::<T>() >= LONG_ROW_BYTES) {
+            if is_full
+                && (starts.len() >= PREFETCHED_DEPTH || self.out.ncols() * size_of::<T>() >= PREFETCHED_ROW_BYTES)
+            {
                 (0..ROWS).for_each(|row| (0..WIDE).for_each(|column| prefetch(out(row, column))));
             }
             // Nearly all of a large product is spent here, so the loop is unrolled and fetches a row for the next pass.
@@ -148,7 +135,7 @@ impl<T: Number> Product<'_, T> {
                     for four in 0..fours.0.len() {
                         prefetch(terms.weights.wrapping_offset(ahead));
                         for nth in 0..4 {
-                            terms.add_from_strips(simd, &mut sums, 4 * four + nth);
+                            terms.add_next(simd, &mut sums, terms.strip_row::<S>(4 * four + nth));
                         }
                     }
                 } else {
@@ -167,7 +154,7 @@ impl<T: Number> Product<'_, T> {
                 let ahead = TERMS_AHEAD * terms.across + (ROWS - 1 + later) as isize;
                 for row in 0..starts.len() {
                     prefetch(terms.weights.wrapping_offset(ahead));
-                    terms.add_from_strips(simd, &mut sums, row);
+                    terms.add_next(simd, &mut sums, terms.strip_row::<S>(row));
                 }
                 starts = &[];
             }
@@ -243,17 +230,16 @@ impl<T: Number, const ROWS: usize, const WIDE: usize> Terms<T, ROWS, WIDE> {
         self.weights = self.weights.wrapping_offset(self.across);
     }
 
-    /// [`Self::add_next`] for a row of the strips. Not looking up its start leaves time to fetch each strip ahead.
+    /// Fetches each strip ahead, and returns the start of this row of them. Not looking that up leaves time for the fetch.
     #[inline(always)]
-    unsafe fn add_from_strips<S: Simd>(&mut self, simd: S, sums: &mut [[T::Vector<S>; WIDE]; ROWS], row: usize) {
+    fn strip_row<S: Simd>(&self, row: usize) -> usize {
         let start = row * most_lanes::<T>();
         for column in 0..WIDE {
             if (column * lanes::<T, S>()).is_multiple_of(most_lanes::<T>()) {
                 prefetch(self.sources[column].wrapping_add(start).wrapping_byte_add(STRIP_AHEAD_BYTES));
             }
         }
-        // SAFETY: the caller vouches for the row.
-        unsafe { self.add_next(simd, sums, start) }
+        start
     }
 }
 
@@ -264,23 +250,19 @@ impl<T: Number> WithSimd for Product<'_, T> {
     fn with_simd<S: Simd>(mut self, simd: S) {
         let lanes = lanes::<T, S>();
         let (rows, columns) = self.out.shape();
-        let (batch, reach) = (self.batch.unwrap_or(Batch { rows, step: 0 }), self.place::<S>(columns - lanes) + lanes);
+        let reach = self.place::<S>(columns - lanes) + lanes;
         let in_strip = self.strips_apart.map_or(0, |_| self.starts.len().saturating_sub(1) * most_lanes::<T>());
         let span = self.starts.iter().fold(in_strip, |last, &start| start.max(last)).saturating_add(reach);
-        let mut first = 0;
-        while first < rows {
-            assert!(span <= self.source.len() && (1..=rows - first).contains(&batch.rows));
-            let (mut top, end) = (first, first + batch.rows);
-            while top < end {
-                // Eight rows go faster as two fours than as six and two more.
-                top += match end - top {
-                    left if left == 1 || T::INTEGER && left < 4 => self.rows::<S, 1>(simd, top, 1),
-                    2 if !T::INTEGER => self.rows::<S, 2>(simd, top, 2),
-                    left if T::INTEGER || matches!(left, 3 | 4 | 7 | 8) => self.rows::<S, 4>(simd, top, left),
-                    left => self.rows::<S, ROW_STEP>(simd, top, left),
-                };
-            }
-            (first, self.source) = (end, self.source.get(batch.step..).unwrap_or_default());
+        assert!(span <= self.source.len());
+        let mut top = 0;
+        while top < rows {
+            // Eight rows go faster as two fours than as six and two more.
+            top += match rows - top {
+                left if left == 1 || T::INTEGER && left < 4 => self.rows::<S, 1>(simd, top, 1),
+                2 if !T::INTEGER => self.rows::<S, 2>(simd, top, 2),
+                left if T::INTEGER || matches!(left, 3 | 4 | 7 | 8) => self.rows::<S, 4>(simd, top, left),
+                left => self.rows::<S, ROW_STEP>(simd, top, left),
+            };
         }
     }
 }

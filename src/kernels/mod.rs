@@ -5,6 +5,7 @@ mod number;
 pub mod order;
 pub mod pointwise;
 pub mod reduce;
+mod register;
 pub mod vectors;
 
 pub use number::{Number, Real};

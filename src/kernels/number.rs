@@ -1,11 +1,10 @@
 //! The arithmetic of one element. Integers wrap, and nothing here can panic.
 
-use super::pointwise::division::whole_quotient;
-use super::vectors::Vectors;
+use super::register::Register;
 use crate::element::Element;
 use num_traits::{Float, FloatConst, PrimInt, WrappingAdd, WrappingSub};
 
-pub trait Number: Element + Vectors {
+pub trait Number: Element + Register {
     /// What sums accumulate in.
     type Wide: Number;
     const ZERO: Self;
@@ -149,3 +148,11 @@ macro_rules! real {
     )*};
 }
 real!(f32, u32; f64, u64);
+
+/// The truncated quotient, in the low bits, of integers at least two bits narrower than `T`'s fraction. The half keeps
+/// rounding from taking an exact quotient below its value, and a constant divisor is inverted only once.
+#[inline(always)]
+pub(super) fn whole_quotient<T: Real>(x: T, y: T) -> T::Bits {
+    let half: T = 0.5.cast();
+    (((x + half.copysign(x)) * (T::ONE / y)).trunc() + T::rounder(0.0)).bits()
+}

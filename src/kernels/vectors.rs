@@ -1,61 +1,10 @@
-//! One register of elements, for kernels that must say what stays in registers.
+//! Registers of elements, for kernels that must say what stays in registers.
 
-use super::Number;
 use super::lanes::update;
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use super::number::Number;
+use super::register::integer_lanes;
+use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
-
-pub trait Vectors: Sized {
-    type Vector<S: Simd>: Pod;
-
-    fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
-    fn multiply_add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, sum: Self::Vector<S>) -> Self::Vector<S>;
-    /// The bitwise and.
-    fn masked<S: Simd>(simd: S, a: Self::Vector<S>, mask: Self::Vector<S>) -> Self::Vector<S>;
-    fn total<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
-}
-
-macro_rules! real_vectors {
-    ($($t:ty, $vector:ident, $splat:ident, $multiply_add:ident, $and:ident, $total:ident);*) => {$(
-        impl Vectors for $t {
-            type Vector<S: Simd> = S::$vector;
-            #[inline(always)]
-            fn splat<S: Simd>(self, simd: S) -> S::$vector { simd.$splat(self) }
-            #[inline(always)]
-            fn multiply_add<S: Simd>(simd: S, a: S::$vector, b: S::$vector, sum: S::$vector) -> S::$vector { simd.$multiply_add(a, b, sum) }
-            #[inline(always)]
-            fn masked<S: Simd>(simd: S, a: S::$vector, mask: S::$vector) -> S::$vector { simd.$and(a, mask) }
-            #[inline(always)]
-            fn total<S: Simd>(simd: S, a: S::$vector) -> Self { simd.$total(a) }
-        }
-    )*};
-}
-real_vectors!(
-    f32, f32s, splat_f32s, mul_add_e_f32s, and_f32s, reduce_sum_f32s;
-    f64, f64s, splat_f64s, mul_add_e_f64s, and_f64s, reduce_sum_f64s
-);
-
-macro_rules! integer_vectors {
-    ($($t:ty),*) => {$(
-        impl Vectors for $t {
-            type Vector<S: Simd> = [Self; most_lanes::<$t>()];
-            #[inline(always)]
-            fn splat<S: Simd>(self, _: S) -> Self::Vector<S> { [self; most_lanes::<$t>()] }
-            #[inline(always)]
-            fn multiply_add<S: Simd>(_: S, a: Self::Vector<S>, b: Self::Vector<S>, mut sum: Self::Vector<S>) -> Self::Vector<S> {
-                for lane in 0..sum.len() {
-                    sum[lane] = sum[lane].plus(a[lane].times(b[lane]));
-                }
-                sum
-            }
-            #[inline(always)]
-            fn masked<S: Simd>(_: S, a: Self::Vector<S>, mask: Self::Vector<S>) -> Self::Vector<S> { std::array::from_fn(|lane| a[lane] & mask[lane]) }
-            #[inline(always)]
-            fn total<S: Simd>(_: S, a: Self::Vector<S>) -> Self { a.into_iter().fold(0, Self::plus) }
-        }
-    )*};
-}
-integer_vectors!(u8, i8, i16, i32, i64);
 
 /// Elements in a register of this level.
 pub const fn lanes<T: Number, S: Simd>() -> usize {
@@ -64,14 +13,10 @@ pub const fn lanes<T: Number, S: Simd>() -> usize {
 
 /// Elements in the widest register of any level.
 pub const fn most_lanes<T: Number>() -> usize {
-    match size_of::<T>() {
-        width if !T::INTEGER => 64 / width,
-        ..=2 => 16,
-        _ => 8,
-    }
+    if T::INTEGER { integer_lanes::<T>() } else { 64 / size_of::<T>() }
 }
 
-/// Room for `len` elements in an odd number of registers, which spreads a copy's rows over the cache's sets.
+/// `len` elements rounded up to an odd number of registers, which spreads a copy's rows over the cache's sets.
 pub fn odd_lines<T: Number>(len: usize) -> usize {
     (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
 }

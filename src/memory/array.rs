@@ -1,6 +1,7 @@
 //! Buffers seen as plain slices, which is how safe code reads and writes elements.
 
-use super::{Buffer, Counted};
+use super::buffer::Buffer;
+use super::counted::Counted;
 use crate::error::Result;
 use bytemuck::Pod;
 use std::ops::{Deref, DerefMut};
@@ -68,12 +69,6 @@ impl<T: Pod> Array<T> {
         Ok(Self(Slice::new(buffer, 0, len).expect("the allocator aligns blocks")))
     }
 
-    /// Writes over existing elements. The caller has made sure that no slice it reads overlaps them.
-    #[inline]
-    pub(crate) fn overwriting(elements: Slice<T>) -> Self {
-        Self(elements)
-    }
-
     /// The buffer, and the offset of the first element in it.
     #[inline]
     pub fn into_parts(self) -> (Counted<Buffer>, usize) {
@@ -93,7 +88,7 @@ impl<T: Pod> Deref for Array<T> {
 impl<T: Pod> DerefMut for Array<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: the elements are fresh, or were checked not to overlap anything else that the call reads.
+        // SAFETY: an array allocates its own buffer, and shares it only by giving it up.
         unsafe { &mut *self.0.elements }
     }
 }
@@ -105,7 +100,7 @@ pub struct Scatter<'a, T> {
     _borrow: std::marker::PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: every access is checked against the bounds, and no reference to the elements is handed out.
+// SAFETY: no reference to the elements is handed out, and writers vouch that they do not meet.
 unsafe impl<T: Pod> Sync for Scatter<'_, T> {}
 
 impl<'a, T: Pod> Scatter<'a, T> {
@@ -113,25 +108,12 @@ impl<'a, T: Pod> Scatter<'a, T> {
         Self { elements, _borrow: std::marker::PhantomData }
     }
 
+    /// # Safety
+    /// No other thread may write to the same elements.
     #[inline(always)]
-    fn part(&self, at: usize, len: usize) -> *mut T {
-        assert!(at <= self.elements.len() && len <= self.elements.len() - at);
-        self.elements.cast::<T>().wrapping_add(at)
-    }
-
-    #[inline]
-    pub fn write(&self, at: usize, values: &[T]) {
-        // SAFETY: `part` checks the bounds; the exclusive borrow means that `values` is other memory.
-        unsafe { self.part(at, values.len()).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
-    }
-
-    /// Writes `convert` of each value. For use inside `vectorised!`.
-    #[inline(always)]
-    pub fn write_converted<A: Copy>(&self, at: usize, values: &[A], convert: impl Fn(A) -> T) {
-        let part = self.part(at, values.len());
-        for (nth, &value) in values.iter().enumerate() {
-            // SAFETY: `part` checks the bounds.
-            unsafe { part.add(nth).write(convert(value)) }
-        }
+    pub unsafe fn write(&self, at: usize, values: &[T]) {
+        assert!(at <= self.elements.len() && values.len() <= self.elements.len() - at);
+        // SAFETY: the bounds are checked, and the exclusive borrow means that `values` is other memory.
+        unsafe { self.elements.cast::<T>().add(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
     }
 }

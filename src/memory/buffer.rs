@@ -3,8 +3,8 @@
 //! Views, threads and other libraries write to the same buffer, so its values may race. Nothing that decides an
 //! address is ever read from one without being checked or clamped after it is read.
 
-use super::Counted;
 use super::block::Block;
+use super::counted::Counted;
 use crate::element::Element;
 use crate::error::Result;
 use bytemuck::Pod;
@@ -131,7 +131,7 @@ impl Buffer {
 
     /// `len` elements at `offset`, which must be inside the buffer and aligned.
     #[inline(always)]
-    fn typed<T: Pod>(&self, offset: usize, len: usize) -> *mut [T] {
+    pub(crate) fn typed<T: Pod>(&self, offset: usize, len: usize) -> *mut [T] {
         let start = self.range(offset * size_of::<T>(), len.saturating_mul(size_of::<T>())).cast::<T>();
         assert!(start.is_aligned());
         std::ptr::slice_from_raw_parts_mut(start, len)
@@ -143,29 +143,22 @@ impl Buffer {
         unsafe { &*self.typed(offset, len) }
     }
 
-    /// The caller has made sure that no slice it reads overlaps these elements.
-    #[inline(always)]
-    pub(crate) fn overwrite<T: Pod, R>(&self, offset: usize, len: usize, write: impl FnOnce(&mut [T]) -> R) -> R {
-        // SAFETY: as in `elements`, and the caller vouches for the overlap.
-        write(unsafe { &mut *self.typed(offset, len) })
-    }
-
     #[inline]
     pub fn get<T: Element>(&self, index: usize) -> T {
-        // SAFETY: `range` checks the bounds, and the read allows any alignment.
-        unsafe { self.range(index * size_of::<T>(), size_of::<T>()).cast::<T>().read_unaligned() }
+        bytemuck::pod_read_unaligned(self.bytes(index * size_of::<T>(), size_of::<T>()))
     }
 
     #[inline]
     pub fn set<T: Element>(&self, index: usize, value: T) {
-        // SAFETY: as in `get`.
-        unsafe { self.range(index * size_of::<T>(), size_of::<T>()).cast::<T>().write_unaligned(value) }
+        self.write(index * size_of::<T>(), bytemuck::bytes_of(&value));
     }
 
+    #[inline(always)]
     pub fn bytes(&self, offset: usize, len: usize) -> &[u8] {
         self.elements(offset, len)
     }
 
+    #[inline(always)]
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: `range` checks the bounds, and `copy_from` allows overlap.
         unsafe { self.range(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) }

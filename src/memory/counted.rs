@@ -68,6 +68,7 @@ impl<T> Counted<T> {
         Self(self.0, PhantomData)
     }
 
+    /// Not inlined, so that dropping one of several owners stays short.
     #[inline(never)]
     unsafe fn destroy(inner: NonNull<Inner<T>>) {
         // SAFETY: the caller was the last owner, and the cell came from `take` with this layout.

@@ -1,6 +1,6 @@
 //! The handle behind every mutable object that programs can hold: tensors, storages, generators and files.
 
-use super::Counted;
+use super::counted::Counted;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 use spin::relax::Yield;
 use std::cell::UnsafeCell;

@@ -1,6 +1,9 @@
 //! Torch7's storage: typed, resizable, and shared by every view of it.
 
-use super::{Array, Buffer, Counted, Shared};
+use super::array::Array;
+use super::buffer::Buffer;
+use super::counted::Counted;
+use super::shared::Shared;
 use crate::element::{DType, Element};
 use crate::error::{Error, Result, position};
 use std::fs::OpenOptions;

@@ -1,7 +1,8 @@
 //! Copying, converting and filling, and the way from any view to a slice and back.
 
-use super::Dest;
-use super::pointwise::elementwise::{same_count, slices1};
+use super::dest::{Dest, Output};
+use super::pointwise::elementwise::slices1;
+use super::term::same_count;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::kernels::pointwise::convert::convert;
@@ -25,7 +26,7 @@ pub fn copy(to: &View, from: &View) -> Result<()> {
 pub fn fill(x: &View, value: Scalar) -> Result<()> {
     with_element!(x.dtype(), T => {
         let value: T = value.to();
-        strided::map(x, &[], &strided::nimble!(1, T, |out, []| out.fill(value)))
+        strided::map(x, &[], &strided::inlined_kernel!(1, T, |out, []| out.fill(value)))
     })
 }
 
@@ -64,18 +65,14 @@ pub fn aligned(x: &View) -> Result<Cow<'_, View>> {
     Ok(if x.is_aligned() { Cow::Borrowed(x) } else { Cow::Owned(converted(x, x.dtype())?) })
 }
 
-/// Like [`plain`], for reading while `written` is being changed.
-pub fn plain_apart<'a>(x: &'a View, written: &View) -> Result<Cow<'a, View>> {
-    if x.overlaps(written) { converted(x, x.dtype()).map(Cow::Owned) } else { plain(x) }
-}
-
-/// Lets `change` edit the elements of `x` as a slice of any type of their width.
-pub fn modify<T: Element>(x: &View, change: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
-    if x.is_plain() {
-        return x.overwrite(change);
+/// Lets `change` edit the elements of `x` as a slice of any type of their width, while it reads the `inputs`. If `x`
+/// overlaps one of them, it edits a copy.
+pub fn modify<T: Element>(x: &View, inputs: &[&View], change: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
+    if let Some(output) = Output::new(x, inputs) {
+        return output.write(change);
     }
     let edited = converted(x, x.dtype())?;
-    edited.overwrite(change)?;
+    Output::new(&edited, &[]).expect("a copy is plain").write(change)?;
     copy(x, &edited)
 }
 

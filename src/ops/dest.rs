@@ -1,4 +1,5 @@
 //! Where a result goes.
+#![allow(unsafe_code)]
 
 use crate::element::{DType, Element};
 use crate::error::Result;
@@ -12,6 +13,22 @@ pub struct Dest(pub Option<View>);
 #[inline]
 fn fits(view: &View, dtype: DType, sizes: &[usize]) -> bool {
     view.dtype() == dtype && view.sizes().iter().eq(sizes)
+}
+
+/// Proof that a view is plain and apart from the inputs of a call. It is the only way from a view to a mutable slice.
+pub(super) struct Output<'a>(&'a View);
+
+impl<'a> Output<'a> {
+    #[inline(always)]
+    pub fn new(view: &'a View, inputs: &[&View]) -> Option<Self> {
+        (view.is_plain() && !inputs.iter().any(|input| input.overlaps(view))).then_some(Self(view))
+    }
+
+    #[inline(always)]
+    pub fn write<T: Element>(self, write: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
+        // SAFETY: the view keeps the elements alive, and `new` has checked that no input of the call overlaps them.
+        write(unsafe { &mut *self.0.raw_elements() })
+    }
 }
 
 impl Dest {
@@ -36,14 +53,13 @@ impl Dest {
     /// Contiguous, aligned, and apart from all `inputs`.
     #[inline(always)]
     pub fn apart(self, dtype: DType, sizes: &[usize], inputs: &[&View]) -> Result<View> {
-        let usable = |view: &View| view.is_plain() && !inputs.iter().any(|input| input.overlaps(view));
         match self.0 {
-            Some(view) if fits(&view, dtype, sizes) && usable(&view) => Ok(view),
+            Some(view) if fits(&view, dtype, sizes) && Output::new(&view, inputs).is_some() => Ok(view),
             _ => View::unfilled(dtype, sizes),
         }
     }
 
-    /// Lets `fill` write every element of the result as a slice.
+    /// Lets `fill` write every element of the result as a slice, while it reads the `inputs`.
     #[inline]
     pub fn fill<T: Element>(
         self,
@@ -65,7 +81,7 @@ impl Dest {
     ) -> Result<View> {
         let view = self.apart(dtype, sizes, inputs)?;
         if view.count() > 0 {
-            view.overwrite(fill)?;
+            Output::new(&view, inputs).expect("it is apart").write(fill)?;
         }
         Ok(view)
     }

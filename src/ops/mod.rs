@@ -12,6 +12,7 @@ pub mod reduce;
 pub mod sample;
 pub mod shape;
 pub mod signal;
+mod term;
 
 pub use dest::Dest;
-pub use pointwise::elementwise::Term;
+pub use term::Term;

@@ -1,6 +1,7 @@
 //! Sorting and order statistics. Each gives values and their positions along one dimension.
 
 use super::copy::{converted, dense};
+use crate::cpu::tuning::SHARED_LANE_PART;
 use crate::element::DType;
 use crate::error::Result;
 use crate::kernels::Number;
@@ -8,9 +9,6 @@ use crate::kernels::order::sort::{Selector, Sorter};
 use crate::memory::Array;
 use crate::parallel;
 use crate::tensor::View;
-
-/// Elements in a task, where one long lane is shared between threads.
-const PART: usize = 1 << 15;
 
 /// Lets `choose` write `kept` positions for each lane along `dim`. Each task makes its own `workspace`.
 fn choose_in_lanes<T: Number, W>(
@@ -35,8 +33,12 @@ fn choose_in_lanes<T: Number, W>(
                 Ok(())
             };
             match kept {
-                ..=PART => fetch((values, places))?,
-                _ => parallel::each(values.chunks_mut(PART).zip(places.chunks(PART)), 4 * kept, fetch)?,
+                ..=SHARED_LANE_PART => fetch((values, places))?,
+                _ => parallel::each(
+                    values.chunks_mut(SHARED_LANE_PART).zip(places.chunks(SHARED_LANE_PART)),
+                    4 * kept,
+                    fetch,
+                )?,
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::Dest;
 use super::copy::{converted, copy, dense};
 use super::dest::fresh;
-use super::pointwise::elementwise::same_count;
+use super::term::same_count;
 use crate::element::{DType, Element};
 use crate::error::Result;
 use crate::kernels::Number;

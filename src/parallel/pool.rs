@@ -48,7 +48,8 @@ struct Pool {
 
 /// The pool, rebuilt after a fork or to grow. `None` means: work alone.
 fn pool() -> Option<Arc<Pool>> {
-    let size = cores_in_use();
+    // The caller is one of the threads that work.
+    let size = cores_in_use().checked_sub(1).filter(|&helpers| helpers > 0)?;
     // Not waited for: a child process may have inherited it locked.
     let mut current = (0..1000).find_map(|_| POOL.try_lock().ok())?;
     if FORKED.swap(false, SeqCst) {
@@ -57,7 +58,7 @@ fn pool() -> Option<Arc<Pool>> {
     }
     if current.as_ref().is_none_or(|pool| pool.workers.current_num_threads() < size) {
         watch_for_forks();
-        // A thread that gets its stack but not its thread-local data aborts, so all start now, while there is room.
+        // A thread that gets its stack but not its thread-local data aborts, so all start now, while there is memory.
         let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|nth| format!("torch7rs-{nth}"));
         let workers = crate::memory::probe((size + 2) * THREAD_BYTES).ok().and_then(|()| builder.build().ok());
         *current = workers.inspect(|workers| drop(workers.broadcast(|_| ()))).map(|workers| {

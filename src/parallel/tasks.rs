@@ -5,7 +5,7 @@ use crate::cpu::tuning::{DETACHED_WORK, PARALLEL_WORK, TASK_WORK, WAKING_WORK};
 use crate::error::Result;
 use crate::memory::Array;
 use smallvec::SmallVec;
-use std::mem::ManuallyDrop;
+use spin::mutex::SpinMutex;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -52,9 +52,8 @@ where
 {
     run(work, || {
         while items.len() > 1 && is_parallel(work) {
-            let wave = Wave(items.by_ref().take(LARGEST_WAVE).map(ManuallyDrop::new).collect());
-            // SAFETY: `share_out` gives out each position once.
-            share_out(wave.0.len(), work, &|nth| task(unsafe { wave.take(nth) }))?;
+            let wave: Vec<_> = items.by_ref().take(LARGEST_WAVE).map(|item| SpinMutex::<_>::new(Some(item))).collect();
+            share_out(wave.len(), work, &|nth| task(wave[nth].lock().take().expect("given out once")))?;
         }
         items.try_for_each(task)
     })
@@ -63,21 +62,6 @@ where
 /// Runs `job` on this thread, and lets the host's other threads go on if it is long.
 pub fn run<R: Send>(work: usize, job: impl FnOnce() -> R + Send) -> R {
     if work >= DETACHED_WORK { host::detached(job) } else { job() }
-}
-
-/// Items that any thread may take. One that is left after a failure is forgotten, as tasks only borrow.
-struct Wave<T>(Vec<ManuallyDrop<T>>);
-
-// SAFETY: items are only ever moved out, each to one thread.
-unsafe impl<T: Send> Sync for Wave<T> {}
-
-impl<T> Wave<T> {
-    /// # Safety
-    /// Each item may be taken once.
-    unsafe fn take(&self, nth: usize) -> T {
-        // SAFETY: the caller vouches for it, and the wave never drops its items.
-        unsafe { std::ptr::read(&*self.0[nth]) }
-    }
 }
 
 /// What is left of one thread's positions, on a cache line of its own.

@@ -1,18 +1,17 @@
 //! The distributions. Values are computed in double precision, a tile at a time, and then cast.
 
-use super::{Generator, Twister};
+use super::twister::{Generator, Twister, unit};
 use crate::cpu::arch;
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::lanes::{map1, map2};
 use crate::kernels::pointwise::convert::convert_blocks;
 use crate::kernels::pointwise::elementary::{cos, exp, log, sin, tan};
-use crate::kernels::pointwise::root::sqrt;
 use crate::parallel;
 use std::f64::consts::{PI, TAU};
 
 const TILE: usize = 512;
-/// For a few values, which cost less than clearing a whole tile's room.
+/// For a few values, which cost less than clearing a whole tile.
 const SHORT_TILE: usize = 32;
 /// Elements for one task. Even, so that no pair of normal values is split.
 const CHUNK: usize = 1 << 15;
@@ -56,11 +55,6 @@ pub enum Law {
     },
 }
 
-#[inline(always)]
-pub(super) fn unit(word: u32) -> f64 {
-    f64::from(word) / (1u64 << 32) as f64
-}
-
 /// Room for the steps of a tile of `N` values. Clearing it for each tile would take a fifth of the time.
 struct Scratch<const N: usize> {
     words: [u32; N],
@@ -81,8 +75,7 @@ fn standard_normal<const N: usize>(twister: &mut Twister, mut out: &mut [f64], s
     map1(arch(), angles, pairs, |[word, _]| TAU * unit(word));
     map1(arch(), first, pairs, |[_, word]| 1.0 - unit(word));
     log(second, &first[..=last]);
-    map1(arch(), first, &second[..=last], |log| -2.0 * log);
-    sqrt(&mut radii[..=last], &first[..=last]);
+    map1(arch(), radii, &second[..=last], |log| (-2.0 * log).sqrt());
     cos(first, &angles[..=last]);
     sin(second, &angles[..=last]);
     twister.second_normal_waits = out.len() % 2 == 1;

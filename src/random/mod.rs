@@ -4,13 +4,10 @@ mod law;
 mod twister;
 
 pub use law::Law;
-pub use twister::{STATE_BYTES, Twister};
+pub use twister::{Generator, STATE_BYTES, Twister};
 
 use crate::error::Result;
 use crate::memory::Shared;
-
-/// Its lock is never held while the host's other threads run.
-pub type Generator = Shared<Box<Twister>>;
 
 pub fn fresh_seed() -> Result<u64> {
     getrandom::u32().map(u64::from).map_err(|error| std::io::Error::other(error.to_string()).into())

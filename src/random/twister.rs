@@ -2,6 +2,7 @@
 
 use crate::cpu::arch;
 use crate::error::Result;
+use crate::memory::Shared;
 
 const WORDS: usize = 624;
 const LAG: usize = 397;
@@ -84,7 +85,7 @@ impl Twister {
     /// In `[0, 1)`.
     #[inline]
     pub fn uniform(&mut self) -> f64 {
-        super::law::unit(self.word())
+        unit(self.word())
     }
 
     pub fn fill(&mut self, mut out: &mut [u32]) {
@@ -123,6 +124,14 @@ impl Twister {
             second_normal_waits: fields[6 + WORDS] as u32 != 0,
         })
     }
+}
+
+/// Its lock is never held while the host's other threads run.
+pub type Generator = Shared<Box<Twister>>;
+
+#[inline(always)]
+pub(super) fn unit(word: u32) -> f64 {
+    f64::from(word) / (1u64 << 32) as f64
 }
 
 #[cfg(test)]

@@ -2,22 +2,19 @@
 #![allow(unsafe_code)]
 
 mod block;
+mod copy;
 mod driver;
-mod gather;
-mod order;
+mod indexer;
 mod plan;
 mod row;
 mod runs;
-#[cfg(target_arch = "x86_64")]
-mod stream;
-mod track;
-#[cfg(target_arch = "x86_64")]
+mod scan;
 mod transpose;
 
 pub use block::copy_matrix;
-pub use driver::{Operand, Scan, abreast, map_in_order};
-pub use gather::copy;
-pub use order::map;
-pub use row::{block_starts, copy_long, take_strided};
-pub(crate) use runs::nimble;
-pub use runs::{Kernel, Runs};
+pub use copy::copy;
+pub use driver::{elements_per_unit, map, map_in_order};
+pub use row::{block_starts, take_strided};
+pub(crate) use runs::inlined_kernel;
+pub use runs::{Kernel, Operand, Runs};
+pub use scan::Scan;

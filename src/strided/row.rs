@@ -1,13 +1,5 @@
 //! Copies of runs, adjacent or evenly spaced.
 
-use crate::cpu::{LINE, at_256_bits, is_amd};
-use std::mem::MaybeUninit;
-use std::ops::Range;
-
-/// AMD's cores copy a series of rows of this length up to a third faster in a loop than through the C library, which turns
-/// to a string instruction.
-const LOOPED_BYTES: Range<usize> = 1 << 10..1 << 20;
-
 /// Where the blocks of `size` start that cover `0..len`, which is no shorter. The last overlaps its neighbour.
 #[inline(always)]
 pub fn block_starts(len: usize, size: usize) -> impl Iterator<Item = usize> + Clone {
@@ -46,42 +38,6 @@ fn copy_short<T: Copy>(out: &mut [T], a: &[T]) {
         8..=16 => ends::<T, 8, 8>(out, a),
         17..=24 => ends::<T, 16, 8>(out, a),
         25..=32 => ends::<T, 24, 8>(out, a),
-        _ => copy_long(out, a),
-    }
-}
-
-/// `copy_from_slice` for a run that may be long.
-#[inline(always)]
-pub fn copy_long<T: Copy>(out: &mut [T], a: &[T]) {
-    assert!(out.len() == a.len());
-    // SAFETY: the slices are of one length, and one is ours alone.
-    unsafe { copy_bytes(out.as_mut_ptr().cast(), a.as_ptr().cast(), size_of_val(a)) }
-}
-
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub(super) unsafe fn copy_bytes(to: *mut u8, from: *const u8, len: usize) {
-    type Line = MaybeUninit<[u8; LINE]>;
-    // SAFETY: the caller vouches for `len` bytes, and each line lies within them.
-    unsafe {
-        let by_lines = std::convert::identity(
-            #[inline(always)]
-            move || {
-                let line = |at: usize| to.add(at).cast::<Line>().write(from.add(at).cast::<Line>().read());
-                line(0);
-                let mut at = LINE - to.addr() % LINE;
-                while at + LINE < len {
-                    line(at);
-                    at += LINE;
-                    // Without this, the optimiser calls `memcpy` after all.
-                    std::hint::black_box(());
-                }
-                line(len - LINE);
-            },
-        );
-        if !(LOOPED_BYTES.contains(&len) && is_amd() && at_256_bits(by_lines).is_some()) {
-            to.copy_from_nonoverlapping(from, len);
-        }
+        _ => out.copy_from_slice(a),
     }
 }

@@ -1,6 +1,7 @@
 //! The tensor that programs hold. Its layout and storage can be replaced, and its storage resized under it.
 
-use super::{Layout, View};
+use super::layout::Layout;
+use super::view::View;
 use crate::element::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, Shared, Storage};

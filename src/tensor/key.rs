@@ -1,7 +1,8 @@
 //! The parts of a subscript, and what ints and slices among them leave of a layout.
 
+use super::layout::Layout;
 use super::layout::check_ndim;
-use super::{Layout, View};
+use super::view::View;
 use crate::error::{Result, wrapped_position};
 use smallvec::SmallVec;
 

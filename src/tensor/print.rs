@@ -1,6 +1,7 @@
 //! Torch7's text for tensors and storages.
 
-use super::{Dims, Layout, View};
+use super::layout::{Dims, Layout};
+use super::view::View;
 use crate::element::Scalar;
 use crate::error::Result;
 

@@ -1,7 +1,7 @@
 //! New layouts over the same elements.
 
+use super::layout::{Dims, Layout, Shape};
 use super::layout::{MAX_ELEMENTS, check_ndim};
-use super::{Dims, Layout, Shape};
 use crate::error::{Result, position};
 
 impl Layout {

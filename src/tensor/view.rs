@@ -1,7 +1,7 @@
 //! A tensor frozen for the length of a call. Whatever then happens to the tensor or its storage, the view's layout
 //! stays inside the buffer that it holds.
 
-use super::Layout;
+use super::layout::Layout;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::memory::{Array, Buffer, Counted, Slice, Storage};
@@ -39,7 +39,7 @@ impl View {
         Ok(Self::new(dtype, Buffer::zeroed(layout.count(), dtype.width())?, layout))
     }
 
-    /// The caller writes every element.
+    /// Holds leftover numbers, which the caller overwrites.
     #[inline(always)]
     pub fn unfilled(dtype: DType, sizes: &[usize]) -> Result<Self> {
         Self::allocated(dtype, Layout::contiguous(sizes, 0)?)
@@ -141,11 +141,11 @@ impl View {
         self.buffer.elements(self.offset(), self.extent() - self.offset())
     }
 
-    /// Lets `write` change the [elements](Self::elements), which must not overlap any that it reads.
+    /// The [elements](Self::elements), for a caller that can vouch for writing them.
     #[inline(always)]
-    pub(crate) fn overwrite<T: Element, R>(&self, write: impl FnOnce(&mut [T]) -> R) -> R {
+    pub(crate) fn raw_elements<T: Element>(&self) -> *mut [T] {
         assert!(size_of::<T>() == self.dtype.width() && self.is_contiguous());
-        self.buffer.overwrite(self.offset(), self.count(), write)
+        self.buffer.typed(self.offset(), self.count())
     }
 
     /// The elements where they are, if they are contiguous and aligned.

@@ -1,32 +1,30 @@
 //! Radix sorting of distinct words. A long run is split by its top digit, so that the other passes stay in one core's cache.
+#![allow(unsafe_code)]
 
+use crate::cpu::tuning::{RADIX_FROM, SHARED_SORT};
 use crate::error::Result;
 use crate::memory::{Array, Scatter};
 use crate::parallel;
 use std::ops::Range;
 
-/// Below this, a comparison sort beats counting.
-const RADIX_FROM: usize = 192;
-/// Below this, a run stays in one core's cache, which is worth more than a second core.
-const SHARED_FROM: usize = 1 << 16;
 /// The most bits in a digit.
 const WIDEST: u32 = 11;
 
 /// A long run is shared between the cores, in one part of this length for each.
 #[inline]
 pub(super) fn part_len(len: usize) -> usize {
-    if len < SHARED_FROM { len } else { len.div_ceil(parallel::cores_in_use()) }
+    if len < SHARED_SORT { len } else { len.div_ceil(parallel::cores_in_use()) }
 }
 
-/// Sorts words that agree above `bits`, and are already in order of what is below. `spare` is as long.
-pub(super) fn sort(words: &mut [u64], spare: &mut [u64], bits: Range<u32>) -> Result<()> {
-    sort_into(words, spare, bits, false)
+/// Sorts words that agree above `bits`, and are already in order of what is below. `scratch` is as long.
+pub(super) fn sort(words: &mut [u64], scratch: &mut [u64], bits: Range<u32>) -> Result<()> {
+    sort_into(words, scratch, bits, false)
 }
 
 /// The result is left in `to` if it `moves`, and otherwise in `from`.
 fn sort_into<'a>(mut from: &'a mut [u64], mut to: &'a mut [u64], bits: Range<u32>, mut moves: bool) -> Result<()> {
     let (len, count) = (from.len(), bits.len() as u32);
-    if count > 0 && len >= SHARED_FROM {
+    if count > 0 && len >= SHARED_SORT {
         return by_buckets(from, to, bits, moves);
     } else if count > 0 && len < RADIX_FROM {
         from.sort_unstable();
@@ -42,7 +40,7 @@ fn sort_into<'a>(mut from: &'a mut [u64], mut to: &'a mut [u64], bits: Range<u32
     if !moves {
         return Ok(());
     }
-    parallel::each(to.chunks_mut(SHARED_FROM).zip(from.chunks(SHARED_FROM)), 2 * len, |(to, from)| {
+    parallel::each(to.chunks_mut(SHARED_SORT).zip(from.chunks(SHARED_SORT)), 2 * len, |(to, from)| {
         to.copy_from_slice(from);
         Ok(())
     })
@@ -58,8 +56,8 @@ fn by_buckets(mut from: &mut [u64], mut to: &mut [u64], bits: Range<u32>, moves:
         Some((to.split_off_mut(..size)?, from.split_off_mut(..size)?)).filter(|_| size > 0)
     });
     // A long bucket is itself shared out.
-    let (long, short): (Vec<_>, Vec<_>) = buckets.partition(|(bucket, _)| bucket.len() >= SHARED_FROM);
-    let finish = |(bucket, spare)| sort_into(bucket, spare, rest.clone(), !moves);
+    let (long, short): (Vec<_>, Vec<_>) = buckets.partition(|(bucket, _)| bucket.len() >= SHARED_SORT);
+    let finish = |(bucket, scratch)| sort_into(bucket, scratch, rest.clone(), !moves);
     parallel::each(short.into_iter(), 16 * len, finish)?;
     long.into_iter().try_for_each(finish)
 }
@@ -88,7 +86,8 @@ fn distribute(from: &[u64], to: &mut [u64], shift: u32, width: u32, table: &mut 
         for &word in words {
             let start = &mut starts[digit(word)];
             let at = std::mem::replace(start, *start + 1);
-            sorted.write(at, &[word]);
+            // SAFETY: the counts give each digit of each part its own range, and `from` has not changed since.
+            unsafe { sorted.write(at, &[word]) };
         }
         Ok(())
     })

@@ -2,6 +2,7 @@
 
 use super::radix;
 use super::rank::{RANKED_UP_TO, each_rank};
+use crate::cpu::tuning::INSERTED_UP_TO;
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::reduce::fold::{bits_where, find};
@@ -10,8 +11,6 @@ use crate::parallel;
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
-const INSERTED_UP_TO: usize = 32;
-
 #[inline(always)]
 fn key<T: Number>(value: T, descending: bool) -> u64 {
     if descending { !value.sort_key() } else { value.sort_key() }
@@ -19,12 +18,12 @@ fn key<T: Number>(value: T, descending: bool) -> u64 {
 
 /// Working memory for rows of one length.
 pub struct Sorter {
-    spare: Array<u64>,
+    scratch: Array<u64>,
 }
 
 impl Sorter {
     pub fn new(len: usize) -> Result<Self> {
-        Ok(Self { spare: Array::unfilled(len)? })
+        Ok(Self { scratch: Array::unfilled(len)? })
     }
 
     /// Writes the positions of `row`'s elements in sorted order.
@@ -63,7 +62,7 @@ impl Sorter {
         let key_bits = spread_bits.min(33).min(u64::BITS - place_bits);
         let (dropped, places) = (spread_bits - key_bits, (1 << place_bits) - 1);
         rewrite(words, part, |key, place| (key - low) >> dropped << place_bits | place)?;
-        radix::sort(words, &mut self.spare, place_bits..place_bits + key_bits)?;
+        radix::sort(words, &mut self.scratch, place_bits..place_bits + key_bits)?;
         if dropped > 0 {
             self.break_ties(words, part, places, |place| key(row[place], descending))?;
         }
@@ -78,16 +77,16 @@ impl Sorter {
         places: u64,
         key: impl Fn(usize) -> u64 + Sync,
     ) -> Result<()> {
-        let (is_tied, work, mut spare) = (|a: &u64, b: &u64| (a ^ b) <= places, 8 * words.len(), &mut *self.spare);
+        let (is_tied, work, mut scratch) = (|a: &u64, b: &u64| (a ^ b) <= places, 8 * words.len(), &mut *self.scratch);
         let parts = (0..words.len().div_ceil(part)).map(|_| {
             let least = part.min(words.len());
             let len = least + words[least..].partition_point(|word| is_tied(word, &words[least - 1]));
-            (words.split_off_mut(..len).expect("within"), spare.split_off_mut(..len).expect("as long"))
+            (words.split_off_mut(..len).expect("within"), scratch.split_off_mut(..len).expect("as long"))
         });
-        parallel::each(parts, work, |(words, spare)| {
+        parallel::each(parts, work, |(words, scratch)| {
             for run in words.chunk_by_mut(is_tied).filter(|run| run.len() > 1) {
                 // Copied first, since another thread could change the row and make the comparisons inconsistent.
-                let keys = &mut spare[..run.len()];
+                let keys = &mut scratch[..run.len()];
                 keys.iter_mut().zip(&*run).for_each(|(slot, word)| *slot = key((word & places) as usize));
                 sort_run(run, keys, places);
             }

@@ -5,17 +5,10 @@ use super::guarded::map_guarded;
 use crate::cpu::has_fma;
 use crate::element::Element;
 use crate::kernels::lanes::combine;
+use crate::kernels::number::whole_quotient;
 use crate::kernels::{Number, Real};
 use num_traits::Float;
 use std::ops::BitXor;
-
-/// The truncated quotient, in the low bits, of integers at least two bits narrower than `T`'s fraction. The half keeps
-/// rounding from taking an exact quotient below its value, and a constant divisor is inverted only once.
-#[inline(always)]
-pub(crate) fn whole_quotient<T: Real>(x: T, y: T) -> T::Bits {
-    let half: T = 0.5.cast();
-    (((x + half.copysign(x)) * (T::ONE / y)).trunc() + T::rounder(0.0)).bits()
-}
 
 #[inline(always)]
 fn fit_doubles(x: i64, y: i64) -> bool {

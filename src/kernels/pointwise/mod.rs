@@ -6,5 +6,3 @@ pub mod elementary;
 pub mod flags;
 pub mod guarded;
 mod halves;
-pub mod repeated;
-pub mod root;

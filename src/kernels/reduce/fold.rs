@@ -1,29 +1,11 @@
 //! Reductions of slices. Lanes are combined in a fixed order, so the result is the same on every instruction set.
 
-use crate::cpu::{is_amd, prefetch};
 use crate::element::Element;
 use crate::kernels::Number;
 use std::hint::black_box;
 
 pub const LANES: usize = 32;
 pub const FEW_LANES: usize = 8;
-/// A run of this length is folded as several streams.
-pub const STREAMED: usize = 1 << 12;
-
-/// Two blocks of floats fill a cache line.
-pub(super) type Pair<T> = [[T; FEW_LANES]; 2];
-
-#[inline(always)]
-pub(super) fn pairs<T>(xs: &[T]) -> &[Pair<T>] {
-    xs.as_chunks().0.as_chunks().0
-}
-
-/// Widening takes so many instructions that Intel's cores do not look far enough ahead to keep the memory busy. Each
-/// request takes the place of a load, so a line is asked for only once, and on AMD's cores not at all.
-#[inline(always)]
-pub(super) fn fetch_ahead<T>(pair: &Pair<T>) {
-    prefetch(std::ptr::from_ref(pair).wrapping_byte_add(1 << 10));
-}
 
 /// Folds pairs of elements in independent lanes, or a short run in order. For use inside `vectorised!`.
 /// Integers may be reordered, so the compiler makes better lanes for them by itself.
@@ -35,81 +17,13 @@ pub fn fold2<T: Copy, A: Element>(
     step: impl Fn(A, T, T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> A {
-    fold2_in::<T, A, LANES>(xs, ys, start, step, merge)
-}
-
-/// [`fold2`] in 16 or 32 lanes.
-#[inline(always)]
-fn fold2_in<T: Copy, A: Element, const N: usize>(
-    xs: &[T],
-    ys: &[T],
-    start: A,
-    step: impl Fn(A, T, T) -> A,
-    merge: impl Fn(A, A) -> A,
-) -> A {
-    let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<N>(), ys.as_chunks::<N>());
+    let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
     if A::INTEGER || x_blocks.is_empty() {
         return in_order(xs, ys, start, step);
     }
-    fold_rest(x_rest, y_rest, in_lanes(x_blocks, y_blocks, [start; N], &step), step, merge)
-}
-
-/// Goes on from the totals of 16 or 32 lanes.
-#[inline(always)]
-fn fold_rest<T: Copy, A: Copy, const N: usize>(
-    xs: &[T],
-    ys: &[T],
-    mut lanes: [A; N],
-    step: impl Fn(A, T, T) -> A,
-    merge: impl Fn(A, A) -> A,
-) -> A {
-    if N == LANES {
-        halve(&mut lanes, [16], &merge);
-    }
-    halve(&mut lanes, [8], &merge);
-    fold_few(xs, ys, *lanes.first_chunk().expect("fewer"), step, merge)
-}
-
-/// [`fold2_in`] for a run that may not be in the cache. Each few lanes take their own part of a long one, since several
-/// streams arrive faster than one.
-#[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
-pub fn fold2_in_streams<T: Copy, A: Element, const N: usize>(
-    xs: &[T],
-    ys: &[T],
-    start: A,
-    step: impl Fn(A, T, T) -> A,
-    merge: impl Fn(A, A) -> A,
-) -> A {
-    if A::INTEGER || xs.len() < STREAMED {
-        return fold2_in::<T, A, N>(xs, ys, start, step, merge);
-    }
-    let (count, mut lanes) = (xs.len() / (2 * N), [start; N]);
-    let mut streams: [[&[Pair<T>]; 2]; LANES / FEW_LANES] = Default::default();
-    for stream in 0..N / FEW_LANES {
-        streams[stream] = [&pairs(xs)[stream * count..][..count], &pairs(ys)[stream * count..][..count]];
-    }
-    let fetches = size_of::<A>() > size_of::<T>() && !is_amd();
-    for nth in 0..count {
-        if fetches {
-            for stream in 0..N / FEW_LANES {
-                fetch_ahead(&streams[stream][0][nth]);
-                if !std::ptr::eq(xs, ys) {
-                    fetch_ahead(&streams[stream][1][nth]);
-                }
-            }
-        }
-        for stream in 0..N / FEW_LANES {
-            let ([x, y], lanes) = (streams[stream], &mut lanes[stream * FEW_LANES..]);
-            for block in 0..2 {
-                for lane in 0..FEW_LANES {
-                    lanes[lane] = step(lanes[lane], x[nth][block][lane], y[nth][block][lane]);
-                }
-            }
-        }
-    }
-    // Hidden as in `in_lanes`.
-    fold_rest(&xs[2 * N * count..], &ys[2 * N * count..], black_box(lanes), step, merge)
+    let mut lanes = in_lanes(x_blocks, y_blocks, [start; LANES], &step);
+    halve(&mut lanes, [16, 8], &merge);
+    fold_few(x_rest, y_rest, *lanes.first_chunk().expect("fewer"), step, merge)
 }
 
 /// Goes on from the totals of a few lanes.

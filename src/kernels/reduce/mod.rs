@@ -4,4 +4,3 @@ pub mod fold;
 pub mod powers;
 pub mod reducer;
 pub mod rows;
-pub mod sum;

@@ -1,7 +1,8 @@
 //! Reductions that can be done in parts: folds, extremes and moments.
 
-use super::fold::{LANES, find, fold2, fold2_in_streams, pick_unchecked, sum_by};
-use super::rows::{Rows, SHORTEST_GROUPED, fold_blocks, fold_columns, fold_rows, fold_short_rows};
+use super::fold::{LANES, find, fold2, pick_unchecked, sum_by};
+use super::rows::{Rows, fold_columns, fold_rows, fold_short_rows};
+use crate::cpu::tuning::GROUPED_ROWS;
 use crate::element::{DType, Element};
 use crate::kernels::{Number, Real};
 use bytemuck::Pod;
@@ -14,8 +15,6 @@ pub trait Reducer<T>: Sync {
     const PASSES: usize = 1;
     /// Whether it matters where an element lies.
     const USES_POSITIONS: bool = false;
-    /// Whether [`Self::blocks`] suits even blocks that are narrower than a register.
-    const JOINS_BLOCKS: bool = false;
 
     /// Reduces a run that is not empty. Inlined into `vectorised!`.
     fn row(&self, xs: &[T], first: usize) -> Self::Partial;
@@ -26,13 +25,6 @@ pub trait Reducer<T>: Sync {
     }
     /// Reduces each column. Inlined into `vectorised!`.
     fn columns(&self, out: &mut [Self::Partial], rows: Rows<'_, T>, first: usize);
-    /// Reduces each column of blocks like the first, which are so far apart. Inlined into `vectorised!`.
-    #[inline(always)]
-    fn blocks(&self, out: &mut [Self::Partial], (first, apart): (Rows<'_, T>, usize)) {
-        for (nth, out) in out.chunks_exact_mut(first.width).enumerate() {
-            self.columns(out, Rows { elements: &first.elements[nth * apart..], ..first }, 0);
-        }
-    }
     fn merge(&self, earlier: Self::Partial, later: Self::Partial) -> Self::Partial;
 }
 
@@ -52,21 +44,22 @@ pub struct Fold<A, F, M> {
 
 impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer<T> for Fold<A, F, M> {
     type Partial = A;
-    const JOINS_BLOCKS: bool = size_of::<A>() == 8;
 
     #[inline(always)]
     fn row(&self, xs: &[T], _: usize) -> A {
         let step = |total, x, _| (self.merge)(total, (self.term)(x));
-        fold2_in_streams::<_, _, LANES>(xs, xs, self.start, step, &self.merge)
+        fold2(xs, xs, self.start, step, &self.merge)
     }
 
     #[inline(always)]
     fn rows(&self, out: &mut [A], rows: Rows<'_, T>, first: usize) {
         let step = |total, x| (self.merge)(total, (self.term)(x));
-        match rows.width {
-            ..SHORTEST_GROUPED => fold_short_rows(out, rows, self.start, step),
-            _ if A::INTEGER => each_row(self, out, rows, first),
-            _ => fold_rows(out, rows, self.start, step, &self.merge),
+        if rows.width < GROUPED_ROWS.start {
+            fold_short_rows(out, rows, self.start, step);
+        } else if rows.width < GROUPED_ROWS.end && !A::INTEGER {
+            fold_rows(out, rows, self.start, step, &self.merge);
+        } else {
+            each_row(self, out, rows, first);
         }
     }
 
@@ -75,14 +68,15 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
         fold_columns(out, rows, self.start, |total, x| (self.merge)(total, (self.term)(x)));
     }
 
-    #[inline(always)]
-    fn blocks(&self, out: &mut [A], blocks: (Rows<'_, T>, usize)) {
-        fold_blocks(out, blocks, self.start, |total, x| (self.merge)(total, (self.term)(x)));
-    }
-
     fn merge(&self, earlier: A, later: A) -> A {
         (self.merge)(earlier, later)
     }
+}
+
+/// Sums in the wide type: double for floats, and 64 bits for integers.
+#[inline(always)]
+pub fn adder<T: Number>() -> impl Reducer<T, Partial = T::Wide> {
+    Fold { start: T::Wide::ZERO, term: T::cast::<T::Wide>, merge: T::Wide::plus }
 }
 
 /// The first largest or smallest element, or the first NaN. A partial is its position and its bytes.

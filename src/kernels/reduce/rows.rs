@@ -1,7 +1,6 @@
 //! Folds along or across the rows of a matrix. As in [`super::fold`], their order is the same on every instruction set.
 
-use super::fold::{FEW_LANES, LANES, fetch_ahead, pairs};
-use crate::cpu::is_amd;
+use super::fold::FEW_LANES;
 use crate::kernels::lanes::transform;
 use crate::strided::copy_matrix;
 use bytemuck::Pod;
@@ -24,24 +23,20 @@ impl<'a, T> Rows<'a, T> {
         Self { elements, count: elements.len() / width, width, stride: width }
     }
 
-    /// Copies the rows so that each column is contiguous.
-    pub fn turn_into(self, columns: &mut [T])
+    /// Copies each column to a row of `out`, and returns those.
+    pub fn transpose_into(self, out: &mut [T]) -> Rows<'_, T>
     where
         T: Pod,
     {
+        let out = &mut out[..self.width * self.count];
         let from = MatRef::from_column_major_slice_with_stride(self.elements, self.width, self.count, self.stride);
-        copy_matrix(MatMut::from_row_major_slice_mut(columns, self.width, self.count), from);
+        copy_matrix(MatMut::from_row_major_slice_mut(out, self.width, self.count), from);
+        Rows::packed(out, self.count)
     }
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> &'a [T] {
         &self.elements[row * self.stride..][..self.width]
-    }
-
-    /// The elements in the four rows that are folded at once.
-    #[inline(always)]
-    pub fn abreast(&self) -> usize {
-        4 * self.width
     }
 
     #[inline(always)]
@@ -54,7 +49,7 @@ impl<'a, T> Rows<'a, T> {
 /// row is taken from the block that ends with it, so a row has at least [`FEW_LANES`] elements.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "one index steps through all four rows")]
-fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
+fn side_by_side<T: Copy, A: Copy>(
     rows: [&[T]; 4],
     rest: usize,
     start: A,
@@ -73,32 +68,13 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
             lanes[row][lane] = select_unpredictable(lane + rest >= FEW_LANES, step(start, last[lane]), start);
         }
     }
-    let mut advance = std::convert::identity(
-        #[inline(always)]
-        |blocks: [&[T; FEW_LANES]; 4]| {
-            for row in 0..4 {
-                for lane in 0..FEW_LANES {
-                    lanes[row][lane] = step(lanes[row][lane], blocks[row][lane]);
-                }
+    for nth in 0..count {
+        for row in 0..4 {
+            for lane in 0..FEW_LANES {
+                lanes[row][lane] = step(lanes[row][lane], blocks[row][nth][lane]);
             }
-        },
-    );
-    let paired = if WHOLE && !is_amd() { count / 2 } else { 0 };
-    let pairs: [_; 4] = std::array::from_fn(
-        #[inline(always)]
-        |row| &pairs(rows[row])[..paired],
-    );
-    for nth in 0..paired {
-        let pairs = [&pairs[0][nth], &pairs[1][nth], &pairs[2][nth], &pairs[3][nth]];
-        pairs.into_iter().for_each(fetch_ahead);
-        advance([&pairs[0][0], &pairs[1][0], &pairs[2][0], &pairs[3][0]]);
-        advance([&pairs[0][1], &pairs[1][1], &pairs[2][1], &pairs[3][1]]);
+        }
     }
-    for nth in 2 * paired..count {
-        advance([&blocks[0][nth], &blocks[1][nth], &blocks[2][nth], &blocks[3][nth]]);
-    }
-    // A row's lanes are otherwise split between registers to suit what follows, and shuffled as they are widened.
-    let lanes = if WHOLE { black_box(lanes) } else { lanes };
     let (mut halves, mut totals) = ([[start; 4]; 4], [start; 4]);
     for row in 0..4 {
         for lane in 0..4 {
@@ -112,9 +88,7 @@ fn side_by_side<T: Copy, A: Copy, const WHOLE: bool>(
     totals
 }
 
-/// A shorter row is folded in order.
-pub const SHORTEST_GROUPED: usize = 2 * FEW_LANES;
-
+/// Folds four rows at a time, one from each quarter (`reduce/sum matrix dim 1`). The last is taken again to fill a group.
 #[inline(always)]
 pub(super) fn fold_rows<T: Copy, A: Copy>(
     out: &mut [A],
@@ -123,35 +97,13 @@ pub(super) fn fold_rows<T: Copy, A: Copy>(
     step: impl Fn(A, T) -> A + Copy,
     merge: impl Fn(A, A) -> A + Copy,
 ) {
-    if size_of::<A>() > size_of::<T>() && rows.width >= 2 * LANES {
-        by_quarters::<T, A, true>(out, rows, start, step, merge);
-    } else {
-        by_quarters::<T, A, false>(out, rows, start, step, merge);
-    }
-}
-
-/// The `nth` of each quarter of `0..count`, which makes four long streams to prefetch. The last is taken again to fill a
-/// group, since one alone is no faster than four.
-#[inline(always)]
-fn from_each_quarter(nth: usize, count: usize) -> [usize; 4] {
-    let (quarter, last) = (count.div_ceil(4), count - 1);
-    [nth, last.min(nth + quarter), last.min(nth + 2 * quarter), last.min(nth + 3 * quarter)]
-}
-
-#[inline(always)]
-fn by_quarters<T: Copy, A: Copy, const WHOLE: bool>(
-    out: &mut [A],
-    rows: Rows<'_, T>,
-    start: A,
-    step: impl Fn(A, T) -> A + Copy,
-    merge: impl Fn(A, A) -> A + Copy,
-) {
     // Hidden, since the optimiser splits registers around a lane that it knows to be unused.
     let rest = black_box(rows.width % FEW_LANES);
-    for nth in 0..out.len().div_ceil(4) {
-        let [a, b, c, d] = from_each_quarter(nth, out.len());
+    let (quarter, last) = (out.len().div_ceil(4), out.len() - 1);
+    for a in 0..quarter {
+        let (b, c, d) = (last.min(a + quarter), last.min(a + 2 * quarter), last.min(a + 3 * quarter));
         [out[a], out[b], out[c], out[d]] =
-            side_by_side::<T, A, WHOLE>([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
+            side_by_side([rows.get(a), rows.get(b), rows.get(c), rows.get(d)], rest, start, step, merge);
     }
 }
 
@@ -189,63 +141,6 @@ pub(super) fn fold_columns<T: Copy, A: Copy>(
     }
     for row in odd..odd + quarter {
         pass::<T, A, 4>(out, rows.four(row, quarter), |total| total, step);
-    }
-}
-
-/// The fewest columns that [`fold_blocks`] takes.
-pub const NARROWEST_BLOCK: usize = 4;
-
-/// Folds the columns of blocks like the `first`, which are `apart`. A strip keeps its totals in registers, and takes as many
-/// of four blocks at once as give it enough of them. Each column is folded in order, so its bits do not depend on its company.
-#[inline(always)]
-pub(super) fn fold_blocks<T: Copy, A: Copy>(
-    out: &mut [A],
-    (first, apart): (Rows<'_, T>, usize),
-    start: A,
-    step: impl Fn(A, T) -> A + Copy,
-) {
-    /// Takes `N` columns from `left` on, or the last `N`, and returns `N`.
-    #[inline(always)]
-    fn strip<T: Copy, A: Copy, const BLOCKS: usize, const N: usize>(
-        out: &mut [A],
-        (first, apart): (Rows<'_, T>, usize),
-        (four, left): ([usize; 4], usize),
-        start: A,
-        step: impl Fn(A, T) -> A,
-    ) -> usize {
-        let (left, last) = (left.min(first.width - N), (first.count - 1) * first.stride);
-        for blocks in four.as_chunks::<BLOCKS>().0 {
-            let mut strips = [&[][..]; BLOCKS];
-            for nth in 0..BLOCKS {
-                strips[nth] = &first.elements[blocks[nth] * apart + left..][..last + N];
-            }
-            let (mut totals, mut at) = ([[start; N]; BLOCKS], 0);
-            for _ in 0..first.count {
-                for nth in 0..BLOCKS {
-                    let terms = &strips[nth][at..][..N];
-                    for lane in 0..N {
-                        totals[nth][lane] = step(totals[nth][lane], terms[lane]);
-                    }
-                }
-                at += first.stride;
-            }
-            for nth in 0..BLOCKS {
-                out[blocks[nth] * first.width + left..][..N].copy_from_slice(&totals[nth]);
-            }
-        }
-        N
-    }
-    let (width, count) = (first.width, out.len() / first.width);
-    for nth in 0..count.div_ceil(4) {
-        let (four, mut left) = (from_each_quarter(nth, count), 0);
-        while left < width {
-            left += match (width, width - left) {
-                (32.., 25..) => strip::<T, A, 1, 32>(out, (first, apart), (four, left), start, step),
-                (16.., 13..) => strip::<T, A, 2, 16>(out, (first, apart), (four, left), start, step),
-                (8.., 5..) => strip::<T, A, 4, 8>(out, (first, apart), (four, left), start, step),
-                _ => strip::<T, A, 4, NARROWEST_BLOCK>(out, (first, apart), (four, left), start, step),
-            };
-        }
     }
 }
 

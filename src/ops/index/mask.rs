@@ -5,8 +5,8 @@ use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
 use crate::kernels::pointwise::flags;
-use crate::ops::copy::{modify, plain, plain_apart, with_width};
-use crate::ops::pointwise::elementwise::same_count;
+use crate::ops::copy::{modify, plain, with_width};
+use crate::ops::term::same_count;
 use crate::ops::{Dest, reduce};
 use crate::tensor::{Dims, View};
 use crate::{parallel, strided};
@@ -79,14 +79,14 @@ pub fn fill(x: &View, mask: &View, value: Scalar) -> Result<()> {
         let value: T = with_element!(x.dtype(), U => bytemuck::pod_read_unaligned(bytemuck::bytes_of(&value.to::<U>())));
         // By bits, since a choice compiles to a masked store, which is slow in AVX2.
         let set = move |x: T, flag: u8| x ^ (x ^ value) & T::from(flag).wrapping_neg();
-        strided::map(x, &[mask.into()], &strided::nimble!(1, u8, |out, [flags]| update(out, flags, set)).updating())
+        strided::map(x, &[mask.into()], &strided::inlined_kernel!(1, u8, |out, [flags]| update(out, flags, set)).updating())
     })
 }
 
 /// Fills the set positions from the start of `source`.
 pub fn assign(x: &View, mask: &View, source: &View) -> Result<()> {
     same_count(x, mask)?;
-    let mask = plain_apart(mask, x)?;
+    let mask = plain(mask)?;
     let wanted = count_set(mask.elements())?;
     ensure!(
         source.count() >= wanted,
@@ -94,8 +94,8 @@ pub fn assign(x: &View, mask: &View, source: &View) -> Result<()> {
         "the mask sets {wanted} elements, but the source has only {}",
         source.count()
     );
-    let source = plain_apart(source, x)?;
-    with_width!(x.dtype(), T => modify(x, |elements: &mut [T]| {
+    let source = plain(source)?;
+    with_width!(x.dtype(), T => modify(x, &[&mask, &source], |elements: &mut [T]| {
         let mut values = source.elements::<T>().iter();
         flags::visit(mask.elements(), |at| {
             if let Some(&value) = values.next() {
@@ -123,11 +123,11 @@ pub fn positions(mask: &View) -> Result<View> {
 /// Shows `visit` the flags of those elements of a `chunk` that are not zero, a run at a time, and where each run starts.
 fn nonzero_flags(x: &View, chunk: Range<usize>, visit: &mut dyn FnMut(&[u8], usize)) -> Result<()> {
     const RUN: usize = 2048;
-    let (mut room, mut first) = ([0; RUN], chunk.start);
+    let (mut buffer, mut first) = ([0; RUN], chunk.start);
     with_number!(x.dtype(), T => strided::Scan::new(&[x.into()]).visit(chunk, &mut |slices| {
         for run in cast_slice::<u8, T>(slices[0]).chunks(RUN) {
-            flags::mark(&mut room[..run.len()], run, run, |value, _| value != T::ZERO);
-            visit(&room[..run.len()], first);
+            flags::mark(&mut buffer[..run.len()], run, run, |value, _| value != T::ZERO);
+            visit(&buffer[..run.len()], first);
             first += run.len();
         }
     }))

@@ -1,11 +1,12 @@
 //! Reading and writing at positions that a tensor gives.
 
-use crate::cpu::{LINE, narrow_arch, prefetch};
+use crate::cpu::narrow_arch;
+use crate::cpu::tuning::OWNED_SLICE;
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::kernels::Number;
 use crate::kernels::lanes::update;
-use crate::ops::copy::{converted, copy, modify, plain, plain_apart, with_width};
+use crate::ops::copy::{converted, copy, modify, plain, with_width};
 use crate::ops::{Dest, Term};
 use crate::tensor::{Layout, View};
 use crate::{parallel, strided};
@@ -15,13 +16,6 @@ use std::slice;
 const ROW_COST: usize = 3;
 /// The work of moving one element to or from its own position.
 const ELEMENT_COST: usize = 6;
-/// A narrower slice is written in less time than it takes to find out whose it is.
-const WIDE: usize = 64;
-/// So many blocks of this size stay in the first-level cache, with what is picked from them.
-const BLOCKS_AT_ONCE: usize = 32;
-const SHORT_BLOCK_BYTES: usize = 384;
-/// More than this is beyond a core's own caches.
-const DISTANT_BYTES: usize = 4 << 20;
 
 /// An index tensor whose positions have been checked, so that a refused call changes nothing.
 pub struct Positions(View);
@@ -107,50 +101,12 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
             out.iter_mut().zip(positions).for_each(|(out, &at)| *out = rows[clamped(at, len)]);
         });
     }
-    /// A few positions, such as an order for the colours of pixels, stay in registers.
-    #[inline(never)]
-    fn few<T: Copy, const COUNT: usize>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
-        let places: [_; COUNT] = std::array::from_fn(|nth| clamped(positions[nth], len));
-        let (blocks, rest) = out.as_chunks_mut();
-        blocks.iter_mut().zip(source.chunks_exact(len)).for_each(|(out, block)| *out = places.map(|at| block[at]));
-        short::<T, 1>(rest, &source[blocks.len() * len..], len, positions);
-    }
-    /// More are taken four at a time, from as many blocks as stay in the cache.
-    #[inline(never)]
-    fn by_fours<T: Copy>(out: &mut [T], source: &[T], len: usize, positions: &[i64]) {
-        let count = positions.len();
-        let (whole, rest) = out.split_at_mut(out.len() / count * count);
-        for (out, source) in whole.chunks_mut(BLOCKS_AT_ONCE * count).zip(source.chunks(BLOCKS_AT_ONCE * len)) {
-            for left in strided::block_starts(count, 4) {
-                let places: [_; 4] = std::array::from_fn(|nth| clamped(positions[left + nth], len));
-                for (out, block) in out.chunks_exact_mut(count).zip(source.chunks_exact(len)) {
-                    out[left..][..4].copy_from_slice(&places.map(|at| block[at]));
-                }
-            }
-        }
-        short::<T, 1>(rest, &source[whole.len() / count * len..], len, positions);
-    }
     let sizes = [len * width, positions.len() * width];
-    // Four bytes cost more to put together than to store.
-    let suits_fours = size_of::<T>() > 1
-        && out.len() > 8 * positions.len()
-        && len.max(positions.len()) * size_of::<T>() <= SHORT_BLOCK_BYTES;
     match width {
-        1 if out.len() > 4 && positions.len() <= 4 => match positions.len() {
-            1 => few::<T, 1>(out, source, len, positions),
-            2 => few::<T, 2>(out, source, len, positions),
-            3 => few::<T, 3>(out, source, len, positions),
-            _ => few::<T, 4>(out, source, len, positions),
-        },
-        1 if suits_fours => by_fours(out, source, len, positions),
         1 => short::<T, 1>(out, source, len, positions),
         2 => short::<T, 2>(out, source, len, positions),
         3 => short::<T, 3>(out, source, len, positions),
         4 => short::<T, 4>(out, source, len, positions),
-        // Shorter rows are copied in so few instructions that the core runs ahead by itself.
-        33.. if len * width * size_of::<T>() > DISTANT_BYTES => {
-            each_block(out, source, sizes, |out, block| pick_far_rows(out, block, width, positions));
-        }
         _ => vectorised!(on narrow_arch(), each_block(
             out,
             source,
@@ -162,23 +118,6 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
                 }
             },
         )),
-    }
-}
-
-/// Asks for the start of each row early. The hardware cannot foresee them, and fetches even the output too late.
-fn pick_far_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
-    const AHEAD: usize = 8;
-    let (len, lines) = (source.len() / width, (width * size_of::<T>()).div_ceil(LINE).min(8));
-    let row = |at: i64| &source[clamped(at, len) * width..][..width];
-    for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
-        if let Some(&later) = positions.get(nth + AHEAD) {
-            let (from, to) = (row(later).as_ptr(), out.as_ptr().wrapping_add(AHEAD * width));
-            for line in 0..lines {
-                prefetch(from.wrapping_byte_add(line * LINE));
-                prefetch(to.wrapping_byte_add(line * LINE));
-            }
-        }
-        strided::copy_long(out, row(at));
     }
 }
 
@@ -227,11 +166,13 @@ fn write_slices<T: Element>(
     x: &View,
     dim: usize,
     positions: &Positions,
+    source: &[&View],
     write: impl Fn(&mut [T], usize) + Copy + Sync,
 ) -> Result<()> {
+    let inputs = [&[&positions.0], source].concat();
     let ((outer, len, inner), positions) = (x.around(dim), positions.values());
     let block_work = positions.len().saturating_mul(inner + ROW_COST);
-    let per_task = match outer == 1 && inner >= WIDE && parallel::is_parallel(block_work) {
+    let per_task = match outer == 1 && inner >= OWNED_SLICE && parallel::is_parallel(block_work) {
         true => len.div_ceil(parallel::cores_in_use()),
         false => parallel::items_per_task(outer, block_work) * len,
     };
@@ -257,7 +198,9 @@ fn write_slices<T: Element>(
         Ok(())
     };
     let work = outer.saturating_mul(block_work);
-    modify(x, |elements: &mut [T]| parallel::each(elements.chunks_mut(per_task * inner).enumerate(), work, write_own))
+    modify(x, &inputs, |elements: &mut [T]| {
+        parallel::each(elements.chunks_mut(per_task * inner).enumerate(), work, write_own)
+    })
 }
 
 fn check_source(x: &View, dim: usize, count: usize, source: &View) -> Result<()> {
@@ -272,25 +215,25 @@ pub fn assign(x: &View, dim: usize, positions: &Positions, source: &Term) -> Res
     with_element!(x.dtype(), T => match source {
         Term::Number(value) => {
             let value: T = value.to();
-            write_slices(x, dim, positions, move |slice, _| slice.fill(value))
+            write_slices(x, dim, positions, &[], move |slice, _| slice.fill(value))
         }
         Term::Tensor(source) => {
             check_source(x, dim, positions.count(), source)?;
-            let source = plain_apart(source, x)?;
-            let source = source.elements::<T>();
-            write_slices(x, dim, positions, move |slice, from| strided::copy_long(slice, &source[from..][..slice.len()]))
+            let source = &*plain(source)?;
+            let values = source.elements::<T>();
+            write_slices(x, dim, positions, &[source], move |slice, from| slice.copy_from_slice(&values[from..][..slice.len()]))
         }
     })
 }
 
 pub fn add(x: &View, dim: usize, positions: &Positions, source: &View) -> Result<()> {
     check_source(x, dim, positions.count(), source)?;
-    let source = plain_apart(source, x)?;
+    let source = &*plain(source)?;
     with_number!(x.dtype(), T => {
-        let source = source.elements::<T>();
-        write_slices(x, dim, positions, move |slice, from| match slice {
-            [only] => *only = T::plus(*only, source[from]),
-            _ => vectorised!(on narrow_arch(), update(slice, &source[from..], T::plus)),
+        let values = source.elements::<T>();
+        write_slices(x, dim, positions, &[source], move |slice, from| match slice {
+            [only] => *only = T::plus(*only, values[from]),
+            _ => vectorised!(on narrow_arch(), update(slice, &values[from..], T::plus)),
         })
     })
 }
@@ -357,9 +300,11 @@ fn scatter_blocks<T: Element, I: Iterator<Item = T>>(
     x: &View,
     dim: usize,
     positions: &Positions,
+    source: &[&View],
     values: impl Fn(usize) -> I + Sync,
 ) -> Result<()> {
     let (outer, len, inner) = x.around(dim);
+    let inputs = [&[&positions.0], source].concat();
     let (written, positions) = (positions.0.sizes()[dim] * inner, positions.values());
     let per_task = parallel::items_per_task(outer, written * ELEMENT_COST);
     let write_blocks = |(task, blocks): (usize, &mut [T])| {
@@ -370,7 +315,7 @@ fn scatter_blocks<T: Element, I: Iterator<Item = T>>(
         Ok(())
     };
     let work = positions.len() * ELEMENT_COST;
-    modify(x, |elements: &mut [T]| {
+    modify(x, &inputs, |elements: &mut [T]| {
         parallel::each(elements.chunks_mut(per_task * len * inner).enumerate(), work, write_blocks)
     })
 }
@@ -379,7 +324,7 @@ fn scatter_blocks<T: Element, I: Iterator<Item = T>>(
 pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Result<()> {
     let source = match source {
         Term::Number(value) => {
-            return with_element!(x.dtype(), T => scatter_blocks(x, dim, positions, |_| std::iter::repeat(value.to::<T>())));
+            return with_element!(x.dtype(), T => scatter_blocks(x, dim, positions, &[], |_| std::iter::repeat(value.to::<T>())));
         }
         Term::Tensor(source) => source,
     };
@@ -388,9 +333,9 @@ pub fn scatter(x: &View, dim: usize, positions: &Positions, source: &Term) -> Re
         source.ndim() == x.ndim() && source.sizes()[dim] >= picked && *source.sizes_with(dim, picked) == *index.sizes();
     ensure!(fits, Value, "a source of size {} does not go with an index of size {}", source.shape(), index.shape());
     let used = source.with(source.slice(dim, 0, picked, 1));
-    let used = plain_apart(&used, x)?;
+    let used = plain(&used)?;
     with_width!(x.dtype(), T => {
         let values = used.elements::<T>();
-        scatter_blocks(x, dim, positions, |first| values[first..].iter().copied())
+        scatter_blocks(x, dim, positions, &[&used], |first| values[first..].iter().copied())
     })
 }

@@ -1,10 +1,12 @@
 //! Cholesky's factorisation, a panel of columns at a time. As in LU, one thread factors the next panel while the others
 //! are still applying the last one.
 
-use super::{Matrix, entries_mut, from_row, panel_width};
+use super::matrix::{Matrix, entries_mut, from_row};
+use crate::cpu::tuning::panel_width;
+use crate::cpu::tuning::{UNBLOCKED_COLUMNS, UNBLOCKED_ROWS};
 use crate::element::Element;
 use crate::error::Result;
-use crate::gemm::{self, Reused};
+use crate::gemm;
 use crate::kernels::Real;
 use crate::kernels::lanes::update;
 use crate::kernels::reduce::fold::{find, fold2};
@@ -13,10 +15,6 @@ use crate::parallel;
 use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use num_traits::Float;
-
-/// Up to this many columns, or rows, plain loops cost less than products.
-const FEW_COLUMNS: usize = 8;
-const FEW_ROWS: usize = 24;
 
 /// The first column whose pivot is not positive, if any.
 #[inline(always)]
@@ -40,11 +38,11 @@ fn factor_by_columns<T: Real>(mut panel: MatMut<'_, T>) -> Option<usize> {
 
 /// `panel` starts on the diagonal, at column `first`.
 fn factor_panel<T: Real>(panel: MatMut<'_, T>, first: usize) -> Result<()> {
-    if panel.ncols() <= FEW_COLUMNS || panel.nrows() <= FEW_ROWS {
+    if panel.ncols() <= UNBLOCKED_COLUMNS || panel.nrows() <= UNBLOCKED_ROWS {
         let Some(order) = vectorised!(factor_by_columns(panel)).map(|nth| first + nth + 1) else { return Ok(()) };
         fail!(LinAlg, "the matrix is not positive definite: its leading minor of order {order} is not positive");
     }
-    let half = (panel.ncols() / 2).next_multiple_of(FEW_COLUMNS);
+    let half = (panel.ncols() / 2).next_multiple_of(UNBLOCKED_COLUMNS);
     let (mut left, right) = panel.split_at_col_mut(half);
     let mut right = right.get_mut(half.., ..);
     factor_panel(left.rb_mut(), first)?;
@@ -65,11 +63,10 @@ fn subtract_panel<T: Real>(
     let (left, right) = a.elements.split_at_mut(next * size);
     let panel = from_row(&mut left[(next - width) * size..], size, next);
     let (panel, work) = (panel.rb(), gemm::work::<T>(size - next, width, size - next) / 2);
-    let reused = Reused::new(panel)?;
     parallel::each(right.chunks_mut(width * size).enumerate(), work, |(nth, columns)| {
         let mut columns = from_row(columns, size, next + nth * width);
         let beside = panel.subrows(nth * width, columns.ncols()).transpose();
-        reused.subtract_from(columns.rb_mut(), beside)?;
+        gemm::serial(columns.rb_mut(), true, panel.get(nth * width.., ..), beside, T::ONE.negated())?;
         if nth == 0 { then(columns) } else { Ok(()) }
     })
 }

@@ -1,20 +1,18 @@
 //! LU with row pivoting, a panel of columns at a time. One thread factors the next panel while the others are still
 //! applying the last one, which keeps cores busy where a plain recursion leaves them waiting.
 
+use super::matrix::{Matrix, check_finite, entries_mut, from_row};
 use super::triangular::Triangle;
-use super::{Matrix, check_finite, entries_mut, from_row, panel_width};
+use crate::cpu::tuning::panel_width;
+use crate::cpu::tuning::{UNBLOCKED_COLUMNS, UNBLOCKED_ROWS};
 use crate::error::Result;
-use crate::gemm::{self, Reused};
+use crate::gemm;
 use crate::kernels::Real;
 use crate::kernels::lanes::update;
 use crate::kernels::reduce::fold::{find, fold2};
 use crate::{parallel, strided};
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
-
-/// Up to this many columns, or rows, plain loops cost less than products.
-const FEW_COLUMNS: usize = 8;
-const FEW_ROWS: usize = 16;
 
 /// Swaps each row, in turn, with the one that is its pivot's distance below it.
 #[inline(always)]
@@ -61,11 +59,11 @@ fn solve_beside<'a, T: Real>(
 
 /// `panel` starts on the diagonal. Writes a pivot for each column.
 fn factor_panel<T: Real>(panel: MatMut<'_, T>, pivots: &mut [usize]) -> Result<()> {
-    if panel.ncols() <= FEW_COLUMNS || panel.nrows() <= FEW_ROWS {
+    if panel.ncols() <= UNBLOCKED_COLUMNS || panel.nrows() <= UNBLOCKED_ROWS {
         vectorised!(factor_by_columns(panel, pivots));
         return Ok(());
     }
-    let half = (panel.ncols() / 2).next_multiple_of(FEW_COLUMNS);
+    let half = (panel.ncols() / 2).next_multiple_of(UNBLOCKED_COLUMNS);
     let ((mut left, right), (earlier, later)) = (panel.split_at_col_mut(half), pivots.split_at_mut(half));
     factor_panel(left.rb_mut(), earlier)?;
     let (triangle, multipliers) = left.split_at_row_mut(half);
@@ -102,12 +100,12 @@ pub(super) fn eliminate<T: Real>(a: MatRef<'_, T>, b: &mut Matrix<T>) -> Result<
         let (current, later) = pivots[top..].split_at_mut(width);
         let (triangle, multipliers) = from_row(panel, size, top).into_const().split_at_row(width);
         let work = gemm::work::<T>(size - top, width, later.len() + b.columns);
-        let (multipliers, mut next) = (Reused::new(multipliers)?, later.chunks_mut(width).next());
+        let mut next = later.chunks_mut(width).next();
         let bands = right.chunks_mut(width * size).chain(b.elements.chunks_mut(width * size));
         let tasks: Vec<_> = bands.map(|columns| (columns, next.take())).collect();
         parallel::each(tasks.into_iter(), work, |(columns, pivots)| {
             let (upper, mut rest) = solve_beside(triangle, current, from_row(columns, size, top))?;
-            multipliers.subtract_from(rest.rb_mut(), upper.rb())?;
+            gemm::serial(rest.rb_mut(), true, multipliers, upper.rb(), T::ONE.negated())?;
             pivots.map_or(Ok(()), |pivots| factor_panel(rest, pivots))
         })?;
     }

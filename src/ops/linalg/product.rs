@@ -1,13 +1,11 @@
 //! Matrix products in all of Torch7's forms.
 
-use crate::cpu::narrow_arch;
 use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::lanes::combine;
-use crate::kernels::pointwise::repeated::LONG_RUN;
 use crate::kernels::reduce::fold::sum_by;
-use crate::ops::copy::{aligned, converted, copy, dense, modify};
+use crate::ops::copy::{aligned, copy, dense, modify};
 use crate::ops::pointwise::arithmetic::{Binary, binary};
 use crate::ops::{Dest, Term};
 use crate::tensor::{Dims, View};
@@ -57,54 +55,28 @@ fn multiply<T: Number>(out: &mut [T], accumulate: bool, x: &View, y: &View, alph
     let (first, columns) = (gemm::matrix::<T>(x, 0), gemm::matrix::<T>(y, 0).ncols());
     let (batches, size) = (if x.ndim() == 3 { x.sizes()[0] } else { 1 }, first.nrows() * columns);
     let (summed, each_work) = (out.len() == size, gemm::work::<T>(first.nrows(), first.ncols(), columns));
-    let one = |out: &mut [T], [x, y]: [&View; 2], nth: usize, accumulate: bool, shared: bool| {
+    let one = |out: &mut [T], nth: usize, accumulate: bool, shared: bool| {
         let (out, x, y) =
             (MatMut::from_row_major_slice_mut(out, first.nrows(), columns), gemm::matrix(x, nth), gemm::matrix(y, nth));
         if shared { gemm::parallel(out, accumulate, x, y, alpha) } else { gemm::serial(out, accumulate, x, y, alpha) }
     };
     if summed {
-        return (0..batches).try_for_each(|nth| one(out, [x, y], nth, accumulate || nth > 0, true));
+        return (0..batches).try_for_each(|nth| one(out, nth, accumulate || nth > 0, true));
     }
-    let several = |out: &mut [T], [x, y]: [&View; 2], from: usize| {
-        if gemm::stacked(out, accumulate, x, y, from, alpha) {
-            return Ok(());
-        }
-        out.chunks_exact_mut(size).zip(from..).try_for_each(|(out, nth)| one(out, [x, y], nth, accumulate, false))
-    };
     // Large products that would leave cores idle are each shared out instead.
     let apart = batches - if parallel::is_parallel(each_work / 2) { batches % parallel::cores_in_use() } else { 0 };
     let (out, shared) = out.split_at_mut(apart * size);
     let per_task = parallel::items_per_task(apart, each_work + 256);
-    let turned_at_once = gemm::turned_at_once::<T>(first.nrows(), y);
     parallel::each(
         out.chunks_mut(per_task * size).enumerate(),
         apart.saturating_mul(each_work + 256),
         |(task, out)| {
-            let Some(step) = turned_at_once else { return several(out, [x, y], task * per_task) };
-            out.chunks_mut(step * size).zip((task * per_task..).step_by(step)).try_for_each(|(out, from)| {
-                let [x, y] = [x, y].map(|factor| factor.with(factor.slice(0, from, out.len() / size, 1)));
-                several(out, [&x, &converted(&y, T::DTYPE)?], 0)
-            })
+            out.chunks_exact_mut(size)
+                .zip(task * per_task..)
+                .try_for_each(|(out, nth)| one(out, nth, accumulate, false))
         },
     )?;
-    shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, [x, y], nth, accumulate, true))
-}
-
-/// An outer product is bound by memory, so copying its `base` first would double its time.
-fn add_outer<T: Number>(out: &mut [T], (beta, base): (T, &[T]), alpha: T, x: &[T], y: &[T]) -> Result<()> {
-    let (cost, len) = (y.len() * size_of::<T>().div_ceil(4), y.len());
-    let rows = parallel::items_per_task(x.len(), cost);
-    parallel::each(
-        out.chunks_mut(rows * len).zip(base.chunks(rows * len)).zip(x.chunks(rows)),
-        x.len() * cost,
-        |((out, base), x)| {
-            vectorised!(on narrow_arch(), for ((out, base), &x) in out.chunks_mut(len).zip(base.chunks(len)).zip(x) {
-                let scale = alpha.times(x);
-                combine(out, base, y, |base, y| base.times(beta).plus(scale.times(y)));
-            });
-            Ok(())
-        },
-    )
+    shared.chunks_exact_mut(size).zip(apart..).try_for_each(|(out, nth)| one(out, nth, accumulate, true))
 }
 
 /// `beta * base + alpha * x * y`. As in BLAS, a `beta` of 0 ignores the values of `base`.
@@ -122,12 +94,6 @@ pub fn product(dest: Dest, form: Form, addend: Option<Addend<'_>>, alpha: Scalar
     let addend = addend.filter(|addend| addend.beta.to::<f64>() != 0.0);
     with_number!(x.dtype(), T => {
         let out = dest.apart(T::DTYPE, &sizes, &[x, y])?;
-        if let (Form::Outer, Some(Addend { beta, base })) = (form, &addend)
-            && sizes[1] >= LONG_RUN && base.is_plain() && !base.overlaps(&out)
-        {
-            let (x, y) = (dense::<T>(x)?, dense::<T>(y)?);
-            return out.overwrite(|out| add_outer(out, (beta.to(), base.elements()), alpha.to(), &x, &y)).map(|()| out);
-        }
         let (x, y) = (factor(x, 1)?, factor(y, usize::from(form != Form::Outer))?);
         match &addend {
             Some(Addend { beta, base }) if beta.to::<f64>() == 1.0 => copy(&out, base)?,
@@ -136,7 +102,7 @@ pub fn product(dest: Dest, form: Form, addend: Option<Addend<'_>>, alpha: Scalar
             }
             None => {}
         }
-        modify(&out, |out: &mut [T]| multiply(out, addend.is_some(), &x, &y, alpha.to()))?;
+        modify(&out, &[&x, &y], |out: &mut [T]| multiply(out, addend.is_some(), &x, &y, alpha.to()))?;
         Ok(out)
     })
 }

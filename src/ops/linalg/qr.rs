@@ -1,8 +1,9 @@
 //! Householder QR in LAPACK's packed form, whose signs and `tau` faer's own QR does not give.
 //! Reflectors are applied in blocks, so nearly all the work is in matrix products.
 
+use super::matrix::{Matrix, entries_mut, unit_of};
 use super::triangular::Triangle;
-use super::{Matrix, entries_mut, unit_of};
+use crate::cpu::tuning::{QR_BLOCK, UNBLOCKED_COLUMNS};
 use crate::element::Element;
 use crate::error::Result;
 use crate::gemm;
@@ -14,9 +15,6 @@ use crate::ops::copy::dense;
 use crate::tensor::View;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
-
-const BLOCK: usize = 48;
-const UNBLOCKED: usize = 8;
 
 /// Whether a matrix is so small that blocks would cost more to set up than they save.
 fn is_small<T>(a: MatRef<'_, T>) -> bool {
@@ -117,8 +115,8 @@ fn apply_block<T: Real>(packed: MatRef<'_, T>, taus: &[T], target: MatMut<'_, T>
 }
 
 fn factor<T: Real>(mut a: MatMut<'_, T>, mut taus: &mut [T]) -> Result<()> {
-    while a.ncols() > UNBLOCKED && !is_small(a.rb()) && !taus.is_empty() {
-        let width = (a.ncols() / 2).next_multiple_of(UNBLOCKED).min(BLOCK).min(taus.len());
+    while a.ncols() > UNBLOCKED_COLUMNS && !is_small(a.rb()) && !taus.is_empty() {
+        let width = (a.ncols() / 2).next_multiple_of(UNBLOCKED_COLUMNS).min(QR_BLOCK).min(taus.len());
         let (mut panel, mut rest) = a.split_at_col_mut(width);
         let panel_taus = taus.split_off_mut(..width).expect("clamped");
         factor(panel.rb_mut(), panel_taus)?;
@@ -166,9 +164,9 @@ impl<T: Real> Factors<T> {
             });
             return Ok(());
         }
-        let blocks = self.taus.len().div_ceil(BLOCK);
-        for first in (0..blocks).map(|nth| BLOCK * if transposed { nth } else { blocks - 1 - nth }) {
-            let taus = &self.taus[first..self.taus.len().min(first + BLOCK)];
+        let blocks = self.taus.len().div_ceil(QR_BLOCK);
+        for first in (0..blocks).map(|nth| QR_BLOCK * if transposed { nth } else { blocks - 1 - nth }) {
+            let taus = &self.taus[first..self.taus.len().min(first + QR_BLOCK)];
             let reflectors = self.packed.get().get(first.., first..first + taus.len());
             apply_block(
                 reflectors,

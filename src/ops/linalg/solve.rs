@@ -1,7 +1,9 @@
 //! Linear systems: LU, triangular and Cholesky.
 
+use super::matrix::{Matrix, check_square, from_row};
 use super::triangular::Triangle;
-use super::{Matrix, check_square, cholesky, from_row, lu, panel_width};
+use super::{cholesky, lu};
+use crate::cpu::tuning::panel_width;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::ops::copy::aligned;

@@ -1,5 +1,6 @@
 //! Triangular systems, halved until nearly all the work is in matrix products.
 
+use crate::cpu::tuning::{OWN_RIGHT_SIDES, SUBSTITUTED_ORDER};
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::update;
@@ -7,12 +8,8 @@ use crate::{gemm, parallel, strided};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-/// Up to this order, a system is solved by substitution.
-const SMALL: usize = 32;
 /// Right-hand sides that are substituted at once, one in each lane.
-const ABREAST: usize = 16;
-/// A thread that has this many right-hand sides takes them all the way, and so waits for no other.
-const OWN_COLUMNS: usize = 48;
+const SIDES: usize = 16;
 
 /// One triangle of a square matrix. The other is never read, nor is a diagonal that is taken as ones.
 #[derive(Clone, Copy)]
@@ -43,7 +40,7 @@ impl<'a, T: Real> Triangle<'a, T> {
     pub fn solve(self, x: MatMut<'_, T>) -> Result<()> {
         let (order, columns, cores) = (x.nrows(), x.ncols(), parallel::cores_in_use());
         let work = gemm::work::<T>(order, order / 2, columns);
-        if columns < OWN_COLUMNS * cores {
+        if columns < OWN_RIGHT_SIDES * cores {
             return parallel::run(work, || self.by_halves(x, gemm::parallel));
         }
         let mut rest = Some(x);
@@ -63,11 +60,11 @@ impl<'a, T: Real> Triangle<'a, T> {
     }
 
     fn by_halves(self, x: MatMut<'_, T>, multiply: Multiply<T>) -> Result<()> {
-        if x.nrows() <= SMALL {
+        if x.nrows() <= SUBSTITUTED_ORDER {
             self.substitute(x);
             return Ok(());
         }
-        let half = (x.nrows() / 2).next_multiple_of(SMALL);
+        let half = (x.nrows() / 2).next_multiple_of(SUBSTITUTED_ORDER);
         let ((first, above, below, last), (top, bottom)) = (self.square.split_at(half, half), x.split_at_row_mut(half));
         let ((sooner, mut known), beside, (later, mut rest)) = match self.is_upper {
             true => ((last, bottom), above, (first, top)),
@@ -80,15 +77,15 @@ impl<'a, T: Real> Triangle<'a, T> {
 
     /// The rows or the columns of `x` must be adjacent.
     fn substitute(self, mut x: MatMut<'_, T>) {
-        let (order, mut tile) = (x.nrows(), [[T::ZERO; ABREAST]; SMALL]);
+        let (order, mut tile) = (x.nrows(), [[T::ZERO; SIDES]; SUBSTITUTED_ORDER]);
         let rows = &mut tile[..order];
-        for left in (0..x.ncols()).step_by(ABREAST) {
-            let width = ABREAST.min(x.ncols() - left);
+        for left in (0..x.ncols()).step_by(SIDES) {
+            let width = SIDES.min(x.ncols() - left);
             let sides = x.rb_mut().subcols_mut(left, width);
-            let copy = MatMut::from_row_major_slice_mut(rows.as_flattened_mut(), order, ABREAST);
+            let copy = MatMut::from_row_major_slice_mut(rows.as_flattened_mut(), order, SIDES);
             strided::copy_matrix(copy.subcols_mut(0, width), sides.rb());
             vectorised!(FUSED => self.eliminate::<FUSED>(rows));
-            let solved = MatRef::from_row_major_slice(rows.as_flattened(), order, ABREAST).subcols(0, width);
+            let solved = MatRef::from_row_major_slice(rows.as_flattened(), order, SIDES).subcols(0, width);
             match sides.col_stride() {
                 1 => strided::copy_matrix(sides, solved),
                 _ => strided::copy_matrix(sides.transpose_mut(), solved.transpose()),
@@ -97,7 +94,7 @@ impl<'a, T: Real> Triangle<'a, T> {
     }
 
     #[inline(always)]
-    fn eliminate<const FUSED: bool>(self, rows: &mut [[T; ABREAST]]) {
+    fn eliminate<const FUSED: bool>(self, rows: &mut [[T; SIDES]]) {
         let order = rows.len();
         let place = |nth| if self.is_upper { order - 1 - nth } else { nth };
         for nth in 0..order {

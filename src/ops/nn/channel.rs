@@ -6,9 +6,9 @@ use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::transform;
 use crate::kernels::reduce::fold::sum_by;
+use crate::kernels::reduce::reducer::adder;
 use crate::kernels::reduce::reducer::{Moments, Reducer};
 use crate::kernels::reduce::rows::Rows;
-use crate::kernels::reduce::sum::SUM;
 use crate::memory::{Array, Slice};
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
@@ -99,7 +99,7 @@ pub fn moments(x: &View) -> Result<[View; 2]> {
 }
 
 pub fn sum(x: &View) -> Result<View> {
-    with_real!(x.dtype(), T => vector::<T, _>(&reduce_by::<T, _>(x, SUM)?, |sum| sum))
+    with_real!(x.dtype(), T => vector::<T, _>(&reduce_by::<T, _>(x, adder::<T>())?, |sum| sum))
 }
 
 /// The sum of `gradient * (x - mean)`.

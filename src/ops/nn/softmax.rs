@@ -1,4 +1,5 @@
 //! The softmaxes and their gradients, along one dimension.
+#![allow(unsafe_code)]
 
 use super::check_sizes;
 use crate::cpu::arch;
@@ -87,7 +88,7 @@ fn by_tile<T: Element, const N: usize>(
                 let copies = std::array::from_fn(|nth| {
                     let copy = rooms.next().expect("there is room");
                     if is_turned {
-                        Rows::packed(&elements[nth][corner..][..len * width], len).turn_into(copy);
+                        Rows::packed(&elements[nth][corner..][..len * width], len).transpose_into(copy);
                     } else {
                         let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
                         rows.for_each(|(to, from)| to.copy_from_slice(&from[..width]));
@@ -95,12 +96,10 @@ fn by_tile<T: Element, const N: usize>(
                     copy
                 });
                 tile(results, copies, width);
-                if is_turned {
-                    Rows::packed(results, width).turn_into(&mut room[..len * width]);
-                    out.write(corner, &room[..len * width]);
-                } else {
-                    results.chunks(width).enumerate().for_each(|(row, part)| out.write(corner + row * inner, part));
-                }
+                let rows = Rows::packed(results, width);
+                let (rows, stride) = if is_turned { (rows.transpose_into(room), len) } else { (rows, inner) };
+                // SAFETY: each element is in one tile, and each tile in one task.
+                (0..rows.count).for_each(|row| unsafe { out.write(corner + row * stride, rows.get(row)) });
             }
             Ok(())
         })

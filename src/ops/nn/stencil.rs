@@ -133,9 +133,9 @@ impl Pass<'_> {
         let (mut turned, mut results) = (Array::<T>::unfilled(count * from)?, Array::<T>::unfilled(count * to)?);
         for (out, blocks) in out.chunks_mut(count * to).zip(blocks.chunks(count * from)) {
             let (turned, results) = (&mut turned[..blocks.len()], &mut results[..out.len()]);
-            Rows::packed(blocks, from).turn_into(turned);
+            Rows::packed(blocks, from).transpose_into(turned);
             self.blocks(results, turned, blocks.len() / from);
-            Rows::packed(results, blocks.len() / from).turn_into(out);
+            Rows::packed(results, blocks.len() / from).transpose_into(out);
         }
         Ok(())
     }

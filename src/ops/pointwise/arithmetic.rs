@@ -1,37 +1,17 @@
 //! Element-wise arithmetic on two or three operands.
 
+pub use super::binary::Binary;
 use super::division;
-use super::elementwise::{each1, each2, each3, first_repeats_more, leading, same_count, slices2};
+use super::elementwise::{each1, each2, each3, slices2};
 use super::power::power;
 use crate::element::{Element, Scalar};
 use crate::error::{Error, Result};
 use crate::kernels::Number;
 use crate::kernels::pointwise::elementary;
+use crate::ops::term::{leading, same_count};
 use crate::ops::{Dest, Term, reduce};
 use crate::strided::Operand;
 use crate::tensor::View;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Binary {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    FloorDivide,
-    Fmod,
-    Remainder,
-    /// Python's `%`.
-    Modulo,
-    Power,
-    ShiftLeft,
-    ShiftRight,
-    And,
-    Or,
-    Xor,
-    Max,
-    Min,
-    Atan2,
-}
 
 fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
     let has_zero = x.dtype().is_integer()
@@ -45,11 +25,10 @@ fn check_divisor(divisor: &Term, x: &View) -> Result<()> {
 fn run(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     let dtype = out.dtype();
     match op {
-        Binary::Add | Binary::Multiply if first_repeats_more(out, &inputs) => run(op, out, [inputs[1], inputs[0]]),
-        Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
-        Binary::Subtract if first_repeats_more(out, &inputs) => {
-            with_number!(dtype, T => each2(out, [inputs[1], inputs[0]], 1, |y, x: T| x.minus(y)))
+        Binary::Add | Binary::Multiply if matches!(inputs, [Operand::Constant(..), Operand::View(_)]) => {
+            run(op, out, [inputs[1], inputs[0]])
         }
+        Binary::Add => with_number!(dtype, T => each2(out, inputs, 1, T::plus)),
         Binary::Subtract => with_number!(dtype, T => each2(out, inputs, 1, T::minus)),
         Binary::Multiply => with_number!(dtype, T => each2(out, inputs, 1, T::times)),
         Binary::Divide | Binary::FloorDivide | Binary::Fmod | Binary::Remainder | Binary::Modulo => {

@@ -1,10 +1,11 @@
 //! Element-wise comparisons, which give masks.
 
-use super::elementwise::{leading, slices_by_value, slices1, slices2};
+use super::elementwise::{slices1, slices2};
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::pointwise::flags::mark;
+use crate::ops::term::leading;
 use crate::ops::{Dest, Term, copy};
 use crate::tensor::View;
 
@@ -58,11 +59,6 @@ pub fn compare(dest: Dest, op: Comparison, x: &Term, y: &Term) -> Result<View> {
             let y: T = y.to();
             slices1(&out, x, cost, |out, x| with_constant(op, out, x, y))
         })?;
-        return Ok(out);
-    }
-    if let (Term::Tensor(x), Term::Tensor(y)) = (x, y)
-        && with_number!(dtype, T => slices_by_value(&out, [x, y], cost, |out, x, y: T| with_constant(op, out, x, y)))?
-    {
         return Ok(out);
     }
     let (x, y) = (x.operand(dtype), y.operand(dtype));

@@ -1,7 +1,7 @@
 //! Division, with each way to round its quotient and to take its remainder.
 
-use super::arithmetic::Binary;
-use super::elementwise::{each1, each2, first_repeats_more, slices2};
+use super::binary::Binary;
+use super::elementwise::{each1, each2, slices2};
 use crate::element::DType;
 use crate::error::Result;
 use crate::kernels::pointwise::division::{
@@ -62,9 +62,6 @@ fn divide_integers<T: Number + BitXor<Output = T>>(op: Binary, out: &View, input
 
 fn divide_reals<T: Real>(op: Binary, out: &View, inputs: [Operand<'_>; 2]) -> Result<()> {
     match op {
-        Binary::Divide if first_repeats_more(out, &inputs) => {
-            each2(out, [inputs[1], inputs[0]], cost(T::DTYPE), |y, x: T| x.over(y))
-        }
         Binary::Divide => each2(out, inputs, cost(T::DTYPE), T::over),
         Binary::Remainder => each2(out, inputs, 8, real_remainder::<T>),
         _ => slices2(out, inputs, 6, |out, xs: &[T], ys| match op {

@@ -2,7 +2,7 @@
 
 use super::elementwise::{each1, slices1};
 use crate::error::Result;
-use crate::kernels::pointwise::{elementary, root};
+use crate::kernels::pointwise::elementary;
 use crate::kernels::{Number, Real};
 use crate::ops::Dest;
 use crate::tensor::View;
@@ -70,7 +70,7 @@ pub fn unary(dest: Dest, op: Unary, x: &View) -> Result<View> {
         Unary::Acos => vector!(acos),
         Unary::Sinh => vector!(sinh),
         Unary::Cosh => vector!(cosh),
-        Unary::Sqrt => with_real!(x.dtype(), T => slices1(&out, x, 2, root::sqrt::<T>)),
+        Unary::Sqrt => with_real!(x.dtype(), T => each1(&out, x, 2, T::sqrt)),
         Unary::Rsqrt => real!(|x| x.sqrt().recip()),
         Unary::Cinv => real!(|x| x.recip()),
         Unary::Round => real!(|x| x.round()),

@@ -1,6 +1,7 @@
 //! Element-wise functions and operators.
 
 pub mod arithmetic;
+mod binary;
 pub mod compare;
 mod division;
 pub mod elementwise;

@@ -1,16 +1,16 @@
 //! Norms and distances, which accumulate in double.
 
-use super::{along, whole, zipped};
+use super::driver::{along, whole, zipped};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::reduce::fold::fold2;
 use crate::kernels::reduce::powers::Powers;
 use crate::kernels::reduce::reducer::{Fold, Reducer};
-use crate::kernels::reduce::sum::SUM_OF_SQUARES;
 use crate::kernels::{Number, Real};
 use crate::ops::copy::reshaped;
 use crate::ops::pointwise::arithmetic::{Binary, binary};
-use crate::ops::pointwise::elementwise::{each1, same_count};
+use crate::ops::pointwise::elementwise::each1;
+use crate::ops::term::same_count;
 use crate::ops::{Dest, Term};
 use crate::tensor::{Dims, Layout, View};
 use bytemuck::cast_slice;
@@ -45,7 +45,7 @@ fn norm_fold<T: Real>(
 
 pub fn norm(x: &View, p: f64) -> Result<f64> {
     let norm = with_real!(x.dtype(), T => with_fold!(p, |term, merge| whole(x, &norm_fold::<T>(term, merge))?, match p {
-        2.0 => whole::<T, _>(x, &SUM_OF_SQUARES)?.map(f64::sqrt),
+        2.0 => whole(x, &norm_fold::<T>(|x| x * x, f64::plus))?.map(f64::sqrt),
         _ => whole::<T, _>(x, &Powers(p))?.map(|total| total.powf(1.0 / p)),
     }));
     Ok(norm.unwrap_or(0.0))
@@ -53,7 +53,7 @@ pub fn norm(x: &View, p: f64) -> Result<f64> {
 
 pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
     with_real!(x.dtype(), T => with_fold!(p, |term, merge| along(dest, x, dim, &norm_fold(term, merge), f64::cast::<T>), match p {
-        2.0 => along::<T, _>(dest, x, dim, &SUM_OF_SQUARES, |total| total.sqrt().cast()),
+        2.0 => along::<T, _>(dest, x, dim, &norm_fold(|x| x * x, f64::plus), |total| total.sqrt().cast()),
         _ => along::<T, _>(dest, x, dim, &Powers(p), move |total| total.powf(1.0 / p).cast()),
     }))
 }

@@ -1,15 +1,14 @@
 //! Running sums and products, taken in order. Floats accumulate in double. Integers wrap, so they need no wider type.
 
-use crate::cpu::narrow_arch;
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Number;
 use crate::kernels::lanes::{transform, update};
-use crate::memory::Scatter;
 use crate::ops::Dest;
 use crate::ops::copy::dense;
 use crate::parallel;
 use crate::tensor::View;
+use faer::MatMut;
 
 const NARROW: usize = 8;
 
@@ -35,25 +34,6 @@ fn along_rows<T: Number, A: Number>(out: &mut [T], elements: &[T], len: usize, s
     for (out, row) in others.chunks_exact_mut(len).zip(elements[2 * half..].chunks_exact(len)) {
         let mut total = start;
         out.iter_mut().zip(row).for_each(|pair| advance(&mut total, pair));
-    }
-}
-
-/// Down the `N` columns of each block of `len` rows.
-#[inline(always)]
-fn down_points<T: Number, A: Number, const N: usize>(
-    out: &mut [T],
-    elements: &[T],
-    len: usize,
-    start: A,
-    step: impl Fn(A, T) -> A,
-) {
-    let (out, points) = (out.as_chunks_mut::<N>().0, elements.as_chunks::<N>().0);
-    for (out, points) in out.chunks_exact_mut(len).zip(points.chunks_exact(len)) {
-        let mut totals = [start; N];
-        for (out, &point) in out.iter_mut().zip(points) {
-            update(&mut totals, &point, &step);
-            transform(out, &totals, Element::cast);
-        }
     }
 }
 
@@ -110,22 +90,25 @@ fn running<T: Number, A: Number>(
                     (3, 1) => along_rows(out, elements, 3, start, step),
                     (4, 1) => along_rows(out, elements, 4, start, step),
                     (_, 1) => vectorised!(along_rows(out, elements, len, start, step)),
-                    (_, 2) => vectorised!(on narrow_arch(), down_points::<T, A, 2>(out, elements, len, start, step)),
-                    (_, 3) => vectorised!(on narrow_arch(), down_points::<T, A, 3>(out, elements, len, start, step)),
-                    (_, 4) => vectorised!(on narrow_arch(), down_points::<T, A, 4>(out, elements, len, start, step)),
                     _ => vectorised!(down_columns(out, elements, (len, inner), start, step)),
                 }
                 Ok(())
             });
         }
-        let (out, strips) = (Scatter::new(out), inner.div_ceil(STRIP));
-        parallel::each(0..outer * strips, work, |task| {
-            let (block, left) = (task / strips, task % strips * STRIP);
-            let width = STRIP.min(inner - left);
-            let mut totals = vec![start; width];
-            vectorised!(for at in (0..len).map(|row| (block * len + row) * inner + left) {
-                update(&mut totals, &elements[at..at + width], step);
-                out.write_converted(at, &totals, Element::cast);
+        let mut strips = Vec::new();
+        for (block, out) in out.chunks_mut(len * inner).enumerate() {
+            let mut rest = MatMut::from_row_major_slice_mut(out, len, inner);
+            for left in (0..inner).step_by(STRIP) {
+                let strip;
+                (strip, rest) = rest.split_at_col_mut(STRIP.min(inner - left));
+                strips.push((strip, &elements[block * len * inner + left..]));
+            }
+        }
+        parallel::each(strips.into_iter(), work, |(out, elements)| {
+            let mut totals = vec![start; out.ncols()];
+            vectorised!(for (out, row) in out.row_iter_mut().zip(elements.chunks(inner)) {
+                update(&mut totals, row, step);
+                transform(out.try_as_row_major_mut().expect("adjacent").as_slice_mut(), &totals, Element::cast);
             });
             Ok(())
         })

@@ -1,16 +1,14 @@
 //! Sums, extremes, moments and histograms. Floats accumulate in double, integers in 64 bits.
 
-use super::{along, extremes, whole};
-use crate::cpu::{at_256_bits, for_reading};
+use super::driver::{along, any, any_part, extremes, whole, zipped};
+use crate::cpu::arch_for;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::kernels::Number;
-use crate::kernels::reduce::fold::{fold2, fold2_in_streams, sum_by};
-use crate::kernels::reduce::reducer::{Fold, Moments, Reducer};
-use crate::kernels::reduce::sum::SUM;
+use crate::kernels::reduce::fold::{fold2, sum_by};
+use crate::kernels::reduce::reducer::{Fold, Moments, Reducer, adder};
 use crate::ops::Dest;
-use crate::ops::pointwise::elementwise::same_count;
-use crate::ops::reduce::{self};
+use crate::ops::term::same_count;
 use crate::tensor::View;
 use crate::{parallel, strided};
 use bytemuck::cast_slice;
@@ -31,13 +29,13 @@ fn wrapping_along<T: Number>(
 }
 
 pub fn sum(x: &View) -> Result<Scalar> {
-    with_number!(x.dtype(), T => Ok(whole::<T, _>(x, &SUM)?.unwrap_or_default().scalar()))
+    with_number!(x.dtype(), T => Ok(whole(x, &adder::<T>())?.unwrap_or_default().scalar()))
 }
 
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     match x.dtype() {
         dtype if dtype.is_integer() => with_integer!(dtype, T => wrapping_along(dest, x, dim, T::ZERO, T::plus)),
-        dtype => with_real!(dtype, T => along(dest, x, dim, &SUM, Element::cast::<T>)),
+        dtype => with_real!(dtype, T => along(dest, x, dim, &adder::<T>(), Element::cast::<T>)),
     }
 }
 
@@ -58,12 +56,12 @@ fn of_some<V>(value: Option<V>) -> Result<V> {
 }
 
 pub fn mean(x: &View) -> Result<f64> {
-    with_real!(x.dtype(), T => Ok(of_some(whole::<T, _>(x, &SUM)?)? / x.count() as f64))
+    with_real!(x.dtype(), T => Ok(of_some(whole(x, &adder::<T>())?)? / x.count() as f64))
 }
 
 pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     let count = x.sizes()[dim] as f64;
-    with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &SUM, move |sum| (sum / count).cast()))
+    with_real!(x.dtype(), T => along(dest, x, dim, &adder::<T>(), move |sum| (sum / count).cast()))
 }
 
 pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
@@ -101,38 +99,15 @@ impl Spread {
     }
 }
 
-/// More would leave too few registers for the factors.
-const DOT_LANES: usize = 16;
-
 pub fn dot(x: &View, y: &View) -> Result<Scalar> {
     fn run<T: Number>(slices: &[&[u8]]) -> T::Wide {
         let (xs, ys) = (cast_slice(slices[0]), cast_slice(slices[1]));
         let term = |x: T, y: T| x.cast::<T::Wide>().times(y.cast());
-        let unfused = |total: T::Wide, x, y| total.plus(term(x, y));
-        if T::INTEGER {
-            return vectorised!(sum_by(xs, ys, term));
-        }
-        // Each closure is written where it is passed, or it is called through a shim that lacks the level's instructions.
-        let total = if T::DTYPE == DType::Float {
-            // A product of Floats is exact in double, so fusing changes no bit.
-            let fused = |total: T::Wide, x: T, y: T| x.to_f64().mul_add(y.to_f64(), total.to_f64()).cast();
-            for_reading(
-                2 * xs.len(),
-                #[inline(always)]
-                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, fused, Number::plus),
-            )
-        } else {
-            // Narrower loads draw more from beyond the nearest cache.
-            at_256_bits(
-                #[inline(always)]
-                || fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus),
-            )
-        };
-        total.unwrap_or_else(|| fold2_in_streams::<_, _, DOT_LANES>(xs, ys, T::Wide::ZERO, unfused, Number::plus))
+        vectorised!(on arch_for(xs.len()), sum_by(xs, ys, term))
     }
     same_count(x, y)?;
     with_number!(x.dtype(), T => {
-        let total = reduce::zipped(&[x.into(), y.into()], 1, &run::<T>, &Number::plus)?;
+        let total = zipped(&[x.into(), y.into()], 1, &run::<T>, &Number::plus)?;
         Ok(total.unwrap_or_default().scalar())
     })
 }
@@ -142,13 +117,12 @@ pub fn equal(x: &View, y: &View) -> Result<bool> {
         let step = |any, x: T, y| any | u8::from(x != y);
         vectorised!(fold2(cast_slice(slices[0]), cast_slice(slices[1]), 0, step, |a, b| a | b)) == 1
     }
-    Ok(x.sizes() == y.sizes()
-        && !with_element!(x.dtype(), T => reduce::any_part(&[x.into(), y.into()], &differs::<T>)?))
+    Ok(x.sizes() == y.sizes() && !with_element!(x.dtype(), T => any_part(&[x.into(), y.into()], &differs::<T>)?))
 }
 
 /// Whether any element is zero, or any is not.
 pub fn has(x: &View, zero: bool) -> Result<bool> {
-    with_number!(x.dtype(), T => reduce::any(x, |value: T| (value == T::ZERO) == zero))
+    with_number!(x.dtype(), T => any(x, |value: T| (value == T::ZERO) == zero))
 }
 
 /// A histogram of all of `x`, or with `by_row` one for each row of a matrix. Equal bounds mean the data's own.
@@ -164,7 +138,7 @@ pub fn histogram(x: &View, bins: usize, (mut low, mut high): (f64, f64), by_row:
     ensure!(low < high && (high - low).is_finite(), Value, "the range must be finite and rising, not {low} to {high}");
     let sizes = if by_row { vec![x.sizes()[0], bins] } else { vec![bins] };
     let counts = View::zeroed(DType::Long, &sizes)?;
-    with_real!(x.dtype(), T => crate::ops::copy::modify(&counts, |counts: &mut [i64]| {
+    with_real!(x.dtype(), T => crate::ops::copy::modify(&counts, &[x], |counts: &mut [i64]| {
         let (low, high, row_len): (T, T, _) = (low.cast(), high.cast(), x.count() / (counts.len() / bins));
         parallel::each(counts.chunks_mut(bins).enumerate(), x.count().saturating_mul(16), |(row, counts)| {
             strided::Scan::new(&[x.into()]).visit(row * row_len..(row + 1) * row_len, &mut |slices| {

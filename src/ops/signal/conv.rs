@@ -19,7 +19,7 @@ pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool)
     };
     let weight = if flip { converted(kernel, kernel.dtype())? } else { plain(kernel)?.into_owned() };
     if flip {
-        with_number!(weight.dtype(), T => modify(&weight, |weights: &mut [T]| {
+        with_number!(weight.dtype(), T => modify(&weight, &[], |weights: &mut [T]| {
             weights.chunks_mut(taps.iter().product()).for_each(<[T]>::reverse);
             Ok(())
         })?);

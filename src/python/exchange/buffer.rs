@@ -225,7 +225,7 @@ pub fn read(object: &Bound<'_, PyAny>) -> PyResult<View> {
         return Ok(view);
     }
     let wide = copy::converted(&view, DType::Long)?;
-    copy::modify(&wide, |values: &mut [i64]| {
+    copy::modify(&wide, &[], |values: &mut [i64]| {
         values.iter_mut().for_each(|value| *value &= (u64::MAX >> (64 - 8 * width)) as i64);
         ensure!(values.iter().all(|&value| value >= 0), Value, "the data has values that no tensor type holds exactly");
         Ok(())

@@ -2,10 +2,10 @@
 
 mod secular;
 
-use super::{Matrix, entries_mut};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
+use crate::ops::linalg::matrix::{Matrix, entries_mut};
 use crate::{gemm, parallel};
 use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};

@@ -7,7 +7,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::reduce::fold::fold_few;
 use crate::kernels::{Number, Real};
-use crate::ops::linalg::{Matrix, no_convergence};
+use crate::ops::linalg::matrix::{Matrix, no_convergence};
 use crate::parallel;
 
 /// About four are usual. This many could halve the interval down to any root that deflation leaves.

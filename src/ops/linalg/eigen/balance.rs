@@ -3,7 +3,7 @@
 use crate::element::Element;
 use crate::kernels::Real;
 use crate::kernels::reduce::fold::sum_by;
-use crate::ops::linalg::{Matrix, unit_of};
+use crate::ops::linalg::matrix::{Matrix, unit_of};
 use std::ops::Range;
 
 /// Most matrices need one or two. A long chain of unequal entries would take as many as it is long.

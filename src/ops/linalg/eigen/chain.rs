@@ -3,7 +3,7 @@
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
-use crate::ops::linalg::{Matrix, unit_of};
+use crate::ops::linalg::matrix::{Matrix, unit_of};
 use crate::parallel;
 use faer::MatRef;
 

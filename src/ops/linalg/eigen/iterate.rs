@@ -5,7 +5,7 @@ use super::sweep::{sweep, tile};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
-use crate::ops::linalg::{Matrix, no_convergence, unit_of};
+use crate::ops::linalg::matrix::{Matrix, no_convergence, unit_of};
 use faer::{MatRef, c64};
 use num_traits::Float;
 

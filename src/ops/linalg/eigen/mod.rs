@@ -10,12 +10,12 @@ mod schur;
 mod sweep;
 mod vectors;
 
-use super::Matrix;
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::reduce::fold::sum_by;
 use crate::memory::Array;
+use crate::ops::linalg::matrix::Matrix;
 use crate::parallel;
 use crate::tensor::View;
 use faer::c64;

@@ -9,7 +9,7 @@ use crate::kernels::lanes::update;
 use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::ops::linalg::qr::make_reflector;
 use crate::ops::linalg::two_sided::Group;
 use crate::parallel;
@@ -23,9 +23,9 @@ const MOST_TASKS: usize = 8;
 pub(super) fn to_hessenberg<T: Real>(matrix: &mut Matrix<T>, order: usize) -> Result<Vec<T>> {
     let (stride, height) = (matrix.rows, order.next_multiple_of(most_lanes::<T>()));
     let len = height + most_lanes::<T>();
-    let mut room = Array::<T>::zeroed(4 * len)?;
-    let mut parts = room.chunks_exact_mut(len);
-    let [mut v, w, y, mut next] = std::array::from_fn(|_| parts.next().expect("room for four"));
+    let mut scratch = Array::<T>::zeroed(4 * len)?;
+    let mut parts = scratch.chunks_exact_mut(len);
+    let [mut v, w, y, mut next] = std::array::from_fn(|_| parts.next().expect("four parts"));
     let mut sums = Array::<T>::unfilled(MOST_TASKS * height)?;
     let mut taus = Vec::with_capacity(order);
     for step in 0..order {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::gemm;
 use crate::kernels::Real;
 use crate::kernels::reduce::fold::sum_by;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::ops::linalg::qr::Factors;
 use faer::{MatRef, c64};
 use num_traits::Float;

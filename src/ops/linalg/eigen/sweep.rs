@@ -7,15 +7,15 @@
 use super::chain::{Reflector, STRIP, apply};
 use crate::error::Result;
 use crate::kernels::Real;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::strided::copy_matrix;
 use faer::MatRef;
 use std::ops::Range;
 
-/// Rows that are turned, reflected and turned back while they are in the first-level cache.
-const TURNED: usize = 64;
+/// Rows that are transposed, reflected and transposed back while they are in the first-level cache.
+const TRANSPOSED: usize = 64;
 
-/// A matrix among zeros, with room for a window at its last column. Its columns are an odd number of strips.
+/// A matrix among zeros, with space for a window at its last column. Its columns are an odd number of strips.
 pub(super) fn padded<T: Real>(from: MatRef<'_, T>) -> Result<Matrix<T>> {
     let order = from.nrows();
     let mut matrix = Matrix::zeroed(((order + 1).div_ceil(STRIP) | 1) * STRIP, order + STRIP + 2)?;
@@ -35,7 +35,7 @@ pub(super) fn sweep<T: Real>(
     let (first, strips) = (block.start, matrix.rows / STRIP);
     for corner in (first / STRIP * STRIP..block.end - 1).step_by(STRIP) {
         if corner + 2 < block.end {
-            for (part, top) in chain.chunks(TURNED).zip((first..).step_by(TURNED)) {
+            for (part, top) in chain.chunks(TRANSPOSED).zip((first..).step_by(TRANSPOSED)) {
                 let mut columns = matrix.edit().submatrix_mut(top, corner + 2, part.len() + 2, STRIP);
                 copy_matrix(tile.edit().subcols_mut(0, part.len() + 2).transpose_mut(), columns.as_ref());
                 apply(part, tile.elements.as_chunks_mut().0, 1);
@@ -49,9 +49,9 @@ pub(super) fn sweep<T: Real>(
     }
 }
 
-/// Room for [`sweep`] to turn rows in.
+/// Scratch for [`sweep`] to transpose rows into.
 pub(super) fn tile<T: Real>() -> Result<Matrix<T>> {
-    Matrix::unfilled(STRIP, TURNED + 2)
+    Matrix::unfilled(STRIP, TRANSPOSED + 2)
 }
 
 /// Takes the steps whose first row is in the strip at `corner`, and changes nothing outside their window.

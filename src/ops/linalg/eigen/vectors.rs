@@ -6,7 +6,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::update2;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::parallel;
 use faer::c64;
 use std::f64::consts::SQRT_2;

@@ -6,7 +6,7 @@
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::ops::linalg::divide::{Block, Columns, Reach, Secular, ascending, from_leaves_up, pick, rotate, tolerance};
-use crate::ops::linalg::unit_of;
+use crate::ops::linalg::matrix::unit_of;
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 

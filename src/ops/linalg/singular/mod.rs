@@ -8,19 +8,17 @@ mod reduce;
 
 use super::divide::{ascending, is_negligible};
 use super::qr::Factors;
-use super::{Matrix, no_convergence};
+use crate::cpu::tuning::SVD_DIVIDED_FROM;
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
+use crate::ops::linalg::matrix::{Matrix, no_convergence};
 use crate::parallel;
 use crate::tensor::View;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::{Auto, Par};
 use reduce::Bidiagonal;
-
-/// From this order, dividing beats the QR iteration.
-const DIVIDED_FROM: usize = 32;
 
 /// `U`, descending `S`, and `V`: thin unless `full`.
 pub fn svd(a: &View, full: bool) -> Result<[View; 3]> {
@@ -45,7 +43,7 @@ fn svd_after_qr<T: Real>(a: Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
 /// The matrix must be normalised, or the `R` of one that is.
 fn svd_of_tall<T: Real>(a: &Matrix<T>, full: bool) -> Result<[Matrix<T>; 3]> {
     match a.columns {
-        ..DIVIDED_FROM => by_iteration(a, full),
+        ..SVD_DIVIDED_FROM => by_iteration(a, full),
         rank => parallel::run(a.elements.len().saturating_mul(rank), || by_division(a, full)),
     }
 }

@@ -11,7 +11,7 @@ use crate::kernels::lanes::update;
 use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::{most_lanes, registers};
 use crate::memory::Array;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
 use crate::parallel;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -115,7 +115,7 @@ impl<T: Real> Pass<'_, T> {
         self.step / most_lanes::<T>() * most_lanes::<T>()..self.vectors[0].len()
     }
 
-    /// `sums` has room for one vector for each core. The shares move slowly, so each stays in one core's cache.
+    /// `sums` holds one vector for each core. The shares move slowly, so each stays in one core's cache.
     fn share_out(self) -> Result<()> {
         let (rows, work) = (self.rows(), self.rows().len() * self.y.len() * size_of::<T>() / 8);
         let Self { columns, stride, first, step, tau, vectors, y, v, sums } = self;

@@ -1,6 +1,7 @@
 //! Cuppen's divide and conquer: a symmetric tridiagonal matrix is two smaller ones and a matrix of rank one.
 
 use super::iterate;
+use crate::cpu::tuning::SYMEIG_LEAF;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::ops::linalg::divide::{Block, Columns, Secular, ascending, from_leaves_up, pick, tolerance};
@@ -8,14 +9,11 @@ use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 use std::f64::consts::FRAC_1_SQRT_2;
 
-/// Up to this order, the QR iteration is faster.
-const LARGEST_LEAF: usize = 24;
-
 /// Turns `diagonal` into the eigenvalues, in no order, and the identity `vectors` into their vectors. The largest entry
 /// must be near 1.
 pub(super) fn solve<T: Real>(diagonal: &mut [f64], beside: &[f64], vectors: MatMut<'_, T>) -> Result<()> {
     let order = diagonal.len();
-    let leaves = order.div_ceil(LARGEST_LEAF).next_power_of_two();
+    let leaves = order.div_ceil(SYMEIG_LEAF).next_power_of_two();
     for cut in (1..leaves).map(|nth| nth * order / leaves) {
         diagonal[cut - 1..=cut].iter_mut().for_each(|entry| *entry -= beside[cut - 1].abs());
     }

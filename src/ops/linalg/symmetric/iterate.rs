@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::ops::linalg::divide::{is_negligible, rotate};
-use crate::ops::linalg::no_convergence;
+use crate::ops::linalg::matrix::no_convergence;
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 

@@ -6,11 +6,11 @@ mod divide;
 mod iterate;
 mod reduce;
 
-use super::Matrix;
 use super::divide::{ascending, is_negligible};
 use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
+use crate::ops::linalg::matrix::{Matrix, unit_of};
 use crate::parallel;
 use crate::tensor::View;
 use reduce::Tridiagonal;
@@ -34,7 +34,7 @@ fn solve<T: Real>(mut a: Matrix<T>, with_vectors: bool) -> Result<[Matrix<T>; 2]
         // Blocks that are not coupled keep their own scales, and so their own accuracy.
         let last = (first..order - 1).find(|&at| is_negligible(&found, &beside, at)).unwrap_or(order - 1);
         let (diagonal, beside) = (&mut found[first..=last], &mut beside[first..last]);
-        let unit = super::unit_of(diagonal.iter().chain(&*beside).fold(0.0, |largest, entry| entry.abs().max(largest)));
+        let unit = unit_of(diagonal.iter().chain(&*beside).fold(0.0, |largest, entry| entry.abs().max(largest)));
         diagonal.iter_mut().chain(&mut *beside).for_each(|entry| *entry /= unit);
         match with_vectors {
             true => divide::solve(diagonal, beside, unsorted.edit().get_mut(first..last + 1, first..last + 1))?,

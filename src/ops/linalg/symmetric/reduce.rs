@@ -11,7 +11,7 @@ use crate::kernels::lanes::update;
 use crate::kernels::reduce::fold::sum_by;
 use crate::kernels::vectors::most_lanes;
 use crate::memory::Array;
-use crate::ops::linalg::Matrix;
+use crate::ops::linalg::matrix::Matrix;
 use crate::ops::linalg::qr::{Factors, make_reflector};
 use crate::ops::linalg::two_sided::Group;
 use crate::parallel;
@@ -80,7 +80,7 @@ impl<T: Real> Tridiagonal<T> {
 }
 
 /// Subtracts `v wᵀ + w vᵀ` from the rows and columns that are `left`, and puts their product with `next` at the start of
-/// `sums`, which has room for one vector for each core.
+/// `sums`, which holds one vector for each core.
 fn update_and_multiply<T: Real>(
     matrix: &mut Matrix<T>,
     left: Range<usize>,

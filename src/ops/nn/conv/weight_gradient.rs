@@ -152,7 +152,6 @@ impl<T: Real> Sums<'_, T> {
                         source: &room,
                         starts: &starts[..depth],
                         strips_apart: None,
-                        batch: None,
                         alpha: T::ONE,
                         accumulate: true,
                     }

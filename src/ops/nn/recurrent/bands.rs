@@ -3,7 +3,7 @@
 use super::Layer;
 use crate::cpu::tuning::FEWEST_RECURRENT_ROWS;
 use crate::error::Result;
-use crate::gemm::{self, Reused};
+use crate::gemm::{self, Prepacked};
 use crate::kernels::Real;
 use crate::parallel;
 use crate::tensor::View;
@@ -14,7 +14,7 @@ use std::ops::Range;
 pub(super) struct Factor<'a, T> {
     matrix: MatRef<'a, T>,
     /// `None` for a single band, whose products go across the pool instead.
-    packed: Option<Reused<'a, T>>,
+    packed: Option<Prepacked<'a, T>>,
 }
 
 impl<T: Real> Factor<'_, T> {
@@ -45,7 +45,7 @@ impl Layer {
         fn factor<T: Real>(weight: &View, transposed: bool, packs: bool) -> Result<Factor<'_, T>> {
             let matrix = gemm::matrix::<T>(weight, 0);
             let matrix = if transposed { matrix.transpose() } else { matrix };
-            Ok(Factor { matrix, packed: packs.then(|| Reused::new(matrix.transpose())).transpose()? })
+            Ok(Factor { matrix, packed: packs.then(|| Prepacked::new(matrix)).transpose()? })
         }
         let packs = self.repays_packing();
         let second = self.second.as_ref().map(|second| factor(second, transposed, packs)).transpose()?;

@@ -1,0 +1,23 @@
+//! The element-wise operations on two operands.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Fmod,
+    Remainder,
+    /// Python's `%`.
+    Modulo,
+    Power,
+    ShiftLeft,
+    ShiftRight,
+    And,
+    Or,
+    Xor,
+    Max,
+    Min,
+    Atan2,
+}
