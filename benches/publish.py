@@ -23,13 +23,17 @@ def load(name: str) -> report.Results:
 
 def refill(section: re.Match[str]) -> str:
     start, name, end = section.groups()
+    if not (RESULTS / f"{name}.json").exists():
+        print(f"No results of {name}: its section stays as it is.")
+        return section[0]
     results = load(name)
     return "\n".join([start, *map(report.markdown, results["tables"]), report.provenance(results), "", end])
 
 
 def main() -> None:
     PAGE.write_text(SECTION.sub(refill, PAGE.read_text()))
-    PAGE.with_suffix(".svg").write_text(chart.draw(load("tensors")["tables"][0]))
+    if (RESULTS / "tensors.json").exists():
+        PAGE.with_suffix(".svg").write_text(chart.draw(load("tensors")["tables"][0]))
 
 
 if __name__ == "__main__":

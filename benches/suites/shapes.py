@@ -59,6 +59,7 @@ def products() -> Iterator[Row]:
         yield op.product_of_sides(f"product/weight gradient {size}", floats, "x.t() @ y", (columns, rows, depth))
     yield op.product_of_sides("product/ten classes", floats, "x @ y.t()", (64, 512, 10))
     yield op.product_of_sides("product/four samples", floats, "x @ y.t()", (4, 1024, 1024))
+    yield op.product_of_sides("product/sixteen samples", floats, "x @ y.t()", (16, 1024, 1024))
     yield op.product_of_sides("product/rotate points", floats, "x @ y", (100_001, 3, 3))
     yield op.product_of_sides("product/covariance", floats, "x.t() @ y", (8, 100_001, 8))
     yield op.product("product/small batches", floats(10_001, 4, 4), floats(10_001, 4, 4))

@@ -65,6 +65,8 @@ pub const COPY_BLOCK: usize = 8192;
 pub const SMALLEST_COPY_BLOCK: usize = 96;
 /// A shorter strided row is over before a loop of shuffles has started.
 pub const SHUFFLED_ROW: usize = 16;
+/// Indexed rows of a larger tensor are beyond a core's own caches, and worth fetching ahead.
+pub const DISTANT_BYTES: usize = 4 << 20;
 /// A narrower indexed slice is written in less time than it takes to find out which thread owns it.
 pub const OWNED_SLICE: usize = 64;
 

@@ -73,6 +73,7 @@ pub(super) fn starts(count: usize, stride: usize) -> SmallVec<[usize; 128]> {
     starts
 }
 
+#[inline(always)]
 pub(super) fn strip_len<T: Number>(depth: usize) -> usize {
     odd_lines::<T>(depth * most_lanes::<T>())
 }

@@ -14,6 +14,7 @@ use std::hint::black_box;
 pub const ROW_STEP: usize = 6;
 
 /// Enough to fill a register of 256 bits.
+#[inline(always)]
 pub const fn fewest_columns<T: Number>() -> usize {
     if T::INTEGER { most_lanes::<T>() } else { most_lanes::<T>() / 2 }
 }

@@ -9,6 +9,7 @@ mod dots;
 mod job;
 pub mod microkernel;
 mod narrow;
+mod points;
 mod prepacked;
 mod route;
 mod split;

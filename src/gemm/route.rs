@@ -2,7 +2,7 @@
 
 use super::job::{Job, pack_rows};
 use super::microkernel::fewest_columns;
-use super::{blocked, dots, narrow};
+use super::{blocked, dots, narrow, points};
 use crate::cpu::tuning::{DOT_DEPTH_PER_ROW, DOT_ROWS};
 use crate::error::Result;
 use crate::kernels::Number;
@@ -18,6 +18,8 @@ enum Route {
     Empty,
     /// Every side is so short that planning blocks would cost more than the sums: `product/small batches`.
     Tiny,
+    /// Contiguous points of two to four coordinates by a square matrix: `product/rotate points`.
+    Points,
     /// A few rows by contiguous columns, which are read once where they lie: `product/mv`, `product/four samples`.
     Dots,
     /// The same for the transposed product, which has a few columns: `product/ten classes`.
@@ -40,6 +42,8 @@ impl Route {
             Self::Empty
         } else if has_rows && rows.max(depth).max(columns) <= narrow::MOST_COLUMNS {
             Self::Tiny
+        } else if points::accepts(job) {
+            Self::Points
         } else if dots::accepts(job.b) && repays_dots(rows, columns) {
             Self::Dots
         } else if (!has_rows || columns < fewest_columns::<T>())
@@ -64,6 +68,7 @@ impl Route {
             Self::Empty if job.accumulate => {}
             Self::Empty => job.out.fill(T::ZERO),
             Self::Tiny => narrow::multiply(job),
+            Self::Points => points::multiply(job),
             Self::Dots => by_dots(job)?,
             Self::TransposedDots => by_dots(&mut job.as_mut().transposed())?,
             Self::Transposed => through_transpose(job)?,
@@ -121,6 +126,7 @@ mod tests {
     fn accepted<T: Number>(job: &Job<'_, T>) -> Vec<Route> {
         let routes = [
             (Route::Tiny, job.b.col_stride() == 1 && job.b.ncols() <= narrow::MOST_COLUMNS),
+            (Route::Points, points::accepts(job)),
             (Route::Dots, dots::accepts(job.b)),
             (Route::TransposedDots, dots::accepts(job.a.transpose())),
             (Route::Transposed, true),
@@ -142,7 +148,9 @@ mod tests {
         let elements: Vec<T> = (0..100_000i64).map(|nth| (nth * nth % 7).cast()).collect();
         let small = [1, 3, 8, 13, 37].into_iter().flat_map(|m| [0, 1, 9, 35].map(|k| (m, k)));
         let small = small.flat_map(|(m, k)| [1, 2, 7, 15, 21, 70].map(|n| (m, k, n)));
-        for (rows, depth, columns) in small.chain([(2, 700, 130), (14, 700, 130), (140, 650, 9)]) {
+        for (rows, depth, columns) in
+            small.chain([(50, 2, 2), (50, 3, 3), (50, 4, 4), (2, 700, 130), (14, 700, 130), (140, 650, 9)])
+        {
             for form in 0..8 {
                 let (a, b) = (
                     laid_out(&elements, rows, depth, form & 1 > 0),

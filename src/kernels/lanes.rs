@@ -53,10 +53,10 @@ pub const SHORT_BLOCK: usize = 8;
 #[inline(always)]
 pub fn update_short<T: Copy>(total: &mut [T], a: &[T], f: impl Fn(T, T) -> T + Copy) {
     #[inline(always)]
-    fn blocks<T: Copy, const N: usize>(total: &mut [[T; N]], a: &[[T; N]], f: impl Fn(T, T) -> T) {
+    fn blocks<T: Copy, const N: usize>(total: &mut [[T; N]], a: &[[T; N]], f: impl Fn(T, T) -> T + Copy) {
         for (total, &a) in total.iter_mut().zip(a) {
             let mut new = *total;
-            update(&mut new, &a, &f);
+            update(&mut new, &a, f);
             *total = new;
             // Without this, the optimiser puts the blocks in the lanes.
             std::hint::black_box(());

@@ -56,6 +56,7 @@ macro_rules! integer_vectors {
 integer_vectors!(u8, i8, i16, i32, i64);
 
 /// The compiler finds the instructions for integers, from an array of this length.
+#[inline(always)]
 pub const fn integer_lanes<T>() -> usize {
     if size_of::<T>() <= 2 { 16 } else { 8 }
 }

@@ -7,16 +7,19 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 /// Elements in a register of this level.
+#[inline(always)]
 pub const fn lanes<T: Number, S: Simd>() -> usize {
     size_of::<T::Vector<S>>() / size_of::<T>()
 }
 
 /// Elements in the widest register of any level.
+#[inline(always)]
 pub const fn most_lanes<T: Number>() -> usize {
     if T::INTEGER { integer_lanes::<T>() } else { 64 / size_of::<T>() }
 }
 
 /// `len` elements rounded up to an odd number of registers, which spreads a copy's rows over the cache's sets.
+#[inline(always)]
 pub fn odd_lines<T: Number>(len: usize) -> usize {
     (len.div_ceil(most_lanes::<T>()) | 1) * most_lanes::<T>()
 }

@@ -10,17 +10,17 @@ pub fn block_starts(len: usize, size: usize) -> impl Iterator<Item = usize> + Cl
 #[inline(always)]
 pub fn take_strided<T: Copy>(out: &mut [T], a: &[T], step: usize) {
     #[inline(always)]
-    fn run<T: Copy>(out: &mut [T], a: &[T], step: usize) {
+    fn shuffled<T: Copy, const STEP: usize>(out: &mut [T], a: &[T]) {
         let Some((last, others)) = out.split_last_mut() else { return };
-        *last = a[others.len() * step];
-        others.iter_mut().zip(a.chunks_exact(step)).for_each(|(out, group)| *out = group[0]);
+        *last = a[others.len() * STEP];
+        others.iter_mut().zip(a.as_chunks::<STEP>().0).for_each(|(out, group)| *out = group[0]);
     }
     match step {
         1 => copy_short(out, &a[..out.len()]),
-        2 => run(out, a, 2),
-        3 => run(out, a, 3),
-        4 => run(out, a, 4),
-        _ => run(out, a, step),
+        2 => shuffled::<T, 2>(out, a),
+        3 => shuffled::<T, 3>(out, a),
+        4 => shuffled::<T, 4>(out, a),
+        _ => out.iter_mut().enumerate().for_each(|(nth, out)| *out = a[nth * step]),
     }
 }
 

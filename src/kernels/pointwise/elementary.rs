@@ -2,6 +2,7 @@
 //!
 //! Each reduces its argument to a small interval and evaluates a polynomial fit there. Arguments outside a function's
 //! fast domain, and every argument on a CPU without fused multiply-add, go to the C library in double precision.
+//! The fits are our own, so that one body serves both. Zeros and NaN, which real data is full of, stay in the fast loop.
 //! The error is at most 2 ULP for `exp` and `log`, and 4 ULP for the others.
 
 use super::guarded::{in_whole_registers, map_guarded, map_while, update_guarded};

@@ -14,8 +14,10 @@ pub fn mark<T: Copy>(flags: &mut [u8], xs: &[T], ys: &[T], test: impl Fn(T, T) -
     const BLOCK: usize = 32;
     #[inline(always)]
     fn block<T: Copy>(xs: &[T], ys: &[T], flag: impl Fn(T, T) -> u8) -> [u8; BLOCK] {
-        let mut flags = [0; BLOCK];
-        combine(&mut flags, &xs[..BLOCK], &ys[..BLOCK], flag);
+        let (mut flags, xs, ys) = ([0; BLOCK], &xs[..BLOCK], &ys[..BLOCK]);
+        for lane in 0..BLOCK {
+            flags[lane] = flag(xs[lane], ys[lane]);
+        }
         flags
     }
     #[inline(always)]

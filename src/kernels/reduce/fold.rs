@@ -37,16 +37,17 @@ pub fn fold_few<T: Copy, A: Copy>(
 ) -> A {
     let ((x_blocks, x_rest), (y_blocks, y_rest)) = (xs.as_chunks(), ys.as_chunks());
     let mut lanes = in_lanes(x_blocks, y_blocks, lanes, &step);
-    halve(&mut lanes, [4, 2, 1], merge);
+    halve(&mut lanes, [4, 2, 1], &merge);
     in_order(x_rest, y_rest, lanes[0], step)
 }
 
+/// Closures are borrowed as such: one that is passed as `&F` for `impl Fn` is called through a shim that need not be inlined.
 #[inline(always)]
 fn in_lanes<T: Copy, A: Copy, const N: usize>(
     xs: &[[T; N]],
     ys: &[[T; N]],
     mut lanes: [A; N],
-    step: impl Fn(A, T, T) -> A,
+    step: &impl Fn(A, T, T) -> A,
 ) -> [A; N] {
     for (x, y) in xs.iter().zip(ys) {
         for lane in 0..N {
@@ -59,7 +60,7 @@ fn in_lanes<T: Copy, A: Copy, const N: usize>(
 
 /// Merges the upper half of the lanes into the lower, once for each of `halves`.
 #[inline(always)]
-fn halve<A: Copy, const N: usize>(lanes: &mut [A], halves: [usize; N], merge: impl Fn(A, A) -> A) {
+fn halve<A: Copy, const N: usize>(lanes: &mut [A], halves: [usize; N], merge: &impl Fn(A, A) -> A) {
     for half in halves {
         for lane in 0..half {
             lanes[lane] = merge(lanes[lane], lanes[lane + half]);
@@ -124,6 +125,6 @@ pub fn pick_unchecked<T: Number, const N: usize>(xs: &[T], pick: impl Fn(T, T) -
     }
     // Hidden as in `in_lanes`.
     let (mut picks, sums) = (black_box(picks), black_box(sums));
-    halve(&mut picks, [N / 2, N / 4, N / 8, N / 16, N / 32], pick);
+    halve(&mut picks, [N / 2, N / 4, N / 8, N / 16, N / 32], &pick);
     (picks[0], sums.iter().fold(false, |any, sum| any | sum.is_unordered()))
 }

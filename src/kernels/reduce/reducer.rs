@@ -48,7 +48,7 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
     #[inline(always)]
     fn row(&self, xs: &[T], _: usize) -> A {
         let step = |total, x, _| (self.merge)(total, (self.term)(x));
-        fold2(xs, xs, self.start, step, &self.merge)
+        fold2(xs, xs, self.start, step, |a, b| (self.merge)(a, b))
     }
 
     #[inline(always)]
@@ -57,7 +57,7 @@ impl<T: Copy, A: Element, F: Fn(T) -> A + Sync, M: Fn(A, A) -> A + Sync> Reducer
         if rows.width < GROUPED_ROWS.start {
             fold_short_rows(out, rows, self.start, step);
         } else if rows.width < GROUPED_ROWS.end && !A::INTEGER {
-            fold_rows(out, rows, self.start, step, &self.merge);
+            fold_rows(out, rows, self.start, step, |a, b| (self.merge)(a, b));
         } else {
             each_row(self, out, rows, first);
         }

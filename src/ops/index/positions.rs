@@ -1,7 +1,7 @@
 //! Reading and writing at positions that a tensor gives.
 
-use crate::cpu::narrow_arch;
-use crate::cpu::tuning::OWNED_SLICE;
+use crate::cpu::tuning::{DISTANT_BYTES, OWNED_SLICE};
+use crate::cpu::{LINE, narrow_arch, prefetch};
 use crate::element::Element;
 use crate::error::{Result, position};
 use crate::kernels::Number;
@@ -107,6 +107,10 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
         2 => short::<T, 2>(out, source, len, positions),
         3 => short::<T, 3>(out, source, len, positions),
         4 => short::<T, 4>(out, source, len, positions),
+        // Shorter rows are copied in so few instructions that the core runs ahead by itself.
+        33.. if len * width * size_of::<T>() > DISTANT_BYTES => {
+            each_block(out, source, sizes, |out, block| pick_far_rows(out, block, width, positions));
+        }
         _ => vectorised!(on narrow_arch(), each_block(
             out,
             source,
@@ -118,6 +122,24 @@ fn pick_rows<T: Copy>(out: &mut [T], source: &[T], (len, width): (usize, usize),
                 }
             },
         )),
+    }
+}
+
+/// Asks for the start of each row early (`order/index rows`). The hardware cannot foresee them, and fetches even
+/// the output too late.
+fn pick_far_rows<T: Copy>(out: &mut [T], source: &[T], width: usize, positions: &[i64]) {
+    const AHEAD: usize = 8;
+    let (len, lines) = (source.len() / width, (width * size_of::<T>()).div_ceil(LINE).min(8));
+    let row = |at: i64| &source[clamped(at, len) * width..][..width];
+    for (nth, (out, &at)) in out.chunks_exact_mut(width).zip(positions).enumerate() {
+        if let Some(&later) = positions.get(nth + AHEAD) {
+            let (from, to) = (row(later).as_ptr(), out.as_ptr().wrapping_add(AHEAD * width));
+            for line in 0..lines {
+                prefetch(from.wrapping_byte_add(line * LINE));
+                prefetch(to.wrapping_byte_add(line * LINE));
+            }
+        }
+        out.copy_from_slice(row(at));
     }
 }
 

@@ -1,4 +1,5 @@
-//! A small sparse matrix that is applied along one dimension, or its transpose.
+//! A small sparse matrix that is applied along one dimension, or its transpose. Average pooling and upsampling are such
+//! a matrix along each dimension, and their gradients its transpose. Rows that read alike are applied as one run.
 
 use crate::cpu::narrow_arch;
 use crate::element::Element;

@@ -1,6 +1,6 @@
 //! The eigenproblem of a general matrix: balance it, reflect it to Hessenberg's form, iterate, and substitute for the vectors.
 //!
-//! faer's plain iteration is slower than LAPACK's, and its blocked one can loop for ever.
+//! The iteration updates only the diagonal block that it works on, and gets the rest of the triangle from two products.
 
 mod balance;
 mod chain;

@@ -34,7 +34,8 @@ fn run<T: Real>(layer: &Layer, gates: &View, biases: &[View], state: &[View]) ->
     let (mut hs, mut cs) = (sequence(outputs, state.first())?, sequence(units, state.get(1))?);
     let (first, second) = layer.factors(false)?;
     let step = Step { layer, first, second, biases: biases.iter().map(dense).collect::<Result<_>>()? };
-    modify(gates, &[], |gates: &mut [T]| {
+    let read: Vec<_> = biases.iter().chain([&layer.first]).chain(&layer.second).collect();
+    modify(gates, &read, |gates: &mut [T]| {
         layer.by_bands(
             [(gates, layer.width()), (&mut hs, outputs), (&mut cs, units)],
             |samples, [gates, mut hs, mut cs]| {
