@@ -25,6 +25,7 @@ ANNOTATIONS = {
     **dict.fromkeys(["sizes", "positions"], "_Sizes"),
     "term": "_Term",
     "ints": "_Ints",
+    "axes": "_Index | Sequence[_Index]",
     "numbers": "Sequence[_Number]",
     "flag": "bool",
     "text": "_Text",
@@ -80,7 +81,7 @@ def signatures(overload: Record, role: str) -> Iterator[str]:
     """What follows the name in each `def` of an overload, as a "function", "method", "in-place" method and so on."""
     parameters, count = overload["parameters"], len(overload["results"])
     results = "Tensor" if count == 1 else f"tuple[{', '.join(['Tensor'] * count)}]"
-    returns = results if count else RETURNS.get(overload["returns"], overload["returns"])
+    returns = RETURNS.get(overload["returns"], overload["returns"]) or results
     if returns == "self":
         returns = {"function": "Tensor", "constructor": "None"}.get(role, "Self")
     given_results = [f"result{nth or ''}: Tensor" for nth in range(count)]
@@ -133,10 +134,10 @@ def placements(function: Record) -> list[tuple[str, str]]:
 
 def operators() -> Iterator[str]:
     for name in [*ARITHMETIC, "matmul", "lt", "le", "gt", "ge"]:
-        yield f"def __{name}__(self, other: {'Tensor' if name == 'matmul' else '_Term'}, /) -> Tensor: ..."
+        yield f"def __{name}__(self, other: {'Tensor' if name == 'matmul' else '_Term'} | _Listed, /) -> Tensor: ..."
         if name in ARITHMETIC:
-            yield f"def __r{name}__(self, other: _float, /) -> Tensor: ..."
-            yield f"def __i{name}__(self, other: _Term | NDArray[Any], /) -> Self: ..."
+            yield f"def __r{name}__(self, other: _float | _Listed, /) -> Tensor: ..."
+            yield f"def __i{name}__(self, other: _Term | _Listed | NDArray[Any], /) -> Self: ..."
 
 
 def render() -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from harness.inputs import floats, indices, octets
-from harness.rows import Row, Table, race
+from harness.rows import OURS, Job, Row, Table, race
 
 from . import operations as op
 
@@ -65,5 +65,15 @@ def products() -> Iterator[Row]:
     yield op.product("product/small batches", floats(10_001, 4, 4), floats(10_001, 4, 4))
 
 
+def growth() -> Iterator[Row]:
+    """The time is for each row added, so it stays level if growing is linear."""
+    for n in (5_000, 50_000):
+        grow = f"reduce(lambda x, i: x.resize(i, 8), range(1, {n} + 1), t7.FloatTensor())"
+        jobs = {OURS: Job(OURS, (grow,), setup="from functools import reduce")}
+        yield Row(f"resize/a row at a time to {n}", jobs, expected=f"np.zeros(({n}, 8), 'f4')", per=n)
+
+
 SIZES = [row for n in LENGTHS for row in by_length(n)]
-TABLES = [Table("Sizes and shapes", [*SIZES, *copies(), *pointwise(), *reductions(), *products()], turn=0.015)]
+TABLES = [
+    Table("Sizes and shapes", [*SIZES, *copies(), *pointwise(), *reductions(), *products(), *growth()], turn=0.015)
+]

@@ -13,25 +13,29 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
+TYPE_CODES = {
+    "Byte": "u1",
+    "Char": "i1",
+    "Short": "i2",
+    "Int": "i4",
+    "Long": "i8",
+    "Half": "f2",
+    "Float": "f4",
+    "Double": "f8",
+}
+
 # By NumPy's kind and width. Unsigned types that Torch7 lacks take the next type that holds their values.
 _TENSOR_TYPES: dict[str, type[Tensor]] = {
+    **{code: getattr(_engine, f"{element}Tensor") for element, code in TYPE_CODES.items()},
     "b1": _engine.ByteTensor,
-    "u1": _engine.ByteTensor,
-    "i1": _engine.CharTensor,
-    "i2": _engine.ShortTensor,
     "u2": _engine.IntTensor,
-    "i4": _engine.IntTensor,
     "u4": _engine.LongTensor,
-    "i8": _engine.LongTensor,
     "u8": _engine.LongTensor,
-    "f2": _engine.HalfTensor,
-    "f4": _engine.FloatTensor,
-    "f8": _engine.DoubleTensor,
 }
 
 
 def from_numpy(array: NDArray[Any]) -> Tensor:
-    """A tensor that shares the array's memory and keeps it alive.
+    """A tensor that shares the array's memory and keeps it alive. Booleans give a mask.
 
     An array that cannot be shared (read-only, reversed, byte-swapped, of a type that Torch7 lacks) is refused;
     `tensor(array)` copies it instead.
@@ -47,7 +51,7 @@ def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Te
     """A new tensor that holds a copy of `data`: nested sequences, an array, a tensor or a storage.
 
     Without `dtype`, arrays and tensors keep their element type. Python floats give the default tensor type,
-    ints a `LongTensor` and bools a `ByteTensor`.
+    ints a `LongTensor` and bools a mask.
     """
     if (copied := _engine.copy_plain(data, dtype)) is not None:
         return copied
@@ -56,7 +60,7 @@ def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Te
 
     chosen = None if dtype is None else type(_engine.empty(0, dtype=dtype))
     if isinstance(data, Tensor):
-        return (chosen or type(data))(data.shape).copy(data)
+        return data.clone() if chosen is None else chosen(data.shape).copy(data)
     array = np.asarray(data)
     inferred = _TENSOR_TYPES.get(f"{array.dtype.kind}{array.itemsize}")
     if inferred is None:
@@ -65,13 +69,52 @@ def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Te
         raise ValueError(f"there are no scalar tensors: write tensor([{array}])")
     if inferred is _engine.DoubleTensor and isinstance(data, list | tuple):
         inferred = Tensor
+    if chosen is None and array.dtype == bool:
+        return inferred(array).ne(0)
     return (chosen or inferred)(array)
 
 
 def in_place(target: Tensor, operation: str, array: object) -> Tensor:
     """`target += array` and the like, by NumPy's rules. `operation` is the special method's name."""
-    getattr(numpy(target), operation)(array)
-    return target
+    import numpy as np
+
+    elements = numpy(target)
+    is_logical = operation in ("__iand__", "__ior__", "__ixor__") and np.asarray(array).dtype == bool
+    if elements.dtype != bool or is_logical:
+        getattr(elements, operation)(array)
+        return target
+    getattr(elements.view(np.uint8), operation)(array)
+    return _engine.set_mask(target, False)
+
+
+def dtype(self: Tensor) -> np.dtype[Any]:
+    """The type that NumPy sees, which is `bool` for a mask."""
+    import numpy as np
+
+    return np.dtype(bool if _engine.is_mask(self) else TYPE_CODES[type(self).__name__.removesuffix("Tensor")])
+
+
+def astype(self: Tensor, dtype: type[Tensor] | DTypeLike, *, copy: bool = True) -> Tensor:
+    """A copy of another type. `bool` gives a mask. With `copy=False`, a tensor that has the type is returned as it is."""
+    import numpy as np
+
+    if dtype in (bool, np.bool_, "bool", "?"):
+        return self if _engine.is_mask(self) and not copy else self.ne(0)
+    converted = _engine.empty(0, dtype=dtype)
+    if not copy and converted.dtype == self.dtype:
+        return self
+    return converted.resizeAs(self).copy(self)
+
+
+def tobytes(self: Tensor) -> bytes:
+    """The elements' bytes, in row-major order."""
+    return memoryview(self.contiguous()).tobytes()
+
+
+def __array_interface__(self: Tensor) -> dict[str, Any]:
+    array = numpy(self)
+    # The array keeps the memory from moving, for as long as the description is held.
+    return {**array.__array_interface__, "__ref": array}
 
 
 def numpy(self: Tensor | Storage) -> NDArray[Any]:
@@ -130,3 +173,7 @@ def install() -> None:
     for owner in (Tensor, Storage):
         for method in (numpy, __array__, __array_ufunc__, __array_function__):
             setattr(owner, method.__name__, method)
+    for conversion in (astype, tobytes):
+        setattr(Tensor, conversion.__name__, conversion)
+    for getter in (dtype, __array_interface__):
+        setattr(Tensor, getter.__name__, property(getter))

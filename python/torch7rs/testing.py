@@ -50,6 +50,9 @@ def _difference(
     if not any(arrays) and not all(map(is_number, pair)):
         return None if actual == expected else f"{actual!r} != {expected!r}"
     got, wanted = np.asarray(actual), np.asarray(expected)
+    # A mask is both booleans and a ByteTensor.
+    if {got.dtype.name, wanted.dtype.name} == {"bool", "uint8"} and any(isinstance(each, Tensor) for each in pair):
+        got, wanted = got.astype(np.uint8), wanted.astype(np.uint8)
     if got.dtype.kind not in "biuf" or wanted.dtype.kind not in "biuf":
         return different_types(actual, expected)
     if got.shape != wanted.shape:

@@ -60,7 +60,10 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
             let index = position("index", index, storage.size())?;
             let access = |buffer: &crate::memory::Buffer| {
                 with_element!(storage.dtype, T => {
-                    value.inspect(|value| buffer.set(index, value.to::<T>()));
+                    if let Some(value) = value {
+                        buffer.set(index, value.to::<T>());
+                        buffer.set_mask(false);
+                    }
                     crate::element::Element::scalar(buffer.get::<T>(index))
                 })
             };
@@ -82,6 +85,7 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
         let whole = x.view()?;
         let index = crate::error::wrapped_position("index", index, whole.sizes().first().copied().unwrap_or(0))?;
         crate::ops::copy::fill(&whole.with(whole.select(0, index)), value)?;
+        x.unmask();
     }
     Ok(Value::Nil)
 }
@@ -136,6 +140,8 @@ fn elements(stack: Stack<'_>) -> Result<(View, &'static str)> {
 fn pin(stack: Stack<'_>) -> Result<c_int> {
     let (view, _) = elements(stack)?;
     let start = view.start();
+    // Writes through the pointer would go unnoticed.
+    view.buffer().set_mask(false);
     stack.push(Tensor::owning(view).into())?;
     stack.push_pointer(start.cast());
     Ok(2)

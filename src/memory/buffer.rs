@@ -13,7 +13,7 @@ use std::any::Any;
 use std::cell::{RefCell, UnsafeCell};
 use std::fs::File;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 const INLINE_WORDS: usize = 8;
 
@@ -23,6 +23,7 @@ pub struct Buffer {
     /// Why a storage may not move to a larger buffer, if something else relies on this one.
     anchor: Option<&'static str>,
     exports: AtomicUsize,
+    is_mask: AtomicBool,
     owner: Owner,
 }
 
@@ -43,7 +44,14 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     #[inline(always)]
     fn over(start: *mut u8, len: usize, anchor: Option<&'static str>, owner: Owner) -> Counted<Self> {
-        Counted::new(|| Self { start, len, anchor, exports: AtomicUsize::new(0), owner })
+        Counted::new(|| Self {
+            start,
+            len,
+            anchor,
+            exports: AtomicUsize::new(0),
+            is_mask: AtomicBool::new(false),
+            owner,
+        })
     }
 
     /// Unless `zeroed`, the caller overwrites every byte before anyone sees it.
@@ -59,7 +67,7 @@ impl Buffer {
     fn inline(len: usize) -> Counted<Self> {
         let (start, owner) = (std::ptr::null_mut(), Owner::Inline(UnsafeCell::default()));
         Counted::finished(
-            || Self { start, len, anchor: None, exports: AtomicUsize::new(0), owner },
+            || Self { start, len, anchor: None, exports: AtomicUsize::new(0), is_mask: AtomicBool::new(false), owner },
             |buffer| {
                 if let Owner::Inline(words) = &buffer.owner {
                     buffer.start = words.get().cast();
@@ -115,6 +123,24 @@ impl Buffer {
     #[inline]
     pub fn byte_len(&self) -> usize {
         self.len
+    }
+
+    /// Whether the bytes are the 0s and 1s of a comparison, which other libraries see as booleans.
+    #[inline]
+    pub fn is_mask(&self) -> bool {
+        self.is_mask.load(Relaxed)
+    }
+
+    /// Whatever writes a program's bytes for another reason than a comparison sets this to false.
+    #[inline]
+    pub fn set_mask(&self, is_mask: bool) {
+        // All empty tensors share one buffer.
+        self.is_mask.store(is_mask && self.len > 0, Relaxed);
+    }
+
+    /// Whether the memory is another library's, a file's or another storage's, which the engine cannot see being used.
+    pub fn is_anchored(&self) -> bool {
+        self.anchor.is_some()
     }
 
     /// The address of `len` bytes at `offset`, which must be inside the buffer.

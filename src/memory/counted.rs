@@ -58,6 +58,10 @@ impl<T> Counted<T> {
         self.inner().owners.load(Acquire) == 1
     }
 
+    pub fn owners(&self) -> usize {
+        self.inner().owners.load(Relaxed)
+    }
+
     /// A clone, which a sole owner makes without an atomic operation.
     #[inline(always)]
     pub fn share(&mut self) -> Self {

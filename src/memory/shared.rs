@@ -95,6 +95,11 @@ impl<T> Shared<T> {
         self.0.is_unique()
     }
 
+    /// How many handles there are, besides that of the host's wrapper.
+    pub fn holders(&self) -> usize {
+        self.0.owners() - usize::from(!self.0.wrapper.load(Relaxed).is_null())
+    }
+
     /// Where the host notes its wrapper for this object, so that identity survives a trip through the engine.
     #[inline]
     pub fn link(&self) -> *const AtomicPtr<()> {

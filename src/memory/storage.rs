@@ -72,6 +72,8 @@ impl Storage {
         let len = len.unwrap_or((size - offset) as i64);
         ensure!(len as u64 <= (size - offset) as u64, Index, "{len} elements do not fit in the {} left", size - offset);
         let width = self.dtype.width();
+        // Writes through the window would go unnoticed.
+        buffer.set_mask(false);
         let anchor = Some("it is a view of another storage");
         Ok(Self::over(self.dtype, Buffer::window(&buffer, offset * width, len as usize * width, anchor)))
     }
@@ -86,13 +88,24 @@ impl Storage {
         self.shared.lock().len
     }
 
-    /// Makes room for `len` elements without changing the size.
+    /// After a write that may have left a mask with other values than 0 and 1.
+    #[inline]
+    pub fn unmask(&self) {
+        if self.dtype == DType::Byte {
+            self.shared.lock().buffer.set_mask(false);
+        }
+    }
+
+    /// Makes room for `len` elements without changing the size. It grows by at least half, so that growing in small steps
+    /// takes linear time.
     pub fn reserve(&self, len: usize) -> Result<()> {
         let width = self.dtype.width();
         let mut contents = self.shared.lock();
         if len.saturating_mul(width) > contents.buffer.byte_len() {
             contents.buffer.check_movable()?;
-            let larger = Buffer::zeroed(len, width)?;
+            let ample = len.max(contents.len + contents.len / 2);
+            let larger = Buffer::zeroed(ample, width).or_else(|_| Buffer::zeroed(len, width))?;
+            larger.set_mask(contents.buffer.is_mask());
             larger.write(0, contents.buffer.bytes(0, contents.len * width));
             contents.buffer = larger;
         }
@@ -109,7 +122,9 @@ impl Storage {
         if len > contents.len && len <= capacity && before.address() == contents.buffer.address() {
             contents.buffer.clear(contents.len * width, (len - contents.len) * width);
         } else if len < contents.len / 2 && contents.buffer.check_movable().is_ok() {
-            contents.buffer = Array::copy_of(contents.buffer.bytes(0, len * width))?.into_parts().0;
+            let smaller = Array::copy_of(contents.buffer.bytes(0, len * width))?.into_parts().0;
+            smaller.set_mask(contents.buffer.is_mask());
+            contents.buffer = smaller;
         }
         contents.len = len.min(capacity);
         Ok(())
@@ -133,6 +148,17 @@ mod tests {
         storage.resize(5).unwrap();
         let (buffer, len) = storage.snapshot();
         assert_eq!((0..len).map(|i| buffer.get::<i32>(i)).collect::<Vec<_>>(), [1, 2, 3, 0, 0]);
+    }
+
+    #[test]
+    fn growing_one_element_at_a_time_seldom_moves() {
+        let storage = Storage::zeroed(DType::Float, 1).unwrap();
+        let moves = (2..10_000).filter(|&len| {
+            let before = storage.snapshot().0;
+            storage.resize(len).unwrap();
+            before.address() != storage.snapshot().0.address()
+        });
+        assert!(moves.count() < 30);
     }
 
     #[test]

@@ -38,6 +38,11 @@ pub fn converted(x: &View, dtype: DType) -> Result<View> {
     Ok(out)
 }
 
+/// A contiguous copy of the same type. That of a mask is a mask.
+pub fn duplicate(x: &View) -> Result<View> {
+    Ok(converted(x, x.dtype())?.masked(x.is_mask()))
+}
+
 pub fn reshaped(dest: Dest, x: &View, sizes: &[usize]) -> Result<View> {
     let out = dest.strided(x.dtype(), sizes)?;
     copy(&out, x)?;

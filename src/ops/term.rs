@@ -13,6 +13,15 @@ pub enum Term {
 }
 
 impl Term {
+    /// Whether this is a mask, or a number that one could hold.
+    #[inline]
+    pub fn is_boolean(&self) -> bool {
+        match self {
+            Self::Tensor(view) => view.is_mask(),
+            Self::Number(value) => matches!(value, Scalar::Int(0 | 1)),
+        }
+    }
+
     #[inline]
     pub fn operand(&self, dtype: DType) -> Operand<'_> {
         match self {

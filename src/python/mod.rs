@@ -54,6 +54,7 @@ fn totable<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
 // The GIL is what keeps a tensor's wrapper unique.
 #[pymodule(gil_used = true)]
 fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    gil::check_enabled(module.py())?;
     cpu::check_level()?;
     host::install(gil::HOST);
     classes::add_to(module)?;
@@ -71,6 +72,8 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     private.set_item("__version__", env!("CARGO_PKG_VERSION"))?;
     private.set_item("from_buffer", wrap_pyfunction!(buffer::from_buffer, module)?)?;
     private.set_item("copy_plain", wrap_pyfunction!(data::copy_plain, module)?)?;
+    private.set_item("is_mask", wrap_pyfunction!(tensor::masks::is_mask, module)?)?;
+    private.set_item("set_mask", wrap_pyfunction!(tensor::masks::set_mask, module)?)?;
     private.set_item("SizeBase", tensor::size::base_class(module.py())?)?;
     private.set_item("overload_table", wrap_pyfunction!(calls::overload_table, module)?)?;
     private.set_item("Context", module.py().get_type::<context::PyContext>())?;

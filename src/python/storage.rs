@@ -64,7 +64,7 @@ impl PyStorage {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Answer<'py> {
         let found = subscript::get(&self.as_vector()?, key)?;
         let Ok(part) = found.cast::<PyTensor>() else { return Ok(found) };
-        let elements = copy::converted(&part.get().0.view()?, self.0.dtype)?;
+        let elements = copy::duplicate(&part.get().0.view()?)?;
         values::object(key.py(), Storage::over(self.0.dtype, elements.into_parts().0).into())
     }
 
@@ -85,6 +85,10 @@ impl PyStorage {
     /// By identity, because Lua uses storages as keys.
     fn __hash__(&self) -> usize {
         self.0.shared.identity() >> 4
+    }
+
+    fn __sizeof__(&self) -> usize {
+        size_of::<Self>() + self.0.size() * self.0.dtype.width()
     }
 
     fn __str__(&self) -> PyResult<String> {

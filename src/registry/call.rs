@@ -1,4 +1,4 @@
-//! A matched call: its arguments by position in the signature, and the way its results get back.
+//! A matched call: its arguments by position in the signature.
 
 use super::language::Language;
 use super::signature::{Kind, Signature};
@@ -9,18 +9,19 @@ use crate::file::File;
 use crate::memory::Storage;
 use crate::ops::pointwise::arithmetic::{Binary, binary};
 use crate::ops::pointwise::operators::mixed_types;
-use crate::ops::{Dest, Term, copy};
+use crate::ops::{Dest, Term};
 use crate::random::Generator;
 use crate::tensor::{Dims, MAX_DIMS, Tensor, View};
 use crate::value::Value;
 use smallvec::SmallVec;
 
 pub struct Call<'a> {
-    signature: &'a Signature,
+    pub(super) signature: &'a Signature,
     /// One for each parameter.
-    slots: &'a [&'a [Value]],
-    results: &'a [Value],
+    pub(super) slots: &'a [&'a [Value]],
+    pub(super) results: &'a [Value],
     pub language: Language,
+    pub is_method: bool,
     /// The call's one element type.
     pub dtype: DType,
 }
@@ -39,7 +40,7 @@ pub fn tensor_type_named(name: &str) -> Result<DType> {
 }
 
 #[inline]
-fn number(value: &Value) -> Scalar {
+pub(super) fn number(value: &Value) -> Scalar {
     match value {
         Value::Number(number) => *number,
         Value::Bool(flag) => Scalar::Int((*flag).into()),
@@ -102,9 +103,9 @@ impl<'a> Call<'a> {
         signature: &'a Signature,
         slots: &'a [&'a [Value]],
         results: &'a [Value],
-        language: Language,
+        (language, is_method): (Language, bool),
     ) -> Self {
-        Self { signature, slots, results, language, dtype }
+        Self { signature, slots, results, language, is_method, dtype }
     }
 
     /// What the first position is called.
@@ -153,7 +154,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline(always)]
-    fn rebased(&self, positions: View, op: Binary) -> Result<View> {
+    pub(super) fn rebased(&self, positions: View, op: Binary) -> Result<View> {
         #[inline(never)]
         fn by_one(positions: View, op: Binary) -> Result<View> {
             binary(Dest(None), op, &Term::Tensor(positions), &Term::Number(Scalar::Int(1)))
@@ -291,70 +292,5 @@ impl<'a> Call<'a> {
 
     pub fn generator(&self, nth: usize) -> Generator {
         if let Value::Generator(generator) = self.get(nth) { generator.clone() } else { default_generator() }
-    }
-
-    #[inline]
-    pub fn result(&self, nth: usize) -> Option<&Tensor> {
-        if let Some(Value::Tensor(tensor)) = self.results.get(nth) { Some(tensor) } else { None }
-    }
-
-    #[inline(always)]
-    pub fn dest(&self) -> Dest {
-        match self.result(0) {
-            Some(result) => Dest(result.view().ok()),
-            None => Dest(None),
-        }
-    }
-
-    /// Returns the first argument, as a function that changes it does.
-    pub fn done(&self, outcome: Result<()>) -> Result<Value> {
-        outcome.map(|()| self.get(0).clone())
-    }
-
-    #[inline(always)]
-    fn deliver(&self, nth: usize, mut view: View) -> Result<Value> {
-        if matches!(self.signature.results.get(nth), Some(Kind::Indices | Kind::Pivots)) {
-            view = self.rebased(view, Binary::Add)?;
-        }
-        let Some(result) = self.result(nth) else { return Ok(Tensor::owning(view).into()) };
-        if !result.shows(&view) {
-            if result.dtype == view.dtype() && view.is_contiguous() && result.storage().is_none() {
-                result.set_to(&Tensor::owning(view));
-            } else {
-                result.resize(view.sizes())?;
-                copy::copy(&result.view()?, &view)?;
-            }
-        }
-        Ok(result.clone().into())
-    }
-
-    /// Hands a computed view to the caller's result, or to a new tensor.
-    #[inline(always)]
-    pub fn give(&self, view: Result<View>) -> Result<Value> {
-        self.deliver(0, view?)
-    }
-
-    /// Fails now, before anything changes, if a result could not take these sizes.
-    pub fn reserve(&self, nth: usize, sizes: &[usize]) -> Result<()> {
-        let resized = self.result(nth).filter(|result| result.layout().sizes() != sizes);
-        resized.map_or(Ok(()), |result| result.reserve(crate::tensor::element_count(sizes)?))
-    }
-
-    pub fn give_all<const N: usize>(&self, views: Result<[View; N]>) -> Result<Value> {
-        let views = views?;
-        views.iter().enumerate().try_for_each(|(nth, view)| self.reserve(nth, view.sizes()))?;
-        views
-            .into_iter()
-            .enumerate()
-            .map(|(nth, view)| self.deliver(nth, view))
-            .collect::<Result<_>>()
-            .map(Value::Tuple)
-    }
-
-    /// Hands back a tensor that shares its storage.
-    #[inline(always)]
-    pub fn give_view(&self, tensor: Result<Tensor>) -> Result<Value> {
-        let tensor = tensor?;
-        Ok(self.result(0).inspect(|result| result.set_to(&tensor)).cloned().unwrap_or(tensor).into())
     }
 }

@@ -8,12 +8,15 @@ use super::signature::{Kind, Parameter, Signature};
 use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 use crate::value::Value;
+use std::borrow::Cow;
 
 const MAX_PARAMETERS: usize = 10;
 
 pub struct Function {
     pub name: &'static str,
     pub entry: &'static Entry,
+    /// The entry's, and then that of any forms that only Python has.
+    pub doc: Cow<'static, str>,
     pub overloads: Vec<(Signature, Run)>,
 }
 
@@ -110,6 +113,9 @@ impl<'a> Binder<'a> {
     #[inline(always)]
     fn bind_directly(&mut self, mut rest: &'a [Value]) -> Option<bool> {
         self.arguments.keywords.is_empty().then_some(())?;
+        if self.signature.needs_keyword {
+            return Some(false);
+        }
         let mut is_only_reading = true;
         for (nth, parameter) in self.signature.parameters.iter().enumerate() {
             if self.implied == Some(nth) {
@@ -181,10 +187,18 @@ impl Function {
                 }
             }
         };
-        Some(match run(&Call::new(dtype, binder.signature, binder.bound(), results, arguments.language)) {
-            Ok(Value::Tensor(tensor)) => finish(Ok(Value::Tensor(tensor))),
-            other => finish(other.map_err(|error| self.named_in(error))),
-        })
+        Some(
+            match run(&Call::new(
+                dtype,
+                binder.signature,
+                binder.bound(),
+                results,
+                (arguments.language, arguments.is_method),
+            )) {
+                Ok(Value::Tensor(tensor)) => finish(Ok(Value::Tensor(tensor))),
+                other => finish(other.map_err(|error| self.named_in(error))),
+            },
+        )
     }
 
     pub fn try_call(&self, arguments: &Arguments<'_>) -> Option<Result<Value>> {

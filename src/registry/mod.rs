@@ -6,6 +6,7 @@ mod entry;
 mod form;
 mod language;
 mod matcher;
+mod results;
 pub mod signature;
 mod table;
 
@@ -18,25 +19,46 @@ pub use table::tensors::{new_view, view_or_element};
 use signature::Signature;
 use std::sync::LazyLock;
 
+fn parsed(tables: &[&'static [Entry]]) -> impl Iterator<Item = Function> {
+    let function = |entry: &'static Entry, name| Function {
+        name,
+        entry,
+        doc: entry.doc.into(),
+        overloads: entry.overloads.iter().map(|&(text, run)| (Signature::parse(text), run)).collect(),
+    };
+    tables
+        .iter()
+        .copied()
+        .flatten()
+        .flat_map(move |entry| entry.names.split(' ').map(move |name| function(entry, name)))
+}
+
+/// What Lua sees.
 pub fn functions() -> &'static [Function] {
+    static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| parsed(table::ALL).collect());
+    &FUNCTIONS
+}
+
+/// The same with Python's own rows. One that has the name of another adds its overloads to that.
+pub fn python_functions() -> &'static [Function] {
     static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
-        let parsed = |entry: &'static Entry, name| Function {
-            name,
-            entry,
-            overloads: entry.overloads.iter().map(|&(text, run)| (Signature::parse(text), run)).collect(),
-        };
-        table::ALL
-            .iter()
-            .copied()
-            .flatten()
-            .flat_map(|entry| entry.names.split(' ').map(move |name| parsed(entry, name)))
-            .collect()
+        let mut functions: Vec<_> = parsed(table::ALL).collect();
+        for own in parsed(table::PYTHON) {
+            match functions.iter_mut().find(|shared| (shared.name, shared.entry.style) == (own.name, own.entry.style)) {
+                Some(shared) => {
+                    shared.doc = format!("{} {}", shared.doc, own.doc).into();
+                    shared.overloads.extend(own.overloads);
+                }
+                None => functions.push(own),
+            }
+        }
+        functions
     });
     &FUNCTIONS
 }
 
 pub fn find(style: Style, name: &str) -> &'static Function {
-    functions()
+    python_functions()
         .iter()
         .find(|function| function.entry.style == style && function.name == name)
         .expect("a name in the table")
@@ -49,7 +71,7 @@ mod tests {
     #[test]
     fn every_signature_parses_and_no_name_repeats() {
         let names: std::collections::HashSet<_> =
-            functions().iter().map(|function| (function.entry.style as u8, function.name)).collect();
-        assert_eq!(names.len(), functions().len());
+            python_functions().iter().map(|function| (function.entry.style as u8, function.name)).collect();
+        assert_eq!(names.len(), python_functions().len());
     }
 }

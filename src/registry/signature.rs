@@ -2,7 +2,7 @@
 //!
 //! A parameter is a name (its keyword), a kind (a tensor unless given), and `=default` or `?` if it is optional. After
 //! the arrow come the tensor results, which a caller may supply as leading arguments or as `out`. An overload without any
-//! says what it returns after `=>`, for the stubs.
+//! says what it returns after `=>`, for the stubs. One that starts with `by keyword:` fits only a call that has a keyword.
 
 use super::form::*;
 use crate::value::Value;
@@ -44,6 +44,8 @@ pub enum Kind {
     Positions,
     /// One list or `LongStorage` of ints.
     Ints,
+    /// One int, or one list of them.
+    Axes,
     /// A list of numbers.
     Numbers,
     Flag,
@@ -74,6 +76,7 @@ pub struct Signature {
     pub tensors: (usize, usize),
     /// Whether one tensor is a whole call, which then needs no matching.
     pub takes_lone_tensor: bool,
+    pub needs_keyword: bool,
 }
 
 impl Kind {
@@ -85,7 +88,7 @@ impl Kind {
             ("new", New), ("tensors", Tensors), ("storage", Storage), ("anystorage", Anystorage), ("element", Element),
             ("term", Term), ("number", Number), ("int", Int), ("count", Count), ("position", Position), ("sizes", Sizes),
             ("positions", Positions), ("ints", Ints), ("numbers", Numbers), ("flag", Flag), ("text", Text),
-            ("generator", Generator), ("dtype", Dtype), ("file", File), ("pair", Pair),
+            ("generator", Generator), ("dtype", Dtype), ("file", File), ("pair", Pair), ("axes", Axes),
         ];
         if text.contains('|') {
             Choice(text)
@@ -120,6 +123,7 @@ impl Kind {
             Self::Number => INT | FRACTION,
             Self::Int | Self::Count | Self::Position => INT,
             Self::Sizes | Self::Positions => INT | INT_LIST | LONG_STORAGE,
+            Self::Axes => INT | INT_LIST,
             Self::Ints => INT_LIST | LONG_STORAGE,
             Self::Numbers => ELEMENT_LIST,
             Self::Flag => FLAG,
@@ -141,6 +145,7 @@ impl Kind {
             Self::Term => "Tensor or number".into(),
             Self::Count | Self::Position => "int".into(),
             Self::Sizes | Self::Positions => "int...".into(),
+            Self::Axes => "int or ints".into(),
             Self::Flag => "bool".into(),
             Self::Text => "string".into(),
             other => other.name(),
@@ -178,6 +183,7 @@ impl Parameter {
 
 impl Signature {
     pub(super) fn parse(text: &'static str) -> Self {
+        let (text, needs_keyword) = text.strip_prefix("by keyword:").map_or((text, false), |rest| (rest, true));
         let (text, returns) = text.split_once("=> ").unwrap_or((text, ""));
         let (parameters, results) = text.split_once("-> ").unwrap_or((text, ""));
         let list = |text: &'static str| text.split(',').map(str::trim).filter(|item| !item.is_empty());
@@ -194,6 +200,7 @@ impl Signature {
             source,
             tensors,
             takes_lone_tensor,
+            needs_keyword,
         }
     }
 

@@ -122,8 +122,32 @@ impl Tensor {
     /// Whether the element was found.
     #[inline]
     pub fn put(&self, locate: impl FnOnce(&Layout) -> Option<usize>, value: Scalar) -> Result<bool> {
-        let store = |buffer: &Buffer, index| with_element!(self.dtype, T => buffer.set(index, value.to::<T>()));
+        let store = |buffer: &Buffer, index| {
+            buffer.set_mask(false);
+            with_element!(self.dtype, T => buffer.set(index, value.to::<T>()))
+        };
         Ok(self.element(locate, store)?.is_some())
+    }
+
+    /// See [`Storage::unmask`].
+    #[inline]
+    pub fn unmask(&self) {
+        if self.dtype == DType::Byte {
+            self.storage().inspect(|storage| storage.unmask());
+        }
+    }
+
+    /// Whether another tensor or library may show the storage too.
+    pub fn shares_storage(&self) -> bool {
+        let is_shared = |storage: &Storage| storage.shared.holders() > 1 || storage.snapshot().0.is_anchored();
+        self.shared.lock().storage.as_ref().is_some_and(is_shared)
+    }
+
+    /// Whether resizing to `count` contiguous elements would take some that may be another tensor's. An empty tensor may take any.
+    pub fn would_overgrow(&self, count: usize) -> bool {
+        let layout = self.layout();
+        let present = self.storage().map_or(0, |storage| storage.size().saturating_sub(layout.offset()));
+        layout.count() > 0 && count.min(present) > layout.gapless_prefix() && self.shares_storage()
     }
 
     /// Takes the storage and layout that `other` has now.

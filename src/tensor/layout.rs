@@ -267,6 +267,15 @@ impl Layout {
         })
     }
 
+    /// How many of the storage's elements, from the offset on, are shown before the first gap.
+    pub fn gapless_prefix(&self) -> usize {
+        let from_innermost = self.memory_order().into_iter().rev().map(|dim| (self.sizes()[dim], self.strides()[dim]));
+        let extend = |shown: usize, (size, stride): (usize, usize)| {
+            if stride <= shown { shown + (size - 1) * stride } else { shown }
+        };
+        from_innermost.fold(self.count().min(1), extend)
+    }
+
     /// The storage index of the element that comes `nth` in row-major order.
     #[inline]
     pub fn locate(&self, nth: usize) -> usize {

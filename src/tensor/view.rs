@@ -76,6 +76,21 @@ impl View {
         &self.buffer
     }
 
+    /// See [`Buffer::is_mask`].
+    #[inline]
+    pub fn is_mask(&self) -> bool {
+        self.dtype == DType::Byte && self.buffer.is_mask()
+    }
+
+    /// For a view that has just been given a buffer of its own.
+    #[inline]
+    pub fn masked(self, is_mask: bool) -> Self {
+        if is_mask {
+            self.buffer.set_mask(true);
+        }
+        self
+    }
+
     #[inline(always)]
     pub fn into_parts(self) -> (Counted<Buffer>, Layout) {
         (self.buffer, self.layout)

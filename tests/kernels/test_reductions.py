@@ -34,6 +34,10 @@ def widest(a):
     return np.float64 if a.dtype.kind == "f" else np.int64
 
 
+def totalled(a):
+    return a.dtype if a.dtype.kind == "f" else np.int64
+
+
 def norm(a, power, dim=None):
     a = a.astype(np.float64)
     return np.linalg.norm(a.ravel(), power) if dim is None else np.linalg.norm(a, power, dim, keepdims=True)
@@ -44,10 +48,10 @@ def test_sums(x, data):
     a, dim = values(x), data.draw(dims(x))
     total = a.sum(dtype=widest(a)).item()
     assert (x.sum(), t7.sum(x), t7.sumall(x), type(x.sum())) == (total, total, total, type(total))
-    check_forms(data, "sum", [x, dim], a.sum(dim, a.dtype, keepdims=True))
-    check_forms(data, "cumsum", [x, dim], a.cumsum(dim, a.dtype))
-    assert_same(t7.sum(x, dim=dim), a.sum(dim, a.dtype, keepdims=True))
-    assert_same(t7.cumsum(x), a.cumsum(0, a.dtype))
+    check_forms(data, "sum", [x, dim], a.sum(dim, a.dtype, keepdims=True), new=a.sum(dim, totalled(a), keepdims=True))
+    check_forms(data, "cumsum", [x, dim], a.cumsum(dim, a.dtype), new=a.cumsum(dim, totalled(a)))
+    assert_same(t7.sum(x, dim=dim), a.sum(dim, totalled(a), keepdims=True))
+    assert_same(t7.cumsum(x), a.cumsum(0, totalled(a)))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])
@@ -68,7 +72,7 @@ def test_sums(x, data):
 def test_middle_dimensions_of_every_proportion(shape, dtype):
     a = sample(dtype, shape, "whole")
     x = lay_out(a)
-    assert_same(x.sum(1), a.sum(1, dtype, keepdims=True))
+    assert_same(x.sum(1), a.sum(1, totalled(a), keepdims=True))
     largest, places = x.max(1)
     assert_same(largest, a.max(1, keepdims=True))
     assert_same(places, a.argmax(1, keepdims=True))
@@ -85,7 +89,7 @@ def test_slices_with_gaps_between_them(shape, dtype):
     for x in (whole[:, 1:-1], whole[:, 2:], whole[::2], whole[-1:].expandAs(whole), whole[:, 1:].transpose(0, 1)):
         a = values(x)
         for dim in range(a.ndim):
-            assert_same(x.sum(dim), a.sum(dim, dtype, keepdims=True))
+            assert_same(x.sum(dim), a.sum(dim, totalled(a), keepdims=True))
             largest, places = x.max(dim)
             assert_same(largest, a.max(dim, keepdims=True))
             assert_same(places, a.argmax(dim, keepdims=True))
@@ -128,8 +132,8 @@ def test_sums_and_norms_that_are_taken_in_parts(shape, dtype):
 def test_sums_of_every_width_and_number_of_rows(dtype):
     for width, rows in itertools.product([*range(1, 70), 633, 2047, 2048, 2049, 9001], [1, 3, 4, 7, 130]):
         a = sample(dtype, (rows, width), "whole")
-        assert_same(lay_out(a).sum(1), a.sum(1, dtype, keepdims=True))
-        assert_same(lay_out(a).sum(0), a.sum(0, dtype, keepdims=True))
+        assert_same(lay_out(a).sum(1), a.sum(1, totalled(a), keepdims=True))
+        assert_same(lay_out(a).sum(0), a.sum(0, totalled(a), keepdims=True))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "uint8"])
@@ -139,7 +143,7 @@ def test_many_small_blocks_of_every_width(dtype):
     ):
         a = sample(dtype, (blocks, rows + 1, width), "whole")
         for x, b in [(lay_out(a), a), (lay_out(a)[:, 1:], a[:, 1:])]:
-            assert_same(x.sum(1), b.sum(1, dtype, keepdims=True))
+            assert_same(x.sum(1), b.sum(1, totalled(a), keepdims=True))
             assert_same(x.max(1)[1], b.argmax(1, keepdims=True))
             if dtype in FLOATS:
                 assert_same(x.norm(1, 1), np.abs(b).sum(1, keepdims=True))
@@ -199,8 +203,10 @@ def test_products(x, data):
         a |= 1  # a product of odd numbers never wraps to zero
     x = data.draw(holding(a))
     assert x.prod() == a.prod(dtype=widest(a)).item()
-    check_forms(data, "prod", [x, dim], a.prod(dim, a.dtype, keepdims=True))
-    check_forms(data, "cumprod", [x, dim], a.cumprod(dim, a.dtype))
+    check_forms(
+        data, "prod", [x, dim], a.prod(dim, a.dtype, keepdims=True), new=a.prod(dim, totalled(a), keepdims=True)
+    )
+    check_forms(data, "cumprod", [x, dim], a.cumprod(dim, a.dtype), new=a.cumprod(dim, totalled(a)))
 
 
 @pytest.mark.parametrize("name", ["min", "max"])
@@ -321,4 +327,4 @@ def test_more_elements_than_32_bits_count():
 def test_running_sums_down_a_few_columns(dtype):
     for rows, columns in itertools.product([1, 2, 3, 4, 5, 101], range(2, 10)):
         a = sample(dtype, (3, rows, columns), "whole")
-        assert_same(lay_out(a).cumsum(1), a.cumsum(1, dtype))
+        assert_same(lay_out(a).cumsum(1), a.cumsum(1, totalled(a)))

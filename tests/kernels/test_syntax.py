@@ -105,7 +105,7 @@ def test_unary_operators(x):
     assert_same(-x, -a)
     assert_same(abs(x), abs(a))
     if a.dtype.kind != "f":
-        assert_same(~x, a == 0 if a.dtype == np.uint8 else ~a)
+        assert_same(~x if a.dtype != np.uint8 else x ^ 255, ~a)
 
 
 @given(x=operands(ALL, shapes()), data=st.data())

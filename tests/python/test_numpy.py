@@ -256,3 +256,14 @@ def test_a_refused_buffer_has_no_owner_to_release():
     with pytest.raises(BufferError, match="not contiguous"):
         ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(t7.ones(2, 3).t()), fields, 0)
     assert fields[1] == 0
+
+
+def test_from_dlpack_copies_when_asked():
+    array = np.arange(4.0)
+    for source in (array, array[::-1], read_only()):
+        copied = t7.from_dlpack(source, copy=True, device="cpu")
+        assert_array_equal(copied, source)
+        assert not np.shares_memory(copied.resize(100), source)
+    assert np.shares_memory(t7.from_dlpack(array, copy=False), array)
+    with pytest.raises(ValueError, match="cuda"):
+        t7.from_dlpack(array, device="cuda")

@@ -89,3 +89,9 @@ def test_no_modules_import_each_other_in_a_circle():
                 inside = (f"{base}.{alias.name}" for alias in node.names)
                 graph.add(names[parts], *(name if name in modules else base for name in inside))
     assert {*graph.static_order()} >= modules  # A circle raises, and names its members.
+
+
+def test_import_refuses_a_python_whose_gil_is_forced_off():
+    source = "import sys, types; sys.flags = types.SimpleNamespace(gil=0, verbose=0, optimize=0); import torch7rs"
+    child = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=False)
+    assert "ImportError: torch7rs needs the GIL" in child.stderr

@@ -193,7 +193,7 @@ class Program:
                 if kind == "positions" and self.chance(0.5):
                     items = [str(dim) for dim in self.random.sample(range(len(self.shape)), len(self.shape))]
                 return ", ".join(items) if items and self.chance(0.5) else self.listed(items)
-            case "ints":
+            case "ints" | "axes":
                 return self.listed(self.ints(name))
             case "numbers":
                 return f"[{', '.join(self.number() for _ in range(self.pick([0, 1, 3])))}]"

@@ -12,11 +12,12 @@ def memory_of(x):
     return np.asarray(x.storage()).tobytes()
 
 
-def check_forms(data, name, arguments, expected, *, method="new", receiver=True, **tolerance):
+def check_forms(data, name, arguments, expected, *, method="new", receiver=True, new=None, **tolerance):
     """`t7.name(*arguments)` gives `expected` however it is spelt, and changes nothing but its result.
 
     `method` says what `arguments[0].name(...)` does: "new", "in place", or None where there is no such form.
     `receiver` says whether `result.name(*arguments)` exists. `expected` is a tuple for several results.
+    `new` is what a new result holds, if that differs from one that is passed in.
     """
     function, several = getattr(t7, name), isinstance(expected, tuple)
     arrays = [
@@ -28,7 +29,7 @@ def check_forms(data, name, arguments, expected, *, method="new", receiver=True,
 
     def check(returned, targets=None):
         results = returned if several else [returned]
-        for result, array in zip(results, arrays, strict=True):
+        for result, array in zip(results, [new] if new is not None and targets is None else arrays, strict=True):
             assert_same(result, array, **tolerance)
         assert targets is None or list(map(id, results)) == list(map(id, targets))
         assert list(map(memory_of, inputs)) == before
@@ -38,7 +39,7 @@ def check_forms(data, name, arguments, expected, *, method="new", receiver=True,
         memories = list(map(memory_of, targets))
         check(call(*targets), targets)
         for target, array in zip(targets, contents, strict=True):
-            np.asarray(target)[...] = array
+            target.copy(t7.tensor(array))
         assert list(map(memory_of, targets)) == memories, "wrote between the result's elements"
 
     check(function(*arguments))

@@ -97,11 +97,11 @@ def values(x):
 
 
 def assert_same(tensor, expected, rtol=0.0, atol=0.0):
-    """The same type, shape and values, where NaN equals NaN. No elements means the empty tensor."""
+    """The same type, shape and values, where NaN equals NaN and a mask is bytes. No elements means the empty tensor."""
     __tracebackhide__ = True
     assert isinstance(tensor, t7.Tensor)
     got = np.asarray(tensor)
-    expected = expected.astype(np.uint8) if expected.dtype == bool else expected
+    got, expected = (array.view(np.uint8) if array.dtype == bool else array for array in (got, expected))
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape if expected.size else (0,))
     if expected.size == 0 or (got == expected).all():
         return

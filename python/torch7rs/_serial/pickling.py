@@ -6,6 +6,7 @@ import sys
 
 from .. import _engine
 from .._engine import Generator, Storage, Tensor
+from .._numpy import TYPE_CODES
 from .pickle_names import stored
 
 TYPE_CHECKING = False
@@ -14,17 +15,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     _Reduced = tuple[Callable[..., object], tuple[object, ...]]
-
-_TYPE_CODES = {
-    "Byte": "u1",
-    "Char": "i1",
-    "Short": "i2",
-    "Int": "i4",
-    "Long": "i8",
-    "Half": "f2",
-    "Float": "f4",
-    "Double": "f8",
-}
 
 
 def element_name(value: Tensor | Storage) -> str:
@@ -36,7 +26,7 @@ def element_name(value: Tensor | Storage) -> str:
 def restore_tensor_v1(element: str, shape: tuple[int, ...], byteorder: str, data: Any) -> Tensor:
     import numpy as np
 
-    dtype = np.dtype(("<" if byteorder == "little" else ">") + _TYPE_CODES[element])
+    dtype = np.dtype(("<" if byteorder == "little" else ">") + TYPE_CODES[element])
     array = np.frombuffer(data, dtype).reshape(shape)
     # Data from inside the pickle is copied, so that the tensor owns its memory and can grow.
     out_of_band = not isinstance(data, bytes | bytearray)
@@ -53,6 +43,11 @@ def restore_storage_v1(element: str, size: int, byteorder: str, data: Any) -> St
 
 
 @stored
+def restore_mask_v1(restore: Callable[..., Tensor | Storage], arguments: tuple[object, ...]) -> Tensor | Storage:
+    return _engine.set_mask(restore(*arguments), True)
+
+
+@stored
 def restore_generator_v1(state: Tensor) -> Generator:
     generator = Generator()
     _engine.setRNGState(generator, state)
@@ -66,13 +61,18 @@ def _payload(contiguous: Tensor | Storage, protocol: int) -> object:
     return PickleBuffer(raw) if protocol >= 5 else raw.tobytes()
 
 
+def _keeping_mask(value: Tensor | Storage, reduced: _Reduced) -> _Reduced:
+    return (restore_mask_v1, reduced) if _engine.is_mask(value) else reduced
+
+
 def reduce_tensor(self: Tensor, protocol: int) -> _Reduced:
     data = _payload(self.contiguous(), protocol)
-    return restore_tensor_v1, (element_name(self), tuple(self.shape), sys.byteorder, data)
+    return _keeping_mask(self, (restore_tensor_v1, (element_name(self), tuple(self.shape), sys.byteorder, data)))
 
 
 def reduce_storage(self: Storage, protocol: int) -> _Reduced:
-    return restore_storage_v1, (element_name(self), len(self), sys.byteorder, _payload(self, protocol))
+    data = _payload(self, protocol)
+    return _keeping_mask(self, (restore_storage_v1, (element_name(self), len(self), sys.byteorder, data)))
 
 
 def reduce_generator(self: Generator, protocol: int) -> _Reduced:

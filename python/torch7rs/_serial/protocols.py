@@ -28,7 +28,7 @@ def _deepcopy_tensor(self: Tensor, memo: dict[int, object]) -> Tensor:
 
 
 def _copy_storage(self: Storage, memo: object = None) -> Storage:
-    return type(self)(len(self)).copy(self)
+    return self[:]
 
 
 def _repr_node(self: Node) -> str:

@@ -20,6 +20,11 @@ fn check_flags(has_others: bool) -> Result<()> {
     Ok(())
 }
 
+/// Whether bytes are all 0 or 1.
+pub fn holds_only_flags(bytes: &View) -> Result<bool> {
+    Ok(bytes.is_mask() || !reduce::any(bytes, |byte: u8| byte > 1)?)
+}
+
 #[inline]
 fn count_set(mask: &[u8]) -> Result<usize> {
     let (count, has_others) = flags::count(mask);

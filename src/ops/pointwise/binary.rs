@@ -21,3 +21,11 @@ pub enum Binary {
     Min,
     Atan2,
 }
+
+impl Binary {
+    /// Whether masks give a mask.
+    #[inline]
+    pub fn is_logical(self) -> bool {
+        matches!(self, Self::And | Self::Or | Self::Xor)
+    }
+}

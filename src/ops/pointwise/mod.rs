@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 mod binary;
+pub mod choose;
 pub mod compare;
 mod division;
 pub mod elementwise;

@@ -13,6 +13,14 @@ pub fn mixed_types(wanted: DType, given: DType) -> Box<Error> {
     error!(Type, "a torch.{wanted}Tensor does not mix with a torch.{given}Tensor: convert that with .{conversion}()")
 }
 
+#[cold]
+pub fn not_in_place(dtype: DType) -> Box<Error> {
+    error!(
+        Type,
+        "the result is a DoubleTensor and cannot be stored in a torch.{dtype}Tensor: use // or convert with .double()"
+    )
+}
+
 /// The sizes that both broadcast to.
 pub fn common_sizes(x: &[usize], y: &[usize]) -> Result<Dims> {
     let (long, short) = if x.len() >= y.len() { (x, y) } else { (y, x) };
@@ -57,14 +65,12 @@ pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Resul
         );
     }
     let is_float = |term: &Term| matches!(term, Term::Number(Scalar::Float(_)));
-    let is_bitwise = matches!(op, Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight);
+    let is_bitwise = op.is_logical() || matches!(op, Binary::ShiftLeft | Binary::ShiftRight);
     if dtype.is_integer() && (op == Binary::Divide || is_float(&x) || is_float(&y)) {
         ensure!(!is_bitwise, Type, "bitwise operators need integers, not a float");
-        ensure!(
-            !in_place,
-            Type,
-            "the result is a DoubleTensor and cannot be stored in a torch.{dtype}Tensor: use // or convert with .double()"
-        );
+        if in_place {
+            return Err(not_in_place(dtype));
+        }
         for term in [&mut x, &mut y] {
             if let Term::Tensor(view) = term {
                 *view = converted(view, DType::Double)?;
@@ -73,5 +79,9 @@ pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Resul
     } else if let (Term::Number(value), _) | (_, Term::Number(value)) = (&x, &y) {
         value.fitting(dtype)?;
     }
-    binary(dest, op, &x, &y)
+    let out = binary(dest, op, &x, &y)?;
+    if out.dtype() == DType::Byte {
+        out.buffer().set_mask(op.is_logical() && x.is_boolean() && y.is_boolean());
+    }
+    Ok(out)
 }

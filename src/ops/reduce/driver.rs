@@ -145,16 +145,16 @@ impl<'a> Lanes<'a> {
 }
 
 /// `value` of the total of each lane along `dim`.
-pub fn along<T: Element, R: Reducer<T>>(
+pub fn along<T: Element, R: Reducer<T>, U: Element>(
     dest: Dest,
     x: &View,
     dim: usize,
     reducer: &R,
-    value: impl Fn(R::Partial) -> T + Copy + Sync,
+    value: impl Fn(R::Partial) -> U + Copy + Sync,
 ) -> Result<View> {
     let lanes = Lanes::new(x, dim);
     let dest = if lanes.order.is_some() { Dest(None) } else { dest };
-    let out = dest.fill(&lanes.sizes(), &[x], |out: &mut [T]| {
+    let out = dest.fill(&lanes.sizes(), &[x], |out: &mut [U]| {
         lanes.reduce(reducer, |totals| {
             parallel::each(out.chunks_mut(totals.per_task).enumerate(), totals.work, |(task, out)| {
                 totals.visit(task, out.len(), &mut |at, found| map1(narrow_arch(), &mut out[at..], found, value))

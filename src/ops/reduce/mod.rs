@@ -1,5 +1,6 @@
 //! Reductions, over a whole tensor or along one dimension.
 
+pub mod axes;
 mod driver;
 mod lanes;
 pub mod norm;

@@ -52,9 +52,9 @@ pub fn norm(x: &View, p: f64) -> Result<f64> {
 }
 
 pub fn norm_along(dest: Dest, x: &View, p: f64, dim: usize) -> Result<View> {
-    with_real!(x.dtype(), T => with_fold!(p, |term, merge| along(dest, x, dim, &norm_fold(term, merge), f64::cast::<T>), match p {
-        2.0 => along::<T, _>(dest, x, dim, &norm_fold(|x| x * x, f64::plus), |total| total.sqrt().cast()),
-        _ => along::<T, _>(dest, x, dim, &Powers(p), move |total| total.powf(1.0 / p).cast()),
+    with_real!(x.dtype(), T => with_fold!(p, |term, merge| along::<T, _, T>(dest, x, dim, &norm_fold(term, merge), f64::cast::<T>), match p {
+        2.0 => along::<T, _, T>(dest, x, dim, &norm_fold(|x| x * x, f64::plus), |total| total.sqrt().cast()),
+        _ => along::<T, _, T>(dest, x, dim, &Powers(p), move |total| total.powf(1.0 / p).cast()),
     }))
 }
 

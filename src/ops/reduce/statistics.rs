@@ -35,8 +35,13 @@ pub fn sum(x: &View) -> Result<Scalar> {
 pub fn sum_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     match x.dtype() {
         dtype if dtype.is_integer() => with_integer!(dtype, T => wrapping_along(dest, x, dim, T::ZERO, T::plus)),
-        dtype => with_real!(dtype, T => along(dest, x, dim, &adder::<T>(), Element::cast::<T>)),
+        dtype => with_real!(dtype, T => along::<T, _, T>(dest, x, dim, &adder::<T>(), Element::cast::<T>)),
     }
+}
+
+/// The sums of integers along `dim`, as Longs.
+pub fn long_sum_along(x: &View, dim: usize) -> Result<View> {
+    with_integer!(x.dtype(), T => along::<T, _, i64>(Dest(None), x, dim, &adder::<T>(), |total: i64| total))
 }
 
 pub fn prod(x: &View) -> Result<Scalar> {
@@ -50,6 +55,11 @@ pub fn prod_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     }
 }
 
+/// The products of integers along `dim`, as Longs.
+pub fn long_prod_along(x: &View, dim: usize) -> Result<View> {
+    with_integer!(x.dtype(), T => along(Dest(None), x, dim, &multiplier::<T>(), |total: i64| total))
+}
+
 fn of_some<V>(value: Option<V>) -> Result<V> {
     let Some(value) = value else { fail!(Value, "the tensor is empty") };
     Ok(value)
@@ -61,7 +71,7 @@ pub fn mean(x: &View) -> Result<f64> {
 
 pub fn mean_along(dest: Dest, x: &View, dim: usize) -> Result<View> {
     let count = x.sizes()[dim] as f64;
-    with_real!(x.dtype(), T => along(dest, x, dim, &adder::<T>(), move |sum| (sum / count).cast()))
+    with_real!(x.dtype(), T => along::<T, _, T>(dest, x, dim, &adder::<T>(), move |sum| (sum / count).cast()))
 }
 
 pub fn extreme(x: &View, largest: bool) -> Result<Scalar> {
@@ -95,7 +105,7 @@ impl Spread {
     }
 
     pub fn along(self, dest: Dest, x: &View, dim: usize) -> Result<View> {
-        with_real!(x.dtype(), T => along::<T, _>(dest, x, dim, &Moments, move |moments| self.of(moments).cast()))
+        with_real!(x.dtype(), T => along::<T, _, T>(dest, x, dim, &Moments, move |moments| self.of(moments).cast()))
     }
 }
 

@@ -9,7 +9,7 @@ pub fn help(function: &Function) -> String {
     let in_place =
         "\n\nAs a method it works in place: the receiver is the result, and the first tensor unless that is given.";
     let note = if function.entry.style == Style::InPlace { in_place } else { "" };
-    format!("{}\n\n{}{note}", function.signatures().collect::<Vec<_>>().join("\n"), function.entry.doc)
+    format!("{}\n\n{}{note}", function.signatures().collect::<Vec<_>>().join("\n"), function.doc)
 }
 
 /// The table as plain data: `{name, style, doc, overloads: [{text, parameters: [{name, kind, optional, default}], results, returns}]}`.
@@ -33,7 +33,7 @@ pub fn overload_table(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
             record!(text: signature.describe(function.name), parameters: parameters, results: results, returns: signature.returns)
         });
         let overloads = overloads.collect::<PyResult<Vec<_>>>()?;
-        record!(name: function.name, style: format!("{:?}", function.entry.style), doc: function.entry.doc, overloads: overloads)
+        record!(name: function.name, style: format!("{:?}", function.entry.style), doc: &*function.doc, overloads: overloads)
     };
-    registry::functions().iter().map(describe).collect()
+    registry::python_functions().iter().map(describe).collect()
 }

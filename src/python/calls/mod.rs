@@ -16,7 +16,7 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
     let (layers, package) = (PyModule::new(py, "torch7rs._engine.nn")?, "torch7rs".into_pyobject(py)?);
     module.setattr("nn", &layers)?;
-    for row in registry::functions() {
+    for row in registry::python_functions() {
         let add_function =
             |to: &Bound<'_, PyModule>, home: &Bound<'_, PyAny>| to.add(row.name, callables::function(row, home)?);
         let add_method = |to: Bound<'_, PyType>| to.setattr(row.name, callables::method(row, &to)?);

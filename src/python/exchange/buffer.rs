@@ -47,7 +47,7 @@ pub unsafe fn export(
     let exported = Box::leak(Box::new(Exported { _hold: Export::new(x.buffer()), shape, strides }));
     // NumPy's int64 is C's `long` wherever that has 64 bits.
     let long = if size_of::<std::ffi::c_long>() == 8 { c"l" } else { c"q" };
-    let format = [c"B", c"b", c"h", c"i", long, c"f", c"d", c"e"][x.dtype() as usize];
+    let format = if x.is_mask() { c"?" } else { [c"B", c"b", c"h", c"i", long, c"f", c"d", c"e"][x.dtype() as usize] };
     let given = |flag, pointer: *mut isize| if asks(flag) { pointer } else { std::ptr::null_mut() };
     let filled = ffi::Py_buffer {
         buf: x.start().cast(),
@@ -77,6 +77,11 @@ pub unsafe fn release(view: *mut ffi::Py_buffer) {
 pub fn is_exporter(object: &Bound<'_, PyAny>) -> bool {
     // SAFETY: this only looks at the object's type.
     unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) == 1 }
+}
+
+/// [`element_type`], with booleans as bytes.
+pub fn stored_type(kind: char, width: usize) -> Option<DType> {
+    element_type(if kind == 'b' { 'u' } else { kind }, width)
 }
 
 /// Another library's memory as a view. Strides are in bytes.
@@ -206,16 +211,7 @@ pub fn read(object: &Bound<'_, PyAny>) -> PyResult<View> {
     let imported = Imported::new(object)?;
     let ((kind, swapped), (sizes, strides), width) = (imported.kind()?, imported.dims()?, imported.width());
     let widens = kind == 'u' && width > 1;
-    let stored = element_type(
-        if widens {
-            'i'
-        } else if kind == 'b' {
-            'u'
-        } else {
-            kind
-        },
-        width,
-    );
+    let stored = stored_type(if widens { 'i' } else { kind }, width);
     let Some(dtype) = stored else { fail!(Type, "no tensor type holds elements of {width} bytes") };
     let view = match swapped || !is_shareable(&sizes, &strides, width) {
         true => imported.contiguous_copy(object.py(), dtype, swapped)?,
@@ -254,9 +250,12 @@ pub fn shared_tensor(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyAny>> {
 pub fn from_buffer<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let imported = Imported::new(object)?;
     let (kind, swapped) = imported.kind()?;
-    let Some(dtype) = element_type(kind, imported.width()) else {
-        let name = if kind == 'b' { "bool".into() } else { format!("{kind}{}", imported.width()) };
-        fail!(Type, "no tensor type shares memory with {name} elements: copy them with tensor(array)")
+    let Some(dtype) = stored_type(kind, imported.width()) else {
+        fail!(
+            Type,
+            "no tensor type shares memory with {kind}{} elements: copy them with tensor(array)",
+            imported.width()
+        )
     };
     ensure!(
         imported.0.readonly == 0,
@@ -264,5 +263,5 @@ pub fn from_buffer<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny
         "the array is read-only, and tensors are writable: copy it with tensor(array)"
     );
     ensure!(!swapped, Value, "the array's byte order is not this machine's: copy it with tensor(array)");
-    shared_tensor(object.py(), imported.into_view(dtype)?)
+    shared_tensor(object.py(), imported.into_view(dtype)?.masked(kind == 'b'))
 }

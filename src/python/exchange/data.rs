@@ -91,8 +91,18 @@ pub fn copied(dtype: DType, data: &Bound<'_, PyAny>) -> PyResult<View> {
     Ok(out)
 }
 
+/// Whether nested lists hold a float, of Python's or in an array.
+pub fn has_floats(data: &Bound<'_, PyAny>, depth: usize) -> PyResult<bool> {
+    ensure!(depth <= MAX_DIMS, Value, "the data is nested more than {MAX_DIMS} deep");
+    match level(data)? {
+        Level::Number(number) => Ok(matches!(number, Scalar::Float(_))),
+        Level::Array(array) => Ok(!array.dtype().is_integer()),
+        Level::Items(items) => items.iter().try_fold(false, |found, item| Ok(found || has_floats(&item, depth + 1)?)),
+    }
+}
+
 /// Whether lists of Python's own floats and ints hold a float. `None` for other data, or more than `budget` items.
-fn holds_floats(data: &Bound<'_, PyAny>, depth: usize, budget: &mut usize) -> Option<bool> {
+fn plain_floats(data: &Bound<'_, PyAny>, depth: usize, budget: &mut usize) -> Option<bool> {
     if let Some(number) = values::own_number(data) {
         return Some(matches!(number, Scalar::Float(_)))
             .filter(|&is_float| !is_float || data.is_instance_of::<PyFloat>());
@@ -103,7 +113,7 @@ fn holds_floats(data: &Bound<'_, PyAny>, depth: usize, budget: &mut usize) -> Op
     values::sequence(data)?
         .as_slice()
         .iter()
-        .try_fold(false, |found, item| Some(found | holds_floats(item, depth + 1, budget)?))
+        .try_fold(false, |found, item| Some(found | plain_floats(item, depth + 1, budget)?))
 }
 
 /// `tensor(data, dtype)` for short lists of numbers and for arrays of a tensor's type, where asking NumPy would be most
@@ -120,9 +130,9 @@ pub fn copy_plain<'py>(data: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> P
         let out = View::unfilled_like(chosen.unwrap_or(array.dtype()), &array)?;
         copy_exactly(&out, &array).map(|()| out)?
     } else if values::own_number(data).is_none()
-        && let Some(has_floats) = holds_floats(data, 0, &mut { MOST_ITEMS })
+        && let Some(is_real) = plain_floats(data, 0, &mut { MOST_ITEMS })
     {
-        copied(chosen.unwrap_or_else(|| if has_floats { default_type() } else { DType::Long }), data)?
+        copied(chosen.unwrap_or_else(|| if is_real { default_type() } else { DType::Long }), data)?
     } else {
         return Ok(None);
     };

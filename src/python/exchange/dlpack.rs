@@ -5,6 +5,7 @@ use crate::element::DType;
 use crate::memory::Export;
 use crate::ops::copy;
 use crate::python::values;
+use crate::python::wrapper::fresh;
 use crate::tensor::{Dims, Layout, MAX_DIMS, View};
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
@@ -15,8 +16,12 @@ use std::ffi::{CStr, c_void};
 pub const CPU: (i32, i32) = (1, 0);
 const READ_ONLY: u64 = 1;
 const COPIED: u64 = 2;
-/// NumPy's letter for each of DLPack's first type codes.
-const KINDS: [char; 3] = ['i', 'u', 'f'];
+/// DLPack's type codes, with NumPy's letter for each.
+const KINDS: [(u8, char); 4] = [(INT, 'i'), (UNSIGNED, 'u'), (FLOAT, 'f'), (BOOL, 'b')];
+const INT: u8 = 0;
+const UNSIGNED: u8 = 1;
+const FLOAT: u8 = 2;
+const BOOL: u8 = 6;
 
 #[repr(C)]
 struct DlTensor {
@@ -54,7 +59,7 @@ trait Managed: Sized + 'static {
     const NAMES: [&CStr; 2];
     fn new(tensor: DlTensor, flags: u64) -> Self;
     fn deleter(&self) -> Deleter<Self>;
-    fn writable_tensor(&self) -> PyResult<&DlTensor>;
+    fn tensor(&self, to_write: bool) -> PyResult<&DlTensor>;
 }
 
 impl Managed for Legacy {
@@ -68,7 +73,7 @@ impl Managed for Legacy {
         self.deleter
     }
 
-    fn writable_tensor(&self) -> PyResult<&DlTensor> {
+    fn tensor(&self, _: bool) -> PyResult<&DlTensor> {
         Ok(&self.tensor)
     }
 }
@@ -84,9 +89,13 @@ impl Managed for Versioned {
         self.deleter
     }
 
-    fn writable_tensor(&self) -> PyResult<&DlTensor> {
+    fn tensor(&self, to_write: bool) -> PyResult<&DlTensor> {
         ensure!(self.version[0] == 1, Buffer, "DLPack version {} is not supported", self.version[0]);
-        ensure!(self.flags & READ_ONLY == 0, Value, "the array is read-only, and tensors are writable: pass a copy");
+        ensure!(
+            !to_write || self.flags & READ_ONLY == 0,
+            Value,
+            "the array is read-only, and tensors are writable: pass copy=True"
+        );
         Ok(&self.tensor)
     }
 }
@@ -120,12 +129,11 @@ fn capsule<'py, M: Managed>(py: Python<'py>, x: &View, flags: u64) -> PyResult<B
         data: x.start(),
         device: CPU.into(),
         ndim: sizes.len() as i32,
-        code: if x.dtype() == DType::Byte {
-            1
-        } else if x.dtype().is_integer() {
-            0
-        } else {
-            2
+        code: match x.dtype() {
+            DType::Byte if x.is_mask() => BOOL,
+            DType::Byte => UNSIGNED,
+            dtype if dtype.is_integer() => INT,
+            _ => FLOAT,
         },
         bits: 8 * x.dtype().width() as u8,
         lanes: 1,
@@ -145,7 +153,7 @@ fn capsule<'py, M: Managed>(py: Python<'py>, x: &View, flags: u64) -> PyResult<B
 }
 
 pub fn export<'py>(py: Python<'py>, x: View, versioned: bool, copied: bool) -> PyResult<Bound<'py, PyAny>> {
-    let x = if copied { copy::converted(&x, x.dtype())? } else { x };
+    let x = if copied { copy::duplicate(&x)? } else { x };
     ensure!(
         x.is_aligned(),
         Buffer,
@@ -169,14 +177,14 @@ impl<M: Managed> Drop for Consumed<M> {
 }
 
 /// `None` if the object is not this kind of capsule.
-fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Option<View>> {
+fn consume<M: Managed>(capsule: &Bound<'_, PyAny>, to_write: bool) -> PyResult<Option<View>> {
     // SAFETY: a capsule of this name holds an `M`, which describes memory that is valid until its deleter runs.
     unsafe {
         if ffi::PyCapsule_IsValid(capsule.as_ptr(), M::NAMES[0].as_ptr()) != 1 {
             return Ok(None);
         }
         let managed = ffi::PyCapsule_GetPointer(capsule.as_ptr(), M::NAMES[0].as_ptr()).cast::<M>();
-        let tensor = (*managed).writable_tensor()?;
+        let tensor = (*managed).tensor(to_write)?;
         ensure!(tensor.device[0] == CPU.0, Buffer, "the array is not in the CPU's memory");
         ensure!(
             (1..=MAX_DIMS as i32).contains(&tensor.ndim),
@@ -184,11 +192,12 @@ fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Option<View>> {
             "a tensor has 1 to {MAX_DIMS} dimensions, not {}",
             tensor.ndim
         );
-        let kind = KINDS.get(usize::from(tensor.code)).filter(|_| tensor.lanes == 1 && tensor.bits % 8 == 0);
-        let Some(dtype) = kind.and_then(|&kind| values::element_type(kind, usize::from(tensor.bits / 8))) else {
+        let kind =
+            KINDS.iter().find(|(code, _)| *code == tensor.code).filter(|_| tensor.lanes == 1 && tensor.bits % 8 == 0);
+        let Some(dtype) = kind.and_then(|&(_, kind)| buffer::stored_type(kind, usize::from(tensor.bits / 8))) else {
             fail!(
                 Type,
-                "no tensor type has DLPack's type code {} (bool is 6) with {} bits: convert the array first",
+                "no tensor type has DLPack's type code {} with {} bits: convert the array first",
                 tensor.code,
                 tensor.bits
             )
@@ -202,6 +211,7 @@ fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Option<View>> {
             false => listed(tensor.strides).map(|&stride| stride as isize).collect(),
         };
         let strides: Vec<_> = strides.iter().map(|stride| stride.saturating_mul(dtype.width() as isize)).collect();
+        let is_mask = tensor.code == BOOL;
         ffi::PyCapsule_SetName(capsule.as_ptr(), M::NAMES[1].as_ptr());
         buffer::borrow(
             dtype,
@@ -210,24 +220,36 @@ fn consume<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Option<View>> {
             &strides,
             Box::new(Consumed(managed)),
         )
-        .map(Some)
+        .map(|view| Some(view.masked(is_mask)))
     }
 }
 
-/// A tensor that shares the memory of anything with `__dlpack__`, or of a DLPack capsule.
+/// A tensor that shares the memory of anything with `__dlpack__`, or of a DLPack capsule. With `copy=True` it has its own.
+/// With `device="cpu"`, an array elsewhere is asked to come to the CPU.
 #[pyfunction]
-pub fn from_dlpack<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let py = array.py();
+#[pyo3(signature = (array, *, device = None, copy = None))]
+pub fn from_dlpack<'py>(
+    array: &Bound<'py, PyAny>,
+    device: Option<&Bound<'py, PyAny>>,
+    copy: Option<bool>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, shares) = (array.py(), copy != Some(true));
+    let request = [("max_version", (1, 0))].into_py_dict(py)?;
+    if let Some(device) = device {
+        ensure!(device.str()? == "cpu", Value, "tensors live on the device \"cpu\", not on {device:?}");
+        request.set_item("dl_device", CPU)?;
+    }
+    copy.map(|copy| request.set_item("copy", copy)).transpose()?;
     let capsule = match array.getattr_opt("__dlpack__")? {
         None => array.clone(),
-        Some(export) => match export.call((), Some(&[("max_version", (1, 0))].into_py_dict(py)?)) {
-            // Producers from before version 1 take no such keyword.
+        Some(export) => match export.call((), Some(&request)) {
+            // Producers from before version 1 take no such keywords.
             Err(error) if error.is_instance_of::<PyTypeError>(py) => export.call0()?,
             capsule => capsule?,
         },
     };
-    let Some(view) =
-        consume::<Versioned>(&capsule)?.map_or_else(|| consume::<Legacy>(&capsule), |view| Ok(Some(view)))?
+    let Some(view) = consume::<Versioned>(&capsule, shares)?
+        .map_or_else(|| consume::<Legacy>(&capsule, shares), |view| Ok(Some(view)))?
     else {
         fail!(
             Type,
@@ -235,5 +257,5 @@ pub fn from_dlpack<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>
             values::type_name(array)
         )
     };
-    buffer::shared_tensor(py, view)
+    if shares { buffer::shared_tensor(py, view) } else { fresh(py, copy::duplicate(&view)) }
 }

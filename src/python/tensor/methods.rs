@@ -11,10 +11,10 @@ use crate::ops::pointwise::functions::{Unary, unary};
 use crate::ops::{Dest, copy};
 use crate::python::classes::PyTensor;
 use crate::python::exchange::{buffer, data, dlpack};
-use crate::python::wrapper::{Answer, fresh};
+use crate::python::wrapper::{Answer, fresh, wrap_tensor};
 use crate::python::{constructors, values};
-use crate::tensor::View;
 use crate::tensor::print::{Style, to_text};
+use crate::tensor::{Dims, View};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
@@ -50,6 +50,7 @@ fn visit<'py>(
                 fail!(Type, "the function must return a number or None, not {}", values::type_name(&result))
             };
             views[0].set(nth, number.fitting(views[0].dtype())?);
+            views[0].buffer().set_mask(false);
         }
     }
     Ok(x)
@@ -132,6 +133,24 @@ with_operators! {
         size::of(py, &self.0.layout())
     }
 
+    /// The length of `shape`, which is 1 for the empty tensor.
+    #[getter]
+    fn ndim(&self) -> usize {
+        self.0.layout().ndim().max(1)
+    }
+
+    /// The bytes that the elements would take if they were contiguous.
+    #[getter]
+    fn nbytes(&self) -> u128 {
+        self.0.layout().count() as u128 * self.0.dtype.width() as u128
+    }
+
+    /// A view with the dimensions in reverse order.
+    #[getter(T)]
+    fn reversed<'py>(&self, py: Python<'py>) -> Answer<'py> {
+        wrap_tensor(py, self.0.derive(|layout| Ok(layout.permute(&(0..layout.ndim()).rev().collect::<Dims>())))?)
+    }
+
     /// The elements as nested lists.
     fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         data::to_list(py, &self.0.view()?)
@@ -171,7 +190,11 @@ with_operators! {
     }
 
     fn __matmul__<'py>(&self, other: &Bound<'py, PyAny>) -> Answer<'py> {
-        operators::matrix_product(&self.0, other)
+        operators::matrix_product(&self.0, other, false)
+    }
+
+    fn __rmatmul__<'py>(&self, other: &Bound<'py, PyAny>) -> Answer<'py> {
+        operators::matrix_product(&self.0, other, true)
     }
 
     fn __richcmp__<'py>(&self, other: &Bound<'py, PyAny>, op: CompareOp) -> Answer<'py> {
@@ -183,7 +206,7 @@ with_operators! {
     }
 
     fn __pos__<'py>(&self, py: Python<'py>) -> Answer<'py> {
-        fresh(py, copy::converted(&self.0.view()?, self.0.dtype))
+        fresh(py, copy::duplicate(&self.0.view()?))
     }
 
     fn __abs__<'py>(&self, py: Python<'py>) -> Answer<'py> {
@@ -192,6 +215,12 @@ with_operators! {
 
     fn __invert__<'py>(&self, py: Python<'py>) -> Answer<'py> {
         operators::invert(py, &self.0)
+    }
+
+    /// With the elements that it shows, by which Dask and others weigh a tensor.
+    fn __sizeof__(&self) -> usize {
+        let layout = self.0.layout();
+        size_of::<Self>() + layout.count().min(layout.extent().saturating_sub(layout.offset())) * self.0.dtype.width()
     }
 
     fn __hash__(&self) -> usize {

@@ -1,5 +1,6 @@
 //! Python's syntax and protocols on tensors.
 
+pub mod masks;
 pub mod methods;
 mod operators;
 pub mod size;

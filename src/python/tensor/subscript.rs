@@ -195,7 +195,8 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
             return get_row(py, x, index);
         }
         if keys.iter().any(Key::picks) {
-            return attached(|_| fresh(py, subscript::pick(&x.view()?, keys)));
+            let x = x.view()?;
+            return attached(|_| fresh(py, subscript::pick(&x, keys).map(|picked| picked.masked(x.is_mask()))));
         }
         let int = |key: &Key| if let Key::Index(index) = key { Some(*index) } else { None };
         if keys.iter().all(|key| int(key).is_some())
@@ -236,7 +237,9 @@ pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -
     {
         return Ok(());
     }
-    with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))
+    with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))?;
+    x.unmask();
+    Ok(())
 }
 
 /// Gives the typed classes the bare slots.

@@ -112,19 +112,19 @@ pub static TABLE: &[Entry] = &[
         Shared,
         "diag",
         "A matrix with a vector on its diagonal, or a matrix's diagonal.",
-        &[("x, diagonal:int=0 -> tensor", |c| c.give(create::diag(&c.view(0)?, c.int(1))))],
+        &[("x, diagonal:int=0 -> tensor", |c| c.give_alike(create::diag(&c.view(0)?, c.int(1))))],
     ),
     entry(
         Shared,
         "tril",
         "A matrix with zeros above a diagonal.",
-        &[("x, diagonal:int=0 -> tensor", |c| c.give(create::triangle(c.dest(), &c.view(0)?, c.int(1), false)))],
+        &[("x, diagonal:int=0 -> tensor", |c| c.give_alike(create::triangle(c.dest(), &c.view(0)?, c.int(1), false)))],
     ),
     entry(
         Shared,
         "triu",
         "A matrix with zeros below a diagonal.",
-        &[("x, diagonal:int=0 -> tensor", |c| c.give(create::triangle(c.dest(), &c.view(0)?, c.int(1), true)))],
+        &[("x, diagonal:int=0 -> tensor", |c| c.give_alike(create::triangle(c.dest(), &c.view(0)?, c.int(1), true)))],
     ),
     entry(
         Shared,
@@ -132,11 +132,11 @@ pub static TABLE: &[Entry] = &[
         "Joins tensors along dim, by default the last.",
         &[
             ("x, other, dim:position? -> tensor", |c| {
-                c.give(join::cat(c.dest(), c.dtype, &[c.view(0)?, c.view(1)?], c.optional(2, Call::position)?))
+                c.give_alike(join::cat(c.dest(), c.dtype, &[c.view(0)?, c.view(1)?], c.optional(2, Call::position)?))
             }),
             ("tensors:tensors, dim:position? -> tensor", |c| {
                 ensure!(!c.list(0).is_empty(), Value, "it needs at least one tensor");
-                c.give(join::cat(c.dest(), c.dtype, &c.views(0)?, c.optional(1, Call::position)?))
+                c.give_alike(join::cat(c.dest(), c.dtype, &c.views(0)?, c.optional(1, Call::position)?))
             }),
         ],
     ),
@@ -145,7 +145,7 @@ pub static TABLE: &[Entry] = &[
         "stack",
         "Joins tensors of one size along a new dimension.",
         &[("tensors:tensors, dim:position=0 -> tensor", |c| {
-            c.give(join::stack(c.dest(), &c.views(0)?, c.position(1)?))
+            c.give_alike(join::stack(c.dest(), &c.views(0)?, c.position(1)?))
         })],
     ),
     entry(
@@ -154,14 +154,14 @@ pub static TABLE: &[Entry] = &[
         "A copy with other sizes.",
         &[("x, size:sizes -> tensor", |c| {
             let x = c.view(0)?;
-            c.give(copy::reshaped(c.dest(), &x, &x.infer_sizes(&c.ints(1)?)?))
+            c.give_alike(copy::reshaped(c.dest(), &x, &x.infer_sizes(&c.ints(1)?)?))
         })],
     ),
     entry(
         Shared,
         "repeatTensor",
         "A copy of x, repeated along each dimension.",
-        &[("x, repeats:sizes -> tensor", |c| c.give(create::repeat(c.dest(), &c.view(0)?, &c.sizes(1)?)))],
+        &[("x, repeats:sizes -> tensor", |c| c.give_alike(create::repeat(c.dest(), &c.view(0)?, &c.sizes(1)?)))],
     ),
     entry(
         Function,

@@ -59,6 +59,7 @@ fn typed_storage<'a>(c: &'a Call<'_>, dtype: DType) -> Result<&'a Storage> {
 fn read_into(c: &Call<'_>, dtype: DType) -> Result<Value> {
     let (target, wanted) = typed_storage(c, dtype)?.snapshot();
     let (values, count) = read(c, dtype, wanted)?.snapshot();
+    target.set_mask(false);
     target.write(0, values.bytes(0, count * dtype.width()));
     Ok(count.into())
 }

@@ -30,7 +30,7 @@ pub static TABLE: &[Entry] = &[
         "A copy of the slices along dim that index lists.",
         &[("x, dim:position, index:indices -> tensor", |c| {
             let (x, dim, positions) = indexed(c, Positions::listed)?;
-            c.give(positions::select(c.dest(), &x, dim, &positions))
+            c.give_alike(positions::select(c.dest(), &x, dim, &positions))
         })],
     ),
     entry(
@@ -60,7 +60,7 @@ pub static TABLE: &[Entry] = &[
         "For each element of index, the element of x at that position along dim.",
         &[("x, dim:position, index:indices -> tensor", |c| {
             let (x, dim, index) = indexed(c, |index, _, _| Ok(index))?;
-            c.give(positions::gather(c.dest(), &x, dim, &index))
+            c.give_alike(positions::gather(c.dest(), &x, dim, &index))
         })],
     ),
     entry(
@@ -76,7 +76,7 @@ pub static TABLE: &[Entry] = &[
         Shared,
         "maskedSelect",
         "A vector of the elements where mask is 1.",
-        &[("x, mask:mask -> tensor", |c| c.give(mask::select(&c.view(0)?, &c.view(1)?)))],
+        &[("x, mask:mask -> tensor", |c| c.give_alike(mask::select(&c.view(0)?, &c.view(1)?)))],
     ),
     entry(
         Method,

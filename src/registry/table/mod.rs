@@ -5,6 +5,7 @@ mod files;
 mod indexing;
 mod layers;
 mod linalg;
+mod numpy;
 mod pointwise;
 mod random;
 mod recurrent;
@@ -20,3 +21,6 @@ pub(super) static ALL: &[&[Entry]] = &[
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
     recurrent::TABLE,
 ];
+
+/// Rows that Lua does not see.
+pub(super) static PYTHON: &[&[Entry]] = &[numpy::REDUCTIONS, numpy::TABLE];

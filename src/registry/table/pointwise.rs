@@ -11,7 +11,8 @@ use crate::registry::{Call, Entry, Language};
 use crate::value::Value;
 
 fn pair(c: &Call<'_>, op: Binary) -> Result<Value> {
-    c.give(binary(c.dest(), op, &c.term(0)?, &c.term(1)?))
+    let out = binary(c.dest(), op, &c.term(0)?, &c.term(1)?);
+    if op.is_logical() { c.give_alike(out) } else { c.give(out) }
 }
 
 fn scaled(c: &Call<'_>, subtract: bool) -> Result<Value> {
@@ -23,7 +24,7 @@ fn comparison(c: &Call<'_>, op: Comparison) -> Result<Value> {
         Value::Number(exact) if c.language == Language::Python => Term::Number(*exact),
         _ => c.term(1)?,
     };
-    c.give(compare(c.dest(), op, &c.term(0)?, &other))
+    c.give_mask(compare(c.dest(), op, &c.term(0)?, &other))
 }
 
 macro_rules! by_number {

@@ -16,6 +16,22 @@ fn fill(c: &Call<'_>, law: Law) -> Result<Value> {
     c.done(sample::fill(&c.view(0)?, law, &c.generator(1)))
 }
 
+/// NumPy and PyTorch would take the tensor in `normal(x)` or `bernoulli(x)` for the first parameter, and leave it as it is.
+/// So a Python function fills a tensor only if it is given every parameter too.
+fn is_mistakable(c: &Call<'_>) -> bool {
+    c.language == Language::Python && !c.is_method && !(2..c.signature.parameters.len()).all(|nth| c.has(nth))
+}
+
+fn check_unmistakable(c: &Call<'_>, name: &str) -> Result<()> {
+    let first = c.signature.parameters[2].name;
+    ensure!(
+        !is_mistakable(c),
+        Type,
+        "the tensor could be {first} or the one to overwrite: {first} must be a number, and x.{name}(...) overwrites x"
+    );
+    Ok(())
+}
+
 /// The argument `generator`.
 fn one(c: &Call<'_>, law: Law) -> Result<Value> {
     Ok(match law.checked()? {
@@ -69,7 +85,10 @@ fn state(c: &Call<'_>) -> Result<View> {
 macro_rules! law {
     ($name:literal, $doc:literal, $parameters:literal, $returns:literal, $law:ident { $($field:ident: $nth:literal),* }) => {
         entry(Shared, $name, $doc, &[
-            (concat!("x, generator:generator?, ", $parameters, " => self"), |c| fill(c, Law::$law { $($field: c.real($nth + 2)),* })),
+            (concat!("x, generator:generator?, ", $parameters, " => self"), |c| {
+                check_unmistakable(c, $name)?;
+                fill(c, Law::$law { $($field: c.real($nth + 2)),* })
+            }),
             (concat!("generator:generator?, ", $parameters, " => ", $returns), |c| one(c, Law::$law { $($field: c.real($nth + 1)),* })),
         ])
     };
@@ -106,7 +125,8 @@ macro_rules! seeding {
                 &[
                     (concat!($generator, " => ByteTensor"), |c| c.give(state(c))),
                     (concat!($generator, ", state:mask => ByteTensor"), |c| {
-                        c.tensor(1).resize(&[STATE_BYTES])?;
+                        c.resize_result(c.tensor(1), &[STATE_BYTES])?;
+                        c.tensor(1).unmask();
                         copy::copy(&c.view(1)?, &state(c)?).map(|()| c.get(1).clone())
                     }),
                 ],
@@ -175,7 +195,15 @@ pub static TABLE: &[Entry] = &[
         "bernoulli",
         "1 with chance p, otherwise 0. p may be a tensor of chances.",
         &[
-            ("x, generator:generator?, p:number=0.5 => self", |c| fill(c, Law::Bernoulli { p: c.real(2) })),
+            ("x, generator:generator?, p:number=0.5 => self", |c| {
+                ensure!(
+                    !is_mistakable(c),
+                    Type,
+                    "the tensor could be the probabilities or the one to overwrite: \
+                     p.clone().bernoulli(p) draws with the probabilities in p, and p.bernoulli() overwrites p with fair draws"
+                );
+                fill(c, Law::Bernoulli { p: c.real(2) })
+            }),
             ("x, generator:generator?, p:any => self", |c| {
                 c.done(sample::bernoulli_each(&c.view(0)?, &c.view(2)?, &c.generator(1)))
             }),

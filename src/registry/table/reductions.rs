@@ -1,18 +1,47 @@
 //! Reductions, running totals, histograms and order statistics.
 
 use super::entry;
+use crate::element::DType;
 use crate::error::Result;
+use crate::ops::copy::converted;
 use crate::ops::reduce::statistics::{self as stats, Spread};
-use crate::ops::reduce::{norm, running};
+use crate::ops::reduce::{axes, norm, running};
 use crate::ops::{Dest, order};
 use crate::registry::Style::{InPlace, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::{Call, Entry, Language};
 use crate::tensor::View;
 use crate::value::Value;
 
 fn along(c: &Call<'_>, reduce: impl FnOnce(Dest, &View, usize) -> Result<View>) -> Result<Value> {
     let x = c.view(0)?;
     c.give(reduce(c.dest(), &x, c.dim(1, &x)?))
+}
+
+/// Whether a total of integers goes in a new LongTensor, where Torch7 lets it wrap in the elements' type.
+pub(super) fn widens(c: &Call<'_>) -> bool {
+    c.language == Language::Python && c.dtype.is_integer() && c.result(0).is_none()
+}
+
+pub(super) fn running_total(c: &Call<'_>, run: fn(Dest, &View, usize) -> Result<View>) -> Result<Value> {
+    along(c, |dest, x, dim| match widens(c) && c.dtype != DType::Long {
+        true => run(dest, &converted(x, DType::Long)?, dim),
+        false => run(dest, x, dim),
+    })
+}
+
+/// Python also takes the mean of a mask.
+fn counts_flags(c: &Call<'_>, x: &View) -> bool {
+    x.is_mask() && widens(c)
+}
+
+fn mean(c: &Call<'_>) -> Result<Value> {
+    let x = c.view(0)?;
+    Ok(if counts_flags(c, &x) && x.count() > 0 {
+        stats::sum(&x)?.to::<f64>() / x.count() as f64
+    } else {
+        stats::mean(&x)?
+    }
+    .into())
 }
 
 /// Values and indices along the dimension in argument `dim`.
@@ -72,7 +101,14 @@ pub static TABLE: &[Entry] = &[
         "The sum of all elements, or along dim.",
         &[
             ("x => number", |c| Ok(stats::sum(&c.view(0)?)?.into())),
-            ("x, dim:position -> tensor", |c| along(c, stats::sum_along)),
+            ("x, dim:position -> tensor", |c| {
+                along(
+                    c,
+                    |dest, x, dim| {
+                        if widens(c) { stats::long_sum_along(x, dim) } else { stats::sum_along(dest, x, dim) }
+                    },
+                )
+            }),
         ],
     ),
     entry(
@@ -81,7 +117,14 @@ pub static TABLE: &[Entry] = &[
         "The product of all elements, or along dim.",
         &[
             ("x => number", |c| Ok(stats::prod(&c.view(0)?)?.into())),
-            ("x, dim:position -> tensor", |c| along(c, stats::prod_along)),
+            ("x, dim:position -> tensor", |c| {
+                along(
+                    c,
+                    |dest, x, dim| {
+                        if widens(c) { stats::long_prod_along(x, dim) } else { stats::prod_along(dest, x, dim) }
+                    },
+                )
+            }),
         ],
     ),
     entry(
@@ -89,8 +132,12 @@ pub static TABLE: &[Entry] = &[
         "mean meanall",
         "The mean of all elements, or along dim.",
         &[
-            ("x => float", |c| Ok(stats::mean(&c.view(0)?)?.into())),
-            ("x, dim:position -> tensor", |c| along(c, stats::mean_along)),
+            ("x => float", mean),
+            ("x, dim:position -> tensor", |c| {
+                along(c, |dest, x, dim| {
+                    if counts_flags(c, x) { axes::integer_mean_along(x, dim) } else { stats::mean_along(dest, x, dim) }
+                })
+            }),
         ],
     ),
     extreme!("max maxall", true, "The largest element; along dim, the values and their first positions."),
@@ -162,13 +209,13 @@ pub static TABLE: &[Entry] = &[
         Shared,
         "cumsum",
         "Running sums along dim.",
-        &[("x, dim:position=0 -> tensor", |c| along(c, running::cumsum))],
+        &[("x, dim:position=0 -> tensor", |c| running_total(c, running::cumsum))],
     ),
     entry(
         Shared,
         "cumprod",
         "Running products along dim.",
-        &[("x, dim:position=0 -> tensor", |c| along(c, running::cumprod))],
+        &[("x, dim:position=0 -> tensor", |c| running_total(c, running::cumprod))],
     ),
     entry(
         Shared,

@@ -78,7 +78,7 @@ pub static TABLE: &[Entry] = &[
         StorageMethod,
         "resize",
         "Changes the size, keeping the elements that still fit.",
-        &[("x:storage, size:count => self", |c| c.done(c.storage(0).resize(c.count(1)?)))],
+        &[("x:storage, size:count => self", |c| c.storage(0).resize(c.count(1)?).and(c.receiver()))],
     ),
     entry(
         StorageMethod,

@@ -73,11 +73,11 @@ fn built(_: &Call<'_>, tensor: Tensor) -> Result<Value> {
 
 fn adopted(c: &Call<'_>, tensor: Tensor) -> Result<Value> {
     c.tensor(0).set_to(&tensor);
-    c.done(Ok(()))
+    c.receiver()
 }
 
 fn as_type(c: &Call<'_>, dtype: DType) -> Result<Value> {
-    if dtype == c.tensor(0).dtype { c.done(Ok(())) } else { c.give(copy::converted(&c.view(0)?, dtype)) }
+    if dtype == c.tensor(0).dtype { c.receiver() } else { c.give(copy::converted(&c.view(0)?, dtype)) }
 }
 
 fn viewed(c: &Call<'_>, reshape: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Value> {
@@ -200,9 +200,11 @@ pub static TABLE: &[Entry] = &[
         "resize",
         "Changes the sizes. The storage grows if it must, and never shrinks.",
         &[
-            ("x, sizes:sizes? => self", |c| c.done(c.tensor(0).resize(&c.sizes(1)?))),
+            ("x, sizes:sizes? => self", |c| c.tensor(0).resize(&c.sizes(1)?).and(c.receiver())),
             ("x, sizes:ints, strides:ints => self", |c| {
-                c.done(c.tensor(0).relayout(strided(&c.sizes(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?))
+                c.tensor(0)
+                    .relayout(strided(&c.sizes(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?)
+                    .and(c.receiver())
             }),
         ],
     ),
@@ -210,7 +212,7 @@ pub static TABLE: &[Entry] = &[
         Method,
         "resizeAs",
         "Takes the sizes of other.",
-        &[("x, other:any => self", |c| c.done(c.tensor(0).resize(c.tensor(1).layout().sizes())))],
+        &[("x, other:any => self", |c| c.tensor(0).resize(c.tensor(1).layout().sizes()).and(c.receiver()))],
     ),
     entry(
         Method,
@@ -230,14 +232,19 @@ pub static TABLE: &[Entry] = &[
         "Sets every element to 0.",
         &[("x => self", |c| c.done(copy::fill(&c.view(0)?, Scalar::Int(0))))],
     ),
-    entry(Method, "clone", "A contiguous copy.", &[("x => self", |c| c.give(copy::converted(&c.view(0)?, c.dtype)))]),
+    entry(
+        Method,
+        "clone",
+        "A contiguous copy.",
+        &[("x => self", |c| c.give_alike(copy::converted(&c.view(0)?, c.dtype)))],
+    ),
     entry(
         Method,
         "contiguous",
         "The tensor itself if it is contiguous, otherwise a copy.",
         &[("x => self", |c| match c.view(0)? {
-            x if x.is_contiguous() => c.done(Ok(())),
-            x => c.give(copy::converted(&x, c.dtype)),
+            x if x.is_contiguous() => c.receiver(),
+            x => c.give_alike(copy::converted(&x, c.dtype)),
         })],
     ),
     entry(
