@@ -223,18 +223,14 @@ pub fn probe(bytes: usize) -> Result<()> {
 mod tests {
     use super::*;
     use crate::error::Error;
+    use crate::memory::Array;
 
     #[test]
     fn a_reused_block_is_zeroed_on_request() {
         let bytes = 3 * SMALLEST_CACHED;
-        let (dirty, start) = Block::new(bytes, false).unwrap();
-        // SAFETY: the block holds `bytes`.
-        unsafe { start.write_bytes(7, bytes) };
-        drop(dirty);
-        let (_clean, start) = Block::new(bytes, true).unwrap();
-        assert_eq!(start.addr() % CACHE_LINE, 0);
-        // SAFETY: as above.
-        assert!(unsafe { std::slice::from_raw_parts(start, bytes) }.iter().all(|&byte| byte == 0));
+        Array::<u8>::unfilled(bytes).unwrap().fill(7);
+        let clean = Array::<u8>::zeroed(bytes).unwrap();
+        assert!(clean.as_ptr().addr().is_multiple_of(CACHE_LINE) && clean.iter().all(|&byte| byte == 0));
     }
 
     #[test]

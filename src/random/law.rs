@@ -55,7 +55,7 @@ pub enum Law {
     },
 }
 
-/// Room for the steps of a tile of `N` values. Clearing it for each tile would take a fifth of the time.
+/// Scratch for the steps of a tile of `N` values. Clearing it for each tile would take a fifth of the time.
 struct Scratch<const N: usize> {
     words: [u32; N],
     steps: [[f64; N]; 4],

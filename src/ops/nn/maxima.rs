@@ -13,7 +13,7 @@ use std::ops::Range;
 pub(super) type Span = (Range<usize>, usize);
 
 /// Windows that are compared side by side, or half as many.
-const ABREAST: usize = 8;
+const LANES: usize = 8;
 
 #[inline(always)]
 fn each_position((span, step): &Span, mut visit: impl FnMut(usize)) {
@@ -24,7 +24,7 @@ fn each_position((span, step): &Span, mut visit: impl FnMut(usize)) {
     }
 }
 
-/// The largest so far in each of `N` lanes, and the place of the tap that found it.
+/// The largest so far in each of `N` lanes, and the place of the element that found it.
 struct Best<T, const N: usize> {
     values: [T; N],
     places: [u32; N],
@@ -67,7 +67,7 @@ impl<'a> Windows<'a> {
             };
             let before = (1..=middle).rev().take_while(follows).count();
             let alike = middle - before..middle + 1 + (middle + 1..columns.len()).take_while(follows).count();
-            (alike.len() >= (ABREAST / 2).max(middle)).then_some((alike, stride))
+            (alike.len() >= (LANES / 2).max(middle)).then_some((alike, stride))
         });
         Self { spans, sizes, alike: alike.filter(|_| u32::try_from(sizes.iter().product::<usize>()).is_ok()) }
     }
@@ -75,8 +75,9 @@ impl<'a> Windows<'a> {
     /// Indices are flat within a plane.
     pub fn find<T: Real>(&self, planes: &[T], values: &mut [T], indices: &mut [i64]) -> Result<()> {
         let ([slices, rows, columns], [depth, height, width]) = (self.spans, self.sizes);
-        let most_taps = |spans: &[Span]| spans.iter().map(|(span, step)| span.len().div_ceil(*step)).max().unwrap_or(0);
-        let mut covered = Array::<u32>::unfilled(most_taps(slices) * most_taps(rows))?;
+        let most_elements =
+            |spans: &[Span]| spans.iter().map(|(span, step)| span.len().div_ceil(*step)).max().unwrap_or(0);
+        let mut covered = Array::<u32>::unfilled(most_elements(slices) * most_elements(rows))?;
         let (mut best, mut best_rows) = (Array::<T>::unfilled(width)?, Array::<u32>::unfilled(width)?);
         let (covered, best, best_rows) = (&mut *covered, &mut *best, &mut *best_rows);
         let mut out = values.chunks_mut(columns.len()).zip(indices.chunks_mut(columns.len()));
@@ -89,9 +90,9 @@ impl<'a> Windows<'a> {
                     });
                     let mut row = Row { plane, width, rows: &covered[..count], columns, values, indices };
                     match self.alike.clone() {
-                        Some((alike, 1)) => row.by_taps::<1>(alike),
-                        Some((alike, _)) => row.by_taps::<2>(alike),
-                        None if width >= ABREAST => row.down_then_across::<ABREAST>(best, best_rows),
+                        Some((alike, 1)) => row.by_offsets::<1>(alike),
+                        Some((alike, _)) => row.by_offsets::<2>(alike),
+                        None if width >= LANES => row.down_then_across::<LANES>(best, best_rows),
                         None => row.down_then_across::<1>(best, best_rows),
                     }
                 }
@@ -113,24 +114,24 @@ struct Row<'a, T> {
 
 impl<T: Real> Row<'_, T> {
     #[inline(always)]
-    fn by_taps<const STRIDE: usize>(&mut self, alike: Range<usize>) {
+    fn by_offsets<const STRIDE: usize>(&mut self, alike: Range<usize>) {
         for edge in (0..alike.start).chain(alike.end..self.columns.len()) {
-            self.abreast::<1, 1>(edge);
+            self.side_by_side::<1, 1>(edge);
         }
-        if alike.len() >= ABREAST {
-            for first in block_starts(alike.len(), ABREAST) {
-                self.abreast::<ABREAST, STRIDE>(alike.start + first);
+        if alike.len() >= LANES {
+            for first in block_starts(alike.len(), LANES) {
+                self.side_by_side::<LANES, STRIDE>(alike.start + first);
             }
         } else {
-            for first in block_starts(alike.len(), ABREAST / 2) {
-                self.abreast::<{ ABREAST / 2 }, STRIDE>(alike.start + first);
+            for first in block_starts(alike.len(), LANES / 2) {
+                self.side_by_side::<{ LANES / 2 }, STRIDE>(alike.start + first);
             }
         }
     }
 
-    /// Takes `N` windows from the `first` on through each of their taps.
+    /// Takes `N` windows from the `first` on through each of their elements.
     #[inline(always)]
-    fn abreast<const N: usize, const STRIDE: usize>(&mut self, first: usize) {
+    fn side_by_side<const N: usize, const STRIDE: usize>(&mut self, first: usize) {
         let (span, step) = self.columns[first].clone();
         let mut best = Best::<T, N>::new((self.rows[0] as usize * self.width + span.start) as u32);
         for start in self.rows.iter().map(|&row| row as usize * self.width) {

@@ -49,9 +49,9 @@ pub fn max_pool(x: &View, window: &Window, ceil: bool) -> Result<[View; 2]> {
     check_spans(&output)?;
     let spans = std::array::from_fn(|dim| {
         let (axis, size) = (window.axes[dim], in_three(input)[dim]);
-        let taps = super::Axis { stride: axis.dilation, ..axis };
+        let dilated = super::Axis { stride: axis.dilation, ..axis };
         let span = |nth| {
-            let (inside, first) = taps.inside(nth * axis.stride, size, axis.kernel);
+            let (inside, first) = dilated.inside(nth * axis.stride, size, axis.kernel);
             (first..first + inside.len() * axis.dilation, axis.dilation)
         };
         (0..in_three(&output)[dim]).map(span).collect()

@@ -16,8 +16,8 @@ use std::ops::Range;
 
 /// Elements of the planes that go through every stencil while they are in the cache.
 const GROUP: usize = 8 << 10;
-/// Blocks that are turned to lie side by side in the lanes.
-const ABREAST: usize = 32;
+/// Blocks that are transposed to lie side by side in the lanes.
+const TRANSPOSED_BLOCKS: usize = 32;
 
 /// The input positions that an output position reads, and the weights of the first and the others.
 pub(super) type Row = (Range<usize>, [f64; 2]);
@@ -87,9 +87,9 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Applies the stencil to blocks that each have `abreast` of the tensor's side by side.
-    fn blocks<T: Real>(&self, out: &mut [T], blocks: &[T], abreast: usize) {
-        let (inner, transposed) = (self.inner * abreast, self.transposed);
+    /// Applies the stencil to blocks that each have `interleaved` of the tensor's side by side.
+    fn blocks<T: Real>(&self, out: &mut [T], blocks: &[T], interleaved: usize) {
+        let (inner, transposed) = (self.inner * interleaved, self.transposed);
         let (out_len, block_len) = (self.to * inner, self.from * inner);
         // Setting up a term costs as much as a short run, so each is added to several blocks.
         let count = (GROUP / 4 / out_len.max(block_len)).max(1);
@@ -126,16 +126,16 @@ impl Pass<'_> {
     fn run<T: Real>(&self, out: &mut [T], blocks: &[T]) -> Result<()> {
         let (from, to) = (self.from * self.inner, self.to * self.inner);
         let outputs = if self.transposed { from } else { to };
-        let count = ABREAST.min(blocks.len() / from);
+        let count = TRANSPOSED_BLOCKS.min(blocks.len() / from);
         if outputs >= SHORT_BLOCK * self.runs.len() || count < SHORT_BLOCK {
             self.blocks(out, blocks, 1);
             return Ok(());
         }
-        let (mut turned, mut results) = (Array::<T>::unfilled(count * from)?, Array::<T>::unfilled(count * to)?);
+        let (mut columns, mut results) = (Array::<T>::unfilled(count * from)?, Array::<T>::unfilled(count * to)?);
         for (out, blocks) in out.chunks_mut(count * to).zip(blocks.chunks(count * from)) {
-            let (turned, results) = (&mut turned[..blocks.len()], &mut results[..out.len()]);
-            Rows::packed(blocks, from).transpose_into(turned);
-            self.blocks(results, turned, blocks.len() / from);
+            let (columns, results) = (&mut columns[..blocks.len()], &mut results[..out.len()]);
+            Rows::packed(blocks, from).transpose_into(columns);
+            self.blocks(results, columns, blocks.len() / from);
             Rows::packed(results, blocks.len() / from).transpose_into(out);
         }
         Ok(())
@@ -169,11 +169,11 @@ pub(super) fn apply(x: &View, stencils: &[(usize, &Stencil)], transposed: bool) 
         fresh(&sizes, |out: &mut [T]| {
             let tasks = out.chunks_mut(per_task * to).zip(elements.chunks(per_task * from));
             parallel::each(tasks, planes.saturating_mul(each_work), |(out, elements)| {
-                let room = |&len: &usize| Array::<T>::unfilled(group.min(per_task) * len);
-                let mut rooms = lens[1..passes.len()].iter().map(room).collect::<Result<Vec<_>>>()?;
+                let buffer = |&len: &usize| Array::<T>::unfilled(group.min(per_task) * len);
+                let mut buffers = lens[1..passes.len()].iter().map(buffer).collect::<Result<Vec<_>>>()?;
                 for (out, mut source) in out.chunks_mut(group * to).zip(elements.chunks(group * from)) {
                     let count = out.len() / to;
-                    let results = rooms.iter_mut().zip(&lens[1..]).map(|(room, len)| &mut room[..count * len]);
+                    let results = buffers.iter_mut().zip(&lens[1..]).map(|(buffer, len)| &mut buffer[..count * len]);
                     for (pass, result) in passes.iter().zip(results.chain([out])) {
                         pass.run(result, source)?;
                         source = result;

@@ -14,7 +14,7 @@ use faer::MatMut;
 use realfft::num_complex::Complex;
 use realfft::{RealFftPlanner, RealToComplex};
 
-/// Frames whose spectra are turned into columns at once, so that whole cache lines are written.
+/// Frames whose spectra are transposed into columns at once, so that whole cache lines are written.
 const TOGETHER: usize = 32;
 
 pub struct Stft {

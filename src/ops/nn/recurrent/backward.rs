@@ -1,13 +1,14 @@
 //! Backpropagation through time, from the last step to the first.
 
 use super::bands::{Factor, rows, rows_mut};
-use super::{Cell, Layer, check_sizes, split_gates};
+use super::layer::{Cell, Layer, split_gates};
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::{combine, combine3, update, update2};
 use crate::kernels::pointwise::elementary::tanh;
 use crate::memory::Array;
 use crate::ops::copy::dense;
+use crate::ops::nn::check_sizes;
 use crate::tensor::View;
 
 /// From the gradients of the outputs and of the `last` state, and what [`super::forward`] `left` (gates, outputs and

@@ -1,6 +1,6 @@
 //! Samples do not depend on each other, so each thread takes a band of the batch through all steps, and waits for none.
 
-use super::Layer;
+use super::layer::Layer;
 use crate::cpu::tuning::FEWEST_RECURRENT_ROWS;
 use crate::error::Result;
 use crate::gemm::{self, Prepacked};

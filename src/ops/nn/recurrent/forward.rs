@@ -1,13 +1,14 @@
 //! From the first step to the last. A sample's gates go through all their functions while they are in the cache.
 
 use super::bands::{Factor, rows, rows_mut};
-use super::{Cell, Layer, check_sizes, split_gates};
+use super::layer::{Cell, Layer, split_gates};
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::{combine, combine3, transform, update, update2};
 use crate::kernels::pointwise::elementary::{sigmoid, tanh};
 use crate::memory::{Array, Slice};
 use crate::ops::copy::{dense, modify};
+use crate::ops::nn::check_sizes;
 use crate::tensor::View;
 
 /// Turns `gates` from the inputs' products into the gates' values. Returns the outputs, and what else the gradient needs:
