@@ -89,7 +89,7 @@ def signatures(overload: Record, role: str) -> Iterator[str]:
 
     if role == "layer":
         required = [declare(each, with_default=False) for each in parameters]
-        yield f"({', '.join(['self', *required, '*', *out])}) -> {returns}"
+        yield f"({', '.join(['self', *required, *(['*', *out] if out else [])])}) -> {returns}"
     elif role == "in-place" and count:
         source = next(parameter for parameter in parameters if parameter["kind"] == "tensor")
         for remaining in ([each for each in parameters if each is not source], parameters):

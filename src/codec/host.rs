@@ -38,6 +38,11 @@ pub trait Host {
     fn fill(&mut self, target: &Value, head: &Head, contents: Vec<Value>) -> Result<()>;
     fn describe(&mut self, value: &Arc<dyn Foreign>) -> Result<Description>;
 
+    /// Whether CUDA's classes are kept, as a tag. Otherwise their host twins stand for them.
+    fn has_cuda(&self) -> bool {
+        false
+    }
+
     fn has_reader(&mut self, _class: &[u8]) -> Result<bool> {
         Ok(false)
     }

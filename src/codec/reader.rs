@@ -181,9 +181,17 @@ impl<'a> Reader<'a> {
         self.read_string().map(|()| version)
     }
 
+    /// Whether the class that was just read is one of CUDA's, and stays so.
+    fn keeps_cuda(&self) -> bool {
+        self.string.starts_with(b"torch.Cuda") && self.host.has_cuda()
+    }
+
     fn storage(&mut self, dtype: DType) -> Result<Storage> {
-        let len = self.count::<i64>("the size of a storage", dtype)?;
+        let (is_cuda, len) = (self.keeps_cuda(), self.count::<i64>("the size of a storage", dtype)?);
         let storage = self.state().read_storage(dtype, len)?;
+        if is_cuda {
+            storage.shared.tag();
+        }
         if storage.size() == len { Ok(storage) } else { Err(self.shortage("the elements of a storage")) }
     }
 
@@ -266,7 +274,11 @@ impl<'a> Reader<'a> {
             Some((dtype, true)) => {
                 // Its index comes before its storage's.
                 self.remember(Some(index), Item::Ready(Value::Nil));
-                self.tensor(dtype)?.into()
+                let (is_cuda, tensor) = (self.keeps_cuda(), self.tensor(dtype)?);
+                if is_cuda {
+                    tensor.shared.tag();
+                }
+                tensor.into()
             }
             Some((dtype, false)) => self.storage(dtype)?.into(),
             None if self.string == GENERATOR_CLASS.as_bytes() => {

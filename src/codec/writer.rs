@@ -92,8 +92,13 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(always)]
-    fn array_class(&mut self, dtype: DType, family: &str) -> Result<()> {
-        let [package, name, family] = ["torch.", dtype.name(), family].map(str::as_bytes);
+    fn array_class(&mut self, dtype: DType, family: &str, is_tagged: bool) -> Result<()> {
+        let (package, name) = match dtype {
+            _ if !(is_tagged && self.host.has_cuda()) => ("torch.", dtype.name()),
+            DType::Float => ("torch.Cuda", ""),
+            _ => ("torch.Cuda", dtype.name()),
+        };
+        let [package, name, family] = [package, name, family].map(str::as_bytes);
         self.version(Scalar::Int(1))?;
         self.number((package.len() + name.len() + family.len()) as i32)?;
         self.state().write_bytes(package)?;
@@ -130,7 +135,7 @@ impl<'a> Writer<'a> {
     fn storage(&mut self, storage: &Storage, mut trimmed: Option<usize>) -> Result<()> {
         let (buffer, len) = storage.snapshot();
         self.introduce(tag::OBJECT, &storage.clone().into())?;
-        self.array_class(storage.dtype, "Storage")?;
+        self.array_class(storage.dtype, "Storage", storage.shared.is_tagged())?;
         let (file, Objects { written, trimmer, .. }) = self.locked().parts();
         if file.referenced {
             written.note_size(len);
@@ -167,12 +172,15 @@ impl<'a> Writer<'a> {
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
         let (view, trims) = (tensor.view()?, self.locked().trimmer.is_some());
-        self.array_class(tensor.dtype, "Tensor")?;
+        self.array_class(tensor.dtype, "Tensor", tensor.shared.is_tagged())?;
         self.number(view.ndim() as i32)?;
         // An empty tensor may still hold a storage, of which it shows nothing.
         let Some(storage) = tensor.storage().filter(|_| view.ndim() > 0 || !trims) else {
             return write_layout(self.state(), &[], &[], view.offset()).and_then(|()| self.number(tag::NIL));
         };
+        if tensor.shared.is_tagged() {
+            storage.shared.tag();
+        }
         let Some(entry) = self.entry(storage.shared.identity()) else {
             return self.layout(&view, &storage, true).and_then(|trimmed| self.storage(&storage, trimmed));
         };

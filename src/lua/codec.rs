@@ -117,6 +117,10 @@ impl Host for LuaHost<'_> {
         Ok(())
     }
 
+    fn has_cuda(&self) -> bool {
+        super::device::is_loaded(self.stack)
+    }
+
     fn has_reader(&mut self, class: &[u8]) -> Result<bool> {
         self.hook("has_reader", [class.into()], |at| Ok(self.stack.boolean(at) != 0))
     }

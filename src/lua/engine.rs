@@ -3,7 +3,7 @@
 use super::stack::{Count, Stack, c_function, of_call, protect};
 use super::state::Anchors;
 use super::values::{class_names, class_of};
-use super::{codec, python};
+use super::{codec, device, python};
 use crate::element::DType;
 use crate::error::{Result, position};
 use crate::registry::{self, Arguments, Language, Style};
@@ -30,13 +30,18 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
     };
     let plain =
         Arguments { language: Language::Lua, positional: &[], keywords: &[], out: &[], is_method: is_method == 1 };
+    // A layer's kernel is always given its results, so none can be mistaken for an optional argument.
+    let results = if function.entry.style == Style::Layer { function.overloads[0].0.results.len() } else { 0 };
     let mut positional = Value::blanks((last + 1 - first) as usize);
     read(&mut positional, false)?;
-    let value = function.try_call(&Arguments { positional: &positional, ..plain }).unwrap_or_else(|| {
+    let results = results.min(positional.len());
+    let (out, rest) = positional.split_at(results);
+    let value = function.try_call(&Arguments { positional: rest, out, ..plain }).unwrap_or_else(|| {
         let mut coerced = Value::blanks(positional.len());
         read(&mut coerced, true)?;
-        function.call(&Arguments { positional: &coerced, ..plain })
+        function.call(&Arguments { positional: &coerced[results..], out, ..plain })
     })?;
+    device::inherit(&value, &positional);
     match value {
         Value::Nil if function.overloads[0].0.returns != "Storage" => Ok(0),
         value => stack.results(value),
@@ -94,7 +99,10 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
 fn numbered(stack: Stack<'_>, assigns: bool) -> Count {
     protect(stack, |stack| {
         let value = assigns.then(|| super::values::number(stack.number(3)));
-        stack.push(element(&stack.passing(1), index(stack)?, value)?).map(|()| 1)
+        let target = stack.passing(1);
+        let found = element(&target, index(stack)?, value)?;
+        device::inherit(&found, &[target]);
+        stack.push(found).map(|()| 1)
     })
 }
 
@@ -177,12 +185,13 @@ fn add_functions(stack: Stack<'_>) {
         stack.push_function(c_function!(call_registry), 3);
         stack.set_field(name);
     };
-    let groups: [(&str, &[Style]); 6] = [
+    let groups: [(&str, &[Style]); 7] = [
         ("functions", &[Style::Shared, Style::InPlace, Style::Function]),
         ("tensor_methods", &[Style::Shared, Style::InPlace, Style::Method]),
         ("storage_methods", &[Style::StorageMethod]),
         ("file_methods", &[Style::FileMethod]),
         ("generator_methods", &[Style::GeneratorMethod]),
+        ("kernels", &[Style::Layer]),
         ("constructors", &[Style::Constructor]),
     ];
     for (group, styles) in groups {
@@ -197,7 +206,7 @@ fn add_functions(stack: Stack<'_>) {
                         .for_each(|dtype| add(&format!("torch.{dtype}{family}"), nth, false, Some(dtype)));
                 }
                 (Style::Constructor, class) => add(&format!("torch.{class}"), nth, false, None),
-                (_, name) => add(name, nth, group != "functions", None),
+                (_, name) => add(name, nth, group.ends_with("methods"), None),
             }
         }
         stack.set_field(group);
@@ -215,6 +224,7 @@ pub fn install(stack: Stack<'_>) -> Result<()> {
     add("newindexer", c_function!(indexer::<true>), 0);
     add("text", c_function!(text), 0);
     add("identity", c_function!(identity), 0);
+    add("tag", c_function!(device::tag), 0);
     add("pin", c_function!(pin), 0);
     add("read_object", c_function!(codec::read_object), 0);
     add("write_object", c_function!(codec::write_object), 0);

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod codec;
+mod device;
 mod engine;
 mod interrupt;
 mod python;

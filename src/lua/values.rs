@@ -1,5 +1,6 @@
 //! Lua's values as the engine's, and back.
 
+use super::device;
 use super::stack::Stack;
 use super::state::Slot;
 use crate::element::{DType, Scalar};
@@ -117,8 +118,12 @@ impl Stack<'_> {
 
     fn push_userdata(self, value: Value) {
         let metatable = self.state.anchors().metatables[class_of(&value)];
+        let is_tagged = device::is_tagged(&value);
         self.push_handle(value);
         self.get_item(ffi::LUA_REGISTRYINDEX, metatable);
+        if is_tagged {
+            device::use_twin(self);
+        }
         self.set_metatable(-2);
     }
 

@@ -5,7 +5,7 @@ use spin::mutex::{SpinMutex, SpinMutexGuard};
 use spin::relax::Yield;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks without regard to poisoning: the guarded values are valid between any two statements.
@@ -17,6 +17,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Cell<T> {
     /// Beside the state rather than around it, which would have the state copied through the stack with its padding.
     lock: SpinMutex<(), Yield>,
+    tagged: AtomicBool,
     state: UnsafeCell<T>,
     wrapper: AtomicPtr<()>,
 }
@@ -59,7 +60,12 @@ impl<T> Shared<T> {
     pub fn new(state: T) -> Self {
         Self(Counted::new(
             #[inline(always)]
-            || Cell { lock: SpinMutex::new(()), state: state.into(), wrapper: AtomicPtr::default() },
+            || Cell {
+                lock: SpinMutex::new(()),
+                tagged: false.into(),
+                state: state.into(),
+                wrapper: AtomicPtr::default(),
+            },
         ))
     }
 
@@ -98,6 +104,17 @@ impl<T> Shared<T> {
     /// How many handles there are, besides that of the host's wrapper.
     pub fn holders(&self) -> usize {
         self.0.owners() - usize::from(!self.0.wrapper.load(Relaxed).is_null())
+    }
+
+    /// Marks a tensor or storage as one of Lua's CUDA classes, which differ in nothing else.
+    #[inline]
+    pub fn tag(&self) {
+        self.0.tagged.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_tagged(&self) -> bool {
+        self.0.tagged.load(Relaxed)
     }
 
     /// Where the host notes its wrapper for this object, so that identity survives a trip through the engine.

@@ -1,7 +1,7 @@
 //! Per-channel statistics and scaling, from which batch normalisation is made. Inputs are `batch x channels x anything`.
 
-use super::check_sizes;
-use crate::element::Element;
+use super::{accumulate, check_sizes};
+use crate::element::{Element, Scalar};
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::transform;
@@ -10,22 +10,22 @@ use crate::kernels::reduce::reducer::adder;
 use crate::kernels::reduce::reducer::{Moments, Reducer};
 use crate::kernels::reduce::rows::Rows;
 use crate::memory::{Array, Slice};
+use crate::ops::Dest;
 use crate::ops::copy::dense;
-use crate::ops::dest::fresh;
 use crate::parallel;
-use crate::tensor::View;
+use crate::tensor::{Layout, View};
 use bytemuck::Pod;
 use std::ops::Range;
 
 /// Columns of short planes that are reduced at once.
 const COLUMNS: usize = 256;
 
-fn planes(x: &View) -> Result<(usize, usize, usize)> {
+pub(super) fn planes(x: &View) -> Result<(usize, usize, usize)> {
     ensure!(x.ndim() >= 2, Value, "it needs batch x channels, not size {}", x.shape());
     Ok(x.around(1))
 }
 
-fn per_channel<T: Real>(what: &str, values: &View, channels: usize) -> Result<Slice<T>> {
+pub(super) fn per_channel<T: Real>(what: &str, values: &View, channels: usize) -> Result<Slice<T>> {
     check_sizes(what, values, &[channels])?;
     dense(values)
 }
@@ -127,14 +127,21 @@ pub fn centred_dot(gradient: &View, x: &View, mean: &View) -> Result<View> {
     })
 }
 
+/// Adds each channel's `bias` to it.
+pub fn add(x: &View, bias: &View) -> Result<()> {
+    check_sizes("the bias", bias, &[planes(x)?.1])?;
+    let column = (2..x.ndim()).try_fold(Layout::clone(bias), |column, dim| column.unsqueeze(dim - 1))?;
+    accumulate(x, Scalar::Int(1), &bias.with(column.broadcast(x.sizes())?))
+}
+
 /// `(x - mean) * scale + shift`.
-pub fn affine(x: &View, mean: &View, scale: &View, shift: &View) -> Result<View> {
+pub fn affine(dest: Dest, x: &View, mean: &View, scale: &View, shift: &View) -> Result<View> {
     let (batch, channels, len) = planes(x)?;
     with_real!(x.dtype(), T => {
         let (means, scales) = (per_channel::<T>("the mean", mean, channels)?, per_channel::<T>("the scale", scale, channels)?);
         let (shifts, elements) = (per_channel::<T>("the shift", shift, channels)?, dense::<T>(x)?);
         let terms = [&*means, &*scales, &*shifts];
-        fresh(x.sizes(), |out: &mut [T]| match suits_columns(batch, len) {
+        dest.fill(x.sizes(), &[x, mean, scale, shift], |out: &mut [T]| match suits_columns(batch, len) {
             true => affine_by_samples(out, &elements, terms, len),
             false => affine_by_planes(out, &elements, terms, len),
         })

@@ -1,17 +1,25 @@
 //! The kernels behind `nn`'s layers. Inputs are `batch x channels x` one to three spatial dimensions.
 
+pub mod activation;
 pub mod channel;
 pub mod conv;
+pub mod linear;
+pub mod lookup;
+pub mod loss;
 mod maxima;
+pub mod normalization;
 pub mod padding;
 pub mod pool;
 pub mod recurrent;
 pub mod resample;
 pub mod softmax;
 mod stencil;
-pub mod step;
 
+use crate::element::Scalar;
 use crate::error::Result;
+use crate::ops::Dest;
+use crate::ops::copy::copy;
+use crate::ops::pointwise::arithmetic::add_scaled;
 use crate::tensor::{Dims, Shape, View};
 use std::ops::Range;
 
@@ -84,6 +92,25 @@ impl Window {
         self.moving().iter().map(|axis| axis.kernel).collect()
     }
 
+    /// The spatial sizes of the smallest input that gives the batch `output`, plus `adjustment`.
+    pub fn input(&self, output: &View, adjustment: &[usize]) -> Result<Dims> {
+        let sizes = split(output)?.2;
+        let fits = sizes.len() == self.spatial && adjustment.len() == self.spatial;
+        ensure!(fits, Value, "it needs {} spatial dimensions, not size {}", self.spatial, output.shape());
+        let size = |((axis, &count), &extra): ((&Axis, &usize), &usize)| {
+            ensure!(
+                extra < axis.stride,
+                Value,
+                "each adjustment must be below its stride, but they are {adjustment:?}"
+            );
+            let padded =
+                (count - 1).saturating_mul(axis.stride).saturating_add((axis.kernel - 1) * axis.dilation + 1 + extra);
+            ensure!(padded > 2 * axis.pad, Value, "an input of size {} is too small for its padding", output.shape());
+            Ok(padded - 2 * axis.pad)
+        };
+        self.moving().iter().zip(sizes).zip(adjustment).map(size).collect()
+    }
+
     /// The output's spatial sizes.
     fn output(&self, input: &[usize], ceil: bool) -> Result<Dims> {
         ensure!(
@@ -129,4 +156,9 @@ fn in_three(sizes: &[usize]) -> [usize; 3] {
 fn check_sizes(what: &str, x: &View, wanted: &[usize]) -> Result<()> {
     ensure!(x.sizes() == wanted, Value, "{what} must have size {}, not {}", Shape(wanted), x.shape());
     Ok(())
+}
+
+/// Adds `scale * term` to a parameter's gradient, which may have another shape.
+pub fn accumulate(total: &View, scale: Scalar, term: &View) -> Result<()> {
+    copy(total, &add_scaled(Dest(Some(total.clone())), total, scale, term, false)?)
 }

@@ -12,8 +12,8 @@ use crate::kernels::reduce::fold::{fold2, sum_by};
 use crate::kernels::reduce::rows::Rows;
 use crate::kernels::vectors::most_lanes;
 use crate::memory::{Array, Scatter};
+use crate::ops::Dest;
 use crate::ops::copy::{converted, dense};
-use crate::ops::dest::fresh;
 use crate::parallel;
 use crate::tensor::View;
 
@@ -28,6 +28,7 @@ const SHORT_LANE_BYTES: usize = 128;
 
 /// Runs `lane(out, a, b, scratch)` along `dim` of two tensors of one size.
 fn by_lane<T: Element>(
+    dest: Dest,
     a: &View,
     b: &View,
     dim: usize,
@@ -38,7 +39,8 @@ fn by_lane<T: Element>(
     let first = dense::<T>(&turned(a))?;
     let second = if a.coincides(b) { None } else { Some(dense::<T>(&turned(b))?) };
     let second = second.as_deref().unwrap_or(&first);
-    let out = fresh(turned(a).sizes(), |out: &mut [T]| {
+    let dest = if dim == last { dest } else { Dest(None) };
+    let out = dest.fill(turned(a).sizes(), &[a, b], |out: &mut [T]| {
         let per_task = parallel::items_per_task(first.len() / len, COST * len + 200) * len;
         parallel::each(
             out.chunks_mut(per_task).zip(first.chunks(per_task)).zip(second.chunks(per_task)),
@@ -67,6 +69,7 @@ fn is_abreast<T>(x: &View, dim: usize) -> bool {
 
 /// Runs `tile(out, copies, width)` on matrices whose `width` columns are lanes along `dim` of tensors of one size.
 fn by_tile<T: Element, const N: usize>(
+    dest: Dest,
     inputs: [&View; N],
     dim: usize,
     tile: impl Fn(&mut [T], [&mut [T]; N], usize) + Sync,
@@ -77,7 +80,7 @@ fn by_tile<T: Element, const N: usize>(
     let elements = inputs.iter().map(|input| dense::<T>(input)).collect::<Result<Vec<_>>>()?;
     let most = (TILE / len).next_multiple_of(FEWEST_ABREAST).clamp(FEWEST_ABREAST, MOST_ABREAST).min(inner);
     let (across, tiles) = (inner.div_ceil(most), outer * inner.div_ceil(most));
-    fresh(inputs[0].sizes(), |out: &mut [T]| {
+    dest.fill(inputs[0].sizes(), &inputs, |out: &mut [T]| {
         let (out, per_task) = (Scatter::new(out), parallel::items_per_task(tiles, COST * len * most));
         parallel::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
             let mut room = Array::<T>::unfilled((N + 1) * len * most)?;
@@ -156,10 +159,10 @@ fn softmax_of_columns<T: Real>(out: &mut [T], x: &mut [T], width: usize, log: bo
     });
 }
 
-pub fn softmax(x: &View, dim: usize, log: bool) -> Result<View> {
+pub fn softmax(dest: Dest, x: &View, dim: usize, log: bool) -> Result<View> {
     with_real!(x.dtype(), T => match is_abreast::<T>(x, dim) {
-        true => by_tile([x], dim, |out: &mut [T], [x], width| softmax_of_columns(out, x, width, log)),
-        false => by_lane(x, x, dim, |out: &mut [T], x, _, powers| softmax_of_lane(out, x, powers, log)),
+        true => by_tile(dest, [x], dim, |out: &mut [T], [x], width| softmax_of_columns(out, x, width, log)),
+        false => by_lane(dest, x, x, dim, |out: &mut [T], x, _, powers| softmax_of_lane(out, x, powers, log)),
     })
 }
 
@@ -193,10 +196,10 @@ fn gradient_of_columns<T: Real>(out: &mut [T], y: &[T], gradient: &[T], width: u
 }
 
 /// The input's gradient, from the output `y` and its gradient.
-pub fn softmax_gradient(y: &View, gradient: &View, dim: usize, log: bool) -> Result<View> {
+pub fn softmax_gradient(dest: Dest, y: &View, gradient: &View, dim: usize, log: bool) -> Result<View> {
     check_sizes("the gradient", gradient, y.sizes())?;
     with_real!(y.dtype(), T => match is_abreast::<T>(y, dim) {
-        true => by_tile([y, gradient], dim, |out: &mut [T], [y, gradient], width| gradient_of_columns(out, y, gradient, width, log)),
-        false => by_lane(y, gradient, dim, |out: &mut [T], y, gradient, shares| gradient_of_lane(out, y, gradient, shares, log)),
+        true => by_tile(dest, [y, gradient], dim, |out: &mut [T], [y, gradient], width| gradient_of_columns(out, y, gradient, width, log)),
+        false => by_lane(dest, y, gradient, dim, |out: &mut [T], y, gradient, shares| gradient_of_lane(out, y, gradient, shares, log)),
     })
 }

@@ -1,14 +1,49 @@
-//! The kernels behind `nn`'s layers. Lists have one number for each spatial dimension, outermost first.
+//! The kernels behind `nn`'s layers on planes. Each takes a batch or one sample, and its lists have one number for each
+//! spatial dimension, outermost first.
 
 use super::entry;
 use crate::error::Result;
 use crate::ops::nn::padding::Padding;
 use crate::ops::nn::resample::{self, Divisor, Interpolation};
-use crate::ops::nn::{Window, channel, conv, pool, softmax, step};
+use crate::ops::nn::{Window, accumulate, channel, conv, pool};
 use crate::registry::Style::Layer;
 use crate::registry::{Call, Entry};
 use crate::tensor::View;
 use crate::value::Value;
+
+/// Whether a call's tensors are one sample, which the kernels take as a batch of one.
+#[derive(Clone, Copy)]
+struct Batching {
+    is_sample: bool,
+}
+
+impl Batching {
+    /// By the tensor `x`, and the list `sizes` that has a number for each spatial dimension.
+    fn of(c: &Call<'_>, x: usize, sizes: usize) -> Result<Self> {
+        Ok(Self { is_sample: c.view(x)?.ndim() == c.ints(sizes)?.len() + 1 })
+    }
+
+    fn batch(self, x: Result<View>) -> Result<View> {
+        let x = x?;
+        Ok(if self.is_sample { x.with(x.unsqueeze(0)?) } else { x })
+    }
+
+    fn restore(self, y: View) -> View {
+        if self.is_sample { y.with(y.select(0, 0)) } else { y }
+    }
+}
+
+/// Gives `run` of the first argument as a batch. The argument `sizes` is one of the call's lists.
+fn on_planes(c: &Call<'_>, sizes: usize, run: impl FnOnce(&View) -> Result<View>) -> Result<Value> {
+    let batching = Batching::of(c, 0, sizes)?;
+    c.give(run(&batching.batch(c.view(0))?).map(|y| batching.restore(y)))
+}
+
+/// [`on_planes`] for a pooling that also says where its maxima are.
+fn maxima(c: &Call<'_>, run: impl FnOnce(&View) -> Result<[View; 2]>) -> Result<Value> {
+    let batching = Batching::of(c, 0, 1)?;
+    c.give_all(run(&batching.batch(c.view(0))?).map(|both| both.map(|y| batching.restore(y))))
+}
 
 /// The arguments `stride, pad, dilation`, from `at`.
 fn window(c: &Call<'_>, kernel: &[usize], at: usize) -> Result<Window> {
@@ -24,17 +59,38 @@ fn average(c: &Call<'_>, input: Option<&[usize]>, at: usize) -> Result<Value> {
     let kernel = c.sizes(at)?;
     let window = Window::new(&kernel, &c.sizes(at + 1)?, &c.sizes(at + 2)?, &vec![1; kernel.len()])?;
     let divisor = [Divisor::Padded, Divisor::Inside, Divisor::None][c.choice(at + 4)?];
-    c.give(resample::avg_pool(&c.view(0)?, input, &window, c.flag(at + 3), divisor))
+    on_planes(c, at, |x| resample::avg_pool(x, input, &window, c.flag(at + 3), divisor))
 }
 
 fn resampled(c: &Call<'_>, gradient: bool) -> Result<Value> {
     let mode = [Interpolation::Nearest, Interpolation::Linear, Interpolation::Average][c.choice(2)?];
-    c.give(resample::resample(&c.view(0)?, &c.sizes(1)?, mode, gradient))
+    on_planes(c, 1, |x| resample::resample(x, &c.sizes(1)?, mode, gradient))
 }
 
 fn padded(c: &Call<'_>, gradient: bool) -> Result<Value> {
     let padding = [Padding::Zero, Padding::Reflect, Padding::Replicate][c.choice(3)?];
-    c.give(padding.spatial(&c.view(0)?, &c.ints(1)?, &c.ints(2)?, gradient))
+    on_planes(c, 1, |x| padding.spatial(x, &c.ints(1)?, &c.ints(2)?, gradient))
+}
+
+fn conv_accumulate(c: &Call<'_>) -> Result<Value> {
+    let (batching, total) = (Batching::of(c, 2, 5)?, c.view(0)?);
+    let (x, gradient) = (batching.batch(c.view(2))?, batching.batch(c.view(3))?);
+    let (from, to) = if c.flag(9) { (&gradient, &x) } else { (&x, &gradient) };
+    accumulate(&total, c.scalar(4), &conv::weight_gradient(from, to, &window(c, kernel_of(&total), 5)?, c.count(8)?)?)?;
+    if let Some(total) = c.optional(1, Call::view)? {
+        accumulate(&total, c.scalar(4), &channel::sum(&gradient)?)?;
+    }
+    Ok(Value::Nil)
+}
+
+fn full_conv(c: &Call<'_>) -> Result<Value> {
+    let weight = c.view(1)?;
+    let window = window(c, kernel_of(&weight), 4)?;
+    on_planes(c, 3, |x| {
+        let y = conv::input_gradient(x, &weight, &window.input(x, &c.sizes(3)?)?, &window, c.count(7)?)?;
+        c.optional(2, Call::view)?.map_or(Ok(()), |bias| channel::add(&y, &bias))?;
+        Ok(y)
+    })
 }
 
 pub static TABLE: &[Entry] = &[
@@ -44,13 +100,15 @@ pub static TABLE: &[Entry] = &[
         "Convolution without a flip.",
         &[("x, weight, bias?, stride:ints, pad:ints, dilation:ints, groups:count -> tensor", |c| {
             let weight = c.view(1)?;
-            c.give(conv::forward(
-                &c.view(0)?,
-                &weight,
-                c.optional(2, Call::view)?.as_ref(),
-                &window(c, kernel_of(&weight), 3)?,
-                c.count(6)?,
-            ))
+            on_planes(c, 3, |x| {
+                conv::forward(
+                    x,
+                    &weight,
+                    c.optional(2, Call::view)?.as_ref(),
+                    &window(c, kernel_of(&weight), 3)?,
+                    c.count(6)?,
+                )
+            })
         })],
     ),
     entry(
@@ -59,13 +117,9 @@ pub static TABLE: &[Entry] = &[
         "The gradient of conv for an input of this spatial size: the transposed convolution.",
         &[("grad, weight, size:ints, stride:ints, pad:ints, dilation:ints, groups:count -> tensor", |c| {
             let weight = c.view(1)?;
-            c.give(conv::input_gradient(
-                &c.view(0)?,
-                &weight,
-                &c.sizes(2)?,
-                &window(c, kernel_of(&weight), 3)?,
-                c.count(6)?,
-            ))
+            on_planes(c, 3, |x| {
+                conv::input_gradient(x, &weight, &c.sizes(2)?, &window(c, kernel_of(&weight), 3)?, c.count(6)?)
+            })
         })],
     ),
     entry(
@@ -78,24 +132,43 @@ pub static TABLE: &[Entry] = &[
     ),
     entry(
         Layer,
+        "conv_accumulate",
+        "Adds scale times the gradients of conv, or of full_conv if transposed, to those of its weight and bias.",
+        &[(
+            "grad_weight, grad_bias?, x, grad, scale:number, stride:ints, pad:ints, dilation:ints, groups:count, \
+             transposed:flag => none",
+            conv_accumulate,
+        )],
+    ),
+    entry(
+        Layer,
+        "full_conv",
+        "The transposed convolution, whose output is larger by adjustment than the least that conv takes back to x.",
+        &[(
+            "x, weight, bias?, adjustment:ints, stride:ints, pad:ints, dilation:ints, groups:count -> tensor",
+            full_conv,
+        )],
+    ),
+    entry(
+        Layer,
         "max_pool",
         "The largest of each window, and its flat position in the plane.",
-        &[("x, kernel:ints, stride:ints, pad:ints, dilation:ints, ceil:flag -> tensor, longs", |c| {
-            c.give_all(pool::max_pool(&c.view(0)?, &window(c, &c.sizes(1)?, 2)?, c.flag(5)))
+        &[("x, kernel:ints, stride:ints, pad:ints, dilation:ints, ceil:flag -> tensor, indices", |c| {
+            maxima(c, |x| pool::max_pool(x, &window(c, &c.sizes(1)?, 2)?, c.flag(5)))
         })],
     ),
     entry(
         Layer,
         "adaptive_max_pool",
         "max_pool to a given size.",
-        &[("x, size:ints -> tensor, longs", |c| c.give_all(pool::adaptive_max_pool(&c.view(0)?, &c.sizes(1)?)))],
+        &[("x, size:ints -> tensor, indices", |c| maxima(c, |x| pool::adaptive_max_pool(x, &c.sizes(1)?)))],
     ),
     entry(
         Layer,
         "unpool",
         "Adds each value at its position into a zero plane.",
-        &[("values, indices:longs, size:ints -> tensor", |c| {
-            c.give(pool::unpool(&c.view(0)?, &c.view(1)?, &c.sizes(2)?))
+        &[("values, indices:indices, size:ints -> tensor", |c| {
+            on_planes(c, 2, |x| pool::unpool(x, &Batching::of(c, 1, 2)?.batch(c.indices(1))?, &c.sizes(2)?))
         })],
     ),
     entry(
@@ -138,60 +211,5 @@ pub static TABLE: &[Entry] = &[
         "pad_grad",
         "The gradient of pad.",
         &[("grad, before:ints, after:ints, mode:zero|reflect|replicate -> tensor", |c| padded(c, true))],
-    ),
-    entry(
-        Layer,
-        "channel_moments",
-        "Each channel's mean and biased variance.",
-        &[("x -> tensor, tensor", |c| c.give_all(channel::moments(&c.view(0)?)))],
-    ),
-    entry(Layer, "channel_sum", "Each channel's sum.", &[("x -> tensor", |c| c.give(channel::sum(&c.view(0)?)))]),
-    entry(
-        Layer,
-        "channel_dot",
-        "Each channel's sum of grad * (x - mean).",
-        &[("grad, x, mean -> tensor", |c| c.give(channel::centred_dot(&c.view(0)?, &c.view(1)?, &c.view(2)?)))],
-    ),
-    entry(
-        Layer,
-        "channel_affine",
-        "(x - mean) * scale + shift, by channel.",
-        &[("x, mean, scale, shift -> tensor", |c| {
-            c.give(channel::affine(&c.view(0)?, &c.view(1)?, &c.view(2)?, &c.view(3)?))
-        })],
-    ),
-    entry(
-        Layer,
-        "softmax",
-        "The softmax along dim, or its logarithm.",
-        &[("x, dim:position, log:flag -> tensor", |c| {
-            let x = c.view(0)?;
-            c.give(softmax::softmax(&x, c.dim(1, &x)?, c.flag(2)))
-        })],
-    ),
-    entry(
-        Layer,
-        "softmax_grad",
-        "The gradient of softmax, from its output.",
-        &[("y, grad, dim:position, log:flag -> tensor", |c| {
-            let y = c.view(0)?;
-            c.give(softmax::softmax_gradient(&y, &c.view(1)?, c.dim(2, &y)?, c.flag(3)))
-        })],
-    ),
-    entry(
-        Layer,
-        "step",
-        "below where x <= threshold, otherwise above.",
-        &[("x, threshold:number, below:term, above:term -> tensor", |c| {
-            c.give(step::step(c.dest(), &c.view(0)?, c.scalar(1), &c.term(2)?, &c.term(3)?))
-        })],
-    ),
-    entry(
-        Layer,
-        "leak",
-        "values * slope where x <= 0, otherwise values.",
-        &[("x, values:term, slope:term -> tensor", |c| {
-            c.give(step::leak(c.dest(), &c.view(0)?, &c.term(1)?, &c.term(2)?))
-        })],
     ),
 ];

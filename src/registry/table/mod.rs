@@ -1,6 +1,7 @@
 //! The table itself, one file for each family. To add a function, write its kernel in `ops` and one entry here.
 
 mod creation;
+mod dense;
 mod files;
 mod indexing;
 mod layers;
@@ -19,7 +20,7 @@ use super::entry::{Entry, entry};
 pub(super) static ALL: &[&[Entry]] = &[
     tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
-    recurrent::TABLE,
+    dense::TABLE, recurrent::TABLE,
 ];
 
 /// Rows that Lua does not see.

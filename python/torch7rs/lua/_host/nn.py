@@ -1,66 +1,78 @@
-"""What Lua's `require 'nn'` is made of: the list of classes, and calls of their methods with Lua's conventions."""
+"""The layers that Lua's `nn` leaves to Python: their classes, and calls of their methods with Lua's conventions."""
 
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from ... import nn
-from ..._engine import Context, LuaReference, Tensor
+from ..._engine import Context, LuaReference
 from ..._models import MODEL_PACKAGES
 from ..._serial.objects import List, Object, _registry, class_for
 from ...nn._core.errors import first_position
-from ...nn._core.storage import FlatLayout
 from ...nn._core.values import describe, items
 from .._bridge import Opaque
 from .nn_views import CONVERTED, Call, Fields, view_of
 
-__all__ = ["classes", "flatten", "raw_functions", "tables"]
+__all__ = ["class_names", "describe_class", "raw_functions", "tables"]
 
 tables = {name: getattr(nn.tables, name) for name in nn.tables.__all__}
 
 _LUA_NAMES = {"__init__": "__init", "__str__": "__tostring__"}
-_NOT_IN_LUA = frozenset({"gradParameters", "read", "write"})
-# A class that changes the helper has its own version of the method, as far as a script can tell.
-_HELPERS = {"updateOutput": "_forward", "updateGradInput": "_backward", "parameters": "_parameter_names"}
+_NOT_IN_LUA = frozenset({"gradParameters", "lower", "read", "write"})
+# A class that changes one of its parent's helpers has its own version of these, as far as a script can tell.
+_USE_HELPERS = frozenset({"__str__", "accGradParameters", "reset", "updateGradInput", "updateOutput"})
+_PARAMETER_HELPERS = ("_children", "_learned", "_parameter_names", "gradParameters")
+_RECURRENT_PACKAGES = ("torch7rs.nn._contrib.rnn", "torch7rs.nn._contrib.torch_rnn")
 _NUMERIC = frozenset({"int", "float", "int | None", "float | None"})
 _TAKE_LISTS = frozenset({"__init__", "add", "resetSize"})
 
 
-def flatten(tensors: Any = None) -> Tensor:
-    return FlatLayout(items(tensors)).gather()
+def class_names() -> list[str]:
+    return [name for name in _registry if name.startswith(MODEL_PACKAGES)]
 
 
 def _parent_of(name: str, cls: type[Object]) -> str | None:
-    """The nearest class with a Torch7 name. That of `cudnn.ReLU` is `nn.ReLU`."""
+    """The nearest class with a Torch7 name. That of `cudnn.SpatialCrossMapLRN` is `nn.SpatialCrossMapLRN`."""
     names = (base._registration[0] for base in cls.__mro__ if issubclass(base, Object))
     return next((found for found in names if found != name and found.startswith(MODEL_PACKAGES)), None)
 
 
 def _own_methods(cls: type[Object], parent: type[Object]) -> dict[str, str]:
     def differs(name: str) -> bool:
-        return getattr(cls, name, None) is not getattr(parent, name, None)
+        return inspect.getattr_static(cls, name, None) is not inspect.getattr_static(parent, name, None)
 
+    helpers = [name for name in dir(parent) if re.match("_[a-z]", name) and name not in ("_buffers", "_registration")]
+    changed = set(_USE_HELPERS) if any(map(differs, helpers)) else set()
+    changed |= {"parameters"} if any(map(differs, _PARAMETER_HELPERS)) else set()
+    changed |= {"clearState", "evaluate", "training"} if differs("_parts") else set()
+    changed |= {"backward"} if differs("_backward_pass") else set()
     return {
         _LUA_NAMES.get(name, name): name
         for name in dir(cls)
         if (name in _LUA_NAMES or not (name.startswith("_") or name in _NOT_IN_LUA))
         and inspect.isfunction(getattr(cls, name, None))
-        and (differs(name) or differs(_HELPERS.get(name, name)))
+        and (name in changed or differs(name))
     }
 
 
-def classes() -> dict[str, dict[str, Any]]:
-    """By name: each class's `parent`, `version`, and `methods` (the Python name for each Lua name)."""
-    found = {}
-    for name, (cls, version) in _registry.items():
-        if name.startswith(MODEL_PACKAGES):
-            parent = _parent_of(name, cls)
-            methods = _own_methods(cls, class_for(parent or "") or Object)
-            found[name] = {"parent": parent, "version": version, "methods": methods}
-    return found
+def describe_class(name: str) -> dict[str, Any] | None:
+    """A layer's `parent`, `version`, `methods` (the Python name for each Lua name) and the `buffers` that it clears."""
+    cls: Any = class_for(name)
+    if cls is None or not issubclass(cls, nn.Module | nn.Criterion):
+        return None
+    parent = _parent_of(name, cls)
+    methods = _own_methods(cls, class_for(parent or "") or Object)
+    return {
+        "parent": parent,
+        "version": _registry[name][1],
+        "methods": methods,
+        "buffers": list(cls._buffers),
+        "is_recurrent": name.startswith("nn.") and cls.__module__.startswith(_RECURRENT_PACKAGES),
+    }
 
 
 @cache
@@ -97,25 +109,6 @@ def _call_as_lua(function: Callable[..., Any], module: Any, args: Sequence[Any])
     return function(module, *positional, **named)
 
 
-def _position(container: Any, index: Any, count: int) -> int:
-    if not (isinstance(index, int) and 1 <= index <= count):
-        raise IndexError(f"position {index} is out of range for the {container.size()} modules of {container._label}")
-    return index - 1
-
-
-def _get(cls: Any, container: Any, index: Any = None, *_: Any) -> Any:
-    return (cls.get(container, index - 1) if index in range(1, container.size() + 1) else None,)
-
-
-def _insert(cls: Any, container: Any, module: Any = None, index: Any = None, *_: Any) -> Any:
-    return cls.insert(container, module, None if index is None else _position(container, index, container.size() + 1))
-
-
-def _remove(cls: Any, container: Any, index: Any = None, *_: Any) -> Any:
-    count = container.size()
-    return cls.remove(container, _position(container, count if index is None else index, count))
-
-
 def _both_parameter_lists(cls: Any, module: Any, *_: Any) -> tuple[Any, ...]:
     weights = cls.parameters(module)
     return (weights, cls.gradParameters(module)) if weights or issubclass(cls, nn.Container) else ()
@@ -127,19 +120,15 @@ def _type(cls: Any, module: Any, name: str | None = None, tensorCache: Any = Non
     return cls.type(module, name, None if tensorCache is None else tensorCache[CONVERTED])
 
 
-# The methods whose arguments or results differ between the two languages, and the class that introduces each.
-_ADAPTERS: dict[str, tuple[Any, Callable[..., Any]]] = {
-    "get": (nn.Container, _get),
-    "insert": (nn.Container, _insert),
-    "remove": (nn.Container, _remove),
-    "parameters": (nn.Module, _both_parameter_lists),
-    "type": (nn.Module | nn.Criterion, _type),
-}
+# The methods whose arguments or results differ between the two languages.
+_ADAPTERS: dict[str, Callable[..., Any]] = {"parameters": _both_parameter_lists, "type": _type}
 
 
 def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, *given: Any) -> Any:
     cls: Any = class_for(class_name)
     module, args = call.to_python(receiver), [call.to_python(value) for value in given]
+    if isinstance(module, Object) and hasattr(cls, "_class_of"):
+        cls = cls._class_of(module._fields)
     if not isinstance(module, cls):  # A script may borrow a method for any table that has the fields.
         fields = module._fields if isinstance(module, Object) else module
         if not isinstance(fields, Fields):
@@ -147,8 +136,8 @@ def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, 
         module = view_of(fields, cls, module._typename if isinstance(module, Object) else class_name)
     if method in _TAKE_LISTS:
         args = [List(items(value)) if isinstance(value, Fields) and 1 in value else value for value in args]
-    if method in _ADAPTERS and issubclass(cls, _ADAPTERS[method][0]):
-        return _ADAPTERS[method][1](cls, module, *args)
+    if method in _ADAPTERS:
+        return _ADAPTERS[method](cls, module, *args)
     if method == "__init__":
         # Constructors make tensors of the default type, and each Lua state has its own.
         return Context.with_default_type(*call.ask("default_type")).run(_call_as_lua, cls.__init__, module, args)

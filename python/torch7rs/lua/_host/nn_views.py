@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._engine import LuaError, LuaReference
 from ..._serial.objects import List, Object, Table, blank_object, class_for
+from ...nn._core.module import Criterion, Module
 from ...nn._core.values import items
 from .._bridge import Opaque
 
@@ -16,17 +17,9 @@ CONVERTED = "_converted"
 _CONTAINERS = (list, tuple, dict, List, Table)
 # The methods that layers call on each other, and that a script may therefore replace in a class or an instance.
 _CHAINING_METHODS = ("clearState", "evaluate", "reset", "share", "training")
-_PLAIN_METHODS = (
-    "accGradParameters",
-    "accUpdateGradParameters",
-    "backward",
-    "clone",
-    "replace",
-    "updateGradInput",
-    "updateOutput",
-    "updateParameters",
-    "zeroGradParameters",
-)
+# Python's containers count on getting new tensors from these, so they run Python's version of a layer that has both.
+_PASSES = ("accGradParameters", "accUpdateGradParameters", "backward", "updateGradInput", "updateOutput")
+_PLAIN_METHODS = (*_PASSES, "clone", "replace", "updateParameters", "zeroGradParameters")
 
 
 class Call:
@@ -57,11 +50,14 @@ class Call:
     def _new_view(self, value: LuaReference) -> Any:
         if value.kind != "table":
             return Function(self, value) if value.kind == "function" else value
-        name, implementation = self.ask("class", value)
+        name, implementation, is_criterion = self.ask("class", value)
         fields = Fields(self, value)
         if name is None:
             return fields
-        return view_of(fields, (implementation and class_for(implementation)) or Object, name)
+        if implementation is None or implementation.startswith(("graph.", "nn.DataParallelTable.")):
+            return view_of(fields, Object, name)
+        cls: Any = class_for(implementation) or (Criterion if is_criterion else Module)
+        return view_of(fields, cls._class_of(fields) if hasattr(cls, "_class_of") else cls, name)
 
     def to_lua(self, value: Any, *, adopt: bool = True) -> Any:
         """With `adopt`, an object that Python made lives on in its new table, so that later changes reach Lua."""
@@ -159,10 +155,10 @@ class Fields(MutableMapping[Any, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
-    def override(self, method: str) -> Function | None:
-        """The object's method of that name, if it is written in Lua."""
-        (function,) = self.call.ask("override", self.reference, method)
-        return None if function is None else Function(self.call, function)
+    def override(self, method: str, *, even_bundled: bool) -> Function | None:
+        """The object's method of that name, if a script wrote it, or with `even_bundled` if it is in Lua at all."""
+        function, is_bundled = self.call.ask("override", self.reference, method)
+        return None if function is None or (is_bundled and not even_bundled) else Function(self.call, function)
 
 
 def view_of(fields: Fields, cls: type[Object], name: str) -> Any:
@@ -199,9 +195,11 @@ _OVERRIDABLE: dict[str, tuple[str, Callable[..., Any]]] = {
 }
 
 
-def _dispatching(inherited: Callable[..., Any], lua_name: str, run: Callable[..., Any]) -> Callable[..., Any]:
+def _dispatching(cls: type[Object], name: str, lua_name: str, run: Callable[..., Any]) -> Callable[..., Any]:
+    inherited, even_bundled = getattr(cls, name), name not in _PASSES or cls in (Module, Criterion)
+
     def method(self: Any, *args: Any) -> Any:
-        override = self._fields.override(lua_name)
+        override = self._fields.override(lua_name, even_bundled=even_bundled)
         return inherited(self, *args) if override is None else run(override, self, *args)
 
     return method
@@ -216,6 +214,6 @@ def _view_class(cls: type[Object]) -> type[Object]:
         members: dict[str, Any] = {"__slots__": (), "_registration": cls._registration}
         for name, how in _OVERRIDABLE.items():
             if hasattr(cls, "updateOutput") and hasattr(cls, name):
-                members[name] = _dispatching(getattr(cls, name), *how)
+                members[name] = _dispatching(cls, name, *how)
         _view_classes[cls] = type(cls.__name__, (cls,), members)
     return _view_classes[cls]

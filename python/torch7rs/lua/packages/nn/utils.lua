@@ -34,21 +34,48 @@ end
 
 function utils.recursiveAdd(target, factor, source)
    if source == nil then factor, source = 1, factor end
-   return pairwise(target, source, function(to, from) to:add(factor, from) end)
+   return pairwise(target, source, function(to, from) to:add(factor or 1, from) end)
 end
 
 function utils.recursiveFill(target, value)
    return (pairwise(target, target, function(to) to:fill(value) end))
 end
 
-function utils.recursiveType(value, name, tensorCache)
-   return nn.Module.type({value = value}, name, tensorCache).value
+-- The cache keeps what has been converted, so that tensors which shared a storage still do.
+local function converted(tensor, name, cache)
+   local constructor = torch.getconstructortable(name)
+      or fail("%s is no tensor type%s", name, name:find('Cuda') and ": require 'cutorch' first" or '')
+   local result, storage = constructor(), tensor:storage()
+   if storage then
+      local key = torch.pointer(storage)
+      cache[key] = cache[key]
+         or torch.getconstructortable((name:gsub('Tensor', 'Storage')))(storage:size()):copy(storage)
+      if tensor:dim() > 0 then result:set(cache[key], tensor:storageOffset(), tensor:size(), tensor:stride()) end
+   end
+   return result
+end
+
+function utils.recursiveType(value, name, cache)
+   cache = cache or {}
+   if torch.isTensor(value) then
+      if torch.type(value) == name then return value end
+      cache[value] = cache[value] or converted(value, name, cache)
+      return cache[value]
+   elseif torch.type(value) == 'table' then
+      for key, item in pairs(value) do value[key] = utils.recursiveType(item, name, cache) end
+   elseif type(value) == 'table' and (torch.isTypeOf(value, 'nn.Module') or torch.isTypeOf(value, 'nn.Criterion')) then
+      value:type(name, cache)
+   end
+   return value
 end
 
 -- addSingletonDimension([view,] x, dimension)
 function utils.addSingletonDimension(...)
    local view, x, dimension = ...
    if select('#', ...) < 3 then view, x, dimension = nil, ... end
+   if not torch.isTensor(x) then fail('input tensor expected') end
+   if view ~= nil and not torch.isTensor(view) then fail('output tensor expected, got %s', torch.type(view)) end
+   if (dimension or 1) < 1 then fail('invalid dimension: %d', dimension) end
    local unsqueezed = x:unsqueeze(dimension or 1)
    return view and view:set(unsqueezed) or unsqueezed
 end
@@ -61,7 +88,7 @@ end
 function utils.clear(module, ...)
    for _, name in ipairs(type((...)) == 'table' and (...) or {...}) do
       local value = module[name]
-      module[name] = torch.isTensor(value) and value.new() or torch.type(value) == 'table' and {} or nil
+      module[name] = torch.isTensor(value) and value:set() or torch.type(value) == 'table' and {} or nil
    end
    return module
 end

@@ -13,10 +13,16 @@ local function check(value, kind, what)
    if type(value) ~= kind then fail('%s must be a %s, not %s', what, kind, type(value)) end
 end
 
-local function find(name)
+local function registered(name)
    check(name, 'string', 'a class name')
    local class = registry[name]
    if class and registry[class] == name then return class end
+end
+
+-- nn sets classes.supply, to define most of its classes only when they are asked for.
+local function find(name)
+   if not registered(name) and classes.supply then classes.supply(name) end
+   return registered(name)
 end
 classes.find = find
 
@@ -129,7 +135,7 @@ local function assign_once(name, holder, key, value, what)
 end
 
 function torch.newmetatable(name, parent_name, constructor, destructor, factory, module)
-   local class = find(name)
+   local class = registered(name)
    module = module or package_of(name)
    check(module, 'table', 'the module')
    local parent = parent_name and (find(parent_name) or fail('invalid parent class name %s', parent_name))

@@ -4,7 +4,7 @@ local python = require 'torch._python'
 local torch = package.loaded.torch
 
 local UNAVAILABLE = {
-   ['needs a GPU, and torch7rs runs on the CPU only'] = 'clnn cltorch cudnn cunn cunnx cutorch fbcunn nccl',
+   ['needs a GPU, and torch7rs runs on the CPU only'] = 'clnn cltorch cunnx fbcunn nccl',
    ["is compiled against Torch7's C API, which torch7rs does not have"] =
       'audio hdf5 image libtorch loadcaffe matio mattorch nnx qt signal tds threads',
 }

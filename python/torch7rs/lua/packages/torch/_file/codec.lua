@@ -148,8 +148,12 @@ end
 local function load_function(tag, bytecode)
    local func, message = loadstring(bytecode)
    if func then return func end
-   io.stderr:write('Warning: Failed to load function from bytecode: ', message, '\n')
-   func = function() fail('this function was saved by another version of Lua: %s', message) end
+   if python.import('bytecode').is_empty(torch.CharStorage():string(bytecode)) then
+      func = assert(loadstring('')) -- This is how people froze a layer.
+   else
+      io.stderr:write('Warning: Failed to load function from bytecode: ', message, '\n')
+      func = function() fail('this function was saved by another version of Lua: %s', message) end
+   end
    foreign_functions[func] = {tag = tag, bytecode = bytecode}
    return func
 end

@@ -127,6 +127,11 @@ function memory.storage_cdata(storage)
    return struct
 end
 
+local described_tensors = setmetatable({}, {__mode = 'k'})
+
+-- The tensor that gave this result of cdata().
+function memory.tensor_of(struct) return described_tensors[struct] end
+
 function memory.tensor_cdata(x)
    local storage = methods.storage(x)
    local storage_struct = memory.storage_cdata(storage or engine.constructors[class_of(x):gsub('Tensor', 'Storage')]())
@@ -134,6 +139,7 @@ function memory.tensor_cdata(x)
    kept.storage, kept.sizes, kept.strides = storage, methods.size(x), methods.stride(x)
    struct.size, struct.stride, struct.nDimension = memory.data(kept.sizes), memory.data(kept.strides), methods.dim(x)
    struct.storage, struct.storageOffset, struct.refcount = storage and storage_struct, methods.storageOffset(x) - 1, 1
+   described_tensors[struct] = x
    return struct
 end
 

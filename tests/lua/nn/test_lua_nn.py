@@ -1,4 +1,4 @@
-"""Lua's `require 'nn'`: plain tables whose methods are the Python layers."""
+"""Lua's `require 'nn'`: modules as plain tables, containers, and what scripts build on them."""
 
 import gc
 import subprocess
@@ -12,7 +12,7 @@ import torch7rs as t7
 from torch7rs import nn
 from torch7rs.testing import assert_close
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 SCALE = """
     local Scale, parent = torch.class('nn.Scale', 'nn.Module')
@@ -31,13 +31,6 @@ SCALE = """
 """
 
 
-@pytest.fixture
-def lua(lua):
-    t7.manualSeed(1)
-    lua.require("nn")
-    return lua
-
-
 def convnet():
     branches = nn.ConcatTable().add(nn.SpatialConvolution(2, 2, 3, 3, 1, 1, 1, 1)).add(nn.Identity())
     model = nn.Sequential().add(branches).add(nn.CAddTable()).add(nn.SpatialBatchNormalization(2)).add(nn.ReLU())
@@ -45,6 +38,8 @@ def convnet():
 
 
 def test_every_class_is_there(lua):
+    assert lua.eval("nn.LSTM, nn.Sequencer") == (None, None)
+    lua.require("rnn")
     classes = [name for name in nn.__all__ if isinstance(getattr(nn, name), type) and name != "Node"]
     assert [name for name in classes if name not in lua.globals.nn] == []
     assert lua.eval("cudnn, nngraph, graph") == (None, None, None)
@@ -89,12 +84,15 @@ def test_positions_count_from_one(lua):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("nn.Sequential():add(nn.Tanh()):add(nn.Linear(3, 2)):forward(torch.ones(4))", "nn.Linear at modules[2]"),
+        (
+            "nn.Sequential():add(nn.Tanh()):add(nn.Linear(3, 2)):forward(torch.ones(4))",
+            "In 2 module of nn.Sequential:\nlinear: size mismatch",
+        ),
         ("nn.Sequential():insert(nn.Tanh(), 0)", "position 0 is out of range"),
         ("nn.Sequential():add(3)", "a container holds modules"),
         ("nn.Linear(3)", "argument 2 (outputSize) is missing"),
         ("nn.Tanh().forward(torch.ones(2))", "call it with ':'"),
-        ("nn.Tanh():cuda()", "CUDA is not available"),
+        ("nn.Tanh():cuda()", "require 'cutorch' first"),
     ],
 )
 def test_errors_are_strings_at_the_scripts_line(lua, statement, message):
@@ -141,7 +139,7 @@ def test_tables_go_in_and_out(lua):
 
 def test_the_default_tensor_type_is_the_runtimes(lua):
     lua.execute("torch.setdefaulttensortype('torch.FloatTensor')")
-    assert lua.eval("nn.Linear(2, 2).weight:type()") == "torch.FloatTensor"
+    assert lua.eval("nn.Linear(2, 2).weight:type(), nn.Cosine(2, 2).weight:type()") == ("torch.FloatTensor",) * 2
     assert lua.eval("nn.tables.full(2, 2):type()") == "torch.FloatTensor"
     assert t7.getdefaulttensortype() == "torch.DoubleTensor"
 
@@ -153,12 +151,12 @@ def test_other_threads_keep_their_default_type_during_a_constructor(lua):
         with ThreadPoolExecutor(1) as other:
             seen.extend([t7.Tensor().type(), other.submit(t7.Tensor).result().type()])
 
-    lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); nn.Linear.reset = ...; nn.Linear(2, 2)", reset)
+    lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); nn.Cosine.reset = ...; nn.Cosine(2, 2)", reset)
     assert seen == ["torch.FloatTensor", "torch.DoubleTensor"]
 
 
 def test_a_failed_constructor_leaves_pythons_default_type(lua):
-    assert lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); return (pcall(nn.Linear, 2))") is False
+    assert lua.execute("torch.setdefaulttensortype('torch.FloatTensor'); return (pcall(nn.Cosine, 2))") is False
     assert t7.Tensor().type() == "torch.DoubleTensor"
 
 
@@ -233,6 +231,84 @@ def test_a_graph_built_in_lua_runs_in_both_languages(lua):
     assert_close(list(lua.eval("unpack(g:backward(...))", inputs, gradients)), list(graph.backward(inputs, gradients)))
 
 
+def test_common_layers_never_reach_python(tmp_path):
+    script = """if True:
+        import sys, torch7rs as t7
+        t7.lua.Runtime().execute('''
+            require 'nngraph'
+            torch.class('nn.Mine', 'nn.Identity')
+            local x = nn.SpatialConvolution(1, 2, 3, 3)()
+            local y = x - nn.SpatialBatchNormalization(2) - nn.ReLU(true) - nn.View(8) - nn.Linear(8, 2) - nn.Mine()
+            local m = nn.gModule({x}, {y}):float():clone()
+            m:getParameters()
+            local input, criterion = torch.rand(3, 1, 4, 4):float(), nn.CrossEntropyCriterion():float()
+            criterion:forward(m:forward(input), torch.ones(3))
+            m:backward(input, criterion:backward(m.output, torch.ones(3)))
+        ''')
+        print("torch7rs.nn" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
+
+
+def test_loading_draws_four_numbers_as_in_torch7():
+    t7.manualSeed(5)
+    expected = t7.rand(5)[4]
+    with t7.lua.Runtime() as lua:
+        assert lua.execute("torch.manualSeed(5); require 'nn'; return torch.rand(1)[1]") == expected
+
+
+def test_a_decorators_own_gradient_is_used_by_backward(lua):
+    lua.execute("""
+        local Doubled, parent = torch.class('nn.Doubled', 'nn.Decorator')
+        function Doubled:updateGradInput(x, g) return parent.updateGradInput(self, x, g * 2) end
+        m = nn.Sequential():add(nn.Doubled(nn.Identity()))
+    """)
+    assert lua.eval("m:backward(torch.ones(1), m:forward(torch.ones(1)))[1]") == 2
+
+
+@pytest.mark.parametrize("layer", ["nn.Linear(2, 2)", "nn.BatchNormalization(2)", "nn.Cosine(2, 2)"])
+def test_an_empty_function_from_luajit_2_0_freezes_a_layer(lua, layer):
+    foreign = b"\x1bLJ\x01\x02\x0b\x00\x00\x01\x00\x00\x00\x01G\x00\x01\x00\x00"
+    lua.execute(f"m = {layer}; m.accGradParameters = function() end; torch.save('m.t7', m)")
+    own, saved = lua.eval("torch.CharStorage():string(string.dump(m.accGradParameters))"), Path("m.t7").read_bytes()
+    before, after = saved.split(len(own).to_bytes(4, "little") + bytes(memoryview(own)))
+    Path("m.t7").write_bytes(before + len(foreign).to_bytes(4, "little") + foreign + after)
+    lua.execute("m = torch.load('m.t7'):clone(); local x = torch.eye(2); m:backward(x, m:forward(x) + x)")
+    assert lua.eval("m.gradWeight:norm(), m.gradInput:dim()") == (0, 2)
+
+
+def test_flattening_refuses_a_tensor_with_gaps(lua):
+    ok, error = lua.eval("pcall(nn.Module.flatten, {torch.ones(3, 3):narrow(2, 1, 2)})")
+    assert not ok and "not compact" in error
+    lua.execute("x = torch.range(1, 6):view(2, 3); a, b = x:select(2, 1), x:narrow(2, 2, 2)")
+    assert lua.eval("nn.Module.flatten{a, b}").tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_the_hessians_diagonal(lua):
+    lua.execute("""
+        nn.hessian.enable()
+        m, x = nn.Sequential():add(nn.Linear(2, 1)), torch.Tensor{2, 3}
+        m:initDiagHessianParameters()
+        m:get(1).weight:fill(4)
+        m:forward(x)
+        m:updateDiagHessianInput(x, torch.ones(1))
+        m:accDiagHessianParameters(x, torch.ones(1))
+    """)
+    assert lua.eval("m.diagHessianInput").tolist() == [16, 16]
+    assert lua.eval("select(3, m:getParameters())").tolist() == [4, 9, 1]
+
+
+def test_a_patch_may_call_the_kernel_of_the_layer_that_it_replaces(lua):
+    lua.execute("""
+        function nn.Tanh:updateOutput(x)
+           x.THNN.Tanh_updateOutput(x:cdata(), self.output:cdata())
+           x.THNN.SoftShrink_updateOutput(self.output:clone():cdata(), self.output:cdata(), 0.25)
+           return self.output
+        end
+    """)
+    assert lua.eval("nn.Tanh():forward(torch.Tensor{100, -100})").tolist() == [0.75, -0.75]
+
+
 def test_stochastic_gradient_fits_a_line(lua):
     lua.execute("""
         print = function() end
@@ -266,7 +342,7 @@ def test_python_keeps_no_model_alive(lua):
     gc.disable()
     try:
         lua.execute("""
-            models = setmetatable({nn.Sequential():add(nn.Linear(2, 2))}, {__mode = 'v'})
+            models = setmetatable({nn.Sequential():add(nn.Cosine(2, 2))}, {__mode = 'v'})
             models[1]:forward(torch.ones(2))
         """)
         lua.execute("collectgarbage(); collectgarbage()")

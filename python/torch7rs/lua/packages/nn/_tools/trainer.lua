@@ -1,5 +1,5 @@
 -- Trains one example at a time on a dataset that has size(), and {input, target} under 1 to size().
-local StochasticGradient = require('nn._binding').class('nn.StochasticGradient')
+local StochasticGradient = require('nn._core.classes').define('nn.StochasticGradient')
 
 function StochasticGradient:__init(module, criterion)
    self.module, self.criterion = module, criterion
@@ -18,7 +18,8 @@ end
 
 function StochasticGradient:train(dataset)
    local count = dataset:size()
-   local order, iteration, mean_loss = torch.randperm(count, 'torch.LongTensor'), 0, nil
+   local order, iteration = torch.randperm(count, 'torch.LongTensor'), 0
+   local mean_loss
    print('# StochasticGradient: training')
    repeat
       iteration = iteration + 1

@@ -1,0 +1,128 @@
+-- The CUDA classes. Each is a copy of a host class, for the tensors or storages that carry the engine's tag.
+local classes = require 'torch._class'
+local python = require 'torch._python'
+
+local engine, fail = python.engine, python.fail
+local class_of, tag = engine.class_of, engine.tag
+
+local ELEMENTS = {'Byte', 'Char', 'Short', 'Int', 'Long', 'Float', 'Double', 'Half'}
+
+-- The host class for each of ours, by name.
+local hosts = {}
+
+local function cuda_name(element, family) return 'torch.Cuda' .. (element == 'Float' and '' or element) .. family end
+
+local function define(element, family)
+   local name, host_name = cuda_name(element, family), 'torch.' .. element .. family
+   local host, class = torch.getmetatable(host_name), {}
+   for key, value in pairs(host) do class[key] = value end
+   class.new, class.__factory = nil, nil
+   classes.register(name, class)
+   local function new(...) return tag(host.new(...)) end
+   torch.newmetatable(name, nil, new, nil, function() return new() end)
+   setmetatable(class, getmetatable(host))
+   rawset(host, '__cuda', class)
+   hosts[name] = host_name
+
+   function class.getDevice() return 1 end
+   function class:__tostring__() return (engine.text(self):gsub(host_name .. ' ', name .. ' ')) end
+   host.copyAsync, class.copyAsync = host.copy, host.copy
+   return class, host
+end
+
+-- A conversion to or from a CUDA class always copies.
+local function converted(x, name)
+   local constructor = torch.getconstructortable(name) or fail('%s is no tensor type', name)
+   return constructor():resize(x:size()):copy(x)
+end
+
+local function add_conversions(class, host)
+   local host_type = host.type
+
+   function host:type(name) return hosts[name] and converted(self, name) or host_type(self, name) end
+
+   function class:type(name)
+      if not name then return torch.type(self) end
+      return name == torch.type(self) and self or converted(self, name)
+   end
+
+   for _, either in ipairs{class, host} do
+      function either:typeAs(other) return self:type(other:type()) end
+      for _, element in ipairs(ELEMENTS) do
+         local name = cuda_name(element, 'Tensor')
+         either['cuda' .. (element == 'Float' and '' or element)] = function(self) return self:type(name) end
+      end
+   end
+   for _, element in ipairs(ELEMENTS) do
+      class[element:lower()] = function(self) return converted(self, 'torch.' .. element .. 'Tensor') end
+   end
+end
+
+-- On the device an index or a mask may have any type. These are its place among the last arguments, from the end.
+local INDEXED = {index = 1, indexFill = 2, indexCopy = 2, indexAdd = 2, gather = 1, scatter = 2}
+local MASKED = {maskedSelect = 1, maskedFill = 2, maskedCopy = 2}
+
+local function converting(method, place, convert)
+   return function(...)
+      local arguments, count = {...}, select('#', ...)
+      if class_of(arguments[count + 1 - place]) then
+         arguments[count + 1 - place] = convert(arguments[count + 1 - place])
+      end
+      return method(unpack(arguments, 1, count))
+   end
+end
+
+local function accept_any_positions(class, host)
+   local to_long, to_byte = engine.tensor_methods.long, engine.tensor_methods.byte
+   for name, place in pairs(INDEXED) do class[name] = converting(host[name], place, to_long) end
+   for name, place in pairs(MASKED) do class[name] = converting(host[name], place, to_byte) end
+
+   local function as_mask(key) return torch.isTensor(key) and to_byte(key) or key end
+   local index, newindex = host.__index__, host.__newindex__
+   rawset(class, '__index__', function(self, key) return index(self, as_mask(key)) end)
+   rawset(class, '__newindex__', function(self, key, value) return newindex(self, as_mask(key), value) end)
+end
+
+local generator = torch.Generator()
+
+local function draw_on_device(class, host)
+   for name in ('bernoulli cauchy exponential geometric logNormal normal random uniform'):gmatch('%a+') do
+      local draw = host[name]
+      class[name] = function(self, ...) return draw(self, generator, ...) end
+   end
+end
+
+for _, element in ipairs(ELEMENTS) do
+   local class, host = define(element, 'Tensor')
+   add_conversions(class, host)
+   accept_any_positions(class, host)
+   draw_on_device(class, host)
+
+   function class:storage()
+      local storage = host.storage(self)
+      return storage and tag(storage)
+   end
+
+   define(element, 'Storage').type = function(self) return torch.type(self) end
+end
+
+-- With a CUDA type as the default, the engine makes its host twin, and we tag that.
+local set_default, get_default, default = torch.setdefaulttensortype, torch.getdefaulttensortype, nil
+
+function torch.getdefaulttensortype() return default or get_default() end
+
+function torch.setdefaulttensortype(name)
+   set_default(hosts[name] or name)
+   default = hosts[name] and name
+   if default then torch.Tensor, torch.Storage = torch[name:sub(7)], torch[name:sub(7):gsub('Tensor', 'Storage')] end
+end
+
+for name in ('eye linspace logspace ones rand randn randperm range zeros'):gmatch('%a+') do
+   local create = torch[name]
+   torch[name] = function(...)
+      local result = create(...)
+      return default and not rawequal(result, (...)) and tag(result) or result
+   end
+end
+
+return {generator = generator}
