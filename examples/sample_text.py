@@ -20,7 +20,7 @@ def torch_rnn(model: Any) -> tuple[Mapping[str, int], Step]:
     model.evaluate().resetStates()
     for layer in model.rnns:
         layer.remember_states = True
-    return model.token_to_idx, lambda token: model.forward(t7.LongTensor([[token]]))[0, 0]
+    return model.token_to_idx, lambda token: model.forward(t7.LongTensor([[token]])).view(-1)
 
 
 def char_rnn(checkpoint: Any) -> tuple[Mapping[str, int], Step]:
@@ -29,10 +29,9 @@ def char_rnn(checkpoint: Any) -> tuple[Mapping[str, int], Step]:
     parts = settings.num_layers * (2 if settings.get("model", "lstm") == "lstm" else 1)
     state = [t7.FloatTensor(1, settings.rnn_size) for _ in range(parts)]
 
-    def step(token: int) -> t7.Tensor:
-        scores: t7.Tensor
+    def step(token: int) -> Any:
         *state[:], scores = network.forward([t7.FloatTensor([token]), *state])
-        return scores.select(0, 0)
+        return scores.view(-1)
 
     return checkpoint.vocab, step
 
@@ -67,9 +66,10 @@ def sample(path: Path, start: str, length: int, temperature: float) -> Iterator[
     yield start
     for _ in range(length):
         if temperature:
-            token = 1 + t7.multinomial(t7.exp((scores.double() - scores.max()) / temperature), 1).item()
+            chosen = t7.multinomial(t7.exp((scores.double() - scores.max()) / temperature), 1)
         else:
-            token = 1 + scores.max(0)[1].item()
+            _, chosen = scores.max(0)
+        token = 1 + int(chosen.item())
         yield pieces[token]
         scores = step(token)
 

@@ -10,7 +10,7 @@ from torch7rs.nn._containers.wrappers import Decorator
 from torch7rs.nn._contrib.rnn.layers import chain, fork
 from torch7rs.nn._contrib.rnn.stepping import Remembering, remembers
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import axis
+from torch7rs.nn._core.values import Value, axis
 from torch7rs.nn._layers.recurrent.layer import SequenceLayer
 from torch7rs.nn._layers.recurrent.passes import flipped
 from torch7rs.nn._layers.recurrent.weights import GRU, lstm
@@ -96,7 +96,7 @@ class SeqReverseSequence(Module):
     def _forward(self, input: Tensor) -> Tensor:
         return flipped(input, axis(input, self._fields["dim"]))
 
-    def lower(self, graph: Builder, input: Variable) -> Variable:
+    def lower(self, graph: Builder, input: Value) -> Variable:
         return graph.flip(input, axis(input, self._fields["dim"]))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:

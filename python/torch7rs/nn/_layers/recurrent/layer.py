@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # The fields in which a user gives the first state of the next pass.
 _GIVEN = ("userPrevOutput", "userPrevCell")
+# Tensors that the original classes expect to find.
+_SCRATCH = ("cell", "gates", "buffer1", "buffer2", "buffer3", "grad_a_buffer", "grad_c0", "grad_h0", "grad_x")
 
 
 class SequenceLayer(Module):
@@ -35,8 +37,7 @@ class SequenceLayer(Module):
     _kept: ClassVar[tuple[str, str]]
     _keeps_batch_first: ClassVar[bool]
     _reads_own_pass = True
-    _buffers = ("_pass", "_output", "cell", "gates", "buffer1", "buffer2", "buffer3", "grad_a_buffer")
-    _buffers += ("grad_c0", "grad_h0", "grad_x", "_grad_x", "_hidden")
+    _buffers = ("_pass", "_output", "_grad_x", "_hidden", *_SCRATCH)
 
     def __init__(self, inputs: int, units: int, outputs: int) -> None:
         super().__init__()
@@ -44,7 +45,7 @@ class SequenceLayer(Module):
             raise ValueError(f"{self._label}: sizes must be positive, got {inputs} -> {units} -> {outputs}")
         self._add_parameter("weight", inputs + outputs, self._cell.gates * units)
         self._add_parameter("bias", self._cell.gates * units)
-        self._set(**{name: Tensor() for name in (*self._buffers, *self._first_state()) if not name.startswith("_")})
+        self._set(**{name: Tensor() for name in (*_SCRATCH, *self._first_state())})
 
     def reset(self, stdv: float | None = None) -> Self:
         """Draw the weights anew. The second gate starts open, so that the state is kept."""
@@ -97,7 +98,8 @@ class SequenceLayer(Module):
     def _carried(self, part: int, batch: int) -> Tensor | None:
         """A part of the state that the input does not give."""
         fields = self._fields
-        if (given := fields.pop(_GIVEN[part], None)) is not None:
+        given: Tensor | None = fields.pop(_GIVEN[part], None)
+        if given is not None:
             return given
         first, kept = fields.get(("h0", "c0")[part]), fields.get(self._kept[part])
         if not (self._remembers() and first is not None and first.dim() and kept is not None and kept.dim()):
@@ -107,7 +109,7 @@ class SequenceLayer(Module):
             raise ValueError(f"the remembered state is for a batch of {last.size(0)}, not {batch}: call resetStates()")
         return last
 
-    def _forward(self, input: Value) -> Tensor:
+    def _forward(self, input: Value) -> Value:
         fields, weights = self._fields, self._arranged(self.parameters())
         x, given = self._unpacked(input, weights.input.size(0))
         state = [*given, *(self._carried(part, x.size(1)) for part in range(len(given), self._cell.states))]
@@ -121,7 +123,8 @@ class SequenceLayer(Module):
         weights = self._arranged(self.parameters())
         x, given = self._unpacked(input, weights.input.size(0))
         state = [*given, *map(self._get, _GIVEN[len(given) : self._cell.states])]
-        return self._swapped(lower_sequence(graph, weights, x, state, bool(self._get("maskzero"))))
+        x = self._swapped(x)
+        return lower_sequence(graph, weights, x, state, bool(self._get("maskzero")), self._is_batch_first())
 
     def _backward(self, input: Value, gradOutput: Tensor) -> Value:
         fields, weights = self._fields, self._arranged(self.parameters())

@@ -22,7 +22,7 @@ def _standard(weights: Weights) -> Cell:
         gates = x.chunk(4)
         return cat([gates[order[gate]] for gate in _STANDARD_ORDER], 0)
 
-    return Cell(*map(reordered, (weights.input.t(), weights.state.t(), weights.bias)), weights.state_bias)
+    return Cell(reordered(weights.input.t()), reordered(weights.state.t()), reordered(weights.bias), weights.state_bias)
 
 
 def lower_layer(
@@ -40,11 +40,19 @@ def lower_padding(graph: Builder, x: Variable, leading: int) -> Variable:
     return graph.equal(graph.max(abs(x), rest, keepdim=False) if rest else x, 0)
 
 
-def lower_sequence(graph: Builder, weights: Weights, x: Variable, state: Sequence[Value], masks: bool) -> Variable:
-    """What `passes.run` computes: the outputs, with time first."""
+def lower_sequence(
+    graph: Builder, weights: Weights, x: Variable, state: Sequence[Value], masks: bool, batch_first: bool = False
+) -> Variable:
+    """The outputs that `passes.run` computes."""
     if not masks and weights.projection is None:
         first = [None if part is None else graph.constant(part).unsqueeze(0) for part in state]
-        return lower_layer(graph, [weights], x, first)
+        return lower_layer(graph, [weights], x, first, batch_first)
+    if batch_first:
+        return _scanned(graph, weights, x.transpose(0, 1), state, masks).transpose(0, 1)
+    return _scanned(graph, weights, x, state, masks)
+
+
+def _scanned(graph: Builder, weights: Weights, x: Variable, state: Sequence[Value], masks: bool) -> Variable:
     cell, factors = weights.cell, [graph.parameter(factor.t()) for factor in weights.factors()]
 
     def step(given: list[Variable], last: list[Variable]) -> tuple[Variable, list[Variable]]:

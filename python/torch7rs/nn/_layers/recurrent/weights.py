@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from torch7rs._engine import Tensor, add
 
@@ -10,7 +10,7 @@ from torch7rs._engine import Tensor, add
 class Cell(NamedTuple):
     """What a step computes. A GRU's gates go reset, update, candidate."""
 
-    name: str
+    name: Literal["lstm", "gru", "gru_reset_after", "tanh", "relu"]
     gates: int
     # For an LSTM, where the input, forget and output gates and the candidate are.
     order: tuple[int, ...] = (0,)
