@@ -102,3 +102,27 @@ macro_rules! vectorised {
         vectorised!(on $crate::cpu::arch(), $body)
     };
 }
+
+/// Compiles `$body` for each level, with `$simd` as that level's `pulp::Simd`, and runs the chosen one.
+macro_rules! with_simd {
+    (|$simd:ident| $body:expr) => {
+        match $crate::cpu::arch() {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4($simd) => with_simd!(@ $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3($simd) => with_simd!(@ $simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            pulp::Arch::Neon($simd) => with_simd!(@ $simd, $body),
+            _ => {
+                let $simd = pulp::Scalar::new();
+                $body
+            }
+        }
+    };
+    (@ $simd:ident, $body:expr) => {
+        $simd.vectorize(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}

@@ -155,3 +155,33 @@ pub fn panel_width(order: usize) -> usize {
 
 /// A thread's band of the batch has at least so many samples, or it would spend its time reading the weights.
 pub const FEWEST_RECURRENT_ROWS: usize = 4;
+// Channels-last convolutions. These choose between methods whose results agree within rounding.
+
+/// Fewer filters leave most of a register's lanes empty, so the pixels go in the lanes instead.
+pub const FEWEST_FILTERS_IN_LANES: usize = 8;
+/// With a larger stride, dilation or kernel, a block's patch of the input is mostly margin.
+pub const WIDEST_STEP: usize = 4;
+pub const WIDEST_KERNEL: usize = 16;
+/// From this many pixels in a plane, a direct convolution gains less from channels-last than its transpositions cost.
+pub const LARGE_PLANE: usize = 512;
+/// The tiles in a block of Winograd's method. Fewer fit the cache beside light weights; more repay reading heavy ones.
+pub const BLOCK_TILES: std::ops::RangeInclusive<usize> = 24..=64;
+/// The same for the pixels of a direct convolution.
+pub const BLOCK_PIXELS: std::ops::RangeInclusive<usize> = 48..=256;
+/// A sum of this many terms repays loading and storing its total, and its weights fit the second-level cache.
+pub const CHUNK_TERMS: usize = 576;
+/// Weights that would be larger than this when transformed are not kept for the length of one call.
+pub const LARGEST_TRANSFORMED: usize = 4 << 20;
+
+/// Times as multiples of one multiply-add of registers, from which a convolution's method is chosen.
+pub mod cost {
+    /// Loading and storing a total.
+    pub const TOTAL: f32 = 4.0;
+    /// One register that Winograd's transform of the input makes, or that of the output takes.
+    pub const TILE_TRANSFORM: f32 = 6.0;
+    /// One register of weights, transformed or reordered.
+    pub const WEIGHT_TRANSFORM: f32 = 4.0;
+    /// One Float of weights, from main memory and from the last-level cache.
+    pub const MEMORY: f32 = 1.3;
+    pub const LAST_CACHE: f32 = 0.5;
+}

@@ -6,6 +6,7 @@
 
 mod blocked;
 mod dots;
+pub mod indirect;
 mod job;
 pub mod microkernel;
 mod narrow;

@@ -127,13 +127,6 @@ pub fn centred_dot(gradient: &View, x: &View, mean: &View) -> Result<View> {
     })
 }
 
-/// Adds each channel's `bias` to it.
-pub fn add(x: &View, bias: &View) -> Result<()> {
-    check_sizes("the bias", bias, &[planes(x)?.1])?;
-    let column = (2..x.ndim()).try_fold(Layout::clone(bias), |column, dim| column.unsqueeze(dim - 1))?;
-    accumulate(x, Scalar::Int(1), &bias.with(column.broadcast(x.sizes())?))
-}
-
 /// `(x - mean) * scale + shift`.
 pub fn affine(dest: Dest, x: &View, mean: &View, scale: &View, shift: &View) -> Result<View> {
     let (batch, channels, len) = planes(x)?;

@@ -24,6 +24,21 @@ pub enum Padding {
     Circular,
 }
 
+impl Padding {
+    /// Which of `size` elements shows at a position inside or outside them, unless a zero does.
+    #[inline]
+    pub fn source(self, at: i64, size: usize) -> Option<usize> {
+        let last = size as i64 - 1;
+        let source = match self {
+            Self::Zero => at,
+            Self::Reflect => last - (last - at.abs()).abs(),
+            Self::Replicate => at.clamp(0, last),
+            Self::Circular => at.rem_euclid(last + 1),
+        };
+        (0..=last).contains(&source).then_some(source as usize)
+    }
+}
+
 /// One dimension's padding. Negative amounts crop.
 #[derive(Clone, Copy)]
 struct Margins {
@@ -54,14 +69,7 @@ impl Margins {
 
     /// Where the `nth` element of the result comes from, unless it is a zero.
     fn source(self, nth: usize) -> Option<usize> {
-        let (at, last) = (nth as i64 - self.before, self.size - 1);
-        let source = match self.padding {
-            Padding::Zero => at,
-            Padding::Reflect => last - (last - at.abs()).abs(),
-            Padding::Replicate => at.clamp(0, last),
-            Padding::Circular => at.rem_euclid(self.size),
-        };
-        (0..=last).contains(&source).then_some(source as usize)
+        self.padding.source(nth as i64 - self.before, self.size as usize)
     }
 
     /// The elements of the result that are the input's own, in order.

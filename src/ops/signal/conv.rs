@@ -28,6 +28,6 @@ pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool)
     let ones = &[1; 3][..spatial];
     let weight = weight.with(Layout::contiguous(&[&[outputs, inputs / groups], taps].concat(), weight.offset())?);
     let batch = x.with(x.broadcast(&[&[1, inputs], image].concat())?);
-    let out = conv::forward(&batch, &weight, None, &Window::new(taps, ones, &pad, ones)?, groups)?;
+    let out = conv::by_definition(&batch, &weight, &Window::new(taps, ones, &pad, ones)?, groups)?;
     Ok(out.with(Layout::contiguous(&out.sizes()[2 - planes.len()..], 0)?))
 }

@@ -3,6 +3,7 @@
 
 use super::entry;
 use crate::error::Result;
+use crate::ops::Dest;
 use crate::ops::nn::padding::Padding;
 use crate::ops::nn::resample::{self, Divisor, Interpolation};
 use crate::ops::nn::{Window, accumulate, channel, conv, pool};
@@ -35,8 +36,14 @@ impl Batching {
 
 /// Gives `run` of the first argument as a batch. The argument `sizes` is one of the call's lists.
 fn on_planes(c: &Call<'_>, sizes: usize, run: impl FnOnce(&View) -> Result<View>) -> Result<Value> {
+    into_planes(c, sizes, |_, x| run(x))
+}
+
+/// The same for a kernel that can write straight into the result.
+fn into_planes(c: &Call<'_>, sizes: usize, run: impl FnOnce(Dest, &View) -> Result<View>) -> Result<Value> {
     let batching = Batching::of(c, 0, sizes)?;
-    c.give(run(&batching.batch(c.view(0))?).map(|y| batching.restore(y)))
+    let dest = Dest(c.dest().0.and_then(|result| batching.batch(Ok(result)).ok()));
+    c.give(run(dest, &batching.batch(c.view(0))?).map(|y| batching.restore(y)))
 }
 
 /// [`on_planes`] for a pooling that also says where its maxima are.
@@ -76,7 +83,7 @@ fn conv_accumulate(c: &Call<'_>) -> Result<Value> {
     let (batching, total) = (Batching::of(c, 2, 5)?, c.view(0)?);
     let (x, gradient) = (batching.batch(c.view(2))?, batching.batch(c.view(3))?);
     let (from, to) = if c.flag(9) { (&gradient, &x) } else { (&x, &gradient) };
-    accumulate(&total, c.scalar(4), &conv::weight_gradient(from, to, &window(c, kernel_of(&total), 5)?, c.count(8)?)?)?;
+    conv::add_weight_gradient(&total, c.real(4), from, to, &window(c, kernel_of(&total), 5)?, c.count(8)?)?;
     if let Some(total) = c.optional(1, Call::view)? {
         accumulate(&total, c.scalar(4), &channel::sum(&gradient)?)?;
     }
@@ -86,10 +93,9 @@ fn conv_accumulate(c: &Call<'_>) -> Result<Value> {
 fn full_conv(c: &Call<'_>) -> Result<Value> {
     let weight = c.view(1)?;
     let window = window(c, kernel_of(&weight), 4)?;
-    on_planes(c, 3, |x| {
-        let y = conv::input_gradient(x, &weight, &window.input(x, &c.sizes(3)?)?, &window, c.count(7)?)?;
-        c.optional(2, Call::view)?.map_or(Ok(()), |bias| channel::add(&y, &bias))?;
-        Ok(y)
+    let bias = c.optional(2, Call::view)?;
+    into_planes(c, 3, |dest, x| {
+        conv::input_gradient(dest, x, &weight, bias.as_ref(), &window.input(x, &c.sizes(3)?)?, &window, c.count(7)?)
     })
 }
 
@@ -100,8 +106,9 @@ pub static TABLE: &[Entry] = &[
         "Convolution without a flip.",
         &[("x, weight, bias?, stride:ints, pad:ints, dilation:ints, groups:count -> tensor", |c| {
             let weight = c.view(1)?;
-            on_planes(c, 3, |x| {
+            into_planes(c, 3, |dest, x| {
                 conv::forward(
+                    dest,
                     x,
                     &weight,
                     c.optional(2, Call::view)?.as_ref(),
@@ -117,8 +124,16 @@ pub static TABLE: &[Entry] = &[
         "The gradient of conv for an input of this spatial size: the transposed convolution.",
         &[("grad, weight, size:ints, stride:ints, pad:ints, dilation:ints, groups:count -> tensor", |c| {
             let weight = c.view(1)?;
-            on_planes(c, 3, |x| {
-                conv::input_gradient(x, &weight, &c.sizes(2)?, &window(c, kernel_of(&weight), 3)?, c.count(6)?)
+            into_planes(c, 3, |dest, x| {
+                conv::input_gradient(
+                    dest,
+                    x,
+                    &weight,
+                    None,
+                    &c.sizes(2)?,
+                    &window(c, kernel_of(&weight), 3)?,
+                    c.count(6)?,
+                )
             })
         })],
     ),
@@ -127,7 +142,10 @@ pub static TABLE: &[Entry] = &[
         "conv_weight_grad",
         "The gradient of conv for its weight.",
         &[("x, grad, kernel:ints, stride:ints, pad:ints, dilation:ints, groups:count -> tensor", |c| {
-            c.give(conv::weight_gradient(&c.view(0)?, &c.view(1)?, &window(c, &c.sizes(2)?, 3)?, c.count(6)?))
+            let (x, grad, window, groups) = (c.view(0)?, c.view(1)?, window(c, &c.sizes(2)?, 3)?, c.count(6)?);
+            let problem = conv::Problem::plain(x.sizes(), grad.sizes().get(1).copied().unwrap_or(0), &window, groups)?;
+            let total = View::zeroed(c.dtype, &problem.weight_sizes())?;
+            c.give(conv::add_weight_gradient(&total, 1.0, &x, &grad, &window, groups).map(|()| total))
         })],
     ),
     entry(

@@ -1,39 +1,44 @@
 //! A convolution's gradient for its input, which is also the transposed convolution.
 
 use super::band::Band;
-use super::{Plan, TAP_BLOCK};
+use super::forward::{IM2COL_ROWS, Plan};
 use crate::cpu::narrow_arch;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::update_short;
 use crate::kernels::vectors::{most_lanes, odd_lines};
 use crate::memory::{Array, Slice};
+use crate::ops::Dest;
 use crate::ops::copy::{dense, plain};
-use crate::ops::dest::fresh;
-use crate::ops::nn::{Axis, Window, check_sizes, joined, split};
+use crate::ops::nn::conv::problem::Problem;
+use crate::ops::nn::{Axis, Window};
 use crate::strided::take_strided;
 use crate::tensor::{Layout, View};
 use crate::{gemm, parallel};
 use faer::{MatMut, MatRef};
 
-/// `size` is the input's spatial size.
-pub fn input_gradient(gradient: &View, weight: &View, size: &[usize], window: &Window, groups: usize) -> Result<View> {
-    let (batch, (filters, channels, _)) = (split(gradient)?.0, split(weight)?);
-    let sizes = joined(batch, channels.saturating_mul(groups), size);
+pub fn input_gradient(
+    dest: Dest,
+    problem: &Problem<'_>,
+    gradient: &View,
+    weight: &View,
+    bias: Option<&View>,
+) -> Result<View> {
+    let (sizes, window, groups, channels) = (&problem.output, problem.window, problem.groups, weight.sizes()[1]);
     with_real!(gradient.dtype(), T => {
-        let plan = Plan::new::<T>(&sizes, filters, window, groups)?;
-        check_sizes("the gradient", gradient, &plan.output_sizes)?;
+        let plan = Plan::new::<T>(sizes, gradient.sizes(), window, groups)?;
+        let bias = bias.map_or_else(|| Array::zeroed(sizes[1]), |bias| Array::copy_of(&dense::<T>(bias)?))?;
         let kernel = plan.taps() / channels;
         // Convolving the gradient computes every tap at every input position, in whole registers.
         let repays = (plan.image_len / channels).max(most_lanes::<T>()) <= plan.plane_len + plan.plane_len / 4;
         let Some(reverse) = reversed(window).filter(|_| repays) else {
             let weights = exchanged::<T>(weight, [groups, plan.filters, plan.taps(), 1])?;
-            return fresh(&sizes, |out| by_scattering(&plan, out, &dense::<T>(gradient)?, &weights));
+            return dest.fill(sizes, &[gradient, weight], |out| by_scattering(&plan, out, &dense::<T>(gradient)?, &weights, &bias));
         };
         let weights = exchanged::<T>(weight, [groups, plan.filters, channels, kernel])?;
-        let mut plan = Plan::new::<T>(gradient.sizes(), sizes[1], &reverse, groups)?;
+        let mut plan = Plan::new::<T>(gradient.sizes(), sizes, &reverse, groups)?;
         plan.bands.starts.chunks_mut(kernel).for_each(<[usize]>::reverse);
-        fresh(&sizes, |out| plan.forward(out, &dense::<T>(gradient)?, &weights, None))
+        dest.fill(sizes, &[gradient, weight], |out| plan.forward(out, &dense::<T>(gradient)?, &weights, Some(&bias)))
     })
 }
 
@@ -62,13 +67,16 @@ fn spread<T: Real>(plan: &Plan, band: &Band, planes: &[T], pitch: usize) -> Resu
 }
 
 /// Finds each tap's share of a band by a product, and adds it where the tap read. `weights` has a row for each tap.
-fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &[T]) -> Result<()> {
+fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &[T], bias: &[T]) -> Result<()> {
     let (bands, filters) = (&plan.bands, plan.filters);
     let is_batch = plan.images > 1;
     let multiply = if is_batch { gemm::serial } else { gemm::parallel };
     let images = out.chunks_mut(plan.image_len).zip(gradient.chunks(filters * plan.plane_len));
     parallel::each(images.enumerate(), if is_batch { plan.work::<T>() } else { 0 }, |(image, (out, planes))| {
-        out.fill(T::ZERO);
+        let channels = bias.len() / plan.groups;
+        out.chunks_mut(plan.image_len / channels)
+            .zip(&bias[image % plan.groups * channels..])
+            .for_each(|(plane, &bias)| plane.fill(bias));
         let weights = &weights[image % plan.groups * filters * plan.taps()..];
         let mut staged = Array::<T>::unfilled(bands.staged_len)?;
         for band in (0..bands.count()).map(|nth| bands.get(nth)) {
@@ -76,9 +84,9 @@ fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &
             let pitch = odd_lines::<T>(positions);
             let spread = spread(plan, &band, planes, pitch)?;
             let spread = MatRef::from_row_major_slice(&spread, filters, pitch).subcols(0, positions);
-            let mut shares = Array::<T>::unfilled(TAP_BLOCK.min(plan.taps()) * pitch)?;
+            let mut shares = Array::<T>::unfilled(IM2COL_ROWS.min(plan.taps()) * pitch)?;
             staged.fill(T::ZERO);
-            for (starts, weights) in bands.starts.chunks(TAP_BLOCK).zip(weights.chunks(TAP_BLOCK * filters)) {
+            for (starts, weights) in bands.starts.chunks(IM2COL_ROWS).zip(weights.chunks(IM2COL_ROWS * filters)) {
                 let (shares, taps) = (&mut shares[..starts.len() * pitch], starts.len());
                 let rows = MatMut::from_row_major_slice_mut(shares, taps, pitch).subcols_mut(0, positions);
                 multiply(

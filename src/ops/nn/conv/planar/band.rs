@@ -65,27 +65,7 @@ impl Bands {
         let is_gapless = 4 * across.overhang() >= width
             && filters.saturating_mul(down.kernel * across.kernel) >= MANY_WEIGHTS
             && gapless_bytes::<T>(window, channels, [height, width]) <= band_bytes();
-        Self::laid_out::<T>(window, input, output, channels, is_gapless)
-    }
-
-    pub fn gapless_if_small<T: Number>(
-        window: &Window,
-        input: &[usize],
-        output: &[usize],
-        channels: usize,
-    ) -> Result<Self> {
-        let is_small = gapless_bytes::<T>(window, channels, [2, in_three(output)[2]]) <= 2 * l2_bytes();
-        Self::laid_out::<T>(window, input, output, channels, is_small)
-    }
-
-    fn laid_out<T: Number>(
-        window: &Window,
-        input: &[usize],
-        output: &[usize],
-        channels: usize,
-        is_gapless: bool,
-    ) -> Result<Self> {
-        let ([deep, down, across], output) = (window.axes, in_three(output));
+        let (deep, output) = (window.axes[0], in_three(output));
         // With a stride beyond its reach, each tap has a phase of its own.
         let split = if is_gapless { Axis { stride: usize::MAX, ..across } } else { across };
         let offsets = |axis: Axis| {
@@ -129,20 +109,6 @@ impl Bands {
             starts,
             staged_len,
         })
-    }
-
-    pub fn is_gapless(&self) -> bool {
-        self.pitch == self.output[2]
-    }
-
-    /// A slice is one channel at one depth of the kernel.
-    pub fn taps_in_slice(&self) -> usize {
-        self.axes[1].kernel * self.axes[2].kernel
-    }
-
-    /// From the start of a tap's run in one slice to that in the next.
-    pub fn slice_len(&self) -> usize {
-        self.phases[0].len() * self.phases[1].len() * self.plane_len
     }
 
     pub fn count(&self) -> usize {
