@@ -29,6 +29,8 @@ pub mod context;
 
 pub mod ops;
 
+pub mod plan;
+
 pub mod file;
 
 pub mod value;

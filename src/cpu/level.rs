@@ -120,9 +120,15 @@ macro_rules! with_simd {
         }
     };
     (@ $simd:ident, $body:expr) => {
-        $simd.vectorize(
+        $simd.vectorize($crate::cpu::once(
             #[inline(always)]
             || $body,
-        )
+        ))
     };
+}
+
+/// Makes a closure an `FnOnce`, for the same reason as [`dispatch`].
+#[inline(always)]
+pub fn once<R>(body: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    body
 }

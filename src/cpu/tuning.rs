@@ -173,6 +173,9 @@ pub const CHUNK_TERMS: usize = 576;
 /// Weights that would be larger than this when transformed are not kept for the length of one call.
 pub const LARGEST_TRANSFORMED: usize = 4 << 20;
 
+/// Beside activations of this many bytes, a plan gives freed memory back at once: its peak then matters more than page faults.
+pub const HUGE_ACTIVATION: usize = 192 << 20;
+
 /// Times as multiples of one multiply-add of registers, from which a convolution's method is chosen.
 pub mod cost {
     /// Loading and storing a total.

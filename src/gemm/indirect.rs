@@ -4,23 +4,25 @@
 
 use crate::cpu::{LINE, prefetch};
 use pulp::Simd;
+use std::sync::LazyLock;
 
-/// Floats in a register.
-#[inline]
-pub fn lanes() -> usize {
-    const fn of<S: Simd>(_: S) -> usize {
-        S::F32_LANES
+/// The Floats in a register, and the registers.
+static REGISTERS: LazyLock<(usize, usize)> = LazyLock::new(|| {
+    const fn of<S: Simd>(_: S) -> (usize, usize) {
+        (S::F32_LANES, S::REGISTER_COUNT)
     }
     with_simd!(|simd| of(simd))
+});
+
+#[inline]
+pub fn lanes() -> usize {
+    REGISTERS.0
 }
 
 /// The most columns in a panel: six rows of sums and one of the panel then fill the registers.
 #[inline]
 pub fn panel_width() -> usize {
-    const fn of<S: Simd>(_: S) -> usize {
-        S::F32_LANES * S::REGISTER_COUNT / 8
-    }
-    with_simd!(|simd| of(simd))
+    REGISTERS.0 * REGISTERS.1 / 8
 }
 
 /// `out[targets[i] + j] = Σ source[rows[i] + runs[r] + k * step] * panel[r * depth + k, j]` over `r` and `k < depth`.
@@ -96,7 +98,6 @@ impl Indirect<'_> {
     /// # Safety
     /// The offsets must have passed the checks of [`Self::checked`], with a width of `WIDE` registers.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "indexed loops of constant length are unrolled into registers")]
     unsafe fn group<S: Simd, const ROWS: usize, const WIDE: usize>(
         &self,
         simd: S,

@@ -10,6 +10,7 @@ pub(crate) mod errors;
 mod exchange;
 mod file;
 mod gil;
+mod plan;
 mod storage;
 mod stream;
 mod tensor;
@@ -77,6 +78,9 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     private.set_item("SizeBase", tensor::size::base_class(module.py())?)?;
     private.set_item("overload_table", wrap_pyfunction!(calls::overload_table, module)?)?;
     private.set_item("Context", module.py().get_type::<context::PyContext>())?;
+    private.set_item("Plan", module.py().get_type::<plan::Plan>())?;
+    private.set_item("Step", module.py().get_type::<plan::Step>())?;
+    private.set_item("Weights", module.py().get_type::<plan::Weights>())?;
     private.set_item("open_source", wrap_pyfunction!(stream::open_source, module)?)?;
     private.set_item("open_sink", wrap_pyfunction!(stream::open_sink, module)?)?;
     private.set_item("save", wrap_pyfunction!(codec::save, module)?)?;

@@ -4,30 +4,34 @@ from __future__ import annotations
 
 import copy
 import threading
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Hashable
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-from torch7rs._engine import Tensor
-from torch7rs.graph._interpreter import run
+from torch7rs._engine import Plan, Tensor
 from torch7rs.graph._lowering import lower
 from torch7rs.graph._nodes import Graph, LoweringError, flattened, nested_map, refilled
+from torch7rs.graph._planning import PackedWeights, plan
 from torch7rs.graph._variables import Variable, dtype_of
 
 _KEPT_PLANS = 16
 
 
-class _Signature:
-    """An input without its elements. Equal ones are served by the same graph."""
+class _Planned(NamedTuple):
+    plan: Plan
+    # Puts the plan's outputs in the form that the model gives them.
+    nest: Callable[[list[Tensor]], Any]
 
-    def __init__(self, input: Any) -> None:
-        self.example = nested_map(lambda x: Variable(x.shape, dtype_of(x)) if isinstance(x, Tensor) else x, input)
-        self._text = repr(self.example)
 
-    def __hash__(self) -> int:
-        return hash(self._text)
+def _nester(graph: Graph) -> Callable[[list[Tensor]], Any]:
+    if isinstance(graph.result, Variable) and graph.result.dim():
+        return itemgetter(0)
+    result, are_tensors = graph.result, [y.dim() > 0 for y in graph.outputs]
+    return lambda ys: refilled(result, [y if is_tensor else y[0] for y, is_tensor in zip(ys, are_tensors, strict=True)])
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Signature) and self._text == other._text
+
+def _described(x: Any) -> Any:
+    return Variable(x.shape, dtype_of(x)) if isinstance(x, Tensor) else x
 
 
 class Compiled:
@@ -38,33 +42,34 @@ class Compiled:
             raise TypeError(f"expected a module, got a value of type {type(model).__name__}")
         self._model = copy.deepcopy(model).evaluate().clearState()
         self._turn = threading.Lock()
-        self._graph_for = lru_cache(_KEPT_PLANS)(self._lower)
-
-    def _lower(self, signature: _Signature) -> Graph | None:
-        try:
-            with self._turn:
-                return lower(self._model, signature.example, eager=True)
-        except LoweringError:
-            return None
+        self._weights = PackedWeights()
+        self._plans: dict[Hashable, _Planned | None] = {}
 
     def __call__(self, input: Any) -> Any:
-        input = self._model._accept(input)
-        graph = self._graph_for(_Signature(input))
-        if graph is None:
-            return self._forward(input)
-        given = [x for x in flattened(input) if isinstance(x, Tensor)]
+        if isinstance(input, Tensor):
+            key: Hashable = (type(input), input.shape)
+            given = [input]
+        else:
+            input = self._model._accept(input)
+            key = repr(nested_map(_described, input))
+            given = [x for x in flattened(input) if isinstance(x, Tensor)]
+        planned = self._plans.get(key) or self._plan(key, input)
         try:
-            outputs = run(graph, given)
+            return self._forward(input) if planned is None else planned.nest(planned.plan.run(*given))
         except LoweringError:
             return self._forward(input)
-        # The caller may write into what it gets, which must not reach the input, the weights or another output.
-        taken = [x.storage() for x in (*given, *(x.value for x in graph.constants())) if isinstance(x, Tensor)]
-        results = []
-        for y, variable in zip(outputs, graph.outputs, strict=True):
-            shared = any(y.storage() is storage for storage in taken)
-            taken.append(y.storage())
-            results.append(y[0] if not variable.dim() else y.clone() if shared else y.contiguous())
-        return refilled(graph.result, results)
+
+    def _plan(self, key: Hashable, input: Any) -> _Planned | None:
+        with self._turn:
+            if key not in self._plans:
+                try:
+                    graph = lower(self._model, nested_map(_described, input), eager=True)
+                    self._plans[key] = _Planned(plan(graph, self._weights), _nester(graph))
+                except LoweringError:
+                    self._plans[key] = None
+                if len(self._plans) > _KEPT_PLANS:
+                    del self._plans[next(iter(self._plans))]
+            return self._plans[key]
 
     def _forward(self, input: Any) -> Any:
         """The model's own pass, for one whose sizes depend on the elements."""

@@ -7,7 +7,7 @@ use crate::element::Scalar;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::ops::Dest;
-use crate::ops::copy::{copy, dense, modify, plain_apart};
+use crate::ops::copy::{copy, dense, modify, plain};
 use crate::ops::nn::padding::Padding;
 use crate::ops::nn::{Window, check_sizes, split};
 use crate::ops::pointwise::arithmetic::add_scaled;
@@ -88,7 +88,9 @@ pub fn add_weight_gradient(
         let term = planar::weight_gradient(&problem, x, gradient)?;
         return copy(total, &add_scaled(Dest(Some(total.clone())), total, Scalar::Float(scale), &term, false)?);
     };
-    let (x, gradient) = (plain_apart(x, total)?, plain_apart(gradient, total)?);
-    let [x, gradient] = [&x, &gradient].map(|view| Image::new(view, Padding::Zero));
-    modify(total, |total| channels_last::add_weight_gradient(total, scale as f32, &geometry, x, gradient))
+    let (x, gradient) = (plain(x)?, plain(gradient)?);
+    let images = [&x, &gradient].map(|view| Image::new(view, Padding::Zero));
+    modify(total, &[&x, &gradient], |total| {
+        channels_last::add_weight_gradient(total, scale as f32, &geometry, images[0], images[1])
+    })
 }

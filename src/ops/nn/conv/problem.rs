@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::ops::nn::{Axis, Window, check_sizes, joined, split};
 use crate::tensor::{Dims, View, element_count};
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub enum Route {
     /// Float images with enough filters to fill registers, by the direct method or Winograd's.
     ChannelsLast(Geometry, Method),

@@ -150,9 +150,13 @@ impl<'a> Filter<'a> {
                         for register in 0..count {
                             let (from, out) =
                                 (&packed[channel * taps * count + register..], &mut out[channel * count + register..]);
-                            let load =
-                                |y: usize, x: usize| indices[y * T::TAPS + x].map_or(zero, |tap| from[tap * count]);
-                            T::kernel(simd, load, |y, x, value| out[(y * T::SIDE + x) * matrix] = value);
+                            T::kernel(
+                                simd,
+                                #[inline(always)]
+                                |y, x| indices[y * T::TAPS + x].map_or(zero, |tap| from[tap * count]),
+                                #[inline(always)]
+                                |y, x, value| out[(y * T::SIDE + x) * matrix] = value,
+                            );
                         }
                     }
                 });

@@ -242,7 +242,9 @@ fn transform_output(
                 let mut total = zero;
                 T::output(
                     simd,
+                    #[inline(always)]
                     |y, x| from[(y * T::SIDE + x) * matrix],
+                    #[inline(always)]
                     |y, x, value| {
                         (out[y * down + x * across], total) = (value, simd.add_f32s(total, value));
                     },

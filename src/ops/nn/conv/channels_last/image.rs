@@ -186,7 +186,9 @@ impl Transformed {
                             let (from, out) = (&from[corner + register..], &mut out[tile * pitch + register..]);
                             T::input(
                                 simd,
+                                #[inline(always)]
                                 |y, x| from[y * down + x * across],
+                                #[inline(always)]
                                 |y, x, value| out[(y * T::SIDE + x) * matrix] = value,
                             );
                         }

@@ -91,6 +91,11 @@ impl Method {
         (blocks, 1)
     }
 
+    /// The registers of the input's transform for each channel and register of filters.
+    pub(super) fn input_share(geometry: &Geometry) -> f32 {
+        padded(geometry.channels) as f32 / (geometry.channels * padded(geometry.filters)) as f32
+    }
+
     /// For one channel and one register of filters.
     fn time(self, geometry: &Geometry, weights: Weights) -> f32 {
         let (blocks, _) = self.tasks(geometry);
@@ -99,7 +104,7 @@ impl Method {
         let products = tiles * points * (parts + phases * cost::TOTAL / self.chunk as f32);
         let transforms = match self.is_direct() {
             true => 0.0,
-            false => tiles * points * (parts / padded(geometry.filters) as f32 + phases / geometry.channels as f32),
+            false => tiles * points * (parts * Self::input_share(geometry) + phases / geometry.channels as f32),
         };
         let (transformed, plain) = (parts * points, geometry.taps() as f32);
         let (passes, first_read, later_reads) = match (self.is_prepared, weights) {

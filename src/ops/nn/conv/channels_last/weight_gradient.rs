@@ -39,7 +39,7 @@ fn time(geometry: &Geometry, tile: Tile) -> f32 {
     let (blocks, parts) = (blocks(geometry, tile), geometry.parts(tile) as f32);
     let (tiles, points) = (blocks.tiles as f32, tile.points() as f32);
     let transforms =
-        tiles * (parts / padded(geometry.filters) as f32 + 1.0 / geometry.channels as f32) * cost::TILE_TRANSFORM
+        tiles * (parts * Method::input_share(geometry) + 1.0 / geometry.channels as f32) * cost::TILE_TRANSFORM
             + blocks.count() as f32 * parts * (cost::WEIGHT_TRANSFORM + cost::TOTAL);
     points * (tiles * parts + if tile == Tile::DIRECT { 0.0 } else { transforms })
 }
@@ -217,7 +217,9 @@ impl Sums<'_> {
                             (&products[channel * count + register..], &mut sums[channel * taps * count + register..]);
                         T::kernel_gradient(
                             simd,
+                            #[inline(always)]
                             |y, x| from[(y * T::SIDE + x) * matrix],
+                            #[inline(always)]
                             |y, x, value| {
                                 if let Some(tap) = indices[y * T::TAPS + x] {
                                     out[tap * count] = value;
@@ -243,7 +245,9 @@ fn transform_gradient(tile: Tile, out: &mut [f32], gradient: Patch<'_>, tiles: [
                 let (from, out) = (&from[corner + register..], &mut out[tile * count + register..]);
                 T::output_gradient(
                     simd,
+                    #[inline(always)]
                     |y, x| from[y * down + x * count],
+                    #[inline(always)]
                     |y, x, value| out[(y * T::SIDE + x) * matrix] = value,
                 );
             }

@@ -1,4 +1,5 @@
 //! The convolution itself, and the plan that its two gradients share.
+#![allow(unsafe_code)]
 
 use super::band::{Band, Bands};
 use crate::error::Result;
@@ -105,16 +106,16 @@ impl Plan {
                     weights,
                     source: &staged,
                     strips_apart: None,
-                    batch: None,
                     starts: &bands.starts,
                     alpha: T::ONE,
                     accumulate: bias.is_some(),
                 }
                 .run();
                 for (sums, filter) in sums.chunks(columns).zip(image * self.filters + first..) {
-                    bands
-                        .output_rows(&band)
-                        .for_each(|(from, to)| out.write(filter * self.plane_len + to, &sums[from..][..width]));
+                    // SAFETY: each block of filters of each band is taken once.
+                    bands.output_rows(&band).for_each(|(from, to)| unsafe {
+                        out.write(filter * self.plane_len + to, &sums[from..][..width])
+                    });
                 }
             }
             Ok(())
