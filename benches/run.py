@@ -22,7 +22,7 @@ from pathlib import Path
 
 from harness.referee import Referee, RowError
 from harness.report import Results, RowResult, TableResult, markdown, provenance, row_result
-from harness.rows import BEFORE, NUMPY, OURS, PYTORCH, TORCHFILE, Table, against_before
+from harness.rows import BEFORE, NUMPY, OURS, PYTORCH, RUNTIMES, TORCHFILE, Table, against_before
 from suites import SUITES
 
 RESULTS = Path(__file__).resolve().with_name("results")
@@ -33,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-k", metavar="REGEX", type=pattern, default="", help="only the rows whose names match")
     parser.add_argument("--suite", choices=SUITES, action="append", help="may be repeated (default: tensors)")
     parser.add_argument("--torch-python", metavar="PATH", type=executable, help="a Python that has PyTorch")
+    parser.add_argument(
+        "--runtimes", action="store_true", help="it also has onnx, onnxruntime, openvino, ncnn and pnnx"
+    )
     parser.add_argument(
         "--rounds", metavar="N", type=positive, default=5, help="least turns for each library (default: 5)"
     )
@@ -69,10 +72,10 @@ def build(text: str) -> Path:
     return Path(text).resolve()
 
 
-def find_pythons(torch_python: str | None) -> dict[str, str]:
+def find_pythons(torch_python: str | None, has_runtimes: bool) -> dict[str, str]:
     pythons = dict.fromkeys([OURS, BEFORE, NUMPY], sys.executable)
     if torch_python or find_spec("torch"):
-        pythons[PYTORCH] = torch_python or sys.executable
+        pythons |= dict.fromkeys([PYTORCH, *(RUNTIMES if has_runtimes else ())], torch_python or sys.executable)
     if find_spec("torchfile"):
         pythons[TORCHFILE] = sys.executable
     return pythons
@@ -111,7 +114,11 @@ def describe_machine() -> str:
 
 
 def run_suite(tables: list[Table], arguments: argparse.Namespace, failures: dict[str, str]) -> Results:
-    pythons, rounds, passes = find_pythons(arguments.torch_python), arguments.rounds, arguments.passes
+    pythons, rounds, passes = (
+        find_pythons(arguments.torch_python, arguments.runtimes),
+        arguments.rounds,
+        arguments.passes,
+    )
     with (
         tempfile.TemporaryDirectory(prefix="torch7rs-bench-") as folder,
         closing(Referee(pythons, Path(folder), rounds, arguments.before)) as referee,

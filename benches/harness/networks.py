@@ -1,180 +1,104 @@
-"""The benchmark's networks, each written once over a kit of layers that torch7rs and PyTorch both supply."""
+"""The benchmark's networks, each written once over a kit of layers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
-from .inputs import Array
-
-LEARNING_RATE = 0.01
-
-
-class Torch7Kit:
-    def __init__(self, t7: Any) -> None:
-        self.t7, self.nn = t7, t7.nn
-        self.linear, self.batch_norm = self.nn.Linear, self.nn.SpatialBatchNormalization
-
-    def chain(self, *layers: Any) -> Any:
-        container = self.nn.Sequential()
-        for layer in layers:
-            container.add(layer)
-        return container
-
-    def residual(self, body: Any, shortcut: Any) -> Any:
-        branches = self.nn.ConcatTable().add(body).add(shortcut)
-        return self.chain(branches, self.nn.CAddTable(True))
-
-    def conv(self, planes: int, filters: int, size: int, stride: int = 1, pad: int = 0, bias: bool = True) -> Any:
-        layer = self.nn.SpatialConvolution(planes, filters, size, size, stride, stride, pad, pad)
-        return layer if bias else layer.noBias()
-
-    def relu(self) -> Any:
-        return self.nn.ReLU(True)
-
-    def max_pool(self, size: int, stride: int, pad: int = 0) -> Any:
-        return self.nn.SpatialMaxPooling(size, size, stride, stride, pad, pad)
-
-    def average_pool(self, size: int) -> Any:
-        return self.nn.SpatialAveragePooling(size, size, 1, 1)
-
-    def flatten(self, features: int) -> Any:
-        return self.nn.View(-1, features)
-
-    def predictor(self, model: Any) -> Any:
-        return self._initialised(model).evaluate().forward
-
-    def differentiator(self, model: Any) -> Callable[[Any], Any]:
-        """Runs forward, finds all gradients, and returns the input's."""
-        model = self._initialised(model).training()
-        gradient = cache(lambda shape: self.t7.tensor(_noise(shape)).float())
-
-        def run(x: Any) -> Any:
-            model.zeroGradParameters()
-            return model.backward(x, gradient(tuple(model.forward(x).shape)))
-
-        return run
-
-    def trainer(self, model: Any, x: Any, labels: Any) -> Callable[[], float]:
-        model = self._initialised(model).training()
-        criterion, classes = self.nn.CrossEntropyCriterion().float(), labels + 1
-
-        def step() -> float:
-            model.zeroGradParameters()
-            scores = model.forward(x)
-            loss: float = criterion.forward(scores, classes)
-            model.backward(x, criterion.backward(scores, classes))
-            model.updateParameters(LEARNING_RATE)
-            return loss
-
-        return step
-
-    def _initialised(self, model: Any) -> Any:
-        _set_weights(np.asarray(parameter) for parameter in model.float().parameters())
-        return model
-
-
-class PyTorchKit:
-    def __init__(self, torch: Any) -> None:
-        self.torch, self.nn = torch, torch.nn
-        self.linear, self.batch_norm, self.chain = self.nn.Linear, self.nn.BatchNorm2d, self.nn.Sequential
-        self.max_pool, self.average_pool = self.nn.MaxPool2d, self.nn.AvgPool2d
-
-    def residual(self, body: Any, shortcut: Any) -> Any:
-        block = self.nn.ModuleList([body, shortcut])
-        block.forward = lambda x: body(x).add_(shortcut(x))
-        return block
-
-    def conv(self, planes: int, filters: int, size: int, stride: int = 1, pad: int = 0, bias: bool = True) -> Any:
-        return self.nn.Conv2d(planes, filters, size, stride, pad, bias=bias)
-
-    def relu(self) -> Any:
-        return self.nn.ReLU(inplace=True)
-
-    def flatten(self, features: int) -> Any:
-        return self.nn.Flatten()
-
-    def predictor(self, model: Any) -> Any:
-        return self.torch.inference_mode()(self._initialised(model).eval())
-
-    def differentiator(self, model: Any) -> Callable[[Any], Any]:
-        parameters = list(self._initialised(model).parameters())
-        gradient = cache(lambda shape: self.torch.tensor(_noise(shape)))
-
-        def run(x: Any) -> Any:
-            y = model(x.requires_grad_())
-            return self.torch.autograd.grad(y, [x, *parameters], gradient(tuple(y.shape)))[0]
-
-        return run
-
-    def trainer(self, model: Any, x: Any, labels: Any) -> Callable[[], float]:
-        optimiser = self.torch.optim.SGD(self._initialised(model).parameters(), LEARNING_RATE)
-
-        def step() -> float:
-            optimiser.zero_grad()
-            loss = self.nn.functional.cross_entropy(model(x), labels)
-            loss.backward()
-            optimiser.step()
-            return float(loss.item())
-
-        return step
-
-    def _initialised(self, model: Any) -> Any:
-        _set_weights(parameter.detach().numpy() for parameter in model.parameters())
-        return model
-
-
-Kit = Torch7Kit | PyTorchKit
-
-
-def _noise(shape: tuple[int, ...]) -> Array:
-    return np.random.default_rng(1).standard_normal(shape, np.float32)
-
-
-def _set_weights(parameters: Iterable[Array]) -> None:
-    """The same weights for both libraries, scaled so that activations neither vanish nor explode."""
-    rng = np.random.default_rng(0)
-    for values in parameters:
-        if values.ndim == 1:
-            values[...] = rng.uniform(0, 0.5, values.shape)
-        else:
-            values[...] = rng.normal(0, (len(values) / values.size) ** 0.5, values.shape)
+from .kits import Kit
 
 
 def mlp(kit: Kit) -> Any:
     return kit.chain(kit.linear(784, 512), kit.relu(), kit.linear(512, 512), kit.relu(), kit.linear(512, 10))
 
 
-def convnet(kit: Kit) -> Any:
-    return kit.chain(
-        *(kit.conv(1, 32, 5), kit.relu(), kit.max_pool(2, 2)),
-        *(kit.conv(32, 64, 5), kit.relu(), kit.max_pool(2, 2)),
-        *(kit.flatten(1024), kit.linear(1024, 256), kit.relu(), kit.linear(256, 10)),
-    )
-
-
 def wide_convolution(kit: Kit) -> Any:
     return kit.conv(64, 64, 3, pad=1)
 
 
-def resnet18(kit: Kit) -> Any:
-    def normalised_conv(planes: int, filters: int, size: int, stride: int) -> Any:
-        return kit.chain(kit.conv(planes, filters, size, stride, size // 2, bias=False), kit.batch_norm(filters))
+def _normalised(kit: Kit, planes: int, filters: int, size: int, stride: int = 1) -> Any:
+    return kit.chain(kit.conv(planes, filters, size, stride, size // 2, bias=False), kit.batch_norm(filters))
 
-    def block(planes: int, filters: int) -> Any:
-        stride = filters // planes
-        body = kit.chain(
-            normalised_conv(planes, filters, 3, stride), kit.relu(), normalised_conv(filters, filters, 3, 1)
-        )
-        shortcut = kit.nn.Identity() if stride == 1 else normalised_conv(planes, filters, 1, stride)
-        return kit.chain(kit.residual(body, shortcut), kit.relu())
 
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+def _block(kit: Kit, planes: int, filters: int, stride: int, bottleneck: bool) -> Any:
+    if bottleneck:
+        inner = filters // 4
+        body = [_normalised(kit, planes, inner, 1), kit.relu(), _normalised(kit, inner, inner, 3, stride), kit.relu()]
+        body.append(_normalised(kit, inner, filters, 1))
+    else:
+        body = [_normalised(kit, planes, filters, 3, stride), kit.relu(), _normalised(kit, filters, filters, 3)]
+    shortcut = kit.nn.Identity() if planes == filters else _normalised(kit, planes, filters, 1, stride)
+    return kit.chain(kit.residual(kit.chain(*body), shortcut), kit.relu())
+
+
+def _stages(kit: Kit, planes: int, depths: dict[int, int], bottleneck: bool = False) -> list[Any]:
+    """So many blocks of each width. Each stage but the first starts by halving the planes."""
+    blocks: list[Any] = []
+    for filters, depth in depths.items():
+        for nth in range(depth):
+            blocks.append(_block(kit, planes, filters, 2 if blocks and not nth else 1, bottleneck))
+            planes = filters
+    return blocks
+
+
+def _imagenet_resnet(kit: Kit, depths: dict[int, int], bottleneck: bool) -> Any:
     return kit.chain(
-        *(normalised_conv(3, 64, 7, 2), kit.relu(), kit.max_pool(3, 2, 1)),
-        *map(block, widths, widths[1:]),
-        *(kit.average_pool(7), kit.flatten(512), kit.linear(512, 1000)),
+        *(_normalised(kit, 3, 64, 7, 2), kit.relu(), kit.max_pool(3, 2, 1)),
+        *_stages(kit, 64, depths, bottleneck),
+        *(kit.average_pool(7), kit.flatten(max(depths)), kit.linear(max(depths), 1000)),
     )
+
+
+def resnet18(kit: Kit) -> Any:
+    return _imagenet_resnet(kit, {64: 2, 128: 2, 256: 2, 512: 2}, False)
+
+
+def resnet50(kit: Kit) -> Any:
+    return _imagenet_resnet(kit, {256: 3, 512: 4, 1024: 6, 2048: 3}, True)
+
+
+def resnet20(kit: Kit) -> Any:
+    head = (kit.average_pool(8), kit.flatten(64), kit.linear(64, 10))
+    return kit.chain(_normalised(kit, 3, 16, 3), kit.relu(), *_stages(kit, 16, {16: 3, 32: 3, 64: 3}), *head)
+
+
+def vgg16_features(kit: Kit) -> Any:
+    layers, planes = [], 3
+    for filters, depth in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]:
+        for _ in range(depth):
+            layers += [kit.conv(planes, filters, 3, pad=1), kit.relu()]
+            planes = filters
+        layers.append(kit.max_pool(2, 2))
+    return kit.chain(*layers)
+
+
+def style_transfer(kit: Kit) -> Any:
+    layers = [_normalised(kit, 3, 16, 9), kit.relu()]
+    for planes in (16, 32):
+        layers += [_normalised(kit, planes, 2 * planes, 3, 2), kit.relu()]
+    for _ in range(5):
+        body = kit.chain(_normalised(kit, 64, 64, 3), kit.relu(), _normalised(kit, 64, 64, 3))
+        layers.append(kit.residual(body, kit.nn.Identity()))
+    for filters in (32, 16):
+        layers += [kit.full_conv(2 * filters, filters, 3, 2, 1, 1), kit.batch_norm(filters), kit.relu()]
+    return kit.chain(*layers, kit.conv(16, 3, 9, pad=4), kit.nn.Tanh())
+
+
+def upscaler(kit: Kit) -> Any:
+    widths = pairwise([3, 32, 32, 64, 64, 128, 128, 3])
+    layers = [layer for planes, filters in widths for layer in (kit.conv(planes, filters, 3), kit.leaky_relu(0.1))]
+    return kit.chain(*layers[:-1])
+
+
+def dcgan_generator(kit: Kit) -> Any:
+    layers = [kit.full_conv(100, 512, 4, 1, 0)]
+    for planes, filters in pairwise([512, 256, 128, 64, 3]):
+        layers += [kit.batch_norm(planes), kit.relu(), kit.full_conv(planes, filters, 4, 2, 1)]
+    return kit.chain(*layers, kit.nn.Tanh())
+
+
+def dcgan_discriminator(kit: Kit) -> Any:
+    layers = [kit.conv(3, 64, 4, 2, 1), kit.leaky_relu(0.2)]
+    for planes in (64, 128, 256):
+        layers += [kit.conv(planes, 2 * planes, 4, 2, 1), kit.batch_norm(2 * planes), kit.leaky_relu(0.2)]
+    return kit.chain(*layers, kit.conv(512, 1, 4), kit.nn.Sigmoid())

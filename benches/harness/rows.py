@@ -9,6 +9,7 @@ from typing import Literal
 from .inputs import Input
 
 OURS, NUMPY, PYTORCH, TORCHFILE = "torch7rs", "NumPy", "PyTorch", "torchfile"
+ONNX_RUNTIME, OPENVINO, NCNN = RUNTIMES = "ONNX Runtime", "OpenVINO", "ncnn"  # they run networks that PyTorch exports
 BEFORE = "before"  # another build of torch7rs
 
 Meter = Literal["time", "idle", "peak", "scratch", "growth"]
@@ -51,7 +52,7 @@ class Ratio:
     rivals: tuple[str, ...]
 
 
-AGAINST_PEERS = Ratio("Ratio", OURS, (NUMPY, PYTORCH, TORCHFILE))
+AGAINST_PEERS = Ratio("Ratio", OURS, (NUMPY, PYTORCH, TORCHFILE, *RUNTIMES))
 
 
 @dataclass(frozen=True)
