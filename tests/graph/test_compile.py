@@ -88,7 +88,9 @@ AFTER_A_CONVOLUTION = {
 @pytest.mark.parametrize("planes", [3, 19])
 def test_each_layer_between_convolutions_and_on_the_input(first, planes):
     layer = AFTER_A_CONVOLUTION[first]
-    assert_predicts(chain(layer(planes), conv(planes, planes), layer(planes), conv(planes, 9)), t7.randn(2, planes, 9, 11))
+    assert_predicts(
+        chain(layer(planes), conv(planes, planes), layer(planes), conv(planes, 9)), t7.randn(2, planes, 9, 11)
+    )
 
 
 @given(st.lists(st.sampled_from(list(AFTER_A_CONVOLUTION)), min_size=2, max_size=3), st.sampled_from([4, 8, 17]))

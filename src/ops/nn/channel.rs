@@ -1,7 +1,7 @@
 //! Per-channel statistics and scaling, from which batch normalisation is made. Inputs are `batch x channels x anything`.
 
-use super::{accumulate, check_sizes};
-use crate::element::{Element, Scalar};
+use super::check_sizes;
+use crate::element::Element;
 use crate::error::Result;
 use crate::kernels::Real;
 use crate::kernels::lanes::transform;
@@ -13,7 +13,7 @@ use crate::memory::{Array, Slice};
 use crate::ops::Dest;
 use crate::ops::copy::dense;
 use crate::parallel;
-use crate::tensor::{Layout, View};
+use crate::tensor::View;
 use bytemuck::Pod;
 use std::ops::Range;
 
