@@ -50,6 +50,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         let (a, starts) = (job.a.get(top.clone(), deep.clone()), &starts[..deep.len()]);
         let a = if packs_a { pack_rows(&mut packed_a, odd_lines::<T>(deep.len()), a) } else { a };
         for left in lefts.clone() {
+            crate::parallel::poll()?;
             let (out, b) = (job.out.as_mut().get_mut(top.clone(), left.clone()), job.b.get(deep.clone(), left));
             let (alpha, accumulate) = (job.alpha, job.accumulate || deep.start > 0);
             if packs_b && b.ncols() >= line {

@@ -8,6 +8,8 @@ pub struct Host {
     pub detach: fn(&mut (dyn FnMut() + Send)),
     /// Fails if the user has asked to stop.
     pub check_interrupt: fn() -> Result<()>,
+    /// The same from inside detached work, for which the host takes its lock back.
+    pub check_interrupt_while_detached: fn() -> Result<()>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();
@@ -26,4 +28,8 @@ pub fn detached<R: Send>(work: impl FnOnce() -> R + Send) -> R {
 
 pub fn check_interrupt() -> Result<()> {
     HOST.get().map_or(Ok(()), |host| (host.check_interrupt)())
+}
+
+pub(super) fn check_interrupt_while_detached() -> Result<()> {
+    HOST.get().map_or(Ok(()), |host| (host.check_interrupt_while_detached)())
 }

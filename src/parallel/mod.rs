@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 pub mod host;
+mod interrupt;
 mod pool;
 mod tasks;
 mod threads;
 
+pub use interrupt::poll;
 pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};
 pub use threads::{Threads, cores_in_use, set_threads, threads};

@@ -116,7 +116,7 @@ impl Slot {
         self.inside.fetch_sub(1, SeqCst);
     }
 
-    fn close(&self) {
+    fn close(&self, waiting: &dyn Fn()) {
         self.job.store(std::ptr::null_mut(), SeqCst);
         let mut waits = 0u32;
         while self.inside.load(SeqCst) > 0 {
@@ -124,7 +124,10 @@ impl Slot {
             match waits {
                 ..2_000 => std::hint::spin_loop(),
                 2_000..10_000 => std::thread::yield_now(),
-                _ => std::thread::sleep(Duration::from_micros(50)),
+                _ => {
+                    waiting();
+                    std::thread::sleep(Duration::from_micros(50));
+                }
             }
         }
     }
@@ -132,7 +135,8 @@ impl Slot {
 
 /// Runs `share(0)` here, and `share` with a number of its own on each helper that arrives in time. A job that is not
 /// `large` wakes none unless it is one of a series. Inside another job, or beside another thread's, the caller works alone.
-pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Sync)) {
+/// While it waits long for helpers, it calls `waiting`, which must not panic.
+pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Sync), waiting: &dyn Fn()) {
     let Some(pool) = pool().filter(|pool| !pool.taken.swap(true, SeqCst)) else { return share(0) };
     let (slot, job) = (&pool.slot, Job { share, arrived: 0.into(), panic: Mutex::new(None) });
     slot.job.store((&raw const job).cast_mut().cast(), Release);
@@ -147,7 +151,7 @@ pub(super) fn together(helpers: usize, large: bool, share: &(dyn Fn(usize) + Syn
     if lets_sleep {
         *lock(&pool.worked_alone) = Some(Instant::now());
     }
-    slot.close();
+    slot.close(waiting);
     pool.taken.store(false, Release);
     if let Some(panic) = mine.err().or(lock(&job.panic).take()) {
         resume_unwind(panic);

@@ -1,6 +1,6 @@
 //! Independent tasks across the pool. Work is counted in units of one vectorised addition of floats.
 
-use super::{host, pool, threads};
+use super::{host, interrupt, pool, threads};
 use crate::cpu::tuning::{DETACHED_WORK, PARALLEL_WORK, TASK_WORK, WAKING_WORK};
 use crate::error::Result;
 use crate::memory::Array;
@@ -11,6 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Items are listed before they are shared out; this bounds the list.
 const LARGEST_WAVE: usize = 1 << 12;
+
+/// A thread that works alone still pauses this often, to see whether it should stop.
+const LONGEST_LONE_TASK: usize = 1 << 26;
 
 /// Whether work is too little to be shared out or to release the host for.
 #[inline]
@@ -28,7 +31,7 @@ pub fn is_parallel(work: usize) -> bool {
 pub fn items_per_task(items: usize, work_per_item: usize) -> usize {
     let work = items.saturating_mul(work_per_item);
     if !is_parallel(work) {
-        return items.max(1);
+        return items.min(LONGEST_LONE_TASK / work_per_item.max(1)).max(1);
     }
     let threads = threads::cores_in_use();
     let wanted = work / (work / (16 * threads)).clamp(*TASK_WORK.start(), *TASK_WORK.end());
@@ -55,13 +58,13 @@ where
             let wave: Vec<_> = items.by_ref().take(LARGEST_WAVE).map(|item| SpinMutex::<_>::new(Some(item))).collect();
             share_out(wave.len(), work, &|nth| task(wave[nth].lock().take().expect("given out once")))?;
         }
-        items.try_for_each(task)
+        items.try_for_each(|item| interrupt::poll().and_then(|()| task(item)))
     })
 }
 
 /// Runs `job` on this thread, and lets the host's other threads go on if it is long.
 pub fn run<R: Send>(work: usize, job: impl FnOnce() -> R + Send) -> R {
-    if work >= DETACHED_WORK { host::detached(job) } else { job() }
+    if work >= DETACHED_WORK { host::detached(|| interrupt::watched(job)) } else { job() }
 }
 
 /// What is left of one thread's positions, on a cache line of its own.
@@ -80,22 +83,34 @@ fn share_out(count: usize, work: usize, task: &(dyn Fn(usize) -> Result<()> + Sy
     let bound = |nth: usize| (nth * count).div_ceil(threads);
     let shares: SmallVec<[_; 4]> =
         (0..threads).map(|nth| Share { next: bound(nth).into(), end: bound(nth + 1) }).collect();
-    let failure = OnceLock::new();
-    pool::together(threads - 1, work >= WAKING_WORK, &|thread| {
+    // The caller's failure comes first, since after an interrupt the helpers' only say that they stopped.
+    let (own_failure, others_failure, watch) = (OnceLock::new(), OnceLock::new(), interrupt::for_helpers());
+    let walk = |thread: usize, failure: &OnceLock<_>| {
         for share in (thread..thread + threads).map(|nth| &shares[nth % threads]) {
             // Looking first leaves a finished share's cache line with its owner.
-            while failure.get().is_none()
+            while own_failure.get().is_none()
+                && others_failure.get().is_none()
                 && share.next.load(Relaxed) < share.end
                 && let nth = share.next.fetch_add(1, Relaxed)
                 && nth < share.end
             {
-                if let Err(error) = task(nth) {
+                if let Err(error) = interrupt::poll().and_then(|()| task(nth)) {
                     failure.get_or_init(|| error);
                 }
             }
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+    };
+    let share = |thread| match thread {
+        0 => walk(0, &own_failure),
+        _ => interrupt::under(watch.clone(), || walk(thread, &others_failure)),
+    };
+    let waiting = || {
+        if let Err(error) = interrupt::poll() {
+            own_failure.get_or_init(|| error);
+        }
+    };
+    pool::together(threads - 1, work >= WAKING_WORK, &share, &waiting);
+    own_failure.into_inner().or(others_failure.into_inner()).map_or(Ok(()), Err)
 }
 
 /// The result of `task` for `0..count`, in order.

@@ -27,5 +27,6 @@ pub fn check_enabled(py: Python<'_>) -> PyResult<()> {
 
 pub const HOST: host::Host = host::Host {
     detach: |work| if holds_gil() { attached(|py| py.detach(work)) } else { work() },
+    check_interrupt_while_detached: || Ok(Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))?),
     check_interrupt: || if holds_gil() { Ok(attached(|py| py.check_signals())?) } else { Ok(()) },
 };

@@ -56,7 +56,7 @@ pub fn zipped<P: Pod + Send + Sync>(
         let mut parts =
             (start..end).step_by(len).map(|at| part(at..end.min(at + len)).map(|total| total.expect("not empty")));
         let first = parts.next().expect("not empty")?;
-        parts.try_fold(first, |total, later| Ok(merge(total, later?)))
+        parts.try_fold(first, |total, later| parallel::poll().and(later).map(|later| merge(total, later)))
     })?;
     Ok(partials.iter().copied().reduce(merge))
 }
