@@ -20,7 +20,7 @@ struct Stream {
 
 impl Device for Stream {
     fn read_at(&mut self, _: u64, out: &mut [u8]) -> Result<usize> {
-        crate::python::attached(|py| {
+        super::gil::attached(|py| {
             let given = self.object.bind(py).call_method1(pyo3::intern!(py, "read"), (out.len().min(PIECE),))?;
             ensure!(!given.is_instance_of::<PyString>(), Type, "the stream gives text: open it in binary mode");
             let bytes = given.extract::<std::borrow::Cow<'_, [u8]>>()?;
@@ -33,7 +33,7 @@ impl Device for Stream {
     }
 
     fn write_at(&mut self, _: u64, mut bytes: &[u8]) -> Result<()> {
-        crate::python::attached(|py| {
+        super::gil::attached(|py| {
             while !bytes.is_empty() {
                 let piece = &bytes[..bytes.len().min(PIECE)];
                 // A raw stream may take only part, and a hand-written one may not say.
@@ -65,7 +65,7 @@ impl Device for Stream {
 
     fn close(&mut self, unread: usize) -> Result<()> {
         if self.seekable && unread > 0 {
-            crate::python::attached(|py| self.object.call_method1(py, "seek", (-(unread as i64), 1)))?;
+            super::gil::attached(|py| self.object.call_method1(py, "seek", (-(unread as i64), 1)))?;
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! New tensors, and the library's settings.
 
-use super::entry;
 use crate::context::{default_type, set_default_type};
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::copy;
 use crate::ops::shape::{create, join};
-use crate::registry::Style::{Function, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Function, Shared};
+use crate::registry::entry::{Entry, entry};
 use crate::value::Value;
 use crate::{cpu, memory, parallel};
 

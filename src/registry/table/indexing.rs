@@ -1,11 +1,11 @@
 //! Index tensors and masks.
 
-use super::entry;
 use crate::error::Result;
 use crate::ops::index::mask;
 use crate::ops::index::positions::{self, Positions};
-use crate::registry::Style::{Method, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Method, Shared};
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::View;
 use crate::value::Value;
 

@@ -1,6 +1,5 @@
 //! Products, convolutions, the Fourier transform and linear algebra.
 
-use super::entry;
 use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::linalg::product::{self, Addend, Form};
@@ -8,8 +7,9 @@ use crate::ops::linalg::{eigen, qr, singular, solve, symmetric};
 use crate::ops::nn::padding::Padding;
 use crate::ops::signal::conv::convolve;
 use crate::ops::signal::stft::Stft;
-use crate::registry::Style::{InPlace, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{InPlace, Shared};
+use crate::registry::entry::{Entry, entry};
 use crate::value::Value;
 
 fn plain(c: &Call<'_>, form: Form) -> Result<Value> {

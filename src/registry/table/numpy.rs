@@ -1,6 +1,5 @@
 //! NumPy's names and keywords, which only Python has.
 
-use super::entry;
 use super::reductions::{running_total, widens};
 use crate::context::default_type;
 use crate::element::{DType, Scalar};
@@ -11,8 +10,9 @@ use crate::ops::pointwise::choose::{Category, Tolerance, categorise, choose};
 use crate::ops::reduce::axes::{self, Axes};
 use crate::ops::reduce::{norm, running, statistics as stats};
 use crate::ops::{Dest, Term, order};
-use crate::registry::Style::{Function, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Function, Shared};
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::{Tensor, View};
 use crate::value::Value;
 

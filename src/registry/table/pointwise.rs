@@ -1,13 +1,14 @@
 //! Element-wise arithmetic, functions and comparisons.
 
-use super::entry;
 use crate::error::Result;
 use crate::ops::Term;
 use crate::ops::pointwise::arithmetic::{self, Binary, binary};
 use crate::ops::pointwise::compare::{Comparison, compare};
 use crate::ops::pointwise::functions::{Unary, of_number, unary};
-use crate::registry::Style::{InPlace, Shared};
-use crate::registry::{Call, Entry, Language};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{InPlace, Shared};
+use crate::registry::entry::{Entry, entry};
+use crate::registry::language::Language;
 use crate::value::Value;
 
 fn pair(c: &Call<'_>, op: Binary) -> Result<Value> {

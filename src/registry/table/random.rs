@@ -1,13 +1,14 @@
 //! Random numbers.
 
-use super::entry;
 use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::memory::{Array, Shared as Handle};
 use crate::ops::{copy, sample};
 use crate::random::{Law, STATE_BYTES, Twister, fresh_seed, new_generator};
-use crate::registry::Style::{Constructor, Function, GeneratorMethod, Shared};
-use crate::registry::{Call, Entry, Language};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Constructor, Function, GeneratorMethod, Shared};
+use crate::registry::entry::{Entry, entry};
+use crate::registry::language::Language;
 use crate::tensor::View;
 use crate::value::Value;
 

@@ -1,14 +1,15 @@
 //! Reductions, running totals, histograms and order statistics.
 
-use super::entry;
 use crate::element::DType;
 use crate::error::Result;
 use crate::ops::copy::converted;
 use crate::ops::reduce::statistics::{self as stats, Spread};
 use crate::ops::reduce::{axes, norm, running};
 use crate::ops::{Dest, order};
-use crate::registry::Style::{InPlace, Shared};
-use crate::registry::{Call, Entry, Language};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{InPlace, Shared};
+use crate::registry::entry::{Entry, entry};
+use crate::registry::language::Language;
 use crate::tensor::View;
 use crate::value::Value;
 

@@ -1,12 +1,12 @@
 //! Building and changing storages.
 
-use super::entry;
 use crate::element::DType;
 use crate::error::Result;
 use crate::memory::Storage;
 use crate::ops::copy;
-use crate::registry::Style::{Constructor, StorageMethod};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Constructor, StorageMethod};
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::View;
 use crate::value::Value;
 

@@ -1,13 +1,13 @@
 //! Building, describing, converting and viewing tensors.
 
-use super::entry;
 use crate::context::default_type;
 use crate::element::{DType, Scalar};
 use crate::error::{Result, position, wrapped_position};
 use crate::memory::Storage;
 use crate::ops::copy;
-use crate::registry::Style::{Constructor, Method, Shared};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Constructor, Method, Shared};
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::{Dims, Layout, Tensor};
 use crate::value::Value;
 
@@ -106,7 +106,7 @@ pub fn view_or_element(x: &Tensor, dim: i64, index: i64) -> Result<Value> {
 
 fn select(c: &Call<'_>) -> Result<Value> {
     // Torch7 never looks at the dimension of a vector, and scripts rely on that.
-    let is_ignored = c.language == crate::registry::Language::Lua && c.tensor(0).layout().ndim() == 1;
+    let is_ignored = c.language == crate::registry::language::Language::Lua && c.tensor(0).layout().ndim() == 1;
     view_or_element(c.tensor(0), if is_ignored { 0 } else { c.position(1)? }, c.position(2)?)
 }
 
