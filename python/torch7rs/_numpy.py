@@ -95,7 +95,7 @@ def dtype(self: Tensor) -> np.dtype[Any]:
 
 
 def astype(self: Tensor, dtype: type[Tensor] | DTypeLike, *, copy: bool = True) -> Tensor:
-    """A copy of another type. `bool` gives a mask. With `copy=False`, a tensor that has the type is returned as it is."""
+    """A copy of another type. `bool` gives a mask. With `copy=False`, a tensor of that type is returned itself."""
     import numpy as np
 
     if dtype in (bool, np.bool_, "bool", "?"):
