@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ._serial.objects import Object, missing_field_hints, providers
 
-MODEL_PACKAGES = ("OneHot", "nn.", "cudnn.", "nngraph.", "graph.")
+MODEL_PACKAGES = ("OneHot", "nn.", "cudnn.", "nngraph.", "graph.", "inn.", "w2nn.")
 _METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
 
 

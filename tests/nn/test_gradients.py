@@ -22,7 +22,15 @@ REDIRECTING = {
     "GradientReversal": ((0.5,), ROWS, lambda x, g: -0.5 * x.dot(g)),
     "L1Penalty": ((0.3, True), ROWS, lambda x, g: x.dot(g) + 0.3 * abs(x).mean()),
     "TotalVariation": ((0.2,), IMAGES, lambda x, g: x.dot(g) + 0.2 * total_variation(x)),
+    "TVLoss": ((0.2,), IMAGES, lambda x, g: x.dot(g) + 0.2 * total_variation(x)),
+    "Clip": ((-9, 9), ROWS, lambda x, g: x.dot(g)),
+    "NoiseFill": ((0,), IMAGES, lambda x, g: x.dot(g)),
+    "ZeroGrad": ((), ROWS, lambda x, g: 0),
+    "DummyGradOutput": ((), ROWS, lambda x, g: 0),
 }
+# These are random, or their gradient is no derivative or has another form. test_rare_layers.py has them.
+APART = "CriterionTable GenNoise IndexLinear Kmeans MaskedSelect SparseLinear"
+APART += " SpatialFractionalMaxPooling VolumetricFractionalMaxPooling"
 ABSTRACT = {nn.Module, nn.Criterion, nn.Container, nn.AbstractRecurrent, nn.AbstractSequencer}
 
 
@@ -104,6 +112,7 @@ def test_every_exported_class_has_a_case():
     exported = {getattr(nn, name) for name in nn.__all__}
     wanted = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, nn.Module | nn.Criterion)}
     covered = {type(case.build()) for case in LOSSES + COMBINATIONS} | {getattr(nn, name) for name in REDIRECTING}
+    covered |= {getattr(nn, name) for name in APART.split()}
     for case in LAYERS:
         layer = case.build()
         covered |= {type(module) for module in layer.listModules() if type(module).__name__ in case.name}

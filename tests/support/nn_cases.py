@@ -79,6 +79,15 @@ def after_sigmoid(layer):
     return filled(nn.Sequential(), nn.Sigmoid(), layer)
 
 
+def after(layer, method, *arguments):
+    getattr(layer, method)(*arguments)
+    return layer
+
+
+def inception():
+    return nn.Inception(inputSize=2, outputSize=[2, 3], reduceSize=[1, 2, 2, 1], batchNorm=True, transfer=nn.Tanh())
+
+
 def connections():
     return t7.DoubleTensor([[1, 1], [2, 1], [2, 2], [3, 2]])
 
@@ -225,6 +234,76 @@ LAYERS = [
     Case("GPU", lambda: nn.GPU(nn.Linear(4, 2), 1), ROWS),
     Case("gModule", graph, [ROWS, (3, 3)]),
     case("Maxout", (4, 2, 3), ROWS),
+    *(Case(name, lambda name=name: getattr(nn, name)(nn.Linear(4, 2)), ROWS) for name in ("NaN", "Profile", "Serial")),
+    Case("DontCast", lambda: nn.DontCast(nn.Linear(4, 2), True), ROWS),
+    *(case("Convert", layouts, IMAGES) for layouts in ((), ("bhwc", "bchw"), ("chwb", "bf"))),
+    case("Convert", ("hwc", "f"), IMAGE),
+    # the rarer layers of nn
+    *(case(name, (), [ROWS, PAIR]) for name in ("CAddTensorTable", "ZipTableOneToMany")),
+    *(case("Collapse", (3,), shape) for shape in (IMAGE, IMAGES)),
+    *(
+        case(name, arguments, ROWS)
+        for name, arguments in (("PrintSize", ()), ("WhiteNoise", (1,)), ("Constant", (2, 1)))
+    ),
+    case("OneHot", (4,), labels([1, 4, 1], [2, 4, 4])),
+    case("LayerNormalization", (4, 0.5), ROWS),
+    *(case(name, (4, 2), shape) for name in ("WeightedEuclidean", "LinearWeightNorm") for shape in (ROWS, (4,))),
+    Case("WeightNorm", lambda: nn.WeightNorm(nn.SpatialConvolution(2, 3, 3, 2)), IMAGES),
+    Case("WeightNorm with outputDim", lambda: nn.WeightNorm(nn.SpatialFullConvolution(2, 3, 3, 2), 2), IMAGES),
+    Case("PartialLinear", lambda: after(nn.PartialLinear(4, 5), "setPartition", t7.Tensor([5, 2])), ROWS),
+    case("SpatialDepthWiseConvolution", (2, 3, 3, 2, 1, 2, 1, 0), IMAGES),
+    Case("SpatialFullConvolutionMap", lambda: nn.SpatialFullConvolutionMap(connections(), 3, 2, 2, 1), (3, 4, 5)),
+    *(case("TemporalRowConvolution", arguments, FRAMES) for arguments in ((3, 2, 2), (7, 2, 1, True))),
+    case("TemporalDynamicKMaxPooling", (2, 0.5), FRAMES),
+    case("FeatureLPPooling", (3, 2, 2, True), FRAMES),
+    case("FeatureLPPooling", (2, 1, 3), positive(5)),
+    case("UpSampling", (2,), VOLUMES),
+    case("UpSampling", ({"oheight": 7, "owidth": 9}, "linear"), IMAGES),
+    # dpnn
+    Case("Inception", inception, IMAGES),
+    Case("Inception of one image", inception, IMAGE),
+    case("FireModule", (2, 2, 3, 1, "Tanh"), IMAGES),
+    case("ArgMax", (1, 1, False), ROWS),
+    Case("SpatialFeatNormalization", lambda: nn.SpatialFeatNormalization(t7.randn(2), t7.rand(2) + 1), IMAGES),
+    case("TotalDropout", (0.1,), ROWS),
+    case("SpatialRegionDropout", (0.4,), IMAGES),
+    *(case("SpatialUniformCrop", arguments, IMAGES) for arguments in ((3, 4), (3, 3, (0.7, 1.4)))),
+    # nnx
+    *(case(name, (), FRAMES) for name in ("Minus", "MultiSoftMax", "SaturatedLU")),
+    case("SpatialLinear", (2, 3), IMAGE),
+    case("SpatialColorTransform", ("rgb2yuv",), (3, 2, 4)),
+    Case("SpatialClassifier", lambda: nn.SpatialClassifier().add(nn.Linear(2, 3)), IMAGE),
+    Case("SpatialNormalization", lambda: nn.SpatialNormalization(2, t7.rand(3, 3), 0.9), IMAGE),
+    case("SpatialPadding", (1, -2, 0, 3, 3, 4, 0.5), IMAGES),
+    case("SpatialDownSampling", (3, 2), IMAGE),
+    case("SpatialMaxSampling", (4, 7), IMAGE),
+    case("SpatialReSampling", (1.5, 2), IMAGES),
+    case("SpatialUpSampling", (2, 3, 2, 3), IMAGES),
+    *(
+        case("SpatialReSamplingEx", (None, None, *size, mode), IMAGE)
+        for mode in ("simple", "average", "bilinear")
+        for size in ((3, 2), (8, 11))
+    ),
+    # waifu2x and inn
+    Case("w2nn.LeakyReLU", nn.w2nn.LeakyReLU, ROWS),
+    Case("w2nn.ScaleTable", nn.w2nn.ScaleTable, [IMAGES, (2, 2, 1, 1)]),
+    Case("inn.SpatialMaxPooling", lambda: nn.inn.SpatialMaxPooling(2, 2), IMAGES),
+    Case("inn.SpatialAveragePooling", lambda: nn.inn.SpatialAveragePooling(2, 2, 2, 2), IMAGES),
+    Case("inn.SpatialCrossResponseNormalization", lambda: nn.inn.SpatialCrossResponseNormalization(3, 0.5), IMAGES),
+    Case("inn.SpatialSameResponseNormalization", lambda: nn.inn.SpatialSameResponseNormalization(3, 0.5), IMAGES),
+    Case("inn.SpatialPyramidPooling", lambda: nn.inn.SpatialPyramidPooling((1, 1), (3, 2)), IMAGES),
+    Case("inn.ConstAffine", lambda: nn.inn.ConstAffine(2), IMAGES),
+    Case("inn.MeanSubtraction", lambda: nn.inn.MeanSubtraction(t7.randn(*IMAGE)), IMAGES),
+    # spatial transformers, style transfer and DenseNet
+    case("AffineTransformMatrixGenerator", (), (3, 6)),
+    case("AffineTransformMatrixGenerator", (True, True, True), (3, 4)),
+    case("AffineTransformMatrixGenerator", (True, False, True), (3,)),
+    case("AffineGridGeneratorBHWD", (3, 4), (2, 2, 3)),
+    case("BilinearSamplerBHWD", (), [(2, 4, 5, 3), (2, 3, 3, 2)]),
+    case("AdaptiveInstanceNormalization", (2,), [IMAGES, (2, 2, 3, 4)]),
+    *(case("GramMatrix", (), shape) for shape in (IMAGE, IMAGES)),
+    case("SpatialCircularPadding", (1, 2, 3, 1), IMAGES),
+    case("DenseConnectLayerCustom", (4, {"growthRate": 2, "bottleneck": True}), [IMAGES, IMAGES]),
 ]
 
 WEIGHTS = [0.5, 2.0, 1.0, 3.0]
@@ -267,9 +346,19 @@ LOSSES = [
     *(case("TripletMarginCriterion", (0.5, p, 1e-6, swap), [(8, 3)] * 3) for p in (1, 2) for swap in (False, True)),
     case("CTCCriterion", (), log_probabilities(6, 3, 4), sequences),
     case("CTCCriterion", (3,), log_probabilities(4, 3), labels(1, 2)),
+    case("ClassSimplexCriterion", (4,), ROWS, CLASSES),
+    case("DistanceRatioCriterion", (), [(5,), (5,)]),
+    case("SpatialAutoCropMSECriterion", (), IMAGE, normal(2, 8, 7)),
+    Case("WeightedMSECriterion", lambda: nn.WeightedMSECriterion(t7.rand(4)), ROWS, normal(*ROWS)),
+    Case(
+        "cudnn's cross entropy", nn.cudnn.SpatialCrossEntropyCriterion, (2, 4, 1, 3), labels([[1, 4, 2]], [[3, 3, 1]])
+    ),
 ]
 
 COMBINATIONS = [
+    case("L1Cost", (), ROWS),
+    *(case("L1HingeEmbeddingCriterion", (9,), [(4,), (4,)], lambda y=y: y) for y in (1, -1)),
+    Case("ModuleCriterion", lambda: nn.ModuleCriterion(nn.MSECriterion(), nn.Tanh(), nn.Abs()), ROWS, normal(*ROWS)),
     Case(
         "MultiCriterion",
         lambda: nn.MultiCriterion().add(nn.CrossEntropyCriterion(), 0.5).add(nn.MultiMarginCriterion()),

@@ -3,10 +3,35 @@
 from torch7rs.graph._compiled import compile
 from torch7rs.nn import init, tables
 from torch7rs.nn._containers.branches import Concat, ConcatTable, DepthConcat, MapTable, Parallel, ParallelTable
+from torch7rs.nn._containers.casting import Convert, DontCast
 from torch7rs.nn._containers.container import Container, Sequential
 from torch7rs.nn._containers.graph import gModule
+from torch7rs.nn._containers.watching import NaN, Profile
 from torch7rs.nn._containers.wrappers import GPU, Bottle, DataParallelTable, Decorator
-from torch7rs.nn._contrib import char_rnn, cudnn, torch_rnn
+from torch7rs.nn._contrib import char_rnn, cudnn, inn, torch_rnn, w2nn
+from torch7rs.nn._contrib.densenet import DenseConnectLayerCustom
+from torch7rs.nn._contrib.dpnn import (
+    ArgMax,
+    Clip,
+    FireModule,
+    Inception,
+    Serial,
+    SpatialFeatNormalization,
+    SpatialRegionDropout,
+    SpatialUniformCrop,
+    TotalDropout,
+)
+from torch7rs.nn._contrib.nnx.normalization import SpatialNormalization
+from torch7rs.nn._contrib.nnx.pixels import SpatialClassifier, SpatialColorTransform, SpatialLinear
+from torch7rs.nn._contrib.nnx.pointwise import Minus, MultiSoftMax, SaturatedLU
+from torch7rs.nn._contrib.nnx.resampling import (
+    SpatialDownSampling,
+    SpatialMaxSampling,
+    SpatialPadding,
+    SpatialReSampling,
+    SpatialReSamplingEx,
+    SpatialUpSampling,
+)
 from torch7rs.nn._contrib.rnn import (
     GRU,
     LSTM,
@@ -38,9 +63,13 @@ from torch7rs.nn._contrib.rnn import (
     SequencerCriterion,
     TrimZero,
 )
+from torch7rs.nn._contrib.stn import AffineGridGeneratorBHWD, AffineTransformMatrixGenerator, BilinearSamplerBHWD
+from torch7rs.nn._contrib.style.statistics import AdaptiveInstanceNormalization, GramMatrix
+from torch7rs.nn._contrib.style.texture_nets import DummyGradOutput, GenNoise, NoiseFill, SpatialCircularPadding, TVLoss
 from torch7rs.nn._core.module import Criterion, Module
 from torch7rs.nn._core.nodes import Node
 from torch7rs.nn._core.walk import missing_classes
+from torch7rs.nn._criterions.adapters import CriterionTable, ModuleCriterion
 from torch7rs.nn._criterions.classes import (
     ClassNLLCriterion,
     CrossEntropyCriterion,
@@ -52,7 +81,9 @@ from torch7rs.nn._criterions.ctc import CTCCriterion
 from torch7rs.nn._criterions.loss import MultiCriterion, ParallelCriterion
 from torch7rs.nn._criterions.margins import (
     CosineEmbeddingCriterion,
+    DistanceRatioCriterion,
     HingeEmbeddingCriterion,
+    L1HingeEmbeddingCriterion,
     MarginCriterion,
     MarginRankingCriterion,
     SoftMarginCriterion,
@@ -68,7 +99,14 @@ from torch7rs.nn._criterions.pointwise import (
     PoissonNLLCriterion,
     SmoothL1Criterion,
 )
-from torch7rs.nn._layers.composite import CReLU
+from torch7rs.nn._criterions.regression import (
+    ClassSimplexCriterion,
+    L1Cost,
+    SpatialAutoCropMSECriterion,
+    WeightedMSECriterion,
+)
+from torch7rs.nn._layers.clustering import Kmeans
+from torch7rs.nn._layers.composite import CReLU, LayerNormalization
 from torch7rs.nn._layers.distances import (
     Bilinear,
     Cosine,
@@ -77,9 +115,10 @@ from torch7rs.nn._layers.distances import (
     Euclidean,
     Normalize,
     PairwiseDistance,
+    WeightedEuclidean,
 )
 from torch7rs.nn._layers.linear import Linear, Maxout
-from torch7rs.nn._layers.lookup import Index, LookupTable
+from torch7rs.nn._layers.lookup import Index, LookupTable, MaskedSelect, OneHot
 from torch7rs.nn._layers.normalization.batch import (
     BatchNormalization,
     InstanceNormalization,
@@ -92,6 +131,7 @@ from torch7rs.nn._layers.normalization.local import (
     SpatialDivisiveNormalization,
     SpatialSubtractiveNormalization,
 )
+from torch7rs.nn._layers.normalization.weight import LinearWeightNorm, WeightNorm
 from torch7rs.nn._layers.pointwise.activations import (
     GatedLinearUnit,
     LogSigmoid,
@@ -120,14 +160,17 @@ from torch7rs.nn._layers.pointwise.arithmetic import (
     Sqrt,
     Square,
 )
-from torch7rs.nn._layers.pointwise.dropout import Dropout, SpatialDropout, VolumetricDropout
+from torch7rs.nn._layers.pointwise.dropout import Dropout, SpatialDropout, VolumetricDropout, WhiteNoise
 from torch7rs.nn._layers.pointwise.passing import (
+    Constant,
     Contiguous,
     Copy,
     GradientReversal,
     Identity,
     L1Penalty,
+    PrintSize,
     TotalVariation,
+    ZeroGrad,
 )
 from torch7rs.nn._layers.pointwise.rectifiers import (
     ELU,
@@ -144,6 +187,7 @@ from torch7rs.nn._layers.pointwise.rectifiers import (
 )
 from torch7rs.nn._layers.reductions import Max, Mean, Min, Sum
 from torch7rs.nn._layers.shape import (
+    Collapse,
     Narrow,
     Padding,
     PixelShuffle,
@@ -155,6 +199,7 @@ from torch7rs.nn._layers.shape import (
     Unsqueeze,
     View,
 )
+from torch7rs.nn._layers.sparse import IndexLinear, PartialLinear, SparseLinear
 from torch7rs.nn._layers.spatial.convolutions import (
     SpatialConvolution,
     SpatialConvolutionMM,
@@ -164,6 +209,12 @@ from torch7rs.nn._layers.spatial.convolutions import (
     VolumetricConvolution,
     VolumetricDilatedConvolution,
     VolumetricFullConvolution,
+)
+from torch7rs.nn._layers.spatial.irregular_pooling import (
+    FeatureLPPooling,
+    SpatialFractionalMaxPooling,
+    TemporalDynamicKMaxPooling,
+    VolumetricFractionalMaxPooling,
 )
 from torch7rs.nn._layers.spatial.pooling import (
     SpatialAdaptiveAveragePooling,
@@ -188,9 +239,16 @@ from torch7rs.nn._layers.spatial.resizing import (
     SpatialUpSamplingBilinear,
     SpatialUpSamplingNearest,
     SpatialZeroPadding,
+    UpSampling,
     VolumetricReplicationPadding,
 )
-from torch7rs.nn._layers.spatial.sparse_convolutions import SpatialConvolutionLocal, SpatialConvolutionMap
+from torch7rs.nn._layers.spatial.sparse_convolutions import (
+    SpatialConvolutionLocal,
+    SpatialConvolutionMap,
+    SpatialDepthWiseConvolution,
+    SpatialFullConvolutionMap,
+    TemporalRowConvolution,
+)
 from torch7rs.nn._layers.tables.arithmetic import (
     MM,
     MV,
@@ -202,8 +260,10 @@ from torch7rs.nn._layers.tables.arithmetic import (
     CSubTable,
     MixtureTable,
 )
+from torch7rs.nn._layers.tables.broadcasting import CAddTensorTable, ZipTableOneToMany
 from torch7rs.nn._layers.tables.sequences import ReverseTable, ZipTable
 from torch7rs.nn._layers.tables.structure import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable
+from torch7rs.nn._trainer import StochasticGradient
 
 __all__ = [
     "ELU",
@@ -216,17 +276,23 @@ __all__ = [
     "AbsCriterion",
     "AbstractRecurrent",
     "AbstractSequencer",
+    "AdaptiveInstanceNormalization",
     "Add",
     "AddConstant",
+    "AffineGridGeneratorBHWD",
+    "AffineTransformMatrixGenerator",
+    "ArgMax",
     "BCECriterion",
     "BCEWithLogitsCriterion",
     "BatchNormalization",
     "BiSequencer",
     "BiSequencerLM",
     "Bilinear",
+    "BilinearSamplerBHWD",
     "Bottle",
     "CAdd",
     "CAddTable",
+    "CAddTensorTable",
     "CDivTable",
     "CMaxTable",
     "CMinTable",
@@ -237,40 +303,61 @@ __all__ = [
     "CTCCriterion",
     "Clamp",
     "ClassNLLCriterion",
+    "ClassSimplexCriterion",
+    "Clip",
+    "Collapse",
     "Concat",
     "ConcatTable",
+    "Constant",
     "Container",
     "Contiguous",
+    "Convert",
     "Copy",
     "CopyGrad",
     "Cosine",
     "CosineDistance",
     "CosineEmbeddingCriterion",
     "Criterion",
+    "CriterionTable",
     "CrossEntropyCriterion",
     "DataParallelTable",
     "Decorator",
+    "DenseConnectLayerCustom",
     "DepthConcat",
     "DistKLDivCriterion",
+    "DistanceRatioCriterion",
+    "DontCast",
     "DotProduct",
     "Dropout",
+    "DummyGradOutput",
     "Euclidean",
     "Exp",
     "FastLSTM",
+    "FeatureLPPooling",
+    "FireModule",
     "FlattenTable",
     "GatedLinearUnit",
+    "GenNoise",
     "GradientReversal",
+    "GramMatrix",
     "HardShrink",
     "HardTanh",
     "HingeEmbeddingCriterion",
     "Identity",
+    "Inception",
     "Index",
+    "IndexLinear",
     "InstanceNormalization",
     "JoinTable",
+    "Kmeans",
+    "L1Cost",
+    "L1HingeEmbeddingCriterion",
     "L1Penalty",
+    "LayerNormalization",
     "LeakyReLU",
     "Linear",
     "LinearNoBias",
+    "LinearWeightNorm",
     "Log",
     "LogSigmoid",
     "LogSoftMax",
@@ -282,12 +369,15 @@ __all__ = [
     "MarginRankingCriterion",
     "MaskZero",
     "MaskZeroCriterion",
+    "MaskedSelect",
     "Max",
     "Maxout",
     "Mean",
     "Min",
+    "Minus",
     "MixtureTable",
     "Module",
+    "ModuleCriterion",
     "MuFuRu",
     "Mul",
     "MulConstant",
@@ -295,20 +385,27 @@ __all__ = [
     "MultiLabelMarginCriterion",
     "MultiLabelSoftMarginCriterion",
     "MultiMarginCriterion",
+    "MultiSoftMax",
+    "NaN",
     "Narrow",
     "NarrowTable",
     "Node",
+    "NoiseFill",
     "NormStabilizer",
     "Normalize",
+    "OneHot",
     "PReLU",
     "Padding",
     "PairwiseDistance",
     "Parallel",
     "ParallelCriterion",
     "ParallelTable",
+    "PartialLinear",
     "PixelShuffle",
     "PoissonNLLCriterion",
     "Power",
+    "PrintSize",
+    "Profile",
     "RReLU",
     "ReLU",
     "ReLU6",
@@ -322,6 +419,7 @@ __all__ = [
     "Reshape",
     "ReverseTable",
     "SAdd",
+    "SaturatedLU",
     "Select",
     "SelectTable",
     "SeqBRNN",
@@ -332,6 +430,7 @@ __all__ = [
     "Sequencer",
     "SequencerCriterion",
     "Sequential",
+    "Serial",
     "ShaveImage",
     "Sigmoid",
     "SmoothL1Criterion",
@@ -341,31 +440,50 @@ __all__ = [
     "SoftPlus",
     "SoftShrink",
     "SoftSign",
+    "SparseLinear",
     "SpatialAdaptiveAveragePooling",
     "SpatialAdaptiveMaxPooling",
+    "SpatialAutoCropMSECriterion",
     "SpatialAveragePooling",
     "SpatialBatchNormalization",
+    "SpatialCircularPadding",
     "SpatialClassNLLCriterion",
+    "SpatialClassifier",
+    "SpatialColorTransform",
     "SpatialContrastiveNormalization",
     "SpatialConvolution",
     "SpatialConvolutionLocal",
     "SpatialConvolutionMM",
     "SpatialConvolutionMap",
     "SpatialCrossMapLRN",
+    "SpatialDepthWiseConvolution",
     "SpatialDilatedConvolution",
     "SpatialDilatedMaxPooling",
     "SpatialDivisiveNormalization",
+    "SpatialDownSampling",
     "SpatialDropout",
+    "SpatialFeatNormalization",
+    "SpatialFractionalMaxPooling",
     "SpatialFullConvolution",
+    "SpatialFullConvolutionMap",
     "SpatialLPPooling",
+    "SpatialLinear",
     "SpatialLogSoftMax",
     "SpatialMaxPooling",
+    "SpatialMaxSampling",
     "SpatialMaxUnpooling",
+    "SpatialNormalization",
+    "SpatialPadding",
+    "SpatialReSampling",
+    "SpatialReSamplingEx",
     "SpatialReflectionPadding",
+    "SpatialRegionDropout",
     "SpatialReplicationPadding",
     "SpatialSoftMax",
     "SpatialSubSampling",
     "SpatialSubtractiveNormalization",
+    "SpatialUniformCrop",
+    "SpatialUpSampling",
     "SpatialUpSamplingBilinear",
     "SpatialUpSamplingNearest",
     "SpatialZeroPadding",
@@ -373,18 +491,24 @@ __all__ = [
     "Sqrt",
     "Square",
     "Squeeze",
+    "StochasticGradient",
     "Sum",
+    "TVLoss",
     "Tanh",
     "TanhShrink",
     "TemporalConvolution",
+    "TemporalDynamicKMaxPooling",
     "TemporalMaxPooling",
+    "TemporalRowConvolution",
     "TemporalSubSampling",
     "Threshold",
+    "TotalDropout",
     "TotalVariation",
     "Transpose",
     "TrimZero",
     "TripletMarginCriterion",
     "Unsqueeze",
+    "UpSampling",
     "View",
     "VolumetricAveragePooling",
     "VolumetricBatchNormalization",
@@ -392,17 +516,26 @@ __all__ = [
     "VolumetricDilatedConvolution",
     "VolumetricDilatedMaxPooling",
     "VolumetricDropout",
+    "VolumetricFractionalMaxPooling",
     "VolumetricFullConvolution",
     "VolumetricMaxPooling",
     "VolumetricMaxUnpooling",
     "VolumetricReplicationPadding",
+    "WeightNorm",
+    "WeightedEuclidean",
+    "WeightedMSECriterion",
+    "WhiteNoise",
+    "ZeroGrad",
     "ZipTable",
+    "ZipTableOneToMany",
     "char_rnn",
     "compile",
     "cudnn",
     "gModule",
     "init",
+    "inn",
     "missing_classes",
     "tables",
     "torch_rnn",
+    "w2nn",
 ]

@@ -147,16 +147,17 @@ class MapTable(ParallelTable):
 
 
 class _Joining(_Branches):
-    """Joins the children's outputs along the dimension in the field `_along`."""
+    """Joins the children's outputs along the dimension that `_dimension` names."""
 
-    _along = "dimension"
+    def _dimension(self) -> int:
+        return int(self._fields["dimension"])
 
     def _axis(self, outputs: list[Value]) -> int:
         if not outputs:
             raise ValueError("there are no modules to run")
         if not all(isinstance(y, AnyTensor) and y.dim() == outputs[0].dim() for y in outputs):
             raise ValueError(f"the modules must give tensors of equally many dimensions, but gave {describe(outputs)}")
-        return axis(outputs[0], self._fields[self._along])
+        return axis(outputs[0], self._dimension())
 
     def _join(self, outputs: list[Value]) -> Value:
         return cat(outputs, self._axis(outputs))
@@ -215,11 +216,12 @@ class DepthConcat(Concat):
 class Parallel(_Joining):
     """Gives the i-th module the i-th slice along `inputDimension`, and joins the outputs along `outputDimension`."""
 
-    _along = "outputDimension"
-
     def __init__(self, inputDimension: int, outputDimension: int) -> None:
         super().__init__()
         self._set(inputDimension=inputDimension, outputDimension=outputDimension)
+
+    def _dimension(self) -> int:
+        return int(self._fields["outputDimension"])
 
     def _inputs(self, input: Value) -> Sequence[Value]:
         dim = axis(input, self._fields["inputDimension"])

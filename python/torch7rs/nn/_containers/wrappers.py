@@ -48,6 +48,16 @@ class Decorator(_Wrapper):
         super().__init__()
         self.add(module)
 
+    # Until 2017 the module was also in the field `module`, and at first only there.
+
+    def _children(self) -> Sequence[Any]:
+        return super()._children() or ([self._fields["module"]] if "module" in self._fields else ())
+
+    def _set_children(self, children: Sequence[Any]) -> None:
+        super()._set_children(children)
+        if "module" in self._fields:
+            self._set(module=children[0] if children else None)
+
 
 @register_class("nn.Bottle")
 class Bottle(Decorator):

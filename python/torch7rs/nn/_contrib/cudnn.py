@@ -1,4 +1,4 @@
-"""The `cudnn` layers whose fields match no class of `nn`. Only the recurrent ones are built."""
+"""The `cudnn` layers whose fields match no class of `nn`. Those in `__all__` can be built."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from torch7rs.graph import Builder
 from torch7rs.nn._contrib.cudnn_rnn import BGRU, BLSTM, GRU, LSTM, RNN, RNNReLU, RNNTanh
 from torch7rs.nn._core.operands import check_gradient, left_by_forward
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
-from torch7rs.nn._layers.pointwise.activations import SoftMaxFamily
+from torch7rs.nn._criterions.classes import SpatialClassNLLCriterion
+from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction
+from torch7rs.nn._layers.pointwise.activations import SoftMaxFamily, SpatialLogSoftMax
 from torch7rs.nn._layers.pointwise.rectifiers import ReLU6
 from torch7rs.nn._layers.spatial.convolutions import TemporalConvolution
 
-__all__ = ["BGRU", "BLSTM", "GRU", "LSTM", "RNN", "RNNReLU", "RNNTanh"]
+__all__ = ["BGRU", "BLSTM", "GRU", "LSTM", "RNN", "RNNReLU", "RNNTanh", "SpatialCrossEntropyCriterion"]
 
 
 @register_class("cudnn.TemporalConvolution")
@@ -72,3 +74,25 @@ class VolumetricLogSoftMax(VolumetricSoftMax):
     """The logarithm of `VolumetricSoftMax`."""
 
     _log = True
+
+
+@register_class("cudnn.SpatialCrossEntropyCriterion")
+class SpatialCrossEntropyCriterion(ReducingCriterion):
+    """`CrossEntropyCriterion` at each position: `N x C x H x W` scores against `N x H x W` labels."""
+
+    _parts = ("slsm", "nll")
+
+    def __init__(self, weights: Value = None, *, reduction: Reduction | None = None) -> None:
+        super().__init__(reduction=reduction)
+        self._set(slsm=SpatialLogSoftMax(), nll=SpatialClassNLLCriterion(weights))
+
+    def _likelihood(self) -> Value:
+        self._fields["nll"].reduction = self.reduction
+        return self._fields["nll"]
+
+    def _forward(self, input: Tensor, target: Value) -> Value:
+        return self._likelihood().updateOutput(self._fields["slsm"].updateOutput(input), target)
+
+    def _backward(self, input: Tensor, target: Value) -> Value:
+        softmax = self._fields["slsm"]
+        return softmax.updateGradInput(input, self._likelihood().updateGradInput(softmax.updateOutput(input), target))

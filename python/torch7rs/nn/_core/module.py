@@ -35,6 +35,11 @@ def _gradient_field(name: str) -> str:
     return f"grad{name[0].upper()}{name[1:]}"
 
 
+def uniform_bound(stdv: float | None, fan_in: float) -> float:
+    """How far from 0 Torch7 draws a parameter: for the deviation `stdv`, or by default `1 / sqrt(fan_in)`."""
+    return 1 / math.sqrt(fan_in) if stdv is None else stdv * math.sqrt(3)
+
+
 @register_class("nn.Module")
 class Module(Component):
     """A layer. Subclasses define `updateOutput`, and to train `updateGradInput` and `accGradParameters`.
@@ -239,7 +244,7 @@ class Module(Component):
 
     def _reset_uniform(self, stdv: float | None, fan_in: float) -> Self:
         """Torch7's usual initialisation: weight, then bias, uniform within `1 / sqrt(fan_in)`."""
-        bound = 1 / math.sqrt(fan_in) if stdv is None else stdv * math.sqrt(3)
+        bound = uniform_bound(stdv, fan_in)
         for name in self._parameter_names():
             self._fields[name].uniform(-bound, bound)
         return self

@@ -8,6 +8,7 @@ import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, register_class
+from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction, matching_target
@@ -171,3 +172,46 @@ class TripletMarginCriterion(_EmbeddingCriterion):
         push_anchor = self._distance_gradient(anchor, negative, active.csub(swapped))
         push_positive = self._distance_gradient(positive, negative, swapped)
         return shaped_as_input([pull - push_anchor, -pull - push_positive, push_anchor + push_positive], input)
+
+
+@register_class("nn.L1HingeEmbeddingCriterion")
+class L1HingeEmbeddingCriterion(Criterion):
+    """For one pair `[a, b]` at the L1 distance `d`: `d` if `y` is 1, and `max(0, margin - d)` if it is -1."""
+
+    def __init__(self, margin: float = 1) -> None:
+        super().__init__()
+        self._set(margin=margin, gradInput=List([Tensor(), Tensor()]))
+
+    def _is_alike(self, input: Value, target: Value) -> bool:
+        return bool(_alike(tensors(input, 2)[0].new(1), target).item() > 0)
+
+    def _forward(self, input: Value, target: Value) -> Value:
+        a, b = tensors(input, 2)
+        distance = a.dist(b, 1)
+        return distance if self._is_alike(input, target) else max(0, self._fields["margin"] - distance)
+
+    def _backward(self, input: Value, target: Value) -> list[Tensor]:
+        a, b = tensors(input, 2)
+        slopes = t7.add(a, -1, b).sign()
+        if not self._is_alike(input, target):
+            slopes.mul(-1 if a.dist(b, 1) <= self._fields["margin"] else 0)
+        return shaped_as_input([slopes, t7.neg(slopes)], input)
+
+
+@register_class("nn.DistanceRatioCriterion")
+class DistanceRatioCriterion(ReducingCriterion):
+    """For distances `[x, y]` between alike and between unlike samples, `log(1 + exp(x - y))`. There is no target."""
+
+    def _count(self, input: Value) -> int:
+        return tensors(input, 2)[0].size(0)
+
+    def _excess(self, input: Value) -> Tensor:
+        alike, unlike = tensors(input, 2)
+        return t7.add(alike, -1, unlike)
+
+    def _losses(self, input: Value, target: Value) -> Tensor:
+        return softplus(self._excess(input)).view(self._count(input), -1).sum(1).view(-1)
+
+    def _slopes(self, input: Value, target: Value) -> list[Tensor]:
+        slopes = self._excess(input).sigmoid()
+        return shaped_as_input([slopes, t7.neg(slopes)], input)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import math
+
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.branches import ConcatTable
+from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value
-from torch7rs.nn._layers.pointwise.arithmetic import MulConstant
+from torch7rs.nn._layers.distances import Normalize
+from torch7rs.nn._layers.pointwise.arithmetic import Add, CMul, MulConstant
 from torch7rs.nn._layers.pointwise.passing import Identity
 from torch7rs.nn._layers.pointwise.rectifiers import ReLU
+from torch7rs.nn._layers.reductions import Mean
+from torch7rs.nn._layers.shape import Replicate
+from torch7rs.nn._layers.tables.arithmetic import CSubTable
 from torch7rs.nn._layers.tables.structure import JoinTable
 
 
@@ -42,3 +49,19 @@ class CReLU(Module):
 
     def __str__(self) -> str:
         return "CReLU()"
+
+
+@register_class("nn.LayerNormalization")
+class LayerNormalization(Sequential):
+    """Standardises each vector of `nOutput` values by its own statistics, then scales and shifts it if `affine`."""
+
+    def __init__(self, nOutput: int, bias: float = 0, eps: float = 1e-10, affine: bool = True) -> None:
+        super().__init__()
+        mean = Sequential().add(Mean(1, 1)).add(Replicate(nOutput, 1, 1))
+        self.add(ConcatTable().add(Identity()).add(mean)).add(CSubTable())
+        self.add(Normalize(2, eps)).add(MulConstant(math.sqrt(nOutput)))
+        if affine:
+            shift, gain = Add(nOutput), CMul(nOutput)
+            shift.bias.fill(bias)
+            gain.weight.fill(1)
+            self.add(gain).add(shift)

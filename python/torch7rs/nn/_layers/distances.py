@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
-from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.module import Module, uniform_bound
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value, describe, reshaped
 from torch7rs.nn._layers.tables.arithmetic import PairModule
@@ -219,7 +219,17 @@ class Cosine(_Prototypes):
 class Euclidean(_Prototypes):
     """The distance from a vector of `inputSize` to each of `outputSize` learned ones, the columns of `weight`."""
 
-    _buffers = ("_input", "_output", "_weight", "_div", "_sum", "_expand", "_expand2", "_repeat", "_repeat2")
+    _buffers: ClassVar[tuple[str, ...]] = (
+        "_input",
+        "_output",
+        "_weight",
+        "_div",
+        "_sum",
+        "_expand",
+        "_expand2",
+        "_repeat",
+        "_repeat2",
+    )
 
     def __init__(self, inputSize: int, outputSize: int) -> None:
         super().__init__()
@@ -309,3 +319,41 @@ class Bilinear(PairModule):
 def _outer_rows(a: Tensor, b: Tensor) -> Tensor:
     """The outer product of each row of `a` with the same row of `b`, flattened."""
     return t7.bmm(a.unsqueeze(2), b.unsqueeze(1)).view(a.size(0), -1)
+
+
+@register_class("nn.WeightedEuclidean")
+class WeightedEuclidean(Euclidean):
+    """`Euclidean` with a learned factor, in `diagCov`, for each coordinate of each learned vector."""
+
+    _learned = ("weight", "diagCov")
+    _buffers = (*Euclidean._buffers, "_diagCov", "_expand3", "_expand4", "_repeat3", "_gradOutput")
+
+    def __init__(self, inputSize: int, outputSize: int) -> None:
+        self._add_parameter("diagCov", inputSize, outputSize)
+        super().__init__(inputSize, outputSize)
+        self._set(fastBackward=None)
+
+    def reset(self, stdv: float | None = None) -> Self:
+        weight = self._fields["weight"]
+        weight.uniform(-(bound := uniform_bound(stdv, weight.size(0))), bound)
+        self._fields["diagCov"].fill(1)
+        return self
+
+    def _scaled(self, terms: Tensor) -> Tensor:
+        return terms.cmul(self._fields["diagCov"].unsqueeze(0).expandAs(terms))
+
+    def _differences(self, input: Tensor) -> Tensor:
+        return self._scaled(super()._differences(input))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        weight = self._fields["weight"]
+        rows(input, weight.size(0))
+        return graph.norm((input.unsqueeze(-1) - weight) * self._fields["diagCov"], 2, -2, keepdim=False)
+
+    def _difference_gradients(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return self._scaled(super()._difference_gradients(input, gradOutput))
+
+    def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
+        of_factors = super()._difference_gradients(input, gradOutput).cmul(super()._differences(input)).sum(0)
+        super().accGradParameters(input, gradOutput, scale)
+        self._gradient("diagCov").add(scale, of_factors)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import torch7rs._engine as t7
-from torch7rs._engine import Tensor
+from torch7rs._engine import ByteTensor, FloatTensor, LongTensor, Tensor
 from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
@@ -132,3 +132,51 @@ class Index(PairModule):
         empty = super().clearState()._get("output", Tensor())
         self._set(gradInput=List([empty.new(), empty.new()]))
         return self
+
+
+@register_class("nn.OneHot")
+class OneHot(Module):
+    """For each index from 1 to `outputSize`, a vector of zeros with a 1 there."""
+
+    _buffers = ("_single", "_input")
+
+    def __init__(self, outputSize: int) -> None:
+        super().__init__()
+        self._set(outputSize=outputSize)
+
+    def _forward(self, input: Value) -> Tensor:
+        count = int(self._fields["outputSize"])
+        columns = positions(label_vector(input), count, "indices").view(-1, 1)
+        output: Tensor = self._get("output", Tensor()).new(len(columns), count).scatter(1, columns, 1)
+        return output.view(*(input.shape if isinstance(input, Tensor) else ()), count)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        classes = t7.arange(1, int(self._fields["outputSize"]) + 1, dtype=LongTensor)
+        return graph.cast(graph.equal(graph.cast(input, "int64").unsqueeze(-1), classes), self._get("output", Tensor()))
+
+    def _backward(self, input: Value, gradOutput: Tensor) -> Value:
+        return gradOutput.new(input.shape) if isinstance(input, Tensor) else 0
+
+
+@register_class("nn.MaskedSelect")
+class MaskedSelect(Module):
+    """For `[x, mask]`, the vector of the elements of `x` where the mask is not 0."""
+
+    _buffers = ("_maskIndices", "_maskIndexBuffer", "_maskIndexBufferCPU", "_gradBuffer", "_gradMask")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._set(_maskIndices=LongTensor(), _maskIndexBuffer=LongTensor(), _maskIndexBufferCPU=FloatTensor())
+        self._set(_gradBuffer=Tensor(), _gradMask=ByteTensor())
+
+    def _forward(self, input: Value) -> Tensor:
+        x, mask = tensors(input, 2)
+        return x.maskedSelect(t7.ne(mask, 0))
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.masked_select(*map(graph.constant, tensors(input, 2)))
+
+    def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
+        x, mask = tensors(input, 2)
+        gradient = t7.zeros_like(x)
+        return [gradient.maskedCopy(t7.ne(mask, 0), gradOutput) if gradOutput.dim() else gradient, mask.new(mask.shape)]

@@ -359,3 +359,18 @@ class PixelShuffle(Module):
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         factor, (height, width) = self._fields["upscaleFactor"], input.shape[-2:]
         return reshaped(gradOutput, -1, height, factor, width, factor).permute(0, 2, 4, 1, 3).clone().view(input.shape)
+
+
+@register_class("nn.Collapse")
+class Collapse(_Reshaping):
+    """Flattens a sample of `nInputDim` dimensions, or each of a batch."""
+
+    _buffers = ("_input",)
+
+    def __init__(self, nInputDim: int) -> None:
+        super().__init__()
+        self._set(nInputDim=nInputDim)
+
+    def _shape_for(self, input: Tensor) -> Sequence[int]:
+        batched = input.dim() > self._fields["nInputDim"]
+        return [*input.shape[:batched], math.prod(input.shape[batched:])]

@@ -9,7 +9,8 @@ import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
-from torch7rs.nn._core.operands import left_by_forward
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.operands import left_by_forward, shaped_like
 from torch7rs.nn._core.values import Value, wrong_shape
 from torch7rs.nn._layers.pointwise.rectifiers import InPlaceModule
 
@@ -122,3 +123,31 @@ class VolumetricDropout(_PlaneDropout):
     """`SpatialDropout` for the planes of a volume."""
 
     _extent = ("T", "H", "W")
+
+
+@register_class("nn.WhiteNoise")
+class WhiteNoise(Module):
+    """Adds normal noise in training, and its `mean` in evaluation."""
+
+    _buffers = ("noise",)
+    _has_modes = _trains_by_default = True
+
+    def __init__(self, mean: float = 0, std: float = 0.1) -> None:
+        super().__init__()
+        self._set(mean=mean, std=std, noise=Tensor())
+
+    def _forward(self, input: Tensor) -> Tensor:
+        fields = self._fields
+        if not self._in_training():
+            return t7.add(input, fields["mean"])
+        noise = fields["noise"] = input.new(input.shape).normal(fields["mean"], fields["std"])
+        return t7.add(input, noise)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input + mean if (mean := self._fields["mean"]) else input.clone()
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return shaped_like(gradOutput, input)
+
+    def __str__(self) -> str:
+        return f"{self._label} mean: {self._fields['mean']:f}, std: {self._fields['std']:f}"

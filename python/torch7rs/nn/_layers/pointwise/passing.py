@@ -8,9 +8,10 @@ from typing import Any
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
+from torch7rs._serial.repr import printable
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.values import Value, wrong_shape
+from torch7rs.nn._core.values import Value, describe, wrong_shape, zeros_nested
 
 
 @register_class("nn.Identity")
@@ -150,3 +151,58 @@ class TotalVariation(Module):
             gradInput[..., head, head].add(strength, difference)
             gradInput[neighbour].add(-strength, difference)
         return gradInput
+
+
+@register_class("nn.ZeroGrad")
+class ZeroGrad(Identity):
+    """Passes its input on, and sends zeros back."""
+
+    def _backward(self, input: Value, gradOutput: Value) -> Value:
+        return zeros_nested(input)
+
+
+@register_class("nn.PrintSize")
+class PrintSize(Identity):
+    """Passes its input on, and prints the shapes that go through in either direction."""
+
+    def __init__(self, prefix: str = "PrintSize") -> None:
+        super().__init__()
+        self._set(prefix=prefix)
+
+    def _shown(self, what: str, value: Value) -> Value:
+        print(f"{printable(str(self._fields['prefix']))}:{what} {describe(value)}")
+        return value
+
+    def _forward(self, input: Value) -> Value:
+        return self._shown("input", input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return input
+
+    def _backward(self, input: Value, gradOutput: Value) -> Value:
+        return self._shown("gradOutput", gradOutput)
+
+
+@register_class("nn.Constant")
+class Constant(Module):
+    """Gives `value` whatever the input; once for each sample if the input has more than `nInputDim` dimensions."""
+
+    _constants = ("value",)
+
+    def __init__(self, value: float | Tensor, nInputDim: int | None = None) -> None:
+        super().__init__()
+        self._set(value=value if isinstance(value, Tensor) else Tensor([value]), nInputDim=nInputDim)
+
+    def _repeated(self, value: Value, input: Value) -> Value:
+        if self._get("nInputDim") is not None and input.dim() > self._fields["nInputDim"]:
+            value = value.unsqueeze(0).expand(input.size(0), *value.shape)
+        return value.clone()
+
+    def _forward(self, input: Value) -> Value:
+        return self._repeated(self._fields["value"], input)
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return self._repeated(graph.constant(self._fields["value"]), input)
+
+    def _backward(self, input: Value, gradOutput: Value) -> Value:
+        return zeros_nested(input)

@@ -73,17 +73,21 @@ class LeakyReLU(InPlaceModule):
         # A negative slope would erase the sign that the backward pass reads.
         self._set(negval=negval, inplace=bool(inplace) and negval >= 0)
 
+    def _slope(self) -> float:
+        # waifu2x had a class of this name first.
+        return float(self._fields["negative_scale" if "negative_scale" in self._fields else "negval"])
+
     def _forward(self, input: Tensor) -> Tensor:
-        return kernels.leak(input, input, self._fields["negval"], out=self._destination(input))
+        return kernels.leak(input, input, self._slope(), out=self._destination(input))
 
     def lower(self, graph: Builder, input: Value) -> Value:
-        return self._written(input, graph.leaky_relu(input, self._fields["negval"]))
+        return self._written(input, graph.leaky_relu(input, self._slope()))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return kernels.leak(input, gradOutput, self._fields["negval"])
+        return kernels.leak(input, gradOutput, self._slope())
 
     def __str__(self) -> str:
-        return f"{self._label}({self._fields['negval']:g})"
+        return f"{self._label}({self._slope():g})"
 
 
 @register_class("nn.PReLU")

@@ -244,7 +244,7 @@ class TemporalConvolution(FrameModule, Convolution):
         return self._label
 
 
-class _FullConvolution(Convolution):
+class FullConvolution(Convolution):
     """The transpose of a convolution: each direction uses the other's kernel.
 
     The input may be `[x, target]`, where the size of `target` decides among the output sizes that the stride allows.
@@ -317,7 +317,7 @@ class _FullConvolution(Convolution):
 
 @register_class("nn.SpatialFullConvolution")
 @register_class("cudnn.SpatialFullConvolution")
-class SpatialFullConvolution(_FullConvolution):
+class SpatialFullConvolution(FullConvolution):
     """A transposed convolution. The output's width is `(W - 1) * dW - 2 * padW + kW + adjW`."""
 
     def __init__(
@@ -343,7 +343,7 @@ class SpatialFullConvolution(_FullConvolution):
 
 @register_class("nn.VolumetricFullConvolution")
 @register_class("cudnn.VolumetricFullConvolution")
-class VolumetricFullConvolution(_FullConvolution):
+class VolumetricFullConvolution(FullConvolution):
     """A transposed convolution of volumes."""
 
     _axes = "THW"

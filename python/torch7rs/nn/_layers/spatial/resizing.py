@@ -9,7 +9,9 @@ from torch7rs._engine import LongStorage, Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
-from torch7rs.nn._core.values import Value
+from torch7rs.nn._core.module import Module
+from torch7rs.nn._core.operands import check_gradient
+from torch7rs.nn._core.values import Value, wrong_shape
 from torch7rs.nn._layers.spatial.planes import PlaneModule, extent, given
 
 
@@ -109,9 +111,7 @@ class _UpSampling(PlaneModule):
 
     def __init__(self, scale: int | None) -> None:
         super().__init__()
-        if scale is not None and (scale < 1 or scale != int(scale)):
-            raise ValueError(f"{self._label}: the scale must be a whole number from 1, not {scale}")
-        self._set(scale_factor=scale, inputSize=LongStorage(4), outputSize=LongStorage(4))
+        self._set(scale_factor=_whole_scale(self, scale), inputSize=LongStorage(4), outputSize=LongStorage(4))
 
     def _enlarged(self, x: Tensor) -> list[int]:
         fields, scale = self._fields, self._fields.get("scale_factor")
@@ -150,3 +150,52 @@ class SpatialUpSamplingBilinear(_UpSampling):
     def __str__(self) -> str:
         names = ("oheight", "owidth") if self._get("scale_factor") is None else ("scale_factor",)
         return f"{self._label}({', '.join(str(int(self._fields[name])) for name in names)})"
+
+
+@register_class("nn.UpSampling")
+class UpSampling(Module):
+    """Enlarges a batch of images or volumes by a whole factor. `mode` is "nearest", or "linear" with aligned corners.
+
+    A linear one also takes `{"oheight": ..., "owidth": ...}`, with `"odepth"` for volumes.
+    """
+
+    _SIZES = ("odepth", "oheight", "owidth")
+
+    def __init__(self, params: int | Mapping[str, int], mode: str = "nearest") -> None:
+        super().__init__()
+        if mode not in ("nearest", "linear", "bilinear", "trilinear"):
+            raise ValueError(f'nn.UpSampling: the mode is "nearest" or "linear", not {mode!r}')
+        self._set(mode=mode if mode == "nearest" else "linear", inputSize=LongStorage(5), outputSize=LongStorage(5))
+        if not isinstance(params, Mapping):
+            self._set(scale_factor=_whole_scale(self, params))
+        elif mode == "nearest" or "oheight" not in params or "owidth" not in params:
+            raise ValueError("nn.UpSampling needs a factor, or in a linear mode both oheight and owidth")
+        else:
+            self._set(**{name: params.get(name) for name in self._SIZES})
+
+    def _enlarged(self, x: Tensor) -> list[int]:
+        if x.dim() not in (4, 5):
+            raise wrong_shape(x, "(N, C, H, W) or (N, C, T, H, W)")
+        if (scale := self._get("scale_factor")) is not None:
+            return [side * int(scale) for side in extent(x)]
+        return [int(self._fields[name]) for name in self._SIZES[2 - x.dim() :]]
+
+    def _forward(self, input: Tensor) -> Tensor:
+        return kernels.resample(input, self._enlarged(input), self._fields["mode"])
+
+    def lower(self, graph: Builder, input: Value) -> Value:
+        return graph.resize(input, self._enlarged(input), self._fields["mode"])
+
+    def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        check_gradient(gradOutput, (*input.shape[:2], *self._enlarged(input)))
+        return kernels.resample_grad(gradOutput, extent(input), self._fields["mode"])
+
+    def __str__(self) -> str:
+        sizes = "x".join(str(self._fields[name]) for name in self._SIZES if name in self._fields)
+        return f"{self._label}({sizes or str(self._fields['scale_factor']) + 'x'}, {self._fields['mode']})"
+
+
+def _whole_scale(module: Module, scale: int | None) -> int | None:
+    if scale is not None and (scale < 1 or scale != int(scale)):
+        raise ValueError(f"{module._label}: the scale must be a whole number from 1, not {scale}")
+    return scale

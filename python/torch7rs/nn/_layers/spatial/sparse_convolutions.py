@@ -11,8 +11,8 @@ from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
-from torch7rs.nn._layers.spatial.convolutions import Convolution
-from torch7rs.nn._layers.spatial.planes import extent, given
+from torch7rs.nn._layers.spatial.convolutions import Convolution, FullConvolution, SpatialConvolution
+from torch7rs.nn._layers.spatial.planes import FrameModule, PlaneModule, extent, given
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -172,3 +172,80 @@ class SpatialConvolutionLocal(Convolution):
 def _by_position(gradient: Tensor) -> Tensor:
     """`N x C x H x W` as `positions x N x C`."""
     return reshaped(gradient.permute(2, 3, 0, 1), -1, gradient.size(0), gradient.size(1))
+
+
+@register_class("nn.SpatialFullConvolutionMap")
+class SpatialFullConvolutionMap(SpatialConvolutionMap, FullConvolution):
+    """A transposed convolution with one filter for each row (input plane, output plane) of `conMatrix`."""
+
+    def _filters(self, x: Tensor) -> Tensor:
+        return super()._filters(x).transpose(0, 1)
+
+    def _as_stored(self, filters: Tensor) -> Tensor:
+        return super()._as_stored(filters.transpose(0, 1).contiguous())
+
+
+@register_class("nn.SpatialDepthWiseConvolution")
+class SpatialDepthWiseConvolution(SpatialConvolution):
+    """Convolves each of `nInputPlane` planes by itself with `nOutputPlane` filters, giving their product of planes."""
+
+    def _create(self, nInputPlane: int, nOutputPlane: int) -> None:
+        self._set(nInputPlane=nInputPlane, nOutputPlane=nOutputPlane)
+        self._add_parameter("weight", nOutputPlane, nInputPlane * prod(self._sizes("k")))
+        self._add_parameter("bias", nOutputPlane, nInputPlane)
+        self.reset()
+
+    def _groups(self) -> int:
+        return self._planes()
+
+    def _filters(self, x: Tensor) -> Tensor:
+        weight = self._weight((int(self._fields["nOutputPlane"]), self._planes(), *self._sizes("k")))
+        return reshaped(weight.transpose(0, 1), -1, 1, *self._sizes("k"))
+
+    def _as_stored(self, filters: Tensor) -> Tensor:
+        return filters.view(self._planes(), int(self._fields["nOutputPlane"]), -1).transpose(0, 1)
+
+    def _biases(self) -> Tensor | None:
+        return None if self._get("bias") is None else reshaped(self.bias.t(), -1)
+
+    def _compute(self, x: Tensor) -> Tensor:
+        return kernels.conv(x, self._filters(x), self._biases(), *self._geometry())
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.conv(x, self._filters(x), self._biases(), *self._geometry())
+
+    def _bias_gradient(self, gradient: Tensor) -> Tensor:
+        return self._as_stored(super()._bias_gradient(gradient))
+
+
+@register_class("nn.TemporalRowConvolution")
+class TemporalRowConvolution(FrameModule, Convolution):
+    """Convolves each feature of a `T x inputFrameSize` sequence by itself. With `featFirst`, time is last."""
+
+    def __init__(self, inputFrameSize: int, kW: int, dW: int = 1, featFirst: bool = False) -> None:
+        super().__init__()
+        self._set(inputFrameSize=inputFrameSize, featFirst=bool(featFirst))
+        self._set_sizes("k", kW)
+        self._set_sizes("d", dW)
+        self._add_parameter("weight", *self._filter_shape())
+        self._add_parameter("bias", inputFrameSize)
+        self.reset()
+
+    def _planes(self) -> int:
+        return int(self._fields["inputFrameSize"])
+
+    def _groups(self) -> int:
+        return self._planes()
+
+    def _filter_shape(self) -> tuple[int, ...]:
+        return self._planes(), 1, *self._sizes("k")
+
+    def _batch(self, x: Tensor, planes: int | None = None, what: str = "an input") -> Tensor:
+        return PlaneModule._batch(self, x, planes, what) if self._get("featFirst") else super()._batch(x, planes, what)
+
+    def _unbatch(self, y: Tensor, input: Tensor) -> Tensor:
+        return PlaneModule._unbatch(self, y, input) if self._get("featFirst") else super()._unbatch(y, input)
+
+    def __str__(self) -> str:
+        stride = f", {self._fields['dW']}" if self._fields["dW"] != 1 else ""
+        return f"{self._label}({self._planes()}, {self._fields['kW']}{stride}){self._bias_note()}"

@@ -1,0 +1,1 @@
+"""Clément Farabet's nnx, which the earliest published models use."""

@@ -1,0 +1,1 @@
+"""The layers of the projects that published style-transfer models."""
