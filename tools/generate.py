@@ -3,11 +3,17 @@
 import argparse
 from pathlib import Path
 
+import model_reference
 import reference
 import stubs
 
 ROOT = Path(__file__).resolve().parent.parent
-OUTPUTS = {"python/torch7rs/_engine.pyi": stubs.render, "docs/reference/tensors.md": reference.render}
+OUTPUTS = {
+    "python/torch7rs/_engine.pyi": stubs.render,
+    "docs/reference/tensors.md": reference.render,
+    "docs/reference/nn.md": model_reference.render_nn,
+    "docs/reference/optim.md": model_reference.render_optim,
+}
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ INTRODUCTION = """\
 
 # API reference
 
-[Tensors and maths](../guide/tensors.md) explains the calling forms. An argument in brackets may be left out, even before
-others, and every named argument is also a keyword. `[result]` is a tensor to write into, which `out=` can give too.
+[Tensors and maths](../guide/tensors.md) explains the calling forms. An argument in brackets may be left out, even
+before others, and every named argument is also a keyword. `[result]` is a tensor to write into, as is `out=`.
 `int...` is separate ints, or one tuple, list or `LongStorage`. Dimensions, indices and offsets count from 0.
 """
 
@@ -43,13 +43,18 @@ def section(heading: str, note: str, rows: Iterable[tuple[list[str], str]]) -> s
     return f"## {heading}\n\n{note}\n\n| Call | Meaning |\n| --- | --- |\n{''.join(lines)}"
 
 
+def call_form(name: str, value: object) -> str:
+    """`name`, with the arguments of `value` if that is a function."""
+    if not inspect.isroutine(value):
+        return name
+    parameters = inspect.signature(value).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return name + str(inspect.Signature(bare))
+
+
 def documented(name: str, value: object) -> tuple[list[str], str]:
     """A row made from a signature and the first paragraph of a docstring."""
-    if inspect.isroutine(value):
-        parameters = inspect.signature(value).parameters.values()
-        bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-        name += str(inspect.Signature(bare))
-    return [name], " ".join(inspect.cleandoc(value.__doc__ or "").split("\n\n")[0].split())
+    return [call_form(name, value)], " ".join(inspect.cleandoc(value.__doc__ or "").split("\n\n")[0].split())
 
 
 def render() -> str:
