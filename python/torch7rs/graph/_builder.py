@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from torch7rs._engine import Tensor
 from torch7rs.graph._nodes import Graph, flattened, refilled
 from torch7rs.graph._operations import Array, Operations, common_type
 from torch7rs.graph._sizes import Dim, example, examples, match, suggest_name
@@ -144,6 +146,8 @@ class Builder(Operations):
         momentum: float = 0.1,
     ) -> Variable:
         """`(x - mean) / sqrt(variance + eps) * weight + bias` by channel. `momentum` is for further training."""
+        if not eps and isinstance(variance, Tensor) and variance.min() == 0:  # a constant plane normalises to zero
+            variance = variance.clone().maskedFill(variance.eq(0), math.inf)
         statistics = self.constant(mean), self.constant(variance)
         operands = [x, *self._per_channel(x, x.size(1), *statistics, weight, bias)]
         return self.emit("batch_norm", operands, x.shape, eps=eps, momentum=momentum)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from torch7rs._engine import Tensor
@@ -26,14 +25,13 @@ def check_lowering(layer: Any) -> None:
     """Refuse a layer without a `lower`, or whose forward pass is not the one that its `lower` was written for."""
     if not isinstance(layer, Object):
         raise TypeError(f"expected a module, got a value of type {type(layer).__name__}")
-    if fault := _class_fault(type(layer)):  # type: ignore[arg-type]
+    if fault := _class_fault(type(layer)):
         raise LoweringError(fault)
     for name in _MIRRORS["lower"]:
         if layer._fields.get(name) is not None or name in getattr(layer, "__dict__", ()):
             raise LoweringError(f"this instance has its own {name}, which its class's lower method does not describe")
 
 
-@cache
 def _class_fault(cls: type) -> str | None:
     advice = "define lower(self, graph, input) beside its forward pass"
     if not callable(getattr(cls, "lower", None)):
