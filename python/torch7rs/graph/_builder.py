@@ -175,7 +175,7 @@ class Builder(Operations):
 
     def dropout(self, x: Variable, p: float, planes: bool = False) -> Variable:
         """`x`. An export that is trained further drops elements, or planes of a batch, and scales up the rest."""
-        return self.emit("dropout", [x], x.shape, p=p, planes=planes)
+        return self.emit("dropout", [x], x.shape, p=p, planes=planes) if p else x.clone()
 
     def max_pool(
         self,

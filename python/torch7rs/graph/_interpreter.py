@@ -109,6 +109,7 @@ _KERNELS |= {
     "permute": lambda node, x, order: x.permute(*order),
     "select": lambda node, x, dim, index: x.narrow(dim, index, 1),
     "concat": lambda node, *parts, dim: t7.cat(list(parts), dim),
+    "stack": lambda node, *parts, dim: t7.stack(list(parts), dim),
     "flip": lambda node, x, dim: x.index(dim, t7.LongTensor(list(reversed(range(x.size(dim)))))),
     "index_select": lambda node, x, indices, dim: _slices(x, dim, indices),
     "embedding": lambda node, indices, table, padding: _slices(table, 0, indices),

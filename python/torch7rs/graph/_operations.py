@@ -170,12 +170,17 @@ class Operations(Recorder):
         return self.emit("concat", inputs, first.resized(dim, sum(x.shape[dim] for x in inputs)), dim=dim)
 
     def stack(self, parts: Sequence[Array], dim: int = 0) -> Variable:
-        """A `concat` along a new dimension. `Slices(x)` is the reverse, and stacking those keeps their count free."""
+        """Join along a new dimension. `Slices(x)` is the reverse, and stacking those keeps their count free."""
         if isinstance(parts, Slices):
             order = list(range(1, parts.stacked.dim()))
             order.insert(parts.stacked.axis(dim), 0)
             return parts.stacked.permute(order).clone()
-        return self.concat([self.constant(x).unsqueeze(dim) for x in parts], dim)
+        first, *others = inputs = [self.constant(x) for x in parts]
+        if not all(x.dim() == first.dim() and all(map(match, first.shape, x.shape)) for x in others):
+            raise ValueError(f"cannot stack the shapes {', '.join(str(x.shape) for x in inputs)}")
+        dim = first.axis(dim, 1)
+        shape = (*first.shape[:dim], len(inputs), *first.shape[dim:])
+        return self.emit("stack", inputs, shape, common_type(*inputs), dim=dim)
 
     def flip(self, x: Variable, dim: int) -> Variable:
         return self.emit("flip", [x], x.shape, dim=x.axis(dim))

@@ -85,6 +85,11 @@ def _cut(w: Writer, x: Variable | str, dim: int, start: Dim, stop: Dim | None, s
     return w.op("Slice", x, *bounds, w.literal([dim]), None if step == 1 else w.literal([step]))
 
 
+@_operator("stack")
+def _stack(w: Writer, node: Node, *parts: Variable, dim: int) -> str:
+    return w.op("Concat", *(w.op("Unsqueeze", x, w.literal([dim])) for x in parts), axis=dim)
+
+
 @_operator("clamp")
 def _clamp(w: Writer, node: Node, x: Variable, low: float, high: float) -> str:
     return w.op("Clip", x, *(None if math.isinf(bound) else w.literal(bound, x.dtype) for bound in (low, high)))

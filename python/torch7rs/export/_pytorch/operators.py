@@ -116,6 +116,7 @@ _OPERATORS |= {
     "argmax": _reduction("torch.argmax"),
     "norm": _reduction("torch.linalg.vector_norm"),
     "concat": lambda t, node, *parts, dim: f"torch.cat([{', '.join(parts)}], dim={dim})",
+    "stack": lambda t, node, *parts, dim: f"torch.stack([{', '.join(parts)}], dim={dim})",
     "arange": lambda t, node: f"torch.arange({t.size(node.output.shape[0])}, device={t.name(t.latest)}.device)",
     "select": lambda t, node, x, dim, index: _subscript(
         x, dim, t.size(from_either_end(index, node.inputs[0].size(dim)))

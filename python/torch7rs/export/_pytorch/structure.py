@@ -15,7 +15,7 @@ from torch7rs.graph import Variable
 
 SEQUENTIAL = "nn.Sequential"
 # What a class that holds several layers is called, by its last operation.
-_CLASS_NAMES = {"add": "Residual", "concat": "Branches"}
+_CLASS_NAMES = {"add": "SummedBranches", "concat": "Branches"}
 _FIELD_NAMES = ("weight", "bias", "running_mean", "running_var")
 
 
@@ -32,7 +32,8 @@ def module_of(t: Translator, statements: Sequence[Statement], input: str, output
         children = {str(i): module_of(t, *link) for i, link in enumerate(links)}
         return Module(SEQUENTIAL, "branch", children=children, note=_note(statements))
     if not name and _holds_layers(statements):
-        name = _CLASS_NAMES.get(statements[-1].op, "Block")
+        last = statements[-1]
+        name = "Residual" if last.op == "add" and input in last.reads else _CLASS_NAMES.get(last.op, "Block")
     return class_of(t, statements, [input], [output], name or _class_name(statements))
 
 
@@ -143,6 +144,8 @@ def _note(statements: Sequence[Statement]) -> str:
 
 def _class_name(statements: Sequence[Statement]) -> str:
     """The layer's class as an identifier. The name may come from the file."""
+    if [statement.op for statement in statements] == ["permute"]:
+        return "Transpose"
     scopes = statements[0].scopes
     name = re.sub(r"[^A-Za-z0-9]", "", scopes[-1].label.rpartition(".")[2] if scopes else "")[:40]
     name = name[:1].upper() + name[1:]
