@@ -22,7 +22,7 @@ from pathlib import Path
 
 from harness.referee import Referee, RowError
 from harness.report import Results, RowResult, TableResult, markdown, provenance, row_result
-from harness.rows import BEFORE, NUMPY, OURS, PYTORCH, RUNTIMES, TORCHFILE, Table, against_before
+from harness.rows import BEFORE, NUMPY, OURS, PYTORCH, RUNTIMES, TH_VARIABLE, TORCH7, TORCHFILE, Table, against_before
 from suites import SUITES
 
 RESULTS = Path(__file__).resolve().with_name("results")
@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-k", metavar="REGEX", type=pattern, default="", help="only the rows whose names match")
     parser.add_argument("--suite", choices=SUITES, action="append", help="may be repeated (default: tensors)")
     parser.add_argument("--torch-python", metavar="PATH", type=executable, help="a Python that has PyTorch")
+    parser.add_argument("--th", metavar="PATH", type=executable, help="the real Torch7's th")
     parser.add_argument(
         "--runtimes", action="store_true", help="it also has onnx, onnxruntime, openvino, ncnn and pnnx"
     )
@@ -78,6 +79,8 @@ def find_pythons(torch_python: str | None, has_runtimes: bool) -> dict[str, str]
         pythons |= dict.fromkeys([PYTORCH, *(RUNTIMES if has_runtimes else ())], torch_python or sys.executable)
     if find_spec("torchfile"):
         pythons[TORCHFILE] = sys.executable
+    if TH_VARIABLE in os.environ:
+        pythons[TORCH7] = sys.executable
     return pythons
 
 
@@ -129,6 +132,8 @@ def run_suite(tables: list[Table], arguments: argparse.Namespace, failures: dict
 
 def main() -> str | None:
     arguments = parse_arguments()
+    if arguments.th:
+        os.environ[TH_VARIABLE] = arguments.th
     failures: dict[str, str] = {}
     for suite in arguments.suite or ["tensors"]:
         tables = select(suite, arguments.k, bool(arguments.before))

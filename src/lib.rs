@@ -42,5 +42,8 @@ pub mod registry;
 #[cfg(feature = "python")]
 mod python;
 
-#[cfg(feature = "lua")]
-mod lua;
+#[cfg(feature = "luajit")]
+pub mod lua;
+
+#[cfg(feature = "python")]
+mod extension;

@@ -10,6 +10,7 @@ from .inputs import Input
 
 OURS, NUMPY, PYTORCH, TORCHFILE = "torch7rs", "NumPy", "PyTorch", "torchfile"
 ONNX_RUNTIME, OPENVINO, NCNN = RUNTIMES = "ONNX Runtime", "OpenVINO", "ncnn"  # they run networks that PyTorch exports
+TORCH7, TH_VARIABLE = "Torch7", "TORCH7_TH"  # the real one, and how its process learns the path of `th`
 BEFORE = "before"  # another build of torch7rs
 
 Meter = Literal["time", "idle", "peak", "scratch", "growth"]
@@ -52,7 +53,7 @@ class Ratio:
     rivals: tuple[str, ...]
 
 
-AGAINST_PEERS = Ratio("Ratio", OURS, (NUMPY, PYTORCH, TORCHFILE, *RUNTIMES))
+AGAINST_PEERS = Ratio("Ratio", OURS, (NUMPY, PYTORCH, TORCHFILE, TORCH7, *RUNTIMES))
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,13 @@ def race(ours: Spelling, numpy: Spelling = None, pytorch: Spelling = None) -> di
         library: job if isinstance(job, Job) else Job(library, (job,) if isinstance(job, str) else job)
         for library, job in columns.items()
         if job is not None
+    }
+
+
+def lua_race(chunk: str) -> dict[str, Job]:
+    """Ours and the real Torch7, on Lua source that defines the globals `run`, which is timed, and `check`, a number."""
+    ours = f"lua = t7.lua.Runtime(); lua.execute({chunk!r}); run, check = lua.globals.run, lua.globals.check"
+    return {
+        OURS: Job(OURS, ("run()",), ours, "check()"),
+        TORCH7: Job(TORCH7, ("script.call('run')",), f"script = torch7.Script({chunk!r})", "script.call('check')"),
     }

@@ -20,10 +20,11 @@ import numpy as np
 
 from .checks import Digest, digest
 from .inputs import Array, draw
-from .rows import NCNN, NUMPY, ONNX_RUNTIME, OPENVINO, OURS, PYTORCH, TORCHFILE, Job, Row
+from .rows import NCNN, NUMPY, ONNX_RUNTIME, OPENVINO, OURS, PYTORCH, TORCH7, TORCHFILE, Job, Row
 
 MODULES = {OURS: ("t7", "torch7rs"), NUMPY: ("np", "numpy"), PYTORCH: ("torch", "torch"), TORCHFILE: ("torchfile",) * 2}
 MODULES |= {ONNX_RUNTIME: ("onnxruntime",) * 2, OPENVINO: ("openvino",) * 2, NCNN: ("ncnn",) * 2}
+MODULES[TORCH7] = ("torch7", "harness.torch7")
 SHORTEST_BATCH = 0.002  # seconds: quick calls are timed in batches, so that the clock's own cost vanishes
 GROWTH_STEPS = 1000
 

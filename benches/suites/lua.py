@@ -1,54 +1,65 @@
-"""Lua's tight loops, per element or call. Torch7 does not install today, so its times are quoted, not measured."""
+"""Lua's tight loops, per element or call, and how its costs grow. With `--th`, beside the real Torch7."""
 
 from __future__ import annotations
 
-from harness.rows import OURS, Job, Row, Table, race
+from harness.rows import Row, Table, lua_race
 
 COUNT = 1_000_000
+STEPS = 2000
+JOBS = 1000
 
 
-def loop(name: str, tensor: str, body: str, expected: str, note: str) -> Row:
-    chunk = f"local x = torch.zeros({tensor}); function run() {body}; return x end"
-    setup = f"lua = t7.lua.Runtime(); lua.execute({chunk!r}); run = lua.globals.run"
-    jobs = race(Job(OURS, ("run()",), setup))
-    return Row(f"lua/{name}", jobs, note=note, expected=expected, tolerance=0, per=COUNT)
+def loop(name: str, tensor: str, body: str, expected: str, note: str = "") -> Row:
+    """`expected` is the sum of `x` after one run."""
+    chunk = f"local x = torch.zeros({tensor}); function run() {body} end; function check() return x:sum() end"
+    return Row(f"lua/{name}", lua_race(chunk), note=note, expected=expected, tolerance=0, per=COUNT)
 
 
-ROWS = [
-    loop(
-        "v[i] = i",
-        f"{COUNT}",
-        f"for i = 1, {COUNT} do x[i] = i end",
-        f"np.arange({COUNT}) + 1",
-        "Torch7: 206 ns",
-    ),
-    loop(
-        "x[i][j] = i",
-        "1000, 1000",
-        "for i = 1, 1000 do for j = 1, 1000 do x[i][j] = i end end",
-        "np.indices((1000, 1000))[0] + 1",
-        "Torch7: 1160 ns",
-    ),
-    loop(
-        "s:add(0)",
-        "4",
-        f"x:fill(1); for i = 1, {COUNT} do x:add(0) end",
-        "np.ones(4)",
-        "4 elements; Torch7: 850 ns",
-    ),
-    loop(
-        "v:apply(f)",
-        f"{COUNT}",
-        "x:apply(function(e) return e + 1 end)",
-        f"np.ones({COUNT})",
-        "Torch7: 0.3 ns",
-    ),
+def beside_tables(count: int) -> Row:
+    """Each step leaves 1 MB of tensors to the collector, whose work grows with Lua's heap."""
+    chunk = f"""
+        kept = {{}}
+        for i = 1, {count} do kept[i] = {{i}} end
+        local x, y = torch.ones(256, 256), nil
+        function run() for _ = 1, {STEPS} do y = x * 2 + x end end
+        function check() return y:sum() end
+    """
+    name = f"lua/x * 2 + x beside {count:,} tables"
+    return Row(name, lua_race(chunk), note="256x256", expected="3 * 256 * 256", per=STEPS)
+
+
+def pool(name: str, workers: int, job: str, jobs: int, expected: str) -> Row:
+    chunk = f"""
+        local pool, total = require('threads').Threads({workers}), 0
+        function run()
+           for _ = 1, {jobs} do pool:addjob(function() {job} end, function(n) total = total + n end) end
+           pool:synchronize()
+        end
+        function check() return total end
+    """
+    return Row(f"lua/{name}", lua_race(chunk), note=f"pool of {workers}", expected=expected, per=jobs)
+
+
+ADDING = "local x = torch.zeros(16); for _ = 1, 50000 do x:add(1) end; return x[1]"
+
+LOOPS = [
+    loop("v[i] = i", f"{COUNT}", f"for i = 1, {COUNT} do x[i] = i end", f"{COUNT * (COUNT + 1) // 2}"),
+    loop("x[i][j] = i", "1000, 1000", "for i = 1, 1000 do for j = 1, 1000 do x[i][j] = i end end", "500_500_000"),
+    loop("s:add(0)", "4", f"x:fill(1); for i = 1, {COUNT} do x:add(0) end", "4", "4 elements"),
+    loop("v:apply(f)", f"{COUNT}", "x:apply(function(e) return e + 1 end)", f"{COUNT}"),
     loop(
         "the same over an FFI pointer",
         f"{COUNT}",
         f"local p = x:data(); for i = 0, {COUNT - 1} do p[i] = p[i] + 1 end",
-        f"np.ones({COUNT})",
+        f"{COUNT}",
         "the floor for apply",
     ),
 ]
-TABLES = [Table("Lua", ROWS, (), turn=0.2)]
+LOAD = [
+    beside_tables(200_000),
+    beside_tables(2_000_000),
+    pool("an empty job", 2, "return 1", JOBS, f"{JOBS}"),
+    pool("a job of small calls, one worker", 1, ADDING, 8, "8 * 50000"),
+    pool("a job of small calls, two workers", 2, ADDING, 8, "8 * 50000"),
+]
+TABLES = [Table("Lua", LOOPS, turn=0.2), Table("Lua under load", LOAD, turn=0.2)]

@@ -188,3 +188,11 @@ pub mod cost {
     pub const MEMORY: f32 = 1.3;
     pub const LAST_CACHE: f32 = 0.5;
 }
+// Lua.
+
+/// Tensor memory that may pile up before Lua's collector is told.
+pub const LUA_GARBAGE_BYTES: usize = 32 << 20;
+/// And more for each byte of Lua's own heap: marking one costs about as much as allocating and filling this many.
+pub const LUA_GARBAGE_PER_HEAP_BYTE: usize = 4;
+/// How long a thread that waits in Lua may take to notice Ctrl-C.
+pub const LUA_WAKING_TIME: Duration = Duration::from_millis(50);

@@ -1,85 +1,131 @@
-//! Ctrl-C. Python's handler only sets a flag that Lua would never look at, so while Lua runs ours goes first and sets a hook.
+//! Getting a running script's attention, with a hook. The embedder's handler of Ctrl-C only sets a flag that Lua would
+//! never look at, so while Lua runs ours goes first.
 
+use super::function::protect;
 use super::stack::Stack;
+use super::state::State;
+use mlua_sys as ffi;
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::SeqCst;
 
-#[cfg(not(unix))]
-pub fn watch(_: Stack<'_>) -> impl Sized {}
+/// Where in Lua's registry the hook finds the state.
+const STATE_KEY: &CStr = c"torch7rs.state";
 
-#[cfg(unix)]
-pub use unix::watch;
+pub fn prepare(stack: Stack<'_>) {
+    stack.push_text(STATE_KEY.to_bytes());
+    stack.push_pointer(std::ptr::from_ref(stack.state).cast_mut().cast());
+    stack.set(ffi::LUA_REGISTRYINDEX);
+}
 
-#[cfg(unix)]
-mod unix {
-    use super::Stack;
-    use crate::lua::stack::protect;
-    use crate::lua::state::State;
-    use mlua_sys as ffi;
+/// Makes the script call [`State::check_interrupt`] before its next instruction.
+///
+/// # Safety
+/// The state must not be closed meanwhile.
+pub unsafe fn request(state: &State) {
+    let main = state.main.load(SeqCst);
+    if !main.is_null() {
+        // SAFETY: LuaJIT allows this call from a signal handler or another thread.
+        unsafe { ffi::lua_sethook(main, Some(hook), ffi::LUA_MASKCOUNT, 1) };
+    }
+}
+
+unsafe extern "C-unwind" fn hook(raw: *mut ffi::lua_State, _: *mut ffi::lua_Debug) {
+    // SAFETY: Lua calls this on a running thread of a state that `prepare` has seen.
+    let stack = unsafe {
+        ffi::lua_sethook(raw, None, 0, 0);
+        ffi::lua_getfield(raw, ffi::LUA_REGISTRYINDEX, STATE_KEY.as_ptr());
+        Stack::new(raw, &*ffi::lua_touserdata(raw, -1).cast::<State>())
+    };
+    stack.pop(1);
+    protect(stack, |stack| {
+        let (outcome, interruption) = (stack.calling_out(|| stack.state.check_interrupt()), &stack.state.interruption);
+        if outcome.is_err() && (interruption.stopped.load(SeqCst) || interruption.presses.load(SeqCst) > 1) {
+            // SAFETY: the state is running on this thread.
+            unsafe { request(stack.state) }
+        }
+        outcome.map(|()| 0)
+    });
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub fn watch(_: &State) -> impl Sized {}
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+pub use signals::watch;
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod signals {
+    use super::{State, ffi, request};
+    use crate::memory::lock;
     use std::ffi::c_int;
     use std::ptr::null_mut;
-    use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+    use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
-    static THREAD: AtomicPtr<ffi::lua_State> = AtomicPtr::new(null_mut());
-    static STATE: AtomicPtr<State> = AtomicPtr::new(null_mut());
-    static SIGNALLED: AtomicBool = AtomicBool::new(false);
+    /// The innermost state that the main thread is running.
+    static WATCHED: AtomicPtr<State> = AtomicPtr::new(null_mut());
     static PREVIOUS_HANDLER: AtomicUsize = AtomicUsize::new(0);
 
-    unsafe extern "C-unwind" fn hook(raw: *mut ffi::lua_State, _: *mut ffi::lua_Debug) {
-        // SAFETY: Lua calls this on a running thread of the watched state, whose hook is removed when the watch ends.
-        let stack = unsafe {
-            ffi::lua_sethook(raw, None, 0, 0);
-            Stack::new(raw, &*STATE.load(SeqCst))
-        };
-        protect(stack, |stack| {
-            stack.calling_python(|| crate::python::attached(|py| py.check_signals())).map(|()| 0).map_err(Into::into)
-        });
-    }
-
-    extern "C" fn handler(signal: c_int) {
-        // SAFETY: `watch` stored a plain handler, and `lua_sethook` may be called from a signal handler.
+    fn count_presses(presses: usize) {
+        // SAFETY: a state is open for as long as it is watched.
         unsafe {
-            std::mem::transmute::<usize, extern "C" fn(c_int)>(PREVIOUS_HANDLER.load(SeqCst))(signal);
-            if let Some(thread) = THREAD.load(SeqCst).as_mut() {
-                SIGNALLED.store(true, SeqCst);
-                ffi::lua_sethook(thread, Some(hook), ffi::LUA_MASKCOUNT, 1);
+            if let Some(state) = WATCHED.load(SeqCst).as_ref() {
+                state.interruption.presses.fetch_add(presses, SeqCst);
+                request(state);
             }
         }
     }
 
-    pub struct Watch(libc::sigaction);
+    extern "C" fn handler(signal: c_int) {
+        // SAFETY: `watch` stored a plain handler.
+        unsafe { std::mem::transmute::<usize, extern "C" fn(c_int)>(PREVIOUS_HANDLER.load(SeqCst))(signal) };
+        count_presses(1);
+    }
 
-    /// One state is watched at a time, and only where the program has a handler of its own.
-    pub fn watch(stack: Stack<'_>) -> Option<Watch> {
+    pub struct Watch<'a> {
+        state: &'a State,
+        outer: *mut State,
+        previous: libc::sigaction,
+    }
+
+    /// Only on the main thread, which is the one that handles signals, and where the program has a handler.
+    pub fn watch(state: &State) -> Option<Watch<'_>> {
         // SAFETY: the structure is plain data, and the handler is safe to run at any time.
         unsafe {
+            #[cfg(target_os = "linux")]
+            let is_main_thread = libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid());
+            #[cfg(target_os = "macos")]
+            let is_main_thread = libc::pthread_main_np() == 1;
+            is_main_thread.then_some(())?;
+
             let mut previous: libc::sigaction = std::mem::zeroed();
             libc::sigaction(libc::SIGINT, std::ptr::null(), &mut previous);
             let is_plain = ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction)
                 && previous.sa_flags & libc::SA_SIGINFO == 0;
-            (is_plain && THREAD.compare_exchange(null_mut(), stack.raw(), SeqCst, SeqCst).is_ok()).then_some(())?;
-            STATE.store(std::ptr::from_ref(stack.state).cast_mut(), SeqCst);
-            if previous.sa_sigaction != handler as *const () as usize {
+            is_plain.then_some(())?;
+
+            let ours = libc::sigaction { sa_sigaction: handler as *const () as usize, ..previous };
+            if previous.sa_sigaction != ours.sa_sigaction {
                 PREVIOUS_HANDLER.store(previous.sa_sigaction, SeqCst);
             }
-            libc::sigaction(
-                libc::SIGINT,
-                &libc::sigaction { sa_sigaction: handler as *const () as usize, ..previous },
-                null_mut(),
-            );
-            Some(Watch(previous))
+            let outer = WATCHED.swap(std::ptr::from_ref(state).cast_mut(), SeqCst);
+            libc::sigaction(libc::SIGINT, &ours, null_mut());
+            Some(Watch { state, outer, previous })
         }
     }
 
-    impl Drop for Watch {
+    impl Drop for Watch<'_> {
         fn drop(&mut self) {
+            WATCHED.store(self.outer, SeqCst);
+            let presses = self.state.interruption.presses.swap(0, SeqCst);
             // SAFETY: the watched state is still open, and this restores what `watch` replaced.
             unsafe {
-                libc::sigaction(libc::SIGINT, &self.0, null_mut());
-                let thread = THREAD.load(SeqCst);
-                if SIGNALLED.swap(false, SeqCst) {
-                    ffi::lua_sethook(thread, None, 0, 0);
+                libc::sigaction(libc::SIGINT, &self.previous, null_mut());
+                if presses > 0 {
+                    ffi::lua_sethook(self.state.main.load(SeqCst), None, 0, 0);
+                    count_presses(presses);
                 }
-                THREAD.store(null_mut(), SeqCst);
             }
+            *lock(&self.state.interruption.error) = None;
         }
     }
 }

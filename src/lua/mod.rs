@@ -1,22 +1,33 @@
-//! LuaJIT inside the wheel. This is only the raw binding: the `torch` package is Lua, and `Runtime` is Python.
+//! LuaJIT as a host of the engine. This is only the raw binding: the `torch` package is written in Lua.
+//!
+//! It knows nothing of Python, and a state runs on any thread. A program that embeds one is an [`Embedder`].
 //!
 //! A Lua error unwinds, and must never pass a Rust frame that owns something. So Rust uses only raw accesses and
-//! protected calls, returns its errors, and raises them last, in [`stack::protect`].
+//! protected calls, returns its errors, and raises them last, in [`function::protect`].
 #![allow(unsafe_code)]
 
-mod codec;
-mod device;
-mod engine;
-mod interrupt;
-mod python;
-mod stack;
 mod state;
+
+mod stack;
+
+mod collector;
+mod device;
+mod open_files;
+mod shared;
+
 mod values;
 
-use pyo3::prelude::*;
-use pyo3::types::PyDict;
+pub mod function;
 
-pub(crate) fn add_to(names: &Bound<'_, PyDict>) -> PyResult<()> {
-    names.set_item("LuaState", names.py().get_type::<python::LuaState>())?;
-    names.set_item("LuaReference", names.py().get_type::<python::LuaReference>())
-}
+mod codec;
+mod interrupt;
+
+mod engine;
+
+mod runtime;
+
+pub use open_files::flush_open_files;
+pub use runtime::{Unavailable, check_interrupt};
+pub use stack::Stack;
+pub use state::{Embedder, HostError, Slot, State};
+pub use values::as_slot;

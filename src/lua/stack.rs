@@ -1,11 +1,13 @@
 //! The parts of Lua's C API that cannot raise, on one thread's stack.
 
-use super::state::State;
+use super::state::{Slot, State};
 use crate::error::Result;
+use crate::memory::lock;
 use crate::value::Value;
 use mlua_sys as ffi;
 use std::ffi::{CStr, c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A live Lua thread that the caller has to itself. Indices given to its methods must be valid, tables where it says
 /// so, and there must be room for what is pushed: Lua gives a C function 20 slots, and [`Stack::reserve`] more.
@@ -96,6 +98,7 @@ impl<'a> Stack<'a> {
         unsafe { CStr::from_ptr(ffi::lua_typename(self.raw, self.kind(at))) }.to_str().unwrap_or("value")
     }
 
+    /// For text of a known, modest length. [`Self::push`] takes any.
     pub fn push_text(self, text: &[u8]) {
         // SAFETY: Lua copies the slice.
         unsafe { ffi::lua_pushlstring_(self.raw, text.as_ptr().cast(), text.len()) }
@@ -118,6 +121,14 @@ impl<'a> Stack<'a> {
         // SAFETY: the upvalues are on the stack, and the function differs only in filling the whole result register.
         unsafe {
             ffi::lua_pushcclosure(self.raw, std::mem::transmute::<CFunction, ffi::lua_CFunction>(function), extra + 1)
+        }
+    }
+
+    /// Sets fields of the table on top.
+    pub fn set_functions(self, functions: &[(&str, CFunction)]) {
+        for &(name, function) in functions {
+            self.push_function(function, 0);
+            self.set_field(name);
         }
     }
 
@@ -145,39 +156,35 @@ impl<'a> Stack<'a> {
             ((*handle).mark == MARK).then(|| access(&mut (*handle).value))
         }
     }
-}
 
-/// The stack of a C function that [`Stack::push_function`] made.
-///
-/// # Safety
-/// `raw` must be the argument that Lua gave that function.
-#[inline]
-pub unsafe fn of_call<'a>(raw: *mut ffi::lua_State) -> Stack<'a> {
-    // SAFETY: the first upvalue is the state, which outlives its Lua.
-    unsafe { Stack::new(raw, &*ffi::lua_touserdata(raw, ffi::lua_upvalueindex(1)).cast()) }
-}
-
-/// Runs the body of a C function, and raises its error or panic once nothing is left to drop.
-#[inline]
-pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) -> Count {
-    match catch_unwind(AssertUnwindSafe(|| body(stack)))
-        .unwrap_or_else(|_| Err(error!(Value, "a bug in torch7rs: the engine panicked")))
-    {
-        Ok(results) => return results as u32 as Count,
-        Err(error) => stack.push_error(*error),
+    pub fn hold(self, at: c_int) -> Slot {
+        self.free_released();
+        self.push_copy(at);
+        let (kind, identity) = (self.kind_name(-1), self.pointer(-1).addr());
+        Slot { index: self.anchor(ffi::LUA_REGISTRYINDEX), kind, identity, released: self.state.released.clone() }
     }
-    // SAFETY: the error is on the stack, and no frame between here and Lua owns anything.
-    unsafe { ffi::lua_error(stack.raw) }
-}
 
-/// A C function from a body that takes a [`Stack`] and returns its number of results.
-macro_rules! c_function {
-    ($body:expr) => {{
-        unsafe extern "C-unwind" fn call(raw: *mut mlua_sys::lua_State) -> $crate::lua::stack::Count {
-            // SAFETY: Lua is the caller, and `push_function` the only way that this gets to it.
-            $crate::lua::stack::protect(unsafe { $crate::lua::stack::of_call(raw) }, $body)
-        }
-        call as $crate::lua::stack::CFunction
-    }};
+    pub fn push_held(self, slot: &Slot) -> Result<()> {
+        ensure!(
+            Arc::ptr_eq(&slot.released, &self.state.released),
+            Value,
+            "this Lua {} belongs to another runtime",
+            slot.kind
+        );
+        self.get_item(ffi::LUA_REGISTRYINDEX, slot.index);
+        Ok(())
+    }
+
+    pub fn free_released(self) {
+        let released = std::mem::take(&mut *lock(&self.state.released));
+        released.into_iter().for_each(|index| self.release(ffi::LUA_REGISTRYINDEX, index));
+    }
+
+    /// Runs the embedder's code, which may call back into Lua on this coroutine.
+    pub fn calling_out<R>(self, run: impl FnOnce() -> R) -> R {
+        let outer = self.state.calling.swap(self.raw, Relaxed);
+        let outcome = run();
+        self.state.calling.store(outer, Relaxed);
+        outcome
+    }
 }
-pub(super) use c_function;

@@ -1,19 +1,35 @@
-//! One Lua state: who may run in it, and what Rust holds in it.
+//! What Rust keeps beside one Lua state.
 
-use super::stack::Stack;
 use crate::error::{Error, Result};
-use crate::memory::{live_bytes, lock};
-use crate::value::Foreign;
+use crate::memory::lock;
+use crate::value::{Foreign, Value};
 use mlua_sys as ffi;
-use pyo3::PyErr;
-use pyo3::exceptions::PyRuntimeError;
-use std::ffi::c_int;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::ThreadId;
 
-/// Tensor memory that may pile up before the collector is told.
-const SLACK: usize = 32 << 20;
+pub type HostError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The program that a state lives in. `()` is one with no errors or signal handlers of its own.
+pub trait Embedder: Send + Sync {
+    /// The value that scripts catch for one of the program's own errors. Any other is given back.
+    fn error_value(&self, error: HostError) -> std::result::Result<Value, HostError> {
+        Err(error)
+    }
+
+    /// Runs the program's handlers of the signals that have arrived.
+    fn handle_signals(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether an error value means that the user wants the program to stop.
+    fn is_interruption(&self, _error: &Value) -> bool {
+        false
+    }
+}
+
+impl Embedder for () {}
 
 /// Slots in Lua's registry.
 pub struct Anchors {
@@ -23,25 +39,67 @@ pub struct Anchors {
     pub metatables: Vec<c_int>,
 }
 
+/// What paces the collector by memory that Lua cannot see.
+#[derive(Default)]
+pub struct Pace {
+    /// The fewest bytes of the engine's own seen since the last collection.
+    pub owned: AtomicUsize,
+    /// The same for other libraries' memory.
+    pub borrowed: AtomicUsize,
+    /// The garbage that may pile up beyond twice those.
+    pub slack: AtomicUsize,
+}
+
+#[derive(Default)]
+pub struct Interruption {
+    /// How often Ctrl-C was pressed during the outermost call.
+    pub presses: AtomicUsize,
+    /// The error that the embedder last made of it.
+    pub error: Mutex<Option<Value>>,
+    /// Whether another thread has ended this state's work for good.
+    pub stopped: AtomicBool,
+}
+
 pub struct State {
     /// Null once closed.
-    main: AtomicPtr<ffi::lua_State>,
-    /// The coroutine that has called out to Python, on which calls back in must run.
-    pub calling: AtomicPtr<ffi::lua_State>,
+    pub(super) main: AtomicPtr<ffi::lua_State>,
+    /// The coroutine that has called out to the embedder, on which calls back in must run.
+    pub(super) calling: AtomicPtr<ffi::lua_State>,
     /// The thread that is inside, and how many times.
-    visitor: Mutex<Option<(ThreadId, usize)>>,
-    released: Arc<Mutex<Vec<c_int>>>,
-    collect_at: AtomicUsize,
-    pub anchors: OnceLock<Anchors>,
+    pub(super) visitor: Mutex<Option<(ThreadId, usize)>>,
+    /// C's standard output.
+    pub(super) output: AtomicPtr<c_void>,
+    pub(super) released: Arc<Mutex<Vec<c_int>>>,
+    pub(super) pace: Pace,
+    pub(super) interruption: Interruption,
+    pub(super) anchors: OnceLock<Anchors>,
+    pub(super) embedder: Box<dyn Embedder>,
     pub this: Weak<Self>,
+}
+
+impl State {
+    pub fn anchors(&self) -> &Anchors {
+        self.anchors.get().expect("set before any code runs")
+    }
+
+    /// Fails if the script should stop. From the second Ctrl-C on it keeps failing, so that `pcall` cannot go on.
+    pub(super) fn check_interrupt(&self) -> Result<()> {
+        ensure!(!self.interruption.stopped.load(SeqCst), Value, "the thread was stopped");
+        let presses = self.interruption.presses.load(SeqCst);
+        if presses > 0 {
+            self.embedder.handle_signals()?;
+        }
+        let repeated = (presses > 1).then(|| lock(&self.interruption.error).clone()).flatten();
+        repeated.map_or(Ok(()), |error| Err(Raised(error).into()))
+    }
 }
 
 /// A Lua value that Rust holds. It can be dropped on any thread: the slot is freed by the next one inside.
 pub struct Slot {
-    index: c_int,
+    pub(super) index: c_int,
     pub kind: &'static str,
-    identity: usize,
-    released: Arc<Mutex<Vec<c_int>>>,
+    pub(super) identity: usize,
+    pub(super) released: Arc<Mutex<Vec<c_int>>>,
 }
 
 impl Drop for Slot {
@@ -60,127 +118,19 @@ impl Foreign for Slot {
     }
 }
 
-impl Stack<'_> {
-    pub fn hold(self, at: c_int) -> Slot {
-        self.free_released();
-        self.push_copy(at);
-        let (kind, identity) = (self.kind_name(-1), self.pointer(-1).addr());
-        Slot { index: self.anchor(ffi::LUA_REGISTRYINDEX), kind, identity, released: self.state.released.clone() }
-    }
+/// One of Lua's error values, on its way through Rust.
+#[derive(thiserror::Error)]
+#[error("Lua raised a {}", self.0.type_name())]
+pub struct Raised(pub Value);
 
-    pub fn push_held(self, slot: &Slot) -> Result<()> {
-        ensure!(
-            Arc::ptr_eq(&slot.released, &self.state.released),
-            Value,
-            "this Lua {} belongs to another runtime",
-            slot.kind
-        );
-        self.get_item(ffi::LUA_REGISTRYINDEX, slot.index);
-        Ok(())
-    }
-
-    pub fn free_released(self) {
-        let released = std::mem::take(&mut *lock(&self.state.released));
-        released.into_iter().for_each(|index| self.release(ffi::LUA_REGISTRYINDEX, index));
-    }
-
-    /// Lua sees only a few bytes for each tensor, so it is made to collect whenever tensor memory has doubled.
-    #[inline]
-    pub fn relieve_pressure(self) {
-        let (live, limit) = (live_bytes(), self.state.collect_at.load(Relaxed));
-        if live > limit {
-            self.free_released();
-            self.collect(ffi::LUA_GCCOLLECT, 0);
-        }
-        if live > limit || 2 * live + SLACK < limit {
-            self.state.collect_at.store(2 * live_bytes() + SLACK, Relaxed);
-        }
+impl std::fmt::Debug for Raised {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
     }
 }
 
-fn refused(reason: &'static str) -> Box<Error> {
-    PyErr::new::<PyRuntimeError, _>(reason).into()
-}
-
-impl State {
-    pub fn new() -> Result<Arc<Self>> {
-        // SAFETY: a new state is ours alone.
-        let main = unsafe { ffi::luaL_newstate() };
-        ensure!(!main.is_null(), Memory, "cannot allocate a Lua state");
-        // SAFETY: as above.
-        unsafe { ffi::luaL_openlibs(main) };
-        Ok(Arc::new_cyclic(|this| Self {
-            main: AtomicPtr::new(main),
-            calling: AtomicPtr::new(main),
-            visitor: Mutex::new(None),
-            released: Arc::default(),
-            collect_at: AtomicUsize::new(2 * live_bytes() + SLACK),
-            anchors: OnceLock::new(),
-            this: this.clone(),
-        }))
-    }
-
-    pub fn anchors(&self) -> &Anchors {
-        self.anchors.get().expect("set before any code runs")
-    }
-
-    /// Runs `visit` with the state to itself, and tells it whether this is the outermost visit.
-    fn exclusively<R>(&self, visit: impl FnOnce(bool) -> Result<R>) -> Result<R> {
-        let me = std::thread::current().id();
-        let depth = match &mut *lock(&self.visitor) {
-            Some((inside, _)) if *inside != me => return Err(refused("this Lua runtime is running in another thread")),
-            _ if self.main.load(Relaxed).is_null() => return Err(refused("this Lua runtime is closed")),
-            visitor => visitor.insert((me, visitor.map_or(1, |(_, depth)| depth + 1))).1,
-        };
-        let outcome = visit(depth == 1);
-        *lock(&self.visitor) = (depth > 1).then_some((me, depth - 1));
-        outcome
-    }
-
-    /// Leaves the stack as it found it.
-    pub fn enter<R>(&self, visit: impl FnOnce(Stack<'_>) -> Result<R>) -> Result<R> {
-        self.exclusively(|outermost| {
-            // SAFETY: the state is open and ours, and `calling` is its main thread or one that is waiting for this call.
-            let stack = unsafe { Stack::new(self.calling.load(Relaxed), self) };
-            let (top, _watch) = (stack.top(), outermost.then(|| super::interrupt::watch(stack)));
-            stack.reserve(0)?;
-            stack.free_released();
-            let outcome = visit(stack);
-            stack.set_top(top);
-            if outermost {
-                flush_c_streams();
-            }
-            outcome
-        })
-    }
-
-    pub fn close(&self) -> Result<()> {
-        if self.main.load(Relaxed).is_null() {
-            return Ok(());
-        }
-        self.exclusively(|outermost| {
-            if !outermost {
-                return Err(refused("a Lua runtime cannot be closed while it runs"));
-            }
-            // SAFETY: nothing is running in it, and finalizers that call back in find it closed.
-            unsafe { ffi::lua_close(self.main.swap(std::ptr::null_mut(), Relaxed)) };
-            flush_c_streams();
-            Ok(())
-        })
-    }
-}
-
-/// Lua prints through C's buffers, which Python knows nothing of.
-fn flush_c_streams() {
-    unsafe extern "C" {
-        fn fflush(stream: *mut std::ffi::c_void) -> c_int;
-    }
-    // SAFETY: a null stream means all of them.
-    unsafe { fflush(std::ptr::null_mut()) };
-}
-
-impl Drop for State {
-    fn drop(&mut self) {
-        self.close().ok();
+impl From<Raised> for Box<Error> {
+    fn from(raised: Raised) -> Self {
+        Error::Host(Box::new(raised)).into()
     }
 }

@@ -1,25 +1,33 @@
 //! Lua's values as the engine's, and back.
 
 use super::device;
+use super::open_files;
+use super::shared::{self, as_shared};
 use super::stack::Stack;
-use super::state::Slot;
+use super::state::{Raised, Slot};
 use crate::element::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::python::values::Object;
+use crate::memory::lock;
 use crate::value::{Foreign, Value};
 use mlua_sys as ffi;
-use pyo3::PyErr;
 use std::any::Any;
 use std::ffi::c_int;
 use std::sync::Arc;
 
-const OTHER_CLASSES: [&str; 5] = ["torch.DiskFile", "torch.MemoryFile", "torch.PipeFile", "torch.Generator", "python"];
+/// The class of every object of the embedder's.
+pub const EMBEDDERS_CLASS: &str = "embedder";
+const OTHER_CLASSES: [&str; 5] =
+    ["torch.DiskFile", "torch.MemoryFile", "torch.PipeFile", "torch.Generator", EMBEDDERS_CLASS];
+
+/// LuaJIT's limits, past which it raises an error that could not pass through Rust.
+const LONGEST_STRING: usize = 0x7fff_feff;
+const LONGEST_ARRAY: usize = 1 << 27;
 
 /// The classes of our userdata, in the order of [`class_of`].
 pub fn class_names() -> impl Iterator<Item = String> {
     let typed =
         ["Tensor", "Storage"].into_iter().flat_map(|family| DType::ALL.map(|dtype| format!("torch.{dtype}{family}")));
-    typed.chain(OTHER_CLASSES.map(String::from))
+    typed.chain(OTHER_CLASSES.into_iter().chain(shared::CLASSES).map(String::from))
 }
 
 #[inline]
@@ -30,7 +38,7 @@ pub fn class_of(value: &Value) -> usize {
         Value::Storage(storage) => DType::ALL.len() + storage.dtype as usize,
         Value::File(file) => others + file.kind as usize % 3,
         Value::Generator(_) => others + 3,
-        _ => others + 4,
+        other => others + as_shared(other).map_or(4, |shared| OTHER_CLASSES.len() + shared.class()),
     }
 }
 
@@ -42,17 +50,6 @@ pub fn as_slot(foreign: &Arc<dyn Foreign>) -> Option<&Slot> {
 pub fn number(number: f64) -> Scalar {
     let is_int = number.abs() <= (1u64 << 53) as f64 && (number as i64 as f64).to_bits() == number.to_bits();
     if is_int { Scalar::Int(number as i64) } else { Scalar::Float(number) }
-}
-
-/// An error value that is not a string, on its way through Rust.
-#[derive(thiserror::Error)]
-#[error("Lua raised a {}", self.0.type_name())]
-struct Raised(Value);
-
-impl std::fmt::Debug for Raised {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, f)
-    }
 }
 
 impl Stack<'_> {
@@ -152,8 +149,12 @@ impl Stack<'_> {
         self.remove(-2);
         if !self.holds(-1, identity) {
             self.pop(1);
+            let file = if let Value::File(file) = &value { Some(file.clone()) } else { None };
             self.push_userdata(value);
             self.register(identity);
+            if let Some(file) = file {
+                open_files::note(self.pointer(-1).addr(), file);
+            }
         }
     }
 
@@ -163,7 +164,15 @@ impl Stack<'_> {
             Value::Nil => self.push_nil(),
             Value::Bool(flag) => self.push_boolean(flag.into()),
             Value::Number(number) => self.push_number(number.to()),
-            Value::Text(text) => self.push_text(&text),
+            Value::Text(text) => {
+                let len = text.len();
+                ensure!(
+                    len <= LONGEST_STRING,
+                    Value,
+                    "{len} bytes are too many for a Lua string, which is under 2 GiB"
+                );
+                self.push_text(&text)
+            }
             Value::Type(dtype) => self.push_text(format!("torch.{dtype}Tensor").as_bytes()),
             Value::List(items) | Value::Tuple(items) => self.push_list(items)?,
             Value::Foreign(ref foreign) if as_slot(foreign).is_some() => {
@@ -178,6 +187,7 @@ impl Stack<'_> {
     }
 
     fn push_list(self, items: Vec<Value>) -> Result<()> {
+        ensure!(items.len() <= LONGEST_ARRAY, Value, "{} items are too many for a Lua table", items.len());
         self.push_table(items.len().min(1 << 20) as c_int, 0);
         items.into_iter().zip(1..).try_for_each(|(item, nth)| self.push(item).map(|()| self.set_item(-2, nth)))
     }
@@ -201,7 +211,7 @@ impl Stack<'_> {
     pub fn raised(self) -> Box<Error> {
         let value = self.value(-1);
         self.pop(1);
-        Error::Host(Box::new(Raised(value))).into()
+        Raised(value).into()
     }
 
     /// The caller's file and line, or if that is a bundled module, those of the script that called it.
@@ -217,23 +227,28 @@ impl Stack<'_> {
         self.push_text(b"");
     }
 
+    /// Our own errors are messages that start with the script's position.
+    fn error_value(self, error: Error) -> Value {
+        let error = match error {
+            Error::Host(inner) if inner.is::<Raised>() => return inner.downcast::<Raised>().expect("checked").0,
+            Error::Host(inner) => match self.state.embedder.error_value(inner) {
+                Ok(value) => return value,
+                Err(inner) => Error::Host(inner),
+            },
+            error => error,
+        };
+        self.push_script_position();
+        self.text(-1, |position| [position, error.message(1).as_bytes()].concat())[..].into()
+    }
+
     #[cold]
     pub fn push_error(self, error: Error) {
-        self.set_top(0);
-        let value = match error {
-            Error::Host(inner) if inner.is::<Raised>() => inner.downcast::<Raised>().expect("checked").0,
-            Error::Host(inner) if inner.is::<PyErr>() => {
-                let exception =
-                    crate::python::attached(|py| inner.downcast::<PyErr>().expect("checked").into_value(py).into_any());
-                Value::Foreign(Arc::new(Object(exception)))
-            }
-            error => {
-                self.push_script_position();
-                self.text(-1, |position| [position, error.message(1).as_bytes()].concat())[..].into()
-            }
-        };
-        if self.push(value).is_err() {
-            self.push_text(b"an error from another Lua runtime");
+        let value = self.error_value(error);
+        if self.state.embedder.is_interruption(&value) {
+            *lock(&self.state.interruption.error) = Some(value.clone());
+        }
+        if let Err(refusal) = self.push(value) {
+            self.push_text(format!("an error that Lua cannot hold: {refusal}").as_bytes());
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use super::block::Block;
 use super::counted::Counted;
+use super::loans::Loan;
 use crate::element::Element;
 use crate::error::Result;
 use bytemuck::Pod;
@@ -113,7 +114,13 @@ impl Buffer {
     /// # Safety
     /// `start..start + len` must stay readable and writable until `owner` is dropped.
     pub unsafe fn borrowed(start: *mut u8, len: usize, owner: Box<dyn Any + Send + Sync>) -> Counted<Self> {
+        let owner = Box::new((owner, Loan::new(start.addr(), len)));
         Self::over(start, len, Some("its memory belongs to another library"), Owner::Other(owner))
+    }
+
+    /// All of `whole`, and something to drop after it.
+    pub(super) fn keeping(whole: Counted<Self>, companion: impl Any + Send + Sync) -> Counted<Self> {
+        Self::over(whole.start, whole.len, whole.anchor, Owner::Other(Box::new((whole, companion))))
     }
 
     pub fn window(whole: &Counted<Self>, offset: usize, len: usize, anchor: Option<&'static str>) -> Counted<Self> {

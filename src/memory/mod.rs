@@ -6,6 +6,8 @@ mod block;
 mod buffer;
 mod cells;
 mod counted;
+mod loans;
+mod named;
 mod shared;
 mod storage;
 
@@ -13,5 +15,6 @@ pub use array::{Array, Scatter, Slice};
 pub use block::{empty_cache, live_bytes, probe};
 pub use buffer::{Buffer, Export};
 pub use counted::Counted;
+pub use loans::borrowed_bytes;
 pub use shared::{Guard, Shared, lock};
 pub use storage::Storage;

@@ -1,4 +1,4 @@
-//! The module `torch7rs._engine`. Everything with a name comes from the registry; the rest is Python's syntax and protocols.
+//! Python's binding. Everything with a name comes from the registry; the rest is Python's syntax and protocols.
 #![allow(unsafe_code)]
 
 mod calls;
@@ -17,10 +17,8 @@ mod tensor;
 pub(crate) mod values;
 mod wrapper;
 
-pub(crate) use gil::attached;
+pub(crate) use gil::{HOST, attached};
 
-use crate::cpu;
-use crate::parallel::host;
 use exchange::{buffer, data, dlpack};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -52,12 +50,8 @@ fn totable<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     value.call_method0("totable")
 }
 
-// The GIL is what keeps a tensor's wrapper unique.
-#[pymodule(gil_used = true)]
-fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
+pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     gil::check_enabled(module.py())?;
-    cpu::check_level()?;
-    host::install(gil::HOST);
     classes::add_to(module)?;
     wrapper::adopt_classes(module.py());
     tensor::subscript::install_slots(module.py());
@@ -85,7 +79,5 @@ fn _engine(module: &Bound<'_, PyModule>) -> PyResult<()> {
     private.set_item("open_sink", wrap_pyfunction!(stream::open_sink, module)?)?;
     private.set_item("save", wrap_pyfunction!(codec::save, module)?)?;
     private.set_item("load", wrap_pyfunction!(codec::load, module)?)?;
-    #[cfg(feature = "lua")]
-    crate::lua::add_to(&private)?;
     module.dict().update(private.as_mapping())
 }

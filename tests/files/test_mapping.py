@@ -66,10 +66,10 @@ def test_only_a_shared_mapping_creates_or_grows_its_file(tmp_path):
 def test_storages_of_one_name_share_memory():
     name = f"torch7rs-test-{os.getpid()}"
     first = t7.IntStorage(name, True, 3, True)
-    try:
-        t7.IntStorage(f"/{name}", sharedMem=True)[1] = 7
-    finally:
-        os.remove(f"/dev/shm/{name}")
+    t7.IntStorage(f"/{name}", sharedMem=True)[1] = 7
     assert first.tolist() == [0, 7, 0]
+    assert os.path.exists(f"/dev/shm/{name}")
+    del first
+    assert not os.path.exists(f"/dev/shm/{name}")
     with pytest.raises(ValueError, match="is a path"):
         t7.IntStorage("../name", True, 3, True)

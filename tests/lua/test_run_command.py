@@ -1,25 +1,8 @@
-import signal
-import subprocess
-import sys
+import os
 
 import pytest
 
 import torch7rs as t7
-
-COMMAND = [sys.executable, "-m", "torch7rs", "run"]
-
-
-@pytest.fixture
-def run(tmp_path):
-    def run(*args, script=None, stdin=""):
-        if script is not None:
-            (tmp_path / "main.lua").write_text(script)
-            args = ("main.lua", *args)
-        return subprocess.run(
-            [*COMMAND, *args], cwd=tmp_path, input=stdin, capture_output=True, text=True, timeout=60, check=False
-        )
-
-    return run
 
 
 def test_arguments_and_standard_input(run):
@@ -108,17 +91,42 @@ def test_the_prompt(run):
     assert "oops" in result.stderr
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize("loop", ["while true do x:add(1) end", "while true do end", "io.read()"])
-def test_ctrl_c_stops_a_script(loop):
-    code = f"x = torch.ones(2); print('ready'); io.flush(); {loop}"
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, "-e", code], **pipes) as process:
-        try:
-            process.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.2)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(20) == 130
-        finally:
-            process.kill()
+@pytest.mark.parametrize("loop", ["while true do x:add(1) end", "while true do end", "io.read()", "sys.sleep(1000)"])
+def test_ctrl_c_stops_a_script(interrupt, loop):
+    assert interrupt(f"x = torch.ones(2); ready(); {loop}") == 130
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["while true do end", "sys.sleep(1000)", "coroutine.wrap(function() while true do paths.cwd() end end)()"],
+)
+def test_a_second_ctrl_c_ends_a_loop_around_pcall(interrupt, body):
+    assert interrupt(f"while true do ready(); pcall(function() {body} end) end", presses=2) == 130
+
+
+def test_a_script_that_catches_ctrl_c_finds_its_variables_intact(interrupt):
+    spin = "local a, b = 3, 4; sum = function() return a + b end; ready(); while true do end"
+    assert interrupt(f"pcall(function() {spin} end); os.exit(sum())") == 7
+
+
+def test_exit_after_thousands_of_loads(run):
+    result = run(script="torch.save('a.t7', 1); for i = 1, 6000 do torch.load('a.t7') end; os.exit(0)")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("ending", ["", "os.exit(0)"])
+def test_a_temporary_name_is_free_and_its_file_goes_at_exit(run, ending):
+    script = f"local name = paths.tmpname(); assert(not paths.filep(name)); torch.save(name, 1); print(name); {ending}"
+    result = run(script=script)
+    assert result.returncode == 0
+    assert os.path.isdir(os.path.dirname(result.stdout)) and not os.path.exists(result.stdout.strip())
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="named shared memory needs Linux")
+@pytest.mark.parametrize("ending", ["", "os.exit(0)"])
+def test_shared_memory_goes_at_exit(run, ending):
+    name = f"torch7rs-test-lua-{os.getpid()}"
+    result = run(
+        script=f"s = torch.IntStorage('{name}', true, 3, true); print(paths.filep('/dev/shm/{name}')); {ending}"
+    )
+    assert (result.stdout, os.path.exists(f"/dev/shm/{name}")) == ("true\n", False)

@@ -1,8 +1,11 @@
 import gc
 import runpy
+import subprocess
+import sys
 import threading
 import weakref
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -94,6 +97,7 @@ def test_callables_are_real_functions(lua):
 def test_other_objects_come_back_as_themselves(lua):
     token = object()
     assert lua.eval("type(...), ...", token) == ("userdata", token)
+    assert lua.eval("tostring(...), rawequal(...)", token, token) == (str(token), True)
     assert lua.eval("coroutine.status(...)", lua.eval("coroutine.create(print)")) == "suspended"
 
 
@@ -130,8 +134,8 @@ def test_dofile_and_require(lua, tmp_path):
     assert lua.require("sum").name == "sum"
     with pytest.raises(FileNotFoundError):
         lua.dofile(tmp_path / "missing.lua")
-    with pytest.raises(t7.LuaError, match="'cutorch' is unavailable"):
-        lua.require("cutorch")
+    with pytest.raises(t7.LuaError, match="'cltorch' is unavailable"):
+        lua.require("cltorch")
 
 
 def test_runtimes_are_independent(lua):
@@ -157,6 +161,103 @@ def test_a_dropped_runtime_is_freed_and_a_proxy_keeps_it():
     del function
     gc.collect()
     assert watch() is None
+
+
+def test_a_runtime_that_only_what_it_holds_refers_to_is_freed(tmp_path):
+    def start():
+        lua = t7.lua.Runtime()
+        lua.globals.callback = lambda: lua.eval("1")
+        lua.globals.owner = SimpleNamespace(lua=lua)
+        lua.execute("f = torch.DiskFile(..., 'w'); f:writeObject(callback())", tmp_path / "a.t7")
+
+    start()
+    gc.collect()
+    assert t7.load(tmp_path / "a.t7") == 1
+
+
+def test_open_files_are_written_out_when_python_exits(tmp_path):
+    program = """
+import atexit, ctypes
+atexit.register(lambda: lua.execute("f:writeObject(8)"))
+import torch7rs as t7
+lua = t7.lua.Runtime()
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(lua))  # It outlives the interpreter.
+lua.globals.callback = lambda: 7
+lua.execute("f = torch.DiskFile('a.t7', 'w'); f:writeObject(callback())")
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, timeout=60)
+    file = t7.DiskFile(tmp_path / "a.t7")
+    assert (file.readObject(), file.readObject()) == (7, 8)
+
+
+@pytest.mark.parametrize("direction", ["argument", "result"])
+@pytest.mark.parametrize("wrap", [lambda array: array, t7.from_numpy])
+def test_the_collector_counts_numpy_arrays(lua, direction, wrap):
+    arrays = []
+
+    def fresh():
+        array = np.empty(10**6)
+        arrays.append(weakref.ref(array))
+        return wrap(array)
+
+    call = lua.eval("function(x) if type(x) == 'function' then x() end end")
+    for _ in range(100):
+        call(fresh() if direction == "argument" else fresh)
+    assert sum(array() is not None for array in arrays) < 20
+
+
+def collections_during(lua, work):
+    lua.execute("""
+        collectgarbage()
+        collections = 0
+        local function watch()
+           getmetatable(newproxy(true)).__gc = function() collections = collections + 1; watch() end
+        end
+        if not watching then watching = true; watch() end
+    """)
+    work()
+    return lua.globals.collections
+
+
+def test_an_array_that_is_lent_again_and_again_counts_once(lua):
+    array, call = np.empty(2 * 10**7), lua.eval("function(x) end")
+    call(array)
+    assert collections_during(lua, lambda: [call(array) for _ in range(100)]) <= 2
+
+
+def test_collections_grow_rarer_as_luas_heap_grows(lua):
+    churn = lua.eval("function() for i = 1, 200 do local x = torch.Tensor(1e6) end end")
+    beside_nothing = collections_during(lua, churn)
+    lua.execute("kept = {}; for i = 1, 1e6 do kept[i] = {} end")
+    assert 0 < collections_during(lua, churn) < beside_nothing / 3
+
+
+def test_a_string_too_long_for_lua_is_an_error(lua):
+    with pytest.raises(t7.LuaError, match="too many for a Lua string"):
+        lua.execute("torch.CharStorage(2 ^ 31):string()")
+
+
+def test_a_pure_lua_package_on_the_path_replaces_ours_unless_it_is_in_the_working_folder(lua, tmp_path):
+    (tmp_path / "xlua.lua").write_text("return 'theirs'")
+    assert lua.require("xlua") != "theirs"
+    lua.execute("package.loaded.xlua = nil; package.path = ... .. '/?.lua;' .. package.path", tmp_path)
+    assert lua.require("xlua") == "theirs"
+
+
+def test_a_subscript_handler_that_is_set_raw_gets_every_key(lua):
+    lua.execute("""
+        local class = torch.getmetatable('torch.IntTensor')
+        rawset(class, '__index__', function(_, key) return key, true end)
+        rawset(class, '__newindex__', function(_, key, value) seen = key + value; return true end)
+        x = torch.IntTensor(1)
+        x[5] = 2
+    """)
+    assert lua.eval("x[9], x.size, seen") == (9, "size", 7)
+
+
+def test_lua_52_compatibility(lua):
+    assert lua.eval("table.pack(1, nil).n, #setmetatable({}, {__len = function() return 3 end})") == (2, 3)
+    assert lua.eval("os.execute('exit 3')") == (None, "exit", 3)
 
 
 def test_a_second_thread_is_refused_only_while_it_runs(lua):

@@ -55,13 +55,13 @@ class Runtime:
 
     def close(self) -> None:
         """Free the state now, closing the files that it left open. Tensors stay valid; proxies do not."""
-        self._bridge.state.close()
+        self._bridge.close(wait=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.close()
+        self._bridge.close(wait=error is None)
 
     def _run(self, function: LuaReference, *args: object) -> Any:
         if sys.stdout is not None:  # Lua prints through C's buffer, which would overtake Python's.

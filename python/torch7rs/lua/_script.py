@@ -37,9 +37,13 @@ def main(argv: Sequence[str]) -> int:
         return _MISUSED
     if hasattr(signal, "SIGPIPE"):  # Python ignores it, and a script printing into a closed pipe would never end.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    with Runtime() as lua:
+    lua = Runtime()
+    try:
         runner = lua.require("trepl._runner")
-        return _report_failure(lua, runner.script, *argv) if argv else _prompt(lua, runner)
+        status = _report_failure(lua, runner.script, *argv) if argv else _prompt(lua, runner)
+        return status or _report_failure(lua, lua.require("torch._python").finish, True)
+    finally:
+        lua._bridge.close(wait=False)
 
 
 def _report_failure(lua: Runtime, function: Function, *args: object) -> int:

@@ -30,16 +30,10 @@ fn check_bytes(c: &Call<'_>) -> Result<()> {
 }
 
 fn mapped(c: &Call<'_>) -> Result<Value> {
-    let (mut path, in_memory) = (c.path(1), c.flag(4));
-    if in_memory {
-        ensure!(cfg!(target_os = "linux"), Value, "sharedMem needs Linux; elsewhere, share a file");
-        // What `shm_open` does.
-        let name = path.strip_prefix("/").unwrap_or(&path);
-        ensure!(name.file_name() == Some(name.as_os_str()), Value, "{path:?} is a path, not the name of shared memory");
-        path = std::path::Path::new("/dev/shm").join(name);
-    }
-    let len = Some(c.count(3)?).filter(|&len| len > 0);
-    Ok(Storage::mapped(c.dtype, &path, c.flag(2) || in_memory, len)?.into())
+    let (path, len) = (c.path(1), Some(c.count(3)?).filter(|&len| len > 0));
+    let storage =
+        if c.flag(4) { Storage::named(c.dtype, &path, len) } else { Storage::mapped(c.dtype, &path, c.flag(2), len) };
+    Ok(storage?.into())
 }
 
 pub static TABLE: &[Entry] = &[

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,7 +20,7 @@ from .proxies import Function, Table, Value
 _PACKAGES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packages")
 _VALUES_PER_CALL = 2000  # Lua's C stack holds 8000.
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_SHARED = (_engine.Tensor, _engine.Storage, LuaReference, str, bytes, int, float)
+_SHARED = (_engine.Tensor, _engine.Storage, _engine.Generator, _engine.File, LuaReference, str, bytes, int, float)
 _CONTAINERS = (list, tuple, dict)
 _PROXIES: dict[str, type[Value]] = {"table": Table, "function": Function}
 
@@ -34,6 +35,25 @@ class Opaque:
 
     def __init__(self, value: object) -> None:
         self.value = value
+
+
+class PythonObject:
+    """What Lua holds in an object's place. The bridge holds the object, where Python's collector can see a cycle."""
+
+    __slots__ = ("__weakref__", "_lent")
+
+    def __init__(self, lent: Mapping[PythonObject, object]) -> None:
+        self._lent = weakref.proxy(lent)
+
+    def __str__(self) -> str:
+        return str(self._lent[self])
+
+
+@atexit.register
+def _flush_files() -> None:
+    """A runtime that was never closed may outlive the interpreter."""
+    for failure in _engine.flush_lua_files():
+        print(f"torch7rs: {failure}", file=sys.stderr)
 
 
 def bundled_source(name: str) -> tuple[bytes, str] | None:
@@ -60,6 +80,8 @@ class Bridge:
     def __init__(self) -> None:
         self.state = _engine.LuaState()
         self._proxies: weakref.WeakValueDictionary[int, Value] = weakref.WeakValueDictionary()
+        self._lent: weakref.WeakKeyDictionary[PythonObject, object] = weakref.WeakKeyDictionary()
+        self._stand_ins: weakref.WeakValueDictionary[int, PythonObject] = weakref.WeakValueDictionary()
         this = weakref.ref(self)
 
         def invoke(function: Callable[..., object], *args: object) -> tuple[Any, ...]:
@@ -74,6 +96,14 @@ class Bridge:
         assert boot is not None
         named = self.state.load(*boot).call(self.state.engine(), invoke, attempt, bundled_source, _exports)
         self.helpers: dict[str, LuaReference] = dict(zip(named[::2], named[1::2], strict=True))
+
+    def close(self, *, wait: bool) -> None:
+        """Free the state. With `wait`, its threads first get a little time for their jobs."""
+        try:
+            if self.state.is_idle():
+                self.helpers["finish"].call(wait)
+        finally:
+            self.state.close()
 
     def call(self, function: LuaReference, *args: object) -> Any:
         """Call Lua with Python values. No result is None, and several are a tuple."""
@@ -95,12 +125,12 @@ class Bridge:
 
     def to_python(self, value: Any) -> Any:
         if type(value) is not LuaReference:
-            return value
+            return self._lent[value] if type(value) is PythonObject else value
         proxy = self._proxies.get(value.identity)
         if proxy is None:
             (original,) = self.helpers["original"].call(value)
             if original is not None:
-                return original
+                return self.to_python(original)
             proxy = self._proxies[value.identity] = _PROXIES.get(value.kind, Value)(self, value)
         return proxy
 
@@ -131,11 +161,19 @@ class Bridge:
         if isinstance(value, Object):
             return self.helpers["from_object"].call(value, value._typename)[0]
         if callable(value) and not isinstance(value, BaseException):
-            return self.helpers["as_function"].call(value, id(value))[0]
-        return _plain_value(value)
+            return self.helpers["as_function"].call(self._lend(value), id(value))[0]
+        value = _plain_value(value)
+        return value if value is None or isinstance(value, (*_SHARED, BaseException)) else self._lend(value)
+
+    def _lend(self, value: object) -> PythonObject:
+        stand_in = self._stand_ins.get(id(value))
+        if stand_in is None:
+            stand_in = self._stand_ins[id(value)] = PythonObject(self._lent)
+            self._lent[stand_in] = value
+        return stand_in
 
     def _invoke(self, function: Callable[..., object], args: tuple[object, ...]) -> tuple[Any, ...]:
-        result = function(*map(self.to_python, args))
+        result = self.to_python(function)(*map(self.to_python, args))
         return tuple(self.to_lua(result if type(result) is tuple else (result,)))
 
     def _attempt(self, function: Callable[..., object], args: tuple[object, ...]) -> tuple[Any, ...]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import shutil
 import stat
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
-from time import sleep
 from time import time as clock
 
 from ..._utils.timer import Timer
@@ -30,8 +31,8 @@ __all__ = [
     "prefix",
     "remove_all",
     "remove_directory",
-    "sleep",
-    "temporary_file",
+    "remove_temporary_files",
+    "temporary_name",
     "uname",
     "which",
 ]
@@ -80,10 +81,21 @@ def uname() -> tuple[str, str, str]:
     return platform.system(), platform.release(), platform.machine()
 
 
-def temporary_file() -> str:
-    descriptor, path = tempfile.mkstemp(prefix="lua_")
-    os.close(descriptor)
+_temporary_names: list[str] = []
+
+
+def temporary_name() -> str:
+    """A path that nobody can guess, with nothing there yet. A file of that name is removed at exit."""
+    path = os.path.join(tempfile.gettempdir(), f"lua_{os.urandom(12).hex()}")
+    _temporary_names.append(path)
     return path
+
+
+@atexit.register
+def remove_temporary_files() -> None:
+    for path in _temporary_names:
+        with suppress(OSError):
+            os.remove(path)
 
 
 def _failure(error: OSError, path: str) -> Failure:

@@ -1,6 +1,7 @@
 -- The CUDA classes. Each is a copy of a host class, for the tensors or storages that carry the engine's tag.
 local classes = require 'torch._class'
 local python = require 'torch._python'
+local subscripts = require 'torch._tensor.subscripts'
 
 local engine, fail = python.engine, python.fail
 local class_of, tag = engine.class_of, engine.tag
@@ -20,7 +21,7 @@ local function define(element, family)
    classes.register(name, class)
    local function new(...) return tag(host.new(...)) end
    torch.newmetatable(name, nil, new, nil, function() return new() end)
-   setmetatable(class, getmetatable(host))
+   subscripts.install(class, host.__index__, host.__newindex__)
    rawset(host, '__cuda', class)
    hosts[name] = host_name
 
@@ -79,8 +80,9 @@ local function accept_any_positions(class, host)
 
    local function as_mask(key) return torch.isTensor(key) and to_byte(key) or key end
    local index, newindex = host.__index__, host.__newindex__
-   rawset(class, '__index__', function(self, key) return index(self, as_mask(key)) end)
-   rawset(class, '__newindex__', function(self, key, value) return newindex(self, as_mask(key), value) end)
+   subscripts.install(class,
+      function(self, key) return index(self, as_mask(key)) end,
+      function(self, key, value) return newindex(self, as_mask(key), value) end)
 end
 
 local generator = torch.Generator()

@@ -120,7 +120,7 @@ function paths.findprogram(...)
    end
 end
 
-paths.tmpname = system.temporary_file
+paths.tmpname = system.temporary_name
 paths.uname = system.uname
 
 function paths.is_win() return (paths.uname():match('Windows')) end

@@ -16,7 +16,7 @@ function sys.uname() return sys.OS end
 function sys.isNaN(number) return number ~= number end
 
 function sys.sleep(seconds)
-   system.sleep(math.max(seconds, 0))
+   python.engine.threads.sleep(math.max(seconds, 0))
 end
 
 function sys.usleep(microseconds) sys.sleep(microseconds / 1e6) end

@@ -6,7 +6,7 @@ local torch = package.loaded.torch
 local UNAVAILABLE = {
    ['needs a GPU, and torch7rs runs on the CPU only'] = 'clnn cltorch cunnx fbcunn nccl',
    ["is compiled against Torch7's C API, which torch7rs does not have"] =
-      'audio hdf5 image libtorch loadcaffe matio mattorch nnx qt signal tds threads',
+      'audio hdf5 image libtorch loadcaffe matio mattorch nnx qt signal',
 }
 
 table.insert(package.loaders, 2, function(name)

@@ -41,12 +41,29 @@ function python.import(name)
    return module
 end
 
+-- The originals of these are pure Lua, and run on our torch.
+local REPLACEABLE = {dok = true, optim = true, xlua = true}
+
+-- A script's own `optim.lua` in the working folder did not hide the installed package in Torch7 either.
+local function is_replaced(package_name)
+   local installed = (';' .. package.path):gsub(';%.?[/\\]?%?[^;]*', '')
+   return REPLACEABLE[package_name] and package.searchpath(package_name, installed)
+end
+
 table.insert(package.loaders, 2, function(name)
+   if is_replaced(name:match('^[^.]*')) then return nil end
    local source, chunk_name = bundled_source(name)
    if source then return assert(loadstring(source, chunk_name)) end
 end)
 
-local helpers = {rawget = rawget, tostring = tostring, unpack = unpack}
+-- Functions to call, with whether there is time to wait, while the state is still whole but about to be closed.
+python.finishers = {}
+
+function python.finish(wait)
+   while #python.finishers > 0 do table.remove(python.finishers)(wait) end
+end
+
+local helpers = {finish = python.finish, rawget = rawget, tostring = tostring, unpack = unpack}
 
 function helpers.globals() return _G end
 function helpers.require(name) return (require(name)) end

@@ -1,6 +1,4 @@
--- The few parts of xlua that optim and training scripts use. A real xlua on LUA_PATH is loaded instead.
-local real = package.searchpath('xlua', package.path)
-if real then return dofile(real) end
+-- The few parts of xlua that optim and training scripts use.
 
 local BAR_WIDTH = 40
 

@@ -33,16 +33,3 @@ function File:__tostring__()
    local mode = (self:isReadable() and 'r' or ' ') .. (self:isWritable() and 'w' or ' ')
    return ('%s%s [status: %s -- %s %s]'):format(class, place, self:isOpened() and 'open' or 'closed', label, mode)
 end
-
-local files = {}
-
-function files.flush_all()
-   for file in pairs(names) do
-      if methods.isOpened(file) and methods.isWritable(file) then
-         local flushed, message = pcall(methods.synchronize, file)
-         if not flushed then io.stderr:write(tostring(message), '\n') end
-      end
-   end
-end
-
-return files

@@ -12,8 +12,11 @@ local function refuse(x, _, value)
    fail('cannot assign a %s to an element of a %s', class_of(value) or type(value), class_of(x) or type(x))
 end
 
-local get = engine.indexer(function(x) fail('cannot subscript a %s', type(x)) end)
-local set = engine.newindexer(refuse)
+local get = engine.get
+
+local function set(x, index, value)
+   return engine.set(x, index, type(value) == 'number' and value or refuse(x, index, value))
+end
 
 local function position(index, length, dim)
    local whole = index < 0 and math.ceil(index) + length + 1 or math.floor(index)
@@ -107,19 +110,28 @@ function storage.__newindex__(x, key, value)
    return index ~= nil
 end
 
-local GENERAL = {__index__ = {'__index', classes.index}, __newindex__ = {'__newindex', classes.newindex}}
-
--- The handlers sit behind the class, so that we notice a script that assigns its own and leave the fast path.
-local function installer(handlers)
-   local behind = {__index = handlers}
-   function behind.__newindex(class, key, value)
-      rawset(class, key, value)
-      if GENERAL[key] then rawset(class, unpack(GENERAL[key])) end
+-- Methods and numbered elements skip luaT's general way, unless a script has put its own handler in the class.
+local function install(class, own_index, own_newindex)
+   local store = engine.set
+   class.__index__, class.__newindex__ = own_index, own_newindex
+   function class.__index(x, key)
+      if class.__index__ == own_index then
+         local member = class[key]
+         if member ~= nil then return member end
+         if type(key) == 'number' then return get(x, key) end
+      end
+      return classes.index(x, key)
    end
-   return function(class)
-      class.__index, class.__newindex = engine.indexer(classes.index), engine.newindexer(classes.newindex)
-      setmetatable(class, behind)
+   function class.__newindex(x, key, value)
+      if class.__newindex__ == own_newindex and type(key) == 'number' and type(value) == 'number' then
+         return store(x, key, value)
+      end
+      return classes.newindex(x, key, value)
    end
 end
 
-return {install_on_tensor = installer(tensor), install_on_storage = installer(storage)}
+return {
+   install = install,
+   install_on_tensor = function(class) install(class, tensor.__index__, tensor.__newindex__) end,
+   install_on_storage = function(class) install(class, storage.__index__, storage.__newindex__) end,
+}

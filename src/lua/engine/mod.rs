@@ -1,9 +1,14 @@
 //! The table `engine`, from which the bundled Lua builds the `torch` package.
 
-use super::stack::{Count, Stack, c_function, of_call, protect};
+mod arguments;
+mod tds;
+mod threads;
+
+use super::function::c_function;
+use super::stack::Stack;
 use super::state::Anchors;
 use super::values::{class_names, class_of};
-use super::{codec, device, python};
+use super::{codec, device, open_files};
 use crate::element::DType;
 use crate::error::{Result, position};
 use crate::registry::{self, Arguments, Language, Style};
@@ -95,44 +100,13 @@ fn element(target: &Value, index: i64, value: Option<crate::element::Scalar>) ->
     Ok(Value::Nil)
 }
 
-#[inline(never)]
-fn numbered(stack: Stack<'_>, assigns: bool) -> Count {
-    protect(stack, |stack| {
-        let value = assigns.then(|| super::values::number(stack.number(3)));
-        let target = stack.passing(1);
-        let found = element(&target, index(stack)?, value)?;
-        device::inherit(&found, &[target]);
-        stack.push(found).map(|()| 1)
-    })
-}
-
-/// `__index`, or with `ASSIGNS`, `__newindex`. Upvalue 2 is the Lua function for every other kind of key.
-unsafe extern "C-unwind" fn subscript<const ASSIGNS: bool>(raw: *mut ffi::lua_State) -> Count {
-    // SAFETY: Lua is the caller, and `push_function` made the closure.
-    let stack = unsafe { of_call(raw) };
-    match stack.kind(2) {
-        ffi::LUA_TNUMBER if !ASSIGNS || stack.kind(3) == ffi::LUA_TNUMBER => return numbered(stack, ASSIGNS),
-        ffi::LUA_TSTRING if !ASSIGNS && stack.push_metatable(1) != 0 => {
-            stack.push_copy(2);
-            stack.get(-2);
-            if stack.kind(-1) != ffi::LUA_TNIL {
-                return 1;
-            }
-            stack.pop(2);
-        }
-        _ => {}
-    }
-    stack.push_copy(ffi::lua_upvalueindex(2));
-    stack.insert(1);
-    // SAFETY: the function and its arguments are on the stack, and this frame owns nothing that an error would skip.
-    unsafe { ffi::lua_call(raw, stack.top() - 1, 1) };
-    1
-}
-
-fn indexer<const ASSIGNS: bool>(stack: Stack<'_>) -> Result<c_int> {
-    stack.set_top(1);
-    stack.push_function(subscript::<ASSIGNS>, 1);
-    Ok(1)
+/// `x[i]`, or with `ASSIGNS`, `x[i] = number`.
+fn numbered<const ASSIGNS: bool>(stack: Stack<'_>) -> Result<c_int> {
+    let value = ASSIGNS.then(|| super::values::number(stack.number(3)));
+    let target = stack.passing(1);
+    let found = element(&target, index(stack)?, value)?;
+    device::inherit(&found, &[target]);
+    stack.push(found).map(|()| 1)
 }
 
 /// The elements of the first argument, and whether it is a `Tensor` or a `Storage`.
@@ -173,8 +147,16 @@ fn identity(stack: Stack<'_>) -> Result<c_int> {
 }
 
 fn finalize(stack: Stack<'_>) -> Result<c_int> {
-    stack.calling_python(|| drop(stack.handle(1, std::mem::take)));
+    let value = stack.handle(1, std::mem::take);
+    let noted = matches!(value, Some(Value::File(_))).then(|| open_files::forget(stack.pointer(1).addr()));
+    stack.calling_out(|| drop((value, noted)));
     Ok(0)
+}
+
+/// Returns a table of the failures.
+fn flush_files(stack: Stack<'_>) -> Result<c_int> {
+    let failures = stack.calling_out(|| open_files::flush_open_files(false));
+    stack.results(Value::List(failures.iter().map(|error| error.to_string().into()).collect()))
 }
 
 fn add_functions(stack: Stack<'_>) {
@@ -220,8 +202,11 @@ pub fn install(stack: Stack<'_>) -> Result<()> {
     };
     stack.push_table(0, 0);
     add_functions(stack);
-    add("indexer", c_function!(indexer::<false>), 0);
-    add("newindexer", c_function!(indexer::<true>), 0);
+    tds::install(stack);
+    threads::install(stack);
+    add("get", c_function!(numbered::<false>), 0);
+    add("set", c_function!(numbered::<true>), 0);
+    add("flush_files", c_function!(flush_files), 0);
     add("text", c_function!(text), 0);
     add("identity", c_function!(identity), 0);
     add("tag", c_function!(device::tag), 0);
@@ -236,10 +221,6 @@ pub fn install(stack: Stack<'_>) -> Result<()> {
     let metatable = |class: String| {
         stack.push_table(0, 0);
         add("__gc", c_function!(finalize), 0);
-        if class == "python" {
-            add("__call", c_function!(python::call_object), 0);
-            add("__tostring", c_function!(python::describe_object), 0);
-        }
         stack.push_copy(-1);
         let slot = stack.anchor(ffi::LUA_REGISTRYINDEX);
         stack.set_field(&class);
