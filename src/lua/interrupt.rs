@@ -55,7 +55,7 @@ pub use signals::watch;
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod signals {
-    use super::{State, ffi, request};
+    use crate::lua::interrupt::{State, ffi, request};
     use crate::memory::lock;
     use std::ffi::c_int;
     use std::ptr::null_mut;

@@ -21,9 +21,9 @@ use crate::tensor::View;
 const COST: usize = 10;
 /// Elements of lanes that lie side by side, and are taken together.
 const TILE: usize = 16 << 10;
-const FEWEST_ABREAST: usize = 64;
-const MOST_ABREAST: usize = 512;
-/// Adjacent lanes up to this length cost less to turn side by side than to start on one by one.
+const NARROWEST_TILE: usize = 64;
+const WIDEST_TILE: usize = 512;
+/// Adjacent lanes up to this length cost less to transpose than to start on one by one.
 const SHORT_LANE_BYTES: usize = 128;
 
 /// Runs `lane(out, a, b, scratch)` along `dim` of two tensors of one size.
@@ -35,12 +35,12 @@ fn by_lane<T: Element>(
     lane: impl Fn(&mut [T], &[T], &[T], &mut [T]) + Sync,
 ) -> Result<View> {
     let (len, last) = (a.sizes()[dim], a.ndim() - 1);
-    let turned = |x: &View| x.with(x.moved(dim, last));
-    let first = dense::<T>(&turned(a))?;
-    let second = if a.coincides(b) { None } else { Some(dense::<T>(&turned(b))?) };
+    let lanes_last = |x: &View| x.with(x.moved(dim, last));
+    let first = dense::<T>(&lanes_last(a))?;
+    let second = if a.coincides(b) { None } else { Some(dense::<T>(&lanes_last(b))?) };
     let second = second.as_deref().unwrap_or(&first);
     let dest = if dim == last { dest } else { Dest(None) };
-    let out = dest.fill(turned(a).sizes(), &[a, b], |out: &mut [T]| {
+    let out = dest.fill(lanes_last(a).sizes(), &[a, b], |out: &mut [T]| {
         let per_task = parallel::items_per_task(first.len() / len, COST * len + 200) * len;
         parallel::each(
             out.chunks_mut(per_task).zip(first.chunks(per_task)).zip(second.chunks(per_task)),
@@ -59,8 +59,8 @@ fn by_lane<T: Element>(
 }
 
 /// Whether enough lanes along `dim` lie side by side, or can cheaply be made to, to fill registers. A few long ones are
-/// better turned.
-fn is_abreast<T>(x: &View, dim: usize) -> bool {
+/// better transposed.
+fn suits_tiles<T>(x: &View, dim: usize) -> bool {
     match x.around(dim) {
         (outer, len, 1) => outer >= most_lanes::<f32>() && len * size_of::<T>() <= SHORT_LANE_BYTES,
         (_, len, inner) => inner >= most_lanes::<f32>().max(len / 4),
@@ -75,22 +75,22 @@ fn by_tile<T: Element, const N: usize>(
     tile: impl Fn(&mut [T], [&mut [T]; N], usize) + Sync,
 ) -> Result<View> {
     let (outer, len, inner) = inputs[0].around(dim);
-    let is_turned = inner == 1;
-    let (outer, inner, apart) = if is_turned { (1, outer, len) } else { (outer, inner, 1) };
+    let is_transposed = inner == 1;
+    let (outer, inner, apart) = if is_transposed { (1, outer, len) } else { (outer, inner, 1) };
     let elements = inputs.iter().map(|input| dense::<T>(input)).collect::<Result<Vec<_>>>()?;
-    let most = (TILE / len).next_multiple_of(FEWEST_ABREAST).clamp(FEWEST_ABREAST, MOST_ABREAST).min(inner);
+    let most = (TILE / len).next_multiple_of(NARROWEST_TILE).clamp(NARROWEST_TILE, WIDEST_TILE).min(inner);
     let (across, tiles) = (inner.div_ceil(most), outer * inner.div_ceil(most));
     dest.fill(inputs[0].sizes(), &inputs, |out: &mut [T]| {
         let (out, per_task) = (Scatter::new(out), parallel::items_per_task(tiles, COST * len * most));
         parallel::each((0..tiles).step_by(per_task), COST * inputs[0].count(), |first| {
-            let mut room = Array::<T>::unfilled((N + 1) * len * most)?;
+            let mut scratch = Array::<T>::unfilled((N + 1) * len * most)?;
             for (block, left) in (first..tiles.min(first + per_task)).map(|nth| (nth / across, nth % across * most)) {
                 let (corner, width) = (block * len * inner + left * apart, most.min(inner - left));
-                let (results, room) = room.split_at_mut(len * width);
-                let mut rooms = room.chunks_mut(len * width);
+                let (results, scratch) = scratch.split_at_mut(len * width);
+                let mut buffers = scratch.chunks_mut(len * width);
                 let copies = std::array::from_fn(|nth| {
-                    let copy = rooms.next().expect("there is room");
-                    if is_turned {
+                    let copy = buffers.next().expect("one for each input");
+                    if is_transposed {
                         Rows::packed(&elements[nth][corner..][..len * width], len).transpose_into(copy);
                     } else {
                         let rows = copy.chunks_mut(width).zip(elements[nth][corner..].chunks(inner));
@@ -100,7 +100,7 @@ fn by_tile<T: Element, const N: usize>(
                 });
                 tile(results, copies, width);
                 let rows = Rows::packed(results, width);
-                let (rows, stride) = if is_turned { (rows.transpose_into(room), len) } else { (rows, inner) };
+                let (rows, stride) = if is_transposed { (rows.transpose_into(scratch), len) } else { (rows, inner) };
                 // SAFETY: each element is in one tile, and each tile in one task.
                 (0..rows.count).for_each(|row| unsafe { out.write(corner + row * stride, rows.get(row)) });
             }
@@ -111,8 +111,8 @@ fn by_tile<T: Element, const N: usize>(
 
 /// The sum of each column, in double. For use inside `vectorised!`.
 #[inline(always)]
-fn column_sums<T: Real>(rows: &[T], width: usize) -> [f64; MOST_ABREAST] {
-    let mut sums = [0.0; MOST_ABREAST];
+fn column_sums<T: Real>(rows: &[T], width: usize) -> [f64; WIDEST_TILE] {
+    let mut sums = [0.0; WIDEST_TILE];
     for row in rows.chunks(width) {
         update(&mut sums, row, |sum, x| sum + x.cast::<f64>());
     }
@@ -133,7 +133,7 @@ fn softmax_of_lane<T: Real>(out: &mut [T], x: &[T], powers: &mut [T], log: bool)
 }
 
 fn softmax_of_columns<T: Real>(out: &mut [T], x: &mut [T], width: usize, log: bool) {
-    let by_column = &mut [T::LOWEST; MOST_ABREAST][..width];
+    let by_column = &mut [T::LOWEST; WIDEST_TILE][..width];
     vectorised!({
         for row in x.chunks(width) {
             update(by_column, row, T::larger);
@@ -160,7 +160,7 @@ fn softmax_of_columns<T: Real>(out: &mut [T], x: &mut [T], width: usize, log: bo
 }
 
 pub fn softmax(dest: Dest, x: &View, dim: usize, log: bool) -> Result<View> {
-    with_real!(x.dtype(), T => match is_abreast::<T>(x, dim) {
+    with_real!(x.dtype(), T => match suits_tiles::<T>(x, dim) {
         true => by_tile(dest, [x], dim, |out: &mut [T], [x], width| softmax_of_columns(out, x, width, log)),
         false => by_lane(dest, x, x, dim, |out: &mut [T], x, _, powers| softmax_of_lane(out, x, powers, log)),
     })
@@ -178,7 +178,7 @@ fn gradient_of_lane<T: Real>(out: &mut [T], y: &[T], gradient: &[T], shares: &mu
 }
 
 fn gradient_of_columns<T: Real>(out: &mut [T], y: &[T], gradient: &[T], width: usize, log: bool) {
-    let totals = &mut [T::ZERO; MOST_ABREAST][..width];
+    let totals = &mut [T::ZERO; WIDEST_TILE][..width];
     if log {
         elementary::exp(out, y);
     } else {
@@ -198,7 +198,7 @@ fn gradient_of_columns<T: Real>(out: &mut [T], y: &[T], gradient: &[T], width: u
 /// The input's gradient, from the output `y` and its gradient.
 pub fn softmax_gradient(dest: Dest, y: &View, gradient: &View, dim: usize, log: bool) -> Result<View> {
     check_sizes("the gradient", gradient, y.sizes())?;
-    with_real!(y.dtype(), T => match is_abreast::<T>(y, dim) {
+    with_real!(y.dtype(), T => match suits_tiles::<T>(y, dim) {
         true => by_tile(dest, [y, gradient], dim, |out: &mut [T], [y, gradient], width| gradient_of_columns(out, y, gradient, width, log)),
         false => by_lane(dest, y, gradient, dim, |out: &mut [T], y, gradient, shares| gradient_of_lane(out, y, gradient, shares, log)),
     })

@@ -9,7 +9,7 @@ use crate::tensor::{Layout, View};
 pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool) -> Result<View> {
     let refused = || format!("an input of size {} does not go with a kernel of size {}", x.shape(), kernel.shape());
     ensure!(x.ndim() >= spatial && kernel.ndim() >= spatial, Value, "{}", refused());
-    let ((planes, image), (bank, taps)) =
+    let ((planes, image), (bank, extents)) =
         (x.sizes().split_at(x.ndim() - spatial), kernel.sizes().split_at(kernel.ndim() - spatial));
     let (inputs, outputs, groups) = match (planes, bank) {
         ([], []) => (1, 1, 1),
@@ -20,14 +20,14 @@ pub fn convolve(x: &View, kernel: &View, spatial: usize, flip: bool, full: bool)
     let weight = if flip { converted(kernel, kernel.dtype())? } else { plain(kernel)?.into_owned() };
     if flip {
         with_number!(weight.dtype(), T => modify(&weight, &[], |weights: &mut [T]| {
-            weights.chunks_mut(taps.iter().product()).for_each(<[T]>::reverse);
+            weights.chunks_mut(extents.iter().product()).for_each(<[T]>::reverse);
             Ok(())
         })?);
     }
-    let pad: Vec<_> = taps.iter().map(|&size| if full { size - 1 } else { 0 }).collect();
+    let pad: Vec<_> = extents.iter().map(|&size| if full { size - 1 } else { 0 }).collect();
     let ones = &[1; 3][..spatial];
-    let weight = weight.with(Layout::contiguous(&[&[outputs, inputs / groups], taps].concat(), weight.offset())?);
+    let weight = weight.with(Layout::contiguous(&[&[outputs, inputs / groups], extents].concat(), weight.offset())?);
     let batch = x.with(x.broadcast(&[&[1, inputs], image].concat())?);
-    let out = conv::by_definition(&batch, &weight, &Window::new(taps, ones, &pad, ones)?, groups)?;
+    let out = conv::by_definition(&batch, &weight, &Window::new(extents, ones, &pad, ones)?, groups)?;
     Ok(out.with(Layout::contiguous(&out.sizes()[2 - planes.len()..], 0)?))
 }

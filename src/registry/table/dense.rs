@@ -1,13 +1,13 @@
 //! The kernels behind `nn`'s layers and criterions that have no windows: products, activations, normalisation and losses.
 
-use super::entry;
 use crate::error::Result;
 use crate::ops::nn::activation::{self, Slope};
 use crate::ops::nn::loss::{Distance, Likelihood, Loss, Pointwise, Reduction};
 use crate::ops::nn::normalization::{self, Backward, Running, Statistics};
 use crate::ops::nn::{channel, linear, lookup, softmax};
-use crate::registry::Style::Layer;
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::Layer;
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::{Tensor, View};
 use crate::value::Value;
 

@@ -1,14 +1,14 @@
 //! The File classes. Objects are read and written by each binding, which brings its own tables.
 
-use super::entry;
 use crate::codec;
 use crate::element::{DType, Element, Scalar};
 use crate::error::Result;
 use crate::file::device::{Device, Disk, Pipe};
 use crate::file::{Access, File, Kind, State};
 use crate::memory::Storage;
-use crate::registry::Style::{Constructor, FileMethod};
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::{Constructor, FileMethod};
+use crate::registry::entry::{Entry, entry};
 use crate::value::Value;
 
 fn access(c: &Call<'_>, nth: usize) -> Result<Access> {

@@ -1,14 +1,14 @@
 //! The kernels behind `nn`'s layers on planes. Each takes a batch or one sample, and its lists have one number for each
 //! spatial dimension, outermost first.
 
-use super::entry;
 use crate::error::Result;
 use crate::ops::Dest;
 use crate::ops::nn::padding::Padding;
 use crate::ops::nn::resample::{self, Divisor, Interpolation};
 use crate::ops::nn::{Window, accumulate, channel, conv, pool};
-use crate::registry::Style::Layer;
-use crate::registry::{Call, Entry};
+use crate::registry::call::Call;
+use crate::registry::entry::Style::Layer;
+use crate::registry::entry::{Entry, entry};
 use crate::tensor::View;
 use crate::value::Value;
 

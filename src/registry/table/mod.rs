@@ -14,7 +14,7 @@ mod reductions;
 mod storages;
 pub(super) mod tensors;
 
-use super::entry::{Entry, entry};
+use super::entry::Entry;
 
 #[rustfmt::skip]
 pub(super) static ALL: &[&[Entry]] = &[

@@ -1,9 +1,9 @@
 //! The loop over time of recurrent layers, and its gradient.
 
-use super::entry;
 use crate::error::Result;
 use crate::ops::nn::recurrent::{self, Cell, Layer};
-use crate::registry::{Call, Entry, Style};
+use crate::registry::call::Call;
+use crate::registry::entry::{Entry, Style, entry};
 use crate::tensor::View;
 
 /// The arguments `cell, order, weights, mask`, which come first.
