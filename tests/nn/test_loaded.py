@@ -134,6 +134,7 @@ def test_an_early_subsampling_runs_and_flattens():
     layer, x = nn.SpatialSubSampling(3, 2, 2, 2, 2), t7.randn(3, 4, 4)
     layer.weight, layer.bias = t7.full((3, 2, 2), 0.25), t7.zeros(3)
     assert_close(layer(x), nn.SpatialAveragePooling(2, 2, 2, 2)(x))
+    assert_close(layer(x.float()).double(), layer(x), atol=1e-6)
     assert layer.backward(x, layer.output).shape == x.shape and len(layer.getParameters()[1]) == 15
 
 
@@ -162,3 +163,14 @@ def test_a_type_checker_refuses_a_misspelt_method(tmp_path):
     command = [sys.executable, "-m", "mypy", "--follow-imports=silent", str(script)]
     report = subprocess.run(command, capture_output=True, text=True).stdout
     assert report.count("error:") == 1 and "script.py:4: error" in report
+
+
+def test_saved_gradients_share_no_memory():
+    """Torch7 writes into each module's `gradInput`, so one that is another's would spoil its backward pass."""
+    model, x = filled(nn.ConcatTable(), nn.SelectTable(1), nn.SelectTable(2)), [t7.ones(2), t7.ones(2)]
+    model = filled(nn.Sequential(), model, nn.CAddTable(True))
+    expected = model.backward(x, model(x))
+    saved = loaded(model)
+    storages = [gradient.storage() for module in saved.listModules() for gradient in module.gradInput]
+    assert len(set(map(id, storages))) == len(storages) == 10
+    assert_close(list(saved.gradInput), expected)

@@ -85,6 +85,8 @@ def test_noise_has_the_size_of_the_input():
     noise, mixed = nn.GenNoise(2)(x), nn.NoiseFill(1)(x)
     assert noise.shape == (2, 2, 30, 30) and noise.std() == pytest.approx(1, abs=0.05)
     assert mixed[:, :2].eq(7).all() and mixed[:, 2].mean() == pytest.approx(0.5, abs=0.05)
+    early = t7.deserialize(t7.serialize(t7.Object("nn.GenNoise")))(t7.cat([x, x], 1))
+    assert early[:, 3:].eq(7).all() and early[:, :3].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_waifu2xs_layers():

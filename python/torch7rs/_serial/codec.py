@@ -136,7 +136,7 @@ def describe(value: Any) -> tuple[Any, ...]:
 def _body(obj: Object) -> list[Any] | None:
     if callable(getattr(type(obj), "write", None)):
         return None
-    stored: Mapping[Any, Any] = obj._fields
+    stored: Mapping[Any, Any] = obj._fields_to_save()
     fields = stored if isinstance(stored, dict) else dict(stored)
     if obj._typename == "tds.Vec":
         if fields.keys() != set(range(1, len(fields) + 1)):

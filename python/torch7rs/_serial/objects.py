@@ -201,6 +201,9 @@ class Object(Node):
         elif self._fields.pop(name, _ABSENT) is _ABSENT:
             raise AttributeError(f"{class_label(self)} has no field {name!r}")
 
+    def _fields_to_save(self) -> Table:
+        return self._fields
+
     def __getitem__(self, key: Any) -> Any:
         return self._fields[key]
 

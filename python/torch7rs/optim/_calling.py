@@ -23,9 +23,6 @@ _PYTORCH_SPELLINGS = {
     "tolerancechange": ("tolX",),
     "historysize": ("nCorrection",),
     "linesearchfn": ("lineSearch",),
-    "lambd": ("lambda",),
-    "etas": ("etaminus", "etaplus"),
-    "stepsizes": ("stepsizemin", "stepsizemax"),
 }
 
 

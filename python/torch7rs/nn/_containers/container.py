@@ -213,8 +213,7 @@ class Router(Container):
         if not self._keeps_backward_methods():
             return super()._backward_pass(input, gradOutput, scale)
         propagated = self._propagate(input, gradOutput, lambda module, x, gradient: module.backward(x, gradient, scale))
-        gradInput = self._fields["gradInput"] = self._collect(input, propagated)
-        return gradInput
+        return self._keep_gradInput(self._collect(input, propagated))
 
     def accGradParameters(self, input: Value, gradOutput: Value, scale: float = 1) -> None:
         self._accumulate("accGradParameters", input, gradOutput, scale)

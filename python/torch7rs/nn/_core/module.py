@@ -92,8 +92,18 @@ class Module(Component):
 
     def updateGradInput(self, input: Value, gradOutput: Value) -> Value:
         """Compute `gradInput`, the gradient with respect to the input of the last forward pass, and return it."""
-        gradInput = self._fields["gradInput"] = self._backward(input, gradOutput)
+        return self._keep_gradInput(self._backward(input, gradOutput))
+
+    def _keep_gradInput(self, gradInput: Value) -> Value:
+        self._fields["gradInput"] = gradInput
+        self.__dict__["_went_backward"] = True
         return gradInput
+
+    def _fields_to_save(self) -> Table:
+        # Our layers hand gradients on uncopied. Torch7 would take each for a buffer of its own, and overwrite it.
+        if "_went_backward" not in self.__dict__ or self._get("gradInput") is None:
+            return self._fields
+        return Table(self._fields, gradInput=_unshared(self._fields["gradInput"]))
 
     def accGradParameters(self, input: Value, gradOutput: Value, scale: float = 1) -> None:
         """Add `scale` times the gradient with respect to the parameters to `gradParameters()`."""
@@ -389,6 +399,14 @@ class Module(Component):
 
     def _set_children(self, children: Sequence[Any]) -> None:
         self._set_items("modules", children)
+
+
+def _unshared(value: Value) -> Value:
+    if isinstance(value, Mapping):
+        return Table({key: _unshared(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return [_unshared(item) for item in value]
+    return value.clone() if isinstance(value, Tensor) else value
 
 
 def _with_descendants(module: Any) -> list[Any]:

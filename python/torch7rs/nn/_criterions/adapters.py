@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from torch7rs._serial.objects import List, register_class
+from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Criterion, Module
 from torch7rs.nn._core.operands import tensors
@@ -44,10 +44,9 @@ class CriterionTable(Module):
         x, *rest = entries(input, None, "an input and a target")
         return [self._fields["criterion"].updateGradInput(x, *rest), *zeros_nested(rest)]
 
-    def clearState(self) -> Self:
-        # Torch7 returns this list as it is, and relies on it holding the criterion's tensor.
-        super().clearState()._set(gradInput=List([self._fields["criterion"].gradInput]))
-        return self
+    def _fields_to_save(self) -> Table:
+        # Torch7 returns this list as it is, and relies on it holding the criterion's own tensor.
+        return Table(self._fields, gradInput=List([self._fields["criterion"]["gradInput"]]))
 
 
 @register_class("nn.ModuleCriterion")

@@ -15,6 +15,8 @@ from torch7rs.nn._layers.spatial.picking import Picks
 from torch7rs.nn._layers.spatial.planes import extent
 from torch7rs.nn._layers.spatial.resizing import SpatialZeroPadding
 
+_RANDOM = "it draws random numbers while evaluating"
+
 
 @register_class("nn.SpatialCircularPadding")
 class SpatialCircularPadding(SpatialZeroPadding):
@@ -54,26 +56,40 @@ class _Noise(Module):
 
     def _lower_noise(self, graph: Builder, x: Value, planes: int) -> Value:
         if self._get("mult", 1):
-            graph.refuse("it draws random numbers while evaluating")
+            graph.refuse(_RANDOM)
         return graph.full(self._shape(x, planes), 0, x.dtype)
 
 
 @register_class("nn.GenNoise")
 class GenNoise(_Noise):
-    """`num_planes` planes of normal noise, of the size of the input's, times the field `mult`."""
+    """`num_planes` planes of normal noise, of the size of the input's, times the field `mult`.
+
+    The first models have no `num_planes`. Their layer puts uniform noise in the first three planes of its input.
+    """
+
+    _EARLY_PLANES = 3
 
     def __init__(self, num_planes: int) -> None:
         super().__init__()
         self._set(num_planes=num_planes, mult=1)
 
+    def _is_early(self) -> bool:
+        return "num_planes" not in self._fields
+
     def _forward(self, input: Tensor) -> Tensor:
+        if self._is_early():
+            output = input.clone()
+            output[:, : self._EARLY_PLANES].uniform()
+            return output
         return input.new(*self._shape(input, self._fields["num_planes"])).normal(0, 1).mul(self._get("mult", 1))
 
     def lower(self, graph: Builder, input: Value) -> Value:
+        if self._is_early():
+            graph.refuse(_RANDOM)
         return self._lower_noise(graph, input, self._fields["num_planes"])
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return t7.zeros_like(input)
+        return gradOutput if self._is_early() else t7.zeros_like(input)
 
 
 @register_class("nn.NoiseFill")

@@ -59,12 +59,11 @@ class _FractionalMaxPooling(PlaneModule):
             shape.append(count)
         return corners.view(*shape)
 
-    def _compute(self, x: Tensor) -> Tensor:
+    def _compute(self, x: Tensor) -> Value:
         if (samples := self._kept_samples(x)) is None:
             samples = self._fields["randomSamples"] = x.new(*x.shape[:2], len(self._axes)).uniform()
         corners, ones = self._corners(samples, extent(x)), [1] * len(self._axes)
         maxima = kernels.max_pool(x, self._sizes("poolSize"), ones, [0] * len(ones), ones, False)
-        y: Tensor
         y, indices = (_flat(dense).gather(2, _flat(corners)).view(corners.shape) for dense in maxima)
         self._fields["indices"] = indices.add(1)
         return y

@@ -377,23 +377,28 @@ class _SubSampling(PlaneModule):
         """Early files have a weight for each place in each window, of which Torch7 reads the first few alone."""
         return reshaped(weights, -1).narrow(0, 0, self._planes())
 
+    def _affine(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias of each plane. Those of an early file may be Double in a Float model."""
+        weight, bias = self._by_plane(self.weight), self.bias
+        if bias.shape != weight.shape:
+            raise wrong_shape(bias, str(tuple(weight.shape)), "a bias")
+        return (weight, bias) if self.weight.dim() == 1 else (weight.type(x.type()), bias.type(x.type()))
+
     def _window(self) -> tuple[list[int], list[int], list[int], bool, Literal["none"]]:
         return self._sizes("k"), self._sizes("d", 1), [0] * len(self._axes), False, "none"
 
     def _compute(self, x: Tensor) -> Tensor:
-        weight, bias = self._by_plane(self._fields["weight"]), self._fields["bias"]
-        if bias.shape != weight.shape:
-            raise wrong_shape(bias, str(tuple(weight.shape)), "a bias")
+        weight, bias = self._affine(x)
         return kernels.channel_affine(kernels.avg_pool(x, *self._window()), x.new(x.size(1)), weight, bias)
 
     def _lower_batch(self, graph: Builder, x: Value) -> Value:
         kernel, stride, *_ = self._window()
-        weight, bias = (self._by_plane(self._fields[name]).view(-1, *[1] * len(kernel)) for name in ("weight", "bias"))
+        weight, bias = (reshaped(values, -1, *[1] * len(kernel)) for values in self._affine(x))
         return graph.avg_pool(x, kernel, stride) * prod(kernel) * weight + bias
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         zeros = x.new(x.size(1))
-        weighted = kernels.channel_affine(gradient, zeros, self._by_plane(self._fields["weight"]), zeros)
+        weighted = kernels.channel_affine(gradient, zeros, self._affine(x)[0], zeros)
         return kernels.avg_pool_grad(weighted, extent(x), *self._window())
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
