@@ -104,7 +104,10 @@ const fn transposed<const ROWS: usize, const COLUMNS: usize>(matrix: [[f32; COLU
 macro_rules! unrolled {
     ($nth:ident < $len:expr => $body:expr) => { unrolled!($nth, $len, $body, 0 1 2 3 4 5) };
     ($nth:ident, $len:expr, $body:expr, $($each:literal)*) => {{
-        $(if let Some($nth) = Some($each).filter(|&nth: &usize| nth < $len) { $body; })*
+        $(if $each < $len {
+            let $nth: usize = $each;
+            $body;
+        })*
     }};
 }
 
