@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -43,11 +43,11 @@ class Compiled:
         self._model = copy.deepcopy(model).evaluate().clearState()
         self._turn = threading.Lock()
         self._weights = PackedWeights()
-        self._plans: dict[Hashable, _Planned | None] = {}
+        self._plans: dict[object, _Planned | None] = {}
 
     def __call__(self, input: Any) -> Any:
         if isinstance(input, Tensor):
-            key: Hashable = (type(input), input.shape)
+            key: object = (type(input), input.shape)
             given = [input]
         else:
             input = self._model._accept(input)
@@ -59,7 +59,7 @@ class Compiled:
         except LoweringError:
             return self._forward(input)
 
-    def _plan(self, key: Hashable, input: Any) -> _Planned | None:
+    def _plan(self, key: object, input: Any) -> _Planned | None:
         with self._turn:
             if key not in self._plans:
                 try:
