@@ -87,7 +87,7 @@ def test_text_from_the_file_stays_text(tmp_path):
     assert source.isascii()
     assert not any(isinstance(node, ast.Import) for node in ast.walk(ast.parse(source)))
     with pytest.raises(TypeError, match="expected a number"):
-        source_of(nn.LeakyReLU(0.1).apply(lambda layer: setattr(layer, "negval", "exit()")), t7.zeros(2), tmp_path)
+        source_of(nn.ELU("exit()"), t7.zeros(2), tmp_path)
 
 
 def test_tied_weights_are_saved_once(tmp_path):

@@ -12,6 +12,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# By NumPy's name for the elements.
+TENSOR_CLASSES: dict[str, Any] = {
+    "uint8": _engine.ByteTensor,
+    "int8": _engine.CharTensor,
+    "int16": _engine.ShortTensor,
+    "int32": _engine.IntTensor,
+    "int64": _engine.LongTensor,
+    "float16": _engine.HalfTensor,
+    "float32": _engine.FloatTensor,
+    "float64": _engine.DoubleTensor,
+}
+
 
 def type(obj: object) -> str:
     """The Torch7 class of a value, or else the Lua type that it is saved as: "number", "table", "nil"..."""

@@ -84,7 +84,7 @@ _POINTWISE: dict[str, Callable[..., Tensor]] = {
     "less": t7.lt,
     "less_equal": t7.le,
     "equal": t7.eq,
-    "where": lambda mask, a, b: a.new(a.shape).copy(kernels.step(mask.double(), 0, b.double(), a.double())),
+    "where": t7.where,
     "expand": lambda x: x,
     "relu": lambda x: kernels.step(x, 0, 0, x),
     "leaky_relu": lambda x, slope: kernels.leak(x, x, slope),

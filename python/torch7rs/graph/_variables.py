@@ -6,21 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from torch7rs import _engine
-from torch7rs._engine import Tensor
+from torch7rs._engine import ByteTensor, Tensor
+from torch7rs._serial.classes import TENSOR_CLASSES
 from torch7rs.graph._sizes import Dim, FreeSize, exact_quotient, example, examples, match, same, same_shape
 
-TENSOR_TYPES: dict[str, type[Tensor]] = {
-    "bool": _engine.ByteTensor,
-    "uint8": _engine.ByteTensor,
-    "int8": _engine.CharTensor,
-    "int16": _engine.ShortTensor,
-    "int32": _engine.IntTensor,
-    "int64": _engine.LongTensor,
-    "float16": _engine.HalfTensor,
-    "float32": _engine.FloatTensor,
-    "float64": _engine.DoubleTensor,
-}
+TENSOR_TYPES: dict[str, type[Tensor]] = {"bool": ByteTensor, **TENSOR_CLASSES}
 _DTYPES = {tensor_type: name for name, tensor_type in TENSOR_TYPES.items()}
 
 

@@ -44,7 +44,8 @@ def uniform_bound(stdv: float | None, fan_in: float) -> float:
 class Module(Component):
     """A layer. Subclasses define `updateOutput`, and to train `updateGradInput` and `accGradParameters`.
 
-    As in Torch7, the first sets and returns `self.output`, and the second `self.gradInput`.
+    As in Torch7, the first sets and returns `self.output`, and the second `self.gradInput`. To be exported, a class
+    also defines `lower(self, graph, input)`: see `torch7rs.graph.Builder`.
     """
 
     # Neither is a field, and a module fresh from a file has neither.
