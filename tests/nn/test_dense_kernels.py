@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from operands import FLOATS, NUMERIC, assert_same, dtype_of, holding, like, operands, sample, values, writable
 
 import torch7rs as t7
+from support.operands import FLOATS, NUMERIC, assert_same, dtype_of, holding, like, operands, sample, values, writable
 from torch7rs._engine import nn as kernels
 
 sizes = st.sampled_from([1, 2, 5, 17])

@@ -52,7 +52,11 @@ def cases(groups):
 
 @pytest.fixture
 def lua(lua):
-    lua.execute("r = torch.rand; function both(...) torch.save('both.t7', {...}) end")
+    lua.execute("""
+        r = torch.rand
+        function copy(value) return (nn.utils.recursiveCopy(nil, value)) end
+        function both(...) torch.save('both.t7', {...}) end
+    """)
     return lua
 
 
@@ -66,8 +70,8 @@ def test_a_layer_agrees_with_pythons(lua, input, layer):
         local m, x = nn.{layer}, {input}
         torch.save('fresh.t7', m)
         torch.manualSeed(2)
-        local y = nn.utils.recursiveCopy(nil, m:forward(x))
-        local g = nn.utils.recursiveAdd(nn.utils.recursiveCopy(nil, y), y)
+        local y = copy(m:forward(x))
+        local g = nn.utils.recursiveAdd(copy(y), y)
         both(x, y, g, m:backward(x, g, 0.5), select(2, m:parameters()) or {{}}, m.train ~= false)
     """)
     *values, is_training = t7.load("both.t7")
@@ -86,10 +90,10 @@ def test_a_layer_refills_its_buffers_and_spares_its_input(lua, input, layer):
         local m, x = nn.{layer}, {input}
         local before = torch.serialize(x)
         local y = m:forward(x)
-        local gradInput = m:backward(x, nn.utils.recursiveCopy(nil, y))
+        local gradInput = m:backward(x, copy(y))
         local other = {input}
         local second = m:forward(other)
-        local second_gradInput = m:backward(other, nn.utils.recursiveCopy(nil, y))
+        local second_gradInput = m:backward(other, copy(y))
         return rawequal(second, y), rawequal(second_gradInput, gradInput), torch.serialize(x) == before
     """) == (True, True, True)
 

@@ -39,7 +39,7 @@ def convnet():
 
 def test_every_class_is_there(lua):
     assert lua.eval("nn.LSTM, nn.Sequencer") == (None, None)
-    lua.require("rnn")
+    lua.execute("require 'rnn'; torch.getmetatable('nn.gModule')")
     classes = [name for name in nn.__all__ if isinstance(getattr(nn, name), type) and name != "Node"]
     assert [name for name in classes if name not in lua.globals.nn] == []
     assert lua.eval("cudnn, nngraph, graph") == (None, None, None)
@@ -112,7 +112,7 @@ def test_a_python_exception_comes_back_as_itself(lua):
 
 def test_nil_takes_the_default(lua):
     lua.execute("criterion = nn.ClassNLLCriterion(nil, false)")
-    assert lua.eval("criterion:forward(torch.Tensor{{-1, -2}, {-3, -4}}, torch.Tensor{2, 1})") == 5
+    assert lua.eval("criterion:forward(torch.Tensor{{-1, -2}, {-3, -4}}, torch.Tensor{2, 1})") == (5, 2)
     assert lua.eval("nn.Sum(1, nil, true):forward(torch.Tensor{1, 3})[1]") == 2
 
 

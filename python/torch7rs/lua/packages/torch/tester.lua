@@ -64,6 +64,7 @@ function Tester:_warning(message)
    note(self, self.warnings, message)
 end
 
+-- Every assertion ends here, where subclasses such as totem's catch it.
 function Tester:_assert_sub(holds, message)
    if holds then return self:_success() end
    return self:_failure(message)
@@ -115,15 +116,16 @@ for name, relation in pairs(RELATIONS) do
       if name == 'ne' and type(a) == type(b) and (type(a) == 'table' or type(a) == 'userdata') then
          self:_warning(':assertne should only be used to compare basic values; :ne compares contents')
       end
-      if holds(a, b) then return self:_success() end
-      return self:_failure(('%s%s failed: %s %s %s'):format(message, name:upper(), tostring(a), opposite, tostring(b)))
+      if holds(a, b) then return self:_assert_sub(true) end
+      message = ('%s%s failed: %s %s %s'):format(message, name:upper(), tostring(a), opposite, tostring(b))
+      return self:_assert_sub(false, message)
    end
 end
 
 function Tester:assertalmosteq(a, b, ...)
    local tolerance, message = tolerance_and_heading(1e-16, ...)
-   if math.abs(a - b) <= tolerance then return self:_success() end
-   return self:_failure(('%sALMOST_EQ failed: %s ~= %s with tolerance=%s'):format(message, a, b, tolerance))
+   if math.abs(a - b) <= tolerance then return self:_assert_sub(true) end
+   return self:_assert_sub(false, ('%sALMOST_EQ failed: %s ~= %s with tolerance=%s'):format(message, a, b, tolerance))
 end
 
 -- Defines assertKINDEq and assertKINDNe from a function that describes how two values differ.
@@ -132,8 +134,9 @@ local function define_equality(kind, difference_of)
       Tester['assert' .. kind .. suffix] = function(self, a, b, ...)
          local tolerance, message = tolerance_and_heading(0, ...)
          local difference = difference_of(a, b, tolerance, self, wants_equal)
-         if (difference == nil) == wants_equal then return self:_success() end
-         return self:_failure(message .. (difference or 'NE failed: the values are equal with tolerance=' .. tolerance))
+         if (difference == nil) == wants_equal then return self:_assert_sub(true) end
+         difference = difference or 'NE failed: the values are equal with tolerance=' .. tolerance
+         return self:_assert_sub(false, message .. difference)
       end
    end
 end

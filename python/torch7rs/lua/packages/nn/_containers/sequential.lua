@@ -26,7 +26,9 @@ function Container:rethrowErrors(module, index, method, ...)
    if ok then return result end
    if type(result) ~= 'string' then error(result, 0) end
    local position, text = result:match('^([^\n]-:%d+: )\n?(.*)$')
-   error(('%s\nIn %d module of %s:\n%s'):format(position or '', index, torch.type(self), text or result), 0)
+   text = ('\nIn %d module of %s:\n%s'):format(index, torch.type(self), text or result)
+   if position then error(position .. text, 0) end
+   fail(text)
 end
 
 function Container:applyToModules(action)
