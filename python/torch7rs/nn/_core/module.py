@@ -248,6 +248,10 @@ class Module(Component):
                 fields["gradInput"] = parameter.new()
         return gradient
 
+    def _optional_gradient(self, name: str) -> Tensor | None:
+        """`_gradient`, or `None` if the layer has no such parameter."""
+        return None if self._fields.get(name) is None else self._gradient(name)
+
     def _skips_gradInput(self) -> bool:
         """Whether `gradInput` alone was set to nil, which is how a first layer is spared computing it."""
         fields = self._fields

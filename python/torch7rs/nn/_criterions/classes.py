@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
 from torch7rs._engine import nn as kernels
@@ -21,14 +19,6 @@ def _labels(target: Value, count: int) -> Tensor:
     return labels
 
 
-class _Picks(NamedTuple):
-    """Each sample's class, ready for `gather` along dimension 1, and its weight where they differ."""
-
-    classes: Tensor
-    weights: Tensor | None
-    total_weight: float
-
-
 class _Likelihood(ReducingCriterion):
     """Minus the log-probability of each sample's class. The mean divides by the sum of the samples' weights."""
 
@@ -41,40 +31,19 @@ class _Likelihood(ReducingCriterion):
         """The input with the samples along dimension 0 and the classes along 1."""
         raise NotImplementedError
 
-    def _picks(self, scores: Tensor, target: Value) -> _Picks:
-        samples, count, *plane = scores.shape
-        labels = _labels(target, scores.nElement() // count)
-        ignored = t7.eq(labels, self._fields.get("ignoreIndex", -100))
-        skips = ignored.any()
-        classes = positions(labels.clone().maskedFill(ignored, 1) if skips else labels, count)
-        weights = self._class_weights("weights", scores, count)
-        if weights is not None:
-            weights = weights.index(0, classes)
-        if skips:
-            weights = (scores.new(len(labels)).fill(1) if weights is None else weights).maskedFill(ignored, 0)
-        return _Picks(classes.view(samples, 1, *plane), weights, len(labels) if weights is None else weights.sum())
+    def _operands(self, scores: Tensor, target: Value) -> tuple[Tensor, Tensor, int, Reduction, Tensor | None]:
+        labels = _labels(target, scores.nElement() // scores.size(1)).view(scores.size(0), *scores.shape[2:])
+        weights = self._class_weights("weights", scores, scores.size(1))
+        return scores, labels, int(self._get("ignoreIndex", -100)), self.reduction, weights
 
-    def _divisor(self, picks: _Picks) -> float:
-        return picks.total_weight if picks.total_weight and self.reduction == "mean" else 1
-
-    def _forward(self, input: Tensor, target: Value) -> float | Tensor:
-        scores = self._batch(input)
-        picks = self._picks(scores, target)
-        losses = scores.gather(1, picks.classes).neg()
-        if picks.weights is not None:
-            # A sample that does not count may have probability 0, and inf * 0 is NaN.
-            losses.cmul(picks.weights).maskedFill(t7.eq(picks.weights, 0), 0)
-        return losses.select(1, 0) if self.reduction == "none" else losses.sum() / self._divisor(picks)
+    def _forward(self, input: Tensor, target: Value) -> Value:
+        try:
+            return kernels.class_nll(*self._operands(self._batch(input), target))[0]
+        except IndexError as error:
+            raise LabelError(*error.args) from None
 
     def _backward(self, input: Tensor, target: Value) -> Tensor:
-        scores = self._batch(input)
-        picks = self._picks(scores, target)
-        gradInput, slope = scores.new(scores.shape), -1 / self._divisor(picks)
-        if picks.weights is None:
-            gradInput.scatter(1, picks.classes, slope)
-        else:
-            gradInput.scatter(1, picks.classes, picks.weights.mul(slope).view(picks.classes.shape))
-        return gradInput.view(input.shape)
+        return kernels.class_nll_grad(*self._operands(self._batch(input), target)).view(input.shape)
 
 
 @register_class("nn.ClassNLLCriterion")
@@ -108,11 +77,11 @@ class SpatialClassNLLCriterion(_Likelihood):
             raise wrong_shape(input, "(N, C, H, W)")
         return input
 
-    def _picks(self, scores: Tensor, target: Value) -> _Picks:
+    def _operands(self, scores: Tensor, target: Value) -> tuple[Tensor, Tensor, int, Reduction, Tensor | None]:
         wanted = (scores.size(0), scores.size(2), scores.size(3))
         if not isinstance(target, Tensor) or target.shape != wanted:
             raise wrong_shape(target, str(wanted), "a target")
-        return super()._picks(scores, target)
+        return super()._operands(scores, target)
 
 
 @register_class("nn.CrossEntropyCriterion")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar, Literal
 
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
@@ -11,52 +12,50 @@ from torch7rs._serial.objects import register_class
 from torch7rs.nn._core.values import Value
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction, matching_target
 from torch7rs.nn._layers.pointwise.activations import Sigmoid, softplus
-from torch7rs.nn._layers.pointwise.arithmetic import sign_or_one
 
-_BCE_EPS = 1e-12
-
-
-def _error(input: Tensor, target: Value) -> Tensor:
-    return t7.add(input, -1, matching_target(input, target))
+_Kind = Literal["absolute", "squared", "smooth", "binary"]
 
 
 def _complement(x: Tensor) -> Tensor:
     return t7.neg(x).add(1)
 
 
+class _Distance(ReducingCriterion):
+    """A loss that the engine has a kernel for."""
+
+    _distance: ClassVar[_Kind]
+
+    def _operands(self, input: Tensor, target: Value) -> tuple[Tensor, Tensor, _Kind, Reduction, Tensor | None]:
+        target = matching_target(input, target)
+        weights = self._class_weights("weights", input, target.size(-1)) if target.dim() else None
+        return input, target, self._distance, self.reduction, weights
+
+    def _forward(self, input: Tensor, target: Value) -> Value:
+        return kernels.pointwise_loss(*self._operands(input, target))
+
+    def _backward(self, input: Tensor, target: Value) -> Tensor:
+        return kernels.pointwise_loss_grad(*self._operands(input, target))
+
+
 @register_class("nn.AbsCriterion")
-class AbsCriterion(ReducingCriterion):
+class AbsCriterion(_Distance):
     """`|x - y|`."""
 
-    def _losses(self, input: Tensor, target: Value) -> Tensor:
-        return _error(input, target).abs()
-
-    def _slopes(self, input: Tensor, target: Value) -> Tensor:
-        return sign_or_one(_error(input, target))
+    _distance = "absolute"
 
 
 @register_class("nn.MSECriterion")
-class MSECriterion(ReducingCriterion):
+class MSECriterion(_Distance):
     """`(x - y) ** 2`."""
 
-    def _losses(self, input: Tensor, target: Value) -> Tensor:
-        error = _error(input, target)
-        return error.cmul(error)
-
-    def _slopes(self, input: Tensor, target: Value) -> Tensor:
-        return _error(input, target).mul(2)
+    _distance = "squared"
 
 
 @register_class("nn.SmoothL1Criterion")
-class SmoothL1Criterion(ReducingCriterion):
+class SmoothL1Criterion(_Distance):
     """`(x - y) ** 2 / 2` for errors below 1, and `|x - y| - 1/2` for the others."""
 
-    def _losses(self, input: Tensor, target: Value) -> Tensor:
-        error = _error(input, target).abs()
-        return kernels.step(error, 1, t7.cmul(error, error).mul(0.5), t7.add(error, -0.5))
-
-    def _slopes(self, input: Tensor, target: Value) -> Tensor:
-        return _error(input, target).clamp(-1, 1)
+    _distance = "smooth"
 
 
 @register_class("nn.DistKLDivCriterion")
@@ -89,24 +88,10 @@ class _BinaryCriterion(ReducingCriterion):
 
 
 @register_class("nn.BCECriterion")
-class BCECriterion(_BinaryCriterion):
+class BCECriterion(_Distance, _BinaryCriterion):
     """Binary cross-entropy of probabilities: `-y * log(x) - (1 - y) * log(1 - x)`."""
 
-    def _losses(self, input: Tensor, target: Value) -> Tensor:
-        target = matching_target(input, target)
-        least, greatest = input.min(), input.max()
-        if not 0 <= least <= greatest <= 1:
-            raise ValueError(
-                f"expected probabilities from 0 to 1, got {greatest if least >= 0 else least}: "
-                "for raw scores, use BCEWithLogitsCriterion"
-            )
-        likelihoods = t7.add(input, _BCE_EPS).log().cmul(target)
-        likelihoods.addcmul(_complement(input).add(_BCE_EPS).log(), _complement(target))
-        return self._weighted(likelihoods.neg(), target)
-
-    def _slopes(self, input: Tensor, target: Value) -> Tensor:
-        variance = _complement(input).add(_BCE_EPS).cmul(t7.add(input, _BCE_EPS))
-        return self._weighted(_error(input, target).cdiv(variance), matching_target(input, target))
+    _distance = "binary"
 
 
 class _LogitCriterion(_BinaryCriterion):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from torch7rs._engine import Tensor, addmm, addmv, mm, mv
+from torch7rs._engine import Tensor
+from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Sequential
@@ -49,18 +50,10 @@ class Linear(Biased):
     def _forward(self, input: Tensor) -> Tensor:
         fields = self._fields
         weight: Tensor = fields["weight"]
-        bias: Tensor | None = fields.get("bias")
-        dims, width = input.dim(), weight.size(1)
-        if not 1 <= dims <= 2 or input.size(-1) != width:
+        width = weight.size(1)
+        if not 1 <= input.dim() <= 2 or input.size(-1) != width:
             raise wrong_shape(input, f"({width},) or (N, {width})")
-        if bias is None:
-            return mv(weight, input) if dims == 1 else mm(input, weight.t())
-        height = weight.size(0)
-        if bias.nElement() != height:
-            raise wrong_shape(bias, f"({height},)", "a bias")
-        if dims == 1:
-            return addmv(bias, weight, input)
-        return addmm(bias.unsqueeze(0).expand(input.size(0), height), input, weight.t())
+        return kernels.linear(input, weight, fields.get("bias"))
 
     def lower(self, graph: Builder, input: Value) -> Value:
         weight = self._fields["weight"]
@@ -73,17 +66,10 @@ class Linear(Biased):
         wanted = (weight.size(0),) if dims == 1 else (input.size(0), weight.size(0))
         if gradOutput.dim() != dims or gradOutput.size(0) != wanted[0] or gradOutput.size(-1) != wanted[-1]:
             raise wrong_shape(gradOutput, str(wanted), "a gradOutput")
-        if self._skips_gradInput():
-            return None
-        return mv(weight.t(), gradOutput) if dims == 1 else mm(gradOutput, weight)
+        return None if self._skips_gradInput() else kernels.linear_grad(gradOutput, weight)
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
-        if input.dim() == 1:
-            self._gradient("weight").addr(scale, gradOutput, input)
-        else:
-            self._gradient("weight").addmm(scale, gradOutput.t(), input)
-        if self._fields.get("bias") is not None:
-            self._gradient("bias").add(scale, gradOutput if input.dim() == 1 else gradOutput.sum(0))
+        kernels.linear_accumulate(input, gradOutput, scale, self._gradient("weight"), self._optional_gradient("bias"))
 
     def __str__(self) -> str:
         weight = self._fields["weight"]

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import torch7rs._engine as t7
 from torch7rs._engine import ByteTensor, FloatTensor, LongTensor, Tensor
+from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.operands import across, label_vector, positions, tensors
-from torch7rs.nn._core.values import Value, axis, reshaped, wrong_shape
+from torch7rs.nn._core.operands import label_vector, positions, tensors
+from torch7rs.nn._core.values import Value, axis, wrong_shape
 from torch7rs.nn._layers.tables.arithmetic import PairModule
 
 if TYPE_CHECKING:
@@ -76,10 +77,9 @@ class LookupTable(Module):
     def _forward(self, input: Tensor) -> Tensor:
         weight: Tensor = self._fields["weight"]
         rows = self._rows(input)
-        output = weight.index(0, rows)
         if (limit := self._fields.get("maxNorm")) is not None:
-            weight.indexCopy(0, rows, output.renorm(self._get("normType", 2), 0, limit))
-        return output.view(*input.shape, weight.size(1))
+            weight.indexCopy(0, rows, weight.index(0, rows).renorm(self._get("normType", 2), 0, limit))
+        return kernels.lookup(weight, input)
 
     def lower(self, graph: Builder, input: Value) -> Value:
         if input.dim() not in (1, 2):
@@ -93,14 +93,8 @@ class LookupTable(Module):
         return t7.zeros_like(input)
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
-        gradWeight, rows = self._gradient("weight"), self._rows(input)
-        terms = reshaped(gradOutput, rows.size(0), gradWeight.size(1))
-        shares = gradWeight.new(rows.size(0)).fill(1)
-        if self._get("shouldScaleGradByFreq"):
-            shares.cdiv(gradWeight.new(gradWeight.size(0)).indexAdd(0, rows, shares).index(0, rows))
-        if padding := self._get("paddingValue"):
-            shares.maskedFill(t7.eq(rows, padding - 1), 0)
-        gradWeight.indexAdd(0, rows, t7.cmul(terms, across(shares.mul(scale), terms)))
+        padding, by_frequency = int(self._get("paddingValue", 0)), bool(self._get("shouldScaleGradByFreq"))
+        kernels.lookup_accumulate(self._gradient("weight"), input, gradOutput, scale, padding, by_frequency)
 
 
 @register_class("nn.Index")

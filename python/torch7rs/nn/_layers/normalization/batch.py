@@ -37,17 +37,9 @@ class Statistics(NamedTuple):
         products: Tensor = kernels.channel_dot(gradient, x, self.mean)
         return products.cmul(self.inverse_std)
 
-    def fixed_gradient(self, gradient: Tensor, weight: Tensor | None) -> Tensor:
-        """The input's gradient when the statistics do not depend on it."""
-        nothing = gradient.new(gradient.size(1))
-        return kernels.channel_affine(gradient, nothing, self._gain(weight), nothing)
-
-    def input_gradient(self, x: Tensor, gradient: Tensor, weight: Tensor | None) -> Tensor:
-        """The input's gradient when these are its own statistics: less its mean and its part along the output."""
-        count, gain, nothing = x.nElement() // x.size(1), self._gain(weight), x.new(x.size(1))
-        along = self.weight_gradient(x, gradient).cmul(self.inverse_std).cmul(gain).div(-count)
-        centered: Tensor = kernels.channel_affine(gradient, kernels.channel_sum(gradient).div(count), gain, nothing)
-        return centered.add(kernels.channel_affine(x, self.mean, along, nothing))
+    def input_gradient(self, x: Tensor, gradient: Tensor, weight: Tensor | None, *, are_own: bool = True) -> Tensor:
+        """The gradient for `x`, whose own statistics these may be."""
+        return kernels.batch_norm_grad(x, gradient, *self, are_own, weight, 1, None, None)
 
 
 def _inverse_std(variance: Tensor, eps: float) -> Tensor:
@@ -125,15 +117,15 @@ class BatchNormalization(Module):
 
     def _forward(self, input: Tensor) -> Tensor:
         x, fields = self._batch(input), self._fields
+        weight, bias = fields.get("weight"), fields.get("bias")
         if not self._learns_from(x):
-            return self._running_statistics().normalize(x, fields.get("weight"), fields.get("bias"))
-        mean, variance = kernels.channel_moments(x)
-        statistics = Statistics(mean, _inverse_std(variance, self._eps()))
-        y = statistics.normalize(x, fields.get("weight"), fields.get("bias"))
-        count, momentum = x.nElement() // x.size(1), self._get("momentum", 0.1)
-        self._store_variance(variance.mul(momentum * count / (count - 1)).add(1 - momentum, self._running_variance()))
-        fields["running_mean"].mul(1 - momentum).add(momentum, mean)
-        self._set(save_mean=mean, save_std=statistics.inverse_std)
+            return self._running_statistics().normalize(x, weight, bias)
+        variance, momentum = self._running_variance(), self._get("momentum", 0.1)
+        y, mean, inverse_std = kernels.batch_norm(
+            x, fields["running_mean"], variance, True, momentum, self._eps(), weight, bias
+        )
+        self._store_variance(variance)
+        self._set(save_mean=mean, save_std=inverse_std)
         return y
 
     def lower(self, graph: Builder, input: Value) -> Value:
@@ -158,17 +150,13 @@ class BatchNormalization(Module):
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         x, gradient, statistics = self._operands(input, gradOutput)
-        weight = self._fields.get("weight")
-        if self._learns_from(x):
-            return statistics.input_gradient(x, gradient, weight)
-        return statistics.fixed_gradient(gradient, weight).view(input.shape)
+        gradInput = statistics.input_gradient(x, gradient, self._fields.get("weight"), are_own=self._learns_from(x))
+        return gradInput.view(input.shape)
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
         x, gradient, statistics = self._operands(input, gradOutput)
-        if self._fields.get("weight") is not None:
-            self._gradient("weight").add(scale, statistics.weight_gradient(x, gradient))
-        if self._fields.get("bias") is not None:
-            self._gradient("bias").add(scale, kernels.channel_sum(gradient))
+        totals = self._optional_gradient("weight"), self._optional_gradient("bias")
+        kernels.batch_norm_accumulate(x, gradient, *statistics, scale, *totals)
 
     def __str__(self) -> str:
         return f"{self._label} ({len(self._axes) + 2}D) ({self._fields['running_mean'].nElement()})"

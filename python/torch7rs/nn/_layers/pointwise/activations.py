@@ -36,8 +36,7 @@ class Tanh(InPlaceModule):
         return self._written(input, graph.tanh(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        output = _output_of(self, input)
-        return t7.cmul(output, output).neg().add(1).cmul(gradOutput)
+        return kernels.tanh_grad(_output_of(self, input), gradOutput)
 
 
 @register_class("nn.Sigmoid")
@@ -52,8 +51,7 @@ class Sigmoid(InPlaceModule):
         return self._written(input, graph.sigmoid(input))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        output = _output_of(self, input)
-        return t7.neg(output).add(1).cmul(output).cmul(gradOutput)
+        return kernels.sigmoid_grad(_output_of(self, input), gradOutput)
 
 
 @register_class("nn.LogSigmoid")

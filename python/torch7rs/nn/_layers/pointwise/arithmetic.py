@@ -19,11 +19,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-def sign_or_one(x: Tensor) -> Tensor:
-    """The slope that Torch7 gives `|x|`: -1 below zero, and 1 from zero on."""
-    return kernels.step(t7.neg(x), 0, 1, -1)
-
-
 @register_class("nn.Abs")
 class Abs(Module):
     """`|x|`."""
@@ -35,7 +30,7 @@ class Abs(Module):
         return abs(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return sign_or_one(input).cmul(gradOutput)
+        return kernels.abs_grad(input, gradOutput)
 
 
 @register_class("nn.Exp")
@@ -95,8 +90,7 @@ class Sqrt(Module):
         return graph.sqrt(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        root = t7.sqrt(input)
-        return kernels.step(root, 0, 0, t7.cdiv(gradOutput, root).mul(0.5))
+        return kernels.sqrt_grad(t7.sqrt(input), gradOutput)
 
 
 @register_class("nn.Power")

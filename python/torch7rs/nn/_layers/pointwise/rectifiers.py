@@ -174,15 +174,14 @@ class ELU(InPlaceModule):
         self._set(alpha=alpha, inplace=bool(inplace))
 
     def _forward(self, input: Tensor) -> Tensor:
-        curve = t7.exp(input).add(-1).mul(self._fields["alpha"])
-        return kernels.step(input, 0, curve, input, out=self._destination(input))
+        return kernels.elu(input, self._fields["alpha"], out=self._destination(input))
 
     def lower(self, graph: Builder, input: Value) -> Value:
         return self._written(input, graph.elu(input, self._fields["alpha"]))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         output = left_by_forward(self._fields.get("output"), input.nElement())
-        return kernels.step(input, 0, t7.add(output, self._fields["alpha"]).cmul(gradOutput), gradOutput)
+        return kernels.elu_grad(output, gradOutput, self._fields["alpha"])
 
     def __str__(self) -> str:
         return f"{self._label} (alpha:{self._fields['alpha']:f})"
@@ -199,8 +198,7 @@ class _Clipping(InPlaceModule):
         return self._written(input, graph.clamp(input, *self._bounds()))
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        low, high = self._bounds()
-        return kernels.step(t7.neg(input), -high, 0, kernels.step(input, low, 0, gradOutput))
+        return kernels.clamp_grad(input, gradOutput, *self._bounds())
 
 
 @register_class("nn.HardTanh")

@@ -273,17 +273,7 @@ class FullConvolution(Convolution):
     def _forward(self, input: Value) -> Tensor:
         input, target = (input, None) if isinstance(input, Tensor) else entries(input, 2, "inputs")
         x = self._batch(input, self._planes())
-        sizes = zip(
-            extent(x), self._sizes("d", 1), self._padding(), self._sizes("k"), self._adjustment(target), strict=True
-        )
-        size = [(count - 1) * step - 2 * pad + kernel + extra for count, step, pad, kernel, extra in sizes]
-        if min(size) < 1:
-            raise ValueError(f"the input is too small: the output planes would have size {tuple(size)}")
-        y: Tensor = kernels.conv_input_grad(x, self._filters(x), size, *self._geometry())
-        if (bias := self._fields.get("bias")) is not None:
-            if bias.nElement() != y.size(1):
-                raise wrong_shape(bias, f"({y.size(1)},)", "a bias")
-            y.add(reshaped(bias, 1, -1, *[1] * len(size)).expandAs(y))
+        y = kernels.full_conv(x, self._filters(x), self._get("bias"), self._adjustment(target), *self._geometry())
         return self._unbatch(y, input)
 
     def lower(self, graph: Builder, input: Value) -> Value:
