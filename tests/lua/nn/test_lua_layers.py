@@ -27,7 +27,10 @@ LAYERS = {
         SpatialUpSamplingNearest(2) SpatialUpSamplingBilinear{oheight=7,owidth=9} SpatialCrossMapLRN(3)
         Bottle(nn.Linear(5,2)) DepthConcat(2):add(nn.SpatialConvolution(2,1,3,3)):add(nn.Tanh())
     """,
-    VOLUMES: "VolumetricConvolution(2,1,2,3,2) VolumetricMaxPooling(2,2,1) VolumetricAveragePooling(1,2,2)",
+    VOLUMES: """
+        VolumetricConvolution(2,1,2,3,2) VolumetricFullConvolution(2,1,2,3,1,1,2,1,0,1,0,0,1)
+        VolumetricMaxPooling(2,2,1) VolumetricAveragePooling(1,2,2)
+    """,
     "r(2, 6, 5)": "SpatialConvolution(2,3,3,3) SpatialMaxPooling(2,2) TemporalConvolution(5,2,3,2)",
     "r(3, 1, 4)": "Squeeze() Squeeze(1,2)",
     "torch.Tensor{{3, 1}, {3, 2}}": "LookupTable(4,3) LookupTable(4,3,1,0.5):scaleGradByFreq()",

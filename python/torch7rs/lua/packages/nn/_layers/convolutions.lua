@@ -5,7 +5,7 @@ local python = require 'torch._python'
 local windows = require 'nn._layers.windows'
 
 local fail, K, T = python.fail, python.engine.kernels, python.engine.tensor_methods
-local buffer, spatial = buffers.tensor, windows.spatial
+local buffer, spatial, volumetric = buffers.tensor, windows.spatial, windows.volumetric
 local Module = torch.getmetatable('nn.Module')
 
 -- The last arguments of every kernel. The oldest files have one `padding`, and cudnn's may have `groups`.
@@ -94,6 +94,7 @@ local function offer_finput(class)
 end
 
 local PLANAR = 'nInputPlane, nOutputPlane, kW, kH, dW=1, dH=1, padW=0, '
+local CUBIC = 'nInputPlane, nOutputPlane, kT, kW, kH, dT=1, dW=1, dH=1, padT=0, '
 
 local function with_filters(shape)
    return function(self) define.parameters(self, shape(self), {self.nOutputPlane}) end
@@ -111,46 +112,66 @@ convolution('nn.SpatialDilatedConvolution', spatial, PLANAR .. 'padH=padW, dilat
    parent = 'nn.SpatialConvolution', finish = create_planar,
 })
 
-convolution('nn.VolumetricConvolution', windows.volumetric,
-   'nInputPlane, nOutputPlane, kT, kW, kH, dT=1, dW=1, dH=1, padT=0, padW=padT, padH=padW', {
+convolution('nn.VolumetricConvolution', volumetric, CUBIC .. 'padW=padT, padH=padW', {
    finish = with_filters(function(self) return {self.nOutputPlane, self.nInputPlane, self.kT, self.kH, self.kW} end),
 })
 
 -- The transposed convolution. Its input may be {x, target}, where the size of the target decides the adjustment.
-
-local Full = convolution('nn.SpatialFullConvolution', spatial, PLANAR .. 'padH=0, adjW=0, adjH=0', {
-   finish = with_filters(function(self)
-      if self.adjW >= self.dW or self.adjH >= self.dH then fail('adjW and adjH must be smaller than dW and dH') end
-      self.ones = torch.Tensor()
-      return {self.nInputPlane, self.nOutputPlane, self.kH, self.kW}
-   end),
-})
-
-function Full:updateOutput(input)
-   local adjustment = spatial:sizes(self, 'adj', 0)
-   if type(input) == 'table' then
-      local target, stride, pad = input[2], geometry(self, spatial)
-      for i, kernel in ipairs(spatial:sizes(self, 'k')) do
-         adjustment[i] = (target:size(target:dim() - 2 + i) + 2 * pad[i] - kernel) % stride[i]
+local function full_convolution(name, axes, fields)
+   local class = convolution(name, axes, fields, {finish = with_filters(function(self)
+      local strides = axes:sizes(self, 'd')
+      for i, extra in ipairs(axes:sizes(self, 'adj')) do
+         if extra >= strides[i] then fail('adj%s must be smaller than d%s', axes[i], axes[i]) end
       end
-      input = input[1]
+      self.ones = torch.Tensor()
+      return {self.nInputPlane, self.nOutputPlane, unpack(axes:sizes(self, 'k'))}
+   end)})
+
+   function class:updateOutput(input)
+      local adjustment = axes:sizes(self, 'adj', 0)
+      if type(input) == 'table' then
+         local target, stride, pad = input[2], geometry(self, axes)
+         for i, kernel in ipairs(axes:sizes(self, 'k')) do
+            adjustment[i] = (target:size(target:dim() - #axes + i) + 2 * pad[i] - kernel) % stride[i]
+         end
+         input = input[1]
+      end
+      return K.full_conv(buffer(self, 'output', input), input, self.weight, self.bias, adjustment, geometry(self, axes))
    end
-   return K.full_conv(buffer(self, 'output', input), input, self.weight, self.bias, adjustment, geometry(self, spatial))
+
+   function class:updateGradInput(input, gradOutput)
+      if not self.gradInput then return end
+      local holder, key = self, 'gradInput'
+      if type(input) == 'table' then
+         local target = input[2]
+         holder, key = buffers.list(self, 'gradInput'), 1
+         holder[2] = target.new(torch.LongStorage(target:dim()):fill(1)):expandAs(target)
+      end
+      K.conv(buffer(holder, key, gradOutput), gradOutput, self.weight, nil, geometry(self, axes))
+      return self.gradInput
+   end
+
+   function class:accGradParameters(input, gradOutput, scale)
+      accumulate(self, axes, type(input) == 'table' and input[1] or input, gradOutput, scale, true)
+   end
+   return class
 end
 
-function Full:updateGradInput(input, gradOutput)
-   if not self.gradInput then return end
-   local holder, key = self, 'gradInput'
-   if type(input) == 'table' then
-      holder, key = buffers.list(self, 'gradInput'), 1
-      buffers.zeros(holder, 2, input[2])
-   end
-   K.conv(buffer(holder, key, gradOutput), gradOutput, self.weight, nil, geometry(self, spatial))
-   return self.gradInput
-end
+full_convolution('nn.SpatialFullConvolution', spatial, PLANAR .. 'padH=0, adjW=0, adjH=0')
 
-function Full:accGradParameters(input, gradOutput, scale)
-   accumulate(self, spatial, type(input) == 'table' and input[1] or input, gradOutput, scale, true)
+local VolumetricFull =
+   full_convolution('nn.VolumetricFullConvolution', volumetric, CUBIC .. 'padW=0, padH=0, adjT=0, adjW=0, adjH=0')
+
+-- Files from before `adjW` keep the output planes first, and call the padding `pW`.
+function VolumetricFull:read(file)
+   Module.read(self, file)
+   if self.adjW then return end
+   for _, axis in ipairs(volumetric) do
+      self['adj' .. axis], self['pad' .. axis] = 0, self['pad' .. axis] or self['p' .. axis]
+   end
+   for _, name in ipairs{'weight', 'gradWeight'} do
+      if self[name] and self[name]:dim() > 1 then self[name] = self[name]:transpose(1, 2):contiguous() end
+   end
 end
 
 -- A sequence has a frame in each row, so the kernels get it transposed.

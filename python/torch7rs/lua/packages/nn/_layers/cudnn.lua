@@ -37,6 +37,7 @@ function Average:__init(kW, kH, dW, dH, ...) NnAverage.__init(self, kW, kH, dW o
 -- Each convolution's argument `groups`, by its place.
 for name, place in pairs{
    SpatialConvolution = 9, SpatialDilatedConvolution = 11, SpatialFullConvolution = 11, VolumetricConvolution = false,
+   VolumetricFullConvolution = false,
 } do
    local class, parent = twin(name)
    for method in ('clearDesc fastest resetMode resetWeightDescriptors setMode'):gmatch('%a+') do

@@ -186,23 +186,37 @@ end
 
 local FlattenTable = regrouping('nn.FlattenTable', '', true)
 
--- Gives `target` the form of the nested lists `source`, with `leaf(item)` for each of its items.
-local function map_leaves(target, source, leaf)
-   for i, item in ipairs(source) do
-      if torch.type(item) == 'table' then map_leaves(list(target, i, #item), item, leaf) else target[i] = leaf(item) end
-   end
-   return target
+-- Nested lists of the same form, with `leaf(item)` for each item.
+local function map_leaves(source, leaf)
+   local mapped = {}
+   for i, item in ipairs(source) do mapped[i] = torch.type(item) == 'table' and map_leaves(item, leaf) or leaf(item) end
+   return mapped
 end
 
+local function are_alike(a, b)
+   if torch.type(a) ~= 'table' or torch.type(b) ~= 'table' then return rawequal(a, b) end
+   for i = 1, math.max(#a, #b) do
+      if not are_alike(a[i], b[i]) then return false end
+   end
+   return true
+end
+
+-- As in Torch7, its tables stay for as long as they hold the right tensors.
 function FlattenTable:updateOutput(input)
-   local output = list(self, 'output', 0)
-   map_leaves(list(self, 'input_map', length_of(input)), input, function(item)
+   length_of(input)
+   local output = {}
+   local places = map_leaves(input, function(item)
       output[#output + 1] = item
       return #output
    end)
-   return output
+   if not are_alike({output, places}, {self.output, self.input_map}) then
+      self.output, self.input_map = output, places
+   end
+   return self.output
 end
 
-function FlattenTable:updateGradInput(input, gradOutput)
-   return map_leaves(list(self, 'gradInput', #input), self.input_map, function(place) return gradOutput[place] end)
+function FlattenTable:updateGradInput(_, gradOutput)
+   local gradInput = map_leaves(self.input_map, function(place) return gradOutput[place] end)
+   if not are_alike(gradInput, self.gradInput) then self.gradInput = gradInput end
+   return self.gradInput
 end
