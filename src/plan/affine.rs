@@ -7,7 +7,7 @@ use crate::memory::Array;
 use crate::ops::copy::modify;
 use crate::ops::nn::channel;
 use crate::ops::nn::conv::channels_last::{Activation, Epilogue, Image, Order};
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::parallel;
 use crate::tensor::{Layout, View};
 use faer::MatMut;

@@ -10,7 +10,7 @@ use crate::ops::copy::plain;
 use crate::ops::nn::Window;
 use crate::ops::nn::conv::channels_last::{self, Convolution, Filter, Image, Order};
 use crate::ops::nn::conv::{Problem, Route, planar_pass};
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::tensor::View;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 

@@ -3,7 +3,7 @@
 use super::gil::attached;
 use super::wrapper::{Answer, tensor_in, wrap_tensor};
 use crate::ops::copy::dense;
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::ops::pointwise::functions::Unary;
 use crate::plan::{self, Convolve, Margin, Nonlinearity, Pool};
 use crate::tensor::{Tensor, View};

@@ -26,7 +26,7 @@ def test_linear(weight, rows, is_vector, data):
         data.draw(like(weight, "real", shape)) for shape in [(*leading, width), (*leading, height), (height,)]
     )
     out, weights, biases = (data.draw(writable(dtype_of(x), like.shape, "real")) for like in (g, weight, bias))
-    kernels.linear(x, weight, bias, out=out)
+    kernels.linear(weight, x, bias, out=out)
     assert_near(out, values(x) @ values(weight).T + values(bias))
     assert_near(kernels.linear_grad(g, weight), values(g) @ values(weight))
     x2, g2 = np.atleast_2d(values(x), values(g))
@@ -38,7 +38,7 @@ def test_linear(weight, rows, is_vector, data):
 
 def test_linear_may_overwrite_its_input():
     x = t7.Tensor([[1, 2], [3, 4]])
-    assert kernels.linear(x, t7.Tensor([[0, 1], [1, 0]]), None, out=x).tolist() == [[2, 1], [4, 3]]
+    assert kernels.linear(t7.Tensor([[0, 1], [1, 0]]), x, None, out=x).tolist() == [[2, 1], [4, 3]]
 
 
 @pytest.mark.parametrize(

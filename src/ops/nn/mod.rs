@@ -6,14 +6,10 @@ pub mod conv;
 pub mod linear;
 pub mod lookup;
 pub mod loss;
-mod maxima;
 pub mod normalization;
-pub mod padding;
-pub mod pool;
+pub mod planes;
 pub mod recurrent;
-pub mod resample;
 pub mod softmax;
-mod stencil;
 
 use crate::element::Scalar;
 use crate::error::Result;

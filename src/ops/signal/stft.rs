@@ -7,7 +7,7 @@ use crate::kernels::lanes::map2;
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::parallel;
 use crate::tensor::View;
 use faer::MatMut;

@@ -77,8 +77,8 @@ pub static TABLE: &[Entry] = &[
         Layer,
         "linear",
         "weight * x + bias, for a vector or for each row of a matrix.",
-        &[("x, weight, bias? -> tensor", |c| {
-            c.give(linear::forward(c.dest(), &c.view(0)?, &c.view(1)?, optional_view(c, 2)?.as_ref()))
+        &[("weight, x, bias? -> tensor", |c| {
+            c.give(linear::forward(c.dest(), &c.view(1)?, &c.view(0)?, optional_view(c, 2)?.as_ref()))
         })],
     ),
     entry(

@@ -3,9 +3,10 @@
 
 use crate::error::Result;
 use crate::ops::Dest;
-use crate::ops::nn::padding::Padding;
-use crate::ops::nn::resample::{self, Divisor, Interpolation};
-use crate::ops::nn::{Window, accumulate, channel, conv, pool};
+use crate::ops::nn::planes::padding::Padding;
+use crate::ops::nn::planes::pool;
+use crate::ops::nn::planes::resample::{self, Divisor, Interpolation};
+use crate::ops::nn::{Window, accumulate, channel, conv};
 use crate::registry::call::Call;
 use crate::registry::entry::Style::Layer;
 use crate::registry::entry::{Entry, entry};

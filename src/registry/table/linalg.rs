@@ -4,7 +4,7 @@ use crate::element::Scalar;
 use crate::error::Result;
 use crate::ops::linalg::product::{self, Addend, Form};
 use crate::ops::linalg::{eigen, qr, singular, solve, symmetric};
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::ops::signal::conv::convolve;
 use crate::ops::signal::stft::Stft;
 use crate::registry::call::Call;

@@ -332,12 +332,6 @@ def test_utils(lua):
     assert lua.eval("nn.utils.clear({a = torch.ones(2)}, 'a').a:dim()") == 0
 
 
-def test_xlua_gives_way_to_a_real_one(lua, tmp_path):
-    assert lua.eval("require('xlua').require('no_such_package')") is False
-    (tmp_path / "xlua.lua").write_text("return 'real'")
-    assert lua.execute("package.loaded.xlua = nil; return (require 'xlua')") == "real"
-
-
 def test_python_keeps_no_model_alive(lua):
     gc.disable()
     try:

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import index
-from typing import Any
+from typing import Any, TypeVar
 
 import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
-from torch7rs.nn._core.values import AnyTensor, Value, describe, is_table, items, reshaped, wrong_shape
+from torch7rs.nn._core.values import Any, Value, describe, is_table, items, reshaped, wrong_shape
+
+_Result = TypeVar("_Result")
 
 
 class LabelError(IndexError, ValueError):
     """A label is both a value and an index, so either handler catches a bad one."""
+
+
+def with_labels(kernel: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call a kernel that takes labels, and refuses bad ones."""
+    try:
+        return kernel(*arguments)
+    except IndexError as error:
+        raise LabelError(*error.args) from None
 
 
 def tensors(input: Value, count: int | None = None) -> Sequence[Tensor]:

@@ -6,7 +6,7 @@ import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, rows
+from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, rows, with_labels
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction
 from torch7rs.nn._layers.pointwise.activations import LogSoftMax
@@ -37,13 +37,10 @@ class _Likelihood(ReducingCriterion):
         return scores, labels, int(self._get("ignoreIndex", -100)), self.reduction, weights
 
     def _forward(self, input: Tensor, target: Value) -> Value:
-        try:
-            return kernels.class_nll(*self._operands(self._batch(input), target))[0]
-        except IndexError as error:
-            raise LabelError(*error.args) from None
+        return with_labels(kernels.class_nll, *self._operands(self._batch(input), target))[0]
 
     def _backward(self, input: Tensor, target: Value) -> Tensor:
-        return kernels.class_nll_grad(*self._operands(self._batch(input), target)).view(input.shape)
+        return with_labels(kernels.class_nll_grad, *self._operands(self._batch(input), target)).view(input.shape)
 
 
 @register_class("nn.ClassNLLCriterion")

@@ -53,7 +53,7 @@ class Linear(Biased):
         width = weight.size(1)
         if not 1 <= input.dim() <= 2 or input.size(-1) != width:
             raise wrong_shape(input, f"({width},) or (N, {width})")
-        return kernels.linear(input, weight, fields.get("bias"))
+        return kernels.linear(weight, input, fields.get("bias"))
 
     def lower(self, graph: Builder, input: Value) -> Value:
         weight = self._fields["weight"]

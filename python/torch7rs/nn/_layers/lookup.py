@@ -10,7 +10,7 @@ from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.operands import label_vector, positions, tensors
+from torch7rs.nn._core.operands import label_vector, positions, tensors, with_labels
 from torch7rs.nn._core.values import Value, axis, wrong_shape
 from torch7rs.nn._layers.tables.arithmetic import PairModule
 
@@ -69,17 +69,19 @@ class LookupTable(Module):
         self._set(gradWeight=None)
         return self
 
-    def _rows(self, input: Tensor) -> Tensor:
+    def _indices(self, input: Tensor) -> Tensor:
+        """The rows that the input names, counted from 1."""
         if input.dim() not in (1, 2):
             raise wrong_shape(input, "(T,) or (N, T)")
-        return positions(label_vector(input), self._fields["weight"].size(0), "indices")
+        return input
 
     def _forward(self, input: Tensor) -> Tensor:
         weight: Tensor = self._fields["weight"]
-        rows = self._rows(input)
+        indices = self._indices(input)
         if (limit := self._fields.get("maxNorm")) is not None:
+            rows = positions(label_vector(indices), weight.size(0), "indices")
             weight.indexCopy(0, rows, weight.index(0, rows).renorm(self._get("normType", 2), 0, limit))
-        return kernels.lookup(weight, input)
+        return with_labels(kernels.lookup, weight, indices)
 
     def lower(self, graph: Builder, input: Value) -> Value:
         if input.dim() not in (1, 2):
@@ -94,7 +96,9 @@ class LookupTable(Module):
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
         padding, by_frequency = int(self._get("paddingValue", 0)), bool(self._get("shouldScaleGradByFreq"))
-        kernels.lookup_accumulate(self._gradient("weight"), input, gradOutput, scale, padding, by_frequency)
+        kernels.lookup_accumulate(
+            self._gradient("weight"), self._indices(input), gradOutput, scale, padding, by_frequency
+        )
 
 
 @register_class("nn.Index")

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::memory::Array;
 use crate::ops::Dest;
 use crate::ops::copy::{copy, dense, modify, plain};
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::ops::nn::{Window, check_sizes, split};
 use crate::ops::pointwise::arithmetic::add_scaled;
 use crate::tensor::{Shape, View, element_count};

@@ -110,11 +110,11 @@ class LookupTableMaskZero(LookupTable):
     def __init__(self, nIndex: int, nOutput: int) -> None:
         super().__init__(nIndex + 1, nOutput)
 
-    def _rows(self, input: Tensor) -> Tensor:
+    def _indices(self, input: Tensor) -> Tensor:
         indices, count = input.long(), self._fields["weight"].size(0) - 1
         if indices.dim() and not 0 <= indices.min() <= indices.max() <= count:
             raise IndexError(f"indices must be from 0 to {count}, got {indices.min()} to {indices.max()}")
-        return super()._rows(add(indices, 1))
+        return super()._indices(add(indices, 1))
 
     def _forward(self, input: Tensor) -> Tensor:
         output = super()._forward(input)

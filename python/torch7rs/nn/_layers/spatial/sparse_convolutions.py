@@ -111,8 +111,10 @@ class SpatialConvolutionLocal(Convolution):
 
     def _filters(self, x: Tensor) -> Tensor:
         """A matrix for each position: `positions x nOutputPlane x patch`."""
-        shape = self._filter_shape()
-        return reshaped(self._weight(shape), shape[0] * shape[1], shape[2], -1)
+        shape, weight = self._filter_shape(), self._fields["weight"]
+        # Torch7 takes any shape of the right size.
+        weight = weight if weight.nElement() == prod(shape) else self._weight(shape)
+        return reshaped(weight, shape[0] * shape[1], shape[2], -1)
 
     def _windows(self, padded: Tensor) -> Tensor:
         """A view of the patches: `oH x oW x N x C x kH x kW`."""

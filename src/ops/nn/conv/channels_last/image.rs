@@ -6,7 +6,7 @@ use super::winograd::{Tile, registers, registers_mut, with_transforms};
 use crate::error::Result;
 use crate::gemm::indirect::lanes;
 use crate::ops::copy::plain;
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::strided::copy_matrix;
 use crate::tensor::View;
 use faer::{MatMut, MatRef};

@@ -14,7 +14,7 @@ use crate::ops::copy::dense;
 use crate::ops::nn::Window;
 use crate::ops::nn::conv::problem::Problem;
 use crate::ops::nn::conv::{passes, planar};
-use crate::ops::nn::padding::Padding;
+use crate::ops::nn::planes::padding::Padding;
 use crate::tensor::{Layout, View};
 
 /// The input's sizes, the filters, and the kernel, stride, padding and dilation.

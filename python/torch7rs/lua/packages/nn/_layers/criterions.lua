@@ -54,7 +54,9 @@ local function likelihood(name, fewest_dims, most_dims)
    local function operands(self, input, target)
       local dims = input:dim()
       if dims < fewest_dims or dims > most_dims then fail('%s cannot take a %dD input', torch.type(self), dims) end
-      return input, as_tensor(target, torch.LongTensor), self.ignoreIndex or -100, reduction_of(self), self.weights
+      target = as_tensor(target, torch.LongTensor)
+      if dims == 1 then target = target:narrow(1, 1, 1) end -- Torch7 ignores any more labels, and scripts pass them.
+      return input, target, self.ignoreIndex or -100, reduction_of(self), self.weights
    end
 
    function class:updateOutput(input, target)

@@ -21,7 +21,7 @@ function Linear:__init(inputSize, outputSize, bias)
    define.parameters(self, {outputSize, inputSize}, bias ~= false and {outputSize})
 end
 
-function Linear:updateOutput(input) return K.linear(buffer(self, 'output', input), input, self.weight, self.bias) end
+function Linear:updateOutput(input) return K.linear(buffer(self, 'output', input), self.weight, input, self.bias) end
 
 function Linear:updateGradInput(_, gradOutput)
    if self.gradInput then return K.linear_grad(buffer(self, 'gradInput', gradOutput), gradOutput, self.weight) end

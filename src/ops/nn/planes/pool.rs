@@ -1,12 +1,12 @@
 //! Max pooling and its inverse. Indices are flat within a plane.
 
 use super::maxima::{Span, Windows};
-use super::{Window, in_three, joined, split};
 use crate::error::{Result, position};
 use crate::kernels::{Number, Real};
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
+use crate::ops::nn::{Window, in_three, joined, split};
 use crate::parallel;
 use crate::tensor::{View, element_count};
 use std::ops::Range;
@@ -36,7 +36,7 @@ fn largest_in_spans<T: Real>(x: &View, spans: &[Vec<Span>; 3], output: &[usize])
 
 pub(super) fn check_spans(output: &[usize]) -> Result<()> {
     ensure!(
-        output.iter().all(|size| (1..=super::LARGEST_SETTING).contains(size)),
+        output.iter().all(|size| (1..=crate::ops::nn::LARGEST_SETTING).contains(size)),
         Value,
         "output size {output:?} is out of range"
     );
@@ -49,7 +49,7 @@ pub fn max_pool(x: &View, window: &Window, ceil: bool) -> Result<[View; 2]> {
     check_spans(&output)?;
     let spans = std::array::from_fn(|dim| {
         let (axis, size) = (window.axes[dim], in_three(input)[dim]);
-        let dilated = super::Axis { stride: axis.dilation, ..axis };
+        let dilated = crate::ops::nn::Axis { stride: axis.dilation, ..axis };
         let span = |nth| {
             let (inside, first) = dilated.inside(nth * axis.stride, size, axis.kernel);
             (first..first + inside.len() * axis.dilation, axis.dilation)
@@ -85,7 +85,7 @@ pub fn adaptive_max_pool(x: &View, output: &[usize]) -> Result<[View; 2]> {
 /// Adds each value at its index into a zero plane of spatial size `size`.
 pub fn unpool(values: &View, indices: &View, size: &[usize]) -> Result<View> {
     let (batch, channels, pooled) = split(values)?;
-    super::check_sizes("the indices", indices, values.sizes())?;
+    crate::ops::nn::check_sizes("the indices", indices, values.sizes())?;
     let (from, to, indices) = (pooled.iter().product::<usize>(), element_count(size)?, dense::<i64>(indices)?);
     ensure!(to > 0, Value, "an output size is 0");
     with_real!(values.dtype(), T => {

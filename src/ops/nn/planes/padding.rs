@@ -1,7 +1,6 @@
 //! Margins around the last dimensions. Each row of the result is written once, from one row of the input.
 
 use super::resample::separable;
-use super::split;
 use super::stencil::Stencil;
 use crate::cpu::narrow_arch;
 use crate::element::Element;
@@ -9,6 +8,7 @@ use crate::error::Result;
 use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
+use crate::ops::nn::split;
 use crate::tensor::{Dims, View};
 use crate::{parallel, strided};
 use std::ops::Range;

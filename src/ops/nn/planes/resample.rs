@@ -3,8 +3,8 @@
 
 use super::pool::{adaptive_span, check_spans};
 use super::stencil::{Stencil, apply};
-use super::{Window, check_sizes, joined, split};
 use crate::error::Result;
+use crate::ops::nn::{Window, check_sizes, joined, split};
 use crate::tensor::{Dims, View};
 
 /// Applies one stencil to each spatial dimension of `x`. With `input`, `x` is a gradient for an input of that size.
