@@ -13,7 +13,7 @@ ONNX_RUNTIME, OPENVINO, NCNN = RUNTIMES = "ONNX Runtime", "OpenVINO", "ncnn"  # 
 TORCH7, TH_VARIABLE = "Torch7", "TORCH7_TH"  # the real one, and how its process learns the path of `th`
 BEFORE = "before"  # another build of torch7rs
 
-Meter = Literal["time", "idle", "peak", "scratch", "growth"]
+Meter = Literal["time", "idle", "peak", "scratch", "growth", "reported"]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import weakref
 
 from .rows import TH_VARIABLE
@@ -13,6 +14,9 @@ for name in io.lines() do
    io.write(('%.17g\\n'):format(tonumber((_G[name]())) or 0))
    io.flush()
 end
+"""
+RESIDENT = """
+local function resident(field) return io.open('/proc/self/status'):read('*a'):match(field .. ':%s*(%d+)') end
 """
 
 
@@ -31,3 +35,10 @@ class Script:
         if not answer:
             raise RuntimeError(f"th ended in {name}()")
         return float(answer)
+
+
+def peak_above(start: str, work: str, *, ours: bool) -> int:
+    """The bytes by which the Lua `work` raises a new process's resident memory, above what `start` left."""
+    command = [sys.executable, "-m", "torch7rs", "run"] if ours else [os.environ[TH_VARIABLE]]
+    chunk = f"{RESIDENT} {start}; local before = resident('VmRSS'); {work}; io.write(resident('VmHWM') - before)"
+    return 1024 * int(subprocess.check_output([*command, "-e", chunk]))

@@ -124,6 +124,10 @@ class Contender:
         self.timers[0].timeit(GROWTH_STEPS)
         return max(0, _resident("VmRSS") - before)
 
+    def reported(self) -> int:
+        """Bytes that the job has measured by itself."""
+        return int(eval(self.job.spellings[0], self.names))
+
     def _peak_and_result(self) -> tuple[int, Any]:
         self.library.release_memory()
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark

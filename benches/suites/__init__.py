@@ -1,6 +1,6 @@
 """The workloads, by the name that `--suite` takes."""
 
-from . import files, lua, networks, recurrent, shapes, tensors, threads
+from . import files, lua, lua_networks, networks, recurrent, shapes, tensors, threads
 
 SUITES = {
     "tensors": tensors.TABLES,
@@ -10,4 +10,5 @@ SUITES = {
     "networks": networks.TABLES,
     "recurrent": recurrent.TABLES,
     "lua": lua.TABLES,
+    "lua_networks": lua_networks.TABLES,
 }

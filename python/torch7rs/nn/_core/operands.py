@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
-from torch7rs.nn._core.values import Any, Value, describe, is_table, items, reshaped, wrong_shape
+from torch7rs.nn._core.values import AnyTensor, Value, describe, is_table, items, reshaped, wrong_shape
 
 _Result = TypeVar("_Result")
 
