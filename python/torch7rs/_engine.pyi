@@ -2412,7 +2412,7 @@ class _Layers:
     def resample_grad(self, grad: Tensor, size: _Ints, mode: Literal['nearest', 'linear', 'average'], *, out: Tensor | None = None) -> Tensor: """The gradient of resample for an input of this spatial size."""
     def pad(self, x: Tensor, before: _Ints, after: _Ints, mode: Literal['zero', 'reflect', 'replicate'], *, out: Tensor | None = None) -> Tensor: """Pads the spatial dimensions; negative amounts crop."""
     def pad_grad(self, grad: Tensor, before: _Ints, after: _Ints, mode: Literal['zero', 'reflect', 'replicate'], *, out: Tensor | None = None) -> Tensor: """The gradient of pad."""
-    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None, *, out: Tensor | None = None) -> Tensor: """weight * x + bias, for a vector or for each row of a matrix."""
+    def linear(self, weight: Tensor, x: Tensor, bias: Tensor | None, *, out: Tensor | None = None) -> Tensor: """weight * x + bias, for a vector or for each row of a matrix."""
     def linear_grad(self, grad: Tensor, weight: Tensor, *, out: Tensor | None = None) -> Tensor: """The gradient of linear for its input."""
     def linear_accumulate(self, x: Tensor, grad: Tensor, scale: _Number, grad_weight: Tensor, grad_bias: Tensor | None) -> None: """Adds scale times the gradients of linear to those of its weight and bias."""
     def lookup(self, weight: Tensor, indices: Tensor, *, out: Tensor | None = None) -> Tensor: """The rows of weight that the indices name, counting from 1."""
