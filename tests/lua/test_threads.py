@@ -116,6 +116,7 @@ def test_a_shared_tensor_survives_being_resized_under_other_threads(lua):
     ("job", "words"),
     [
         ("function() error('no picture') end", r"(?s)\[thread 1 callback\].*no picture.*traceback"),
+        ("function() function load_batch() error() end; load_batch() end", "in function 'load_batch'"),
         ("function() return io.stdout end", "Unwritable object"),
         ("function() return only_here end", "unknown Torch class <OnlyHere>"),
         ("function() os.exit(3) end", "SystemExit"),

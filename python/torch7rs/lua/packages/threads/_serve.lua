@@ -9,7 +9,10 @@ local function run(serialization, storage, parcel)
    return serializer.pack(serialization, table.pack(job[1](unpack(job, 2, job.n))))
 end
 
-local function with_traceback(problem) return debug.traceback(tostring(problem), 2) end
+-- Scripts search it for "in function 'name'", which is how Torch7's LuaJIT put a global, a local or a method too.
+local function with_traceback(problem)
+   return tostring(problem) .. debug.traceback('', 2):gsub(": in %l+ '", ": in function '")
+end
 
 return function(id, serialization, jobs_id, results_id)
    _G.__threadid = id
