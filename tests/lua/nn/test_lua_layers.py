@@ -17,6 +17,7 @@ LAYERS = {
         Contiguous() SplitTable(2) Concat(2):add(nn.Linear(4,2)):add(nn.Tanh())
         ConcatTable():add(nn.Tanh()):add(nn.Exp())
         Parallel(1,1):add(nn.Tanh()):add(nn.Linear(4,2)):add(nn.Exp()) SoftPlus() Normalize(2) CMul(4) Maxout(4,2,3)
+        WeightNorm(nn.Linear(4,2)) CMul(3,1) CMul(12) Mul() CAdd(4) CAdd(3,1) Add(4) Add(1,true)
     """,
     IMAGES: """
         SpatialConvolution(2,3,3,2,1,2,1,0) SpatialConvolutionMM(2,3,2,2) SpatialDilatedConvolution(2,1,2,2,1,1,1,1,2,3)
@@ -25,7 +26,8 @@ LAYERS = {
         SpatialAveragePooling(3,2,2,1,1,0):setCountExcludePad() SpatialBatchNormalization(2) SpatialDropout(0.4)
         SpatialZeroPadding(1,-1,0,2) SpatialReflectionPadding(1,2,0,1) SpatialReplicationPadding(2) SpatialSoftMax()
         SpatialUpSamplingNearest(2) SpatialUpSamplingBilinear{oheight=7,owidth=9} SpatialCrossMapLRN(3)
-        Bottle(nn.Linear(5,2)) DepthConcat(2):add(nn.SpatialConvolution(2,1,3,3)):add(nn.Tanh())
+        SpatialDepthWiseConvolution(2,2,2,2) Bottle(nn.Linear(5,2))
+        DepthConcat(2):add(nn.SpatialConvolution(2,1,3,3)):add(nn.Tanh())
     """,
     VOLUMES: """
         VolumetricConvolution(2,1,2,3,2) VolumetricFullConvolution(2,1,2,3,1,1,2,1,0,1,0,0,1)

@@ -359,3 +359,24 @@ def test_the_digits_examples_continue_each_other(tmp_path):
     assert checkpoint["accuracy"] >= 0.97
     assert checkpoint["state"]["t"] == 6 * 45
     assert (tmp_path / "digits/log.txt").read_text().count("held-out accuracy") == 5
+
+
+def test_a_recurrent_model_from_python_runs_without_the_real_rnn(lua):
+    model, steps = nn.Sequencer(nn.Recurrent(2, nn.Linear(3, 2), nn.Linear(2, 2))), t7.randn(4, 5, 3)
+    t7.save("m.t7", nn.Sequential().add(model).add(nn.Sequencer(nn.FastLSTM(2, 2))))
+    expected = t7.load("m.t7").training().forward(steps)
+    assert_close(lua.eval("torch.load('m.t7'):forward(...)", steps), expected)
+
+
+def test_workers_run_models(lua):
+    lua.execute("""
+        local pool = require('threads').Threads(2, function() require 'cunn' end)
+        require 'cunn'
+        local model = nn.Sequential():add(nn.Linear(3, 2)):add(nn.SoftPlus()):cuda()
+        expected, outputs = model:forward(torch.ones(3):cuda()):clone(), {}
+        for i = 1, 2 do
+           pool:addjob(function() return model:forward(torch.ones(3):cuda()) end, function(y) outputs[i] = y end)
+        end
+        pool:terminate()
+    """)
+    assert lua.eval("outputs[1]:equal(expected), outputs[2]:type()") == (True, "torch.CudaTensor")

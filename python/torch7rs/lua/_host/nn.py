@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -23,9 +22,19 @@ tables = {name: getattr(nn.tables, name) for name in nn.tables.__all__}
 
 _LUA_NAMES = {"__init__": "__init", "__str__": "__tostring__"}
 _NOT_IN_LUA = frozenset({"gradParameters", "lower", "read", "write"})
-# A class that changes one of its parent's helpers has its own version of these, as far as a script can tell.
-_USE_HELPERS = frozenset({"__str__", "accGradParameters", "reset", "updateGradInput", "updateOutput"})
-_PARAMETER_HELPERS = ("_children", "_learned", "_parameter_names", "gradParameters")
+# A class that changes one of its parent's helpers has its own version of the methods that use it, as far as a
+# script can tell. Most helpers serve the passes.
+_PASSES = ("__init__", "__str__", "accGradParameters", "reset", "updateGradInput", "updateOutput")
+_OF_PARTS = ("clearState", "evaluate", "training")
+_OF_CHILDREN = (*_OF_PARTS, "forget", "parameters", "remember", "share", "updateParameters", "zeroGradParameters")
+_USERS = {
+    "_backward_pass": ("backward",),
+    "_children": (*_PASSES, *_OF_CHILDREN),
+    "_learned": ("parameters",),
+    "_parameter_names": ("parameters",),
+    "_parts": _OF_PARTS,
+}
+_NOT_HELPERS = frozenset({"_buffers", "_python_attributes", "_registration", "_registration_rank"})
 _RECURRENT_PACKAGES = ("torch7rs.nn._contrib.rnn", "torch7rs.nn._contrib.torch_rnn")
 _NUMERIC = frozenset({"int", "float", "int | None", "float | None"})
 _TAKE_LISTS = frozenset({"__init__", "add", "resetSize"})
@@ -45,11 +54,12 @@ def _own_methods(cls: type[Object], parent: type[Object]) -> dict[str, str]:
     def differs(name: str) -> bool:
         return inspect.getattr_static(cls, name, None) is not inspect.getattr_static(parent, name, None)
 
-    helpers = [name for name in dir(parent) if re.match("_[a-z]", name) and name not in ("_buffers", "_registration")]
-    changed = set(_USE_HELPERS) if any(map(differs, helpers)) else set()
-    changed |= {"parameters"} if any(map(differs, _PARAMETER_HELPERS)) else set()
-    changed |= {"clearState", "evaluate", "training"} if differs("_parts") else set()
-    changed |= {"backward"} if differs("_backward_pass") else set()
+    helpers = {name for name in dir(parent) if name.startswith("_") and name[1] != "_"} - _NOT_HELPERS
+    changed = {method for helper in filter(differs, helpers) for method in _USERS.get(helper, _PASSES)}
+    if hasattr(cls, "_class_of"):  # The fields may pick another class.
+        changed |= {*_PASSES, *_OF_CHILDREN}
+    if differs("gradParameters"):
+        changed.add("parameters")
     return {
         _LUA_NAMES.get(name, name): name
         for name in dir(cls)

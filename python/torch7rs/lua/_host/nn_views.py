@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
@@ -112,6 +113,9 @@ class Function:
     def __call__(self, *args: Any) -> Any:
         return next(iter(self.results(*args)), None)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Function:
+        return self
+
 
 class Fields(MutableMapping[Any, Any]):
     """A Lua table's own entries. Unlike a `lua.Table` it ignores the metatable, and shows modules as modules."""
@@ -155,6 +159,12 @@ class Fields(MutableMapping[Any, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Table:
+        """A copy in Python, which becomes a Lua table when it is put in one."""
+        twin = memo[id(self)] = Table()
+        twin.update((copy.deepcopy(key, memo), copy.deepcopy(value, memo)) for key, value in self.items())
+        return twin
+
     def override(self, method: str, *, even_bundled: bool) -> Function | None:
         """The object's method of that name, if a script wrote it, or with `even_bundled` if it is in Lua at all."""
         function, is_bundled = self.call.ask("override", self.reference, method)
@@ -168,14 +178,20 @@ def view_of(fields: Fields, cls: type[Object], name: str) -> Any:
     return view
 
 
+def _copy_of_view(view: Any, memo: dict[int, Any]) -> Object:
+    twin = memo[id(view)] = blank_object(type(view).__base__, view._typename, view._version)
+    twin._fields = copy.deepcopy(view._fields, memo)
+    return twin
+
+
 def _chain(override: Function, module: Object, *args: Any) -> Object:
     override(module, *args)
     return module
 
 
-def _convert_type(override: Function, module: Object, name: str | None = None, converted: Any = None) -> Any:
-    if name is None:
-        return override(module)
+def _convert_type(override: Function, module: Module, name: str | None = None, converted: Any = None) -> Any:
+    if name is None:  # Lua's answer could be a CUDA class.
+        return module._type_name()
     return _chain(override, module, name, {CONVERTED: Opaque({} if converted is None else converted)})
 
 
@@ -211,7 +227,7 @@ _view_classes: dict[type[Object], type[Object]] = {}
 def _view_class(cls: type[Object]) -> type[Object]:
     """A subclass whose methods give way to those that the Lua object has."""
     if cls not in _view_classes:
-        members: dict[str, Any] = {"__slots__": (), "_registration": cls._registration}
+        members: dict[str, Any] = {"__slots__": (), "_registration": cls._registration, "__deepcopy__": _copy_of_view}
         for name, how in _OVERRIDABLE.items():
             if hasattr(cls, "updateOutput") and hasattr(cls, name):
                 members[name] = _dispatching(cls, name, *how)

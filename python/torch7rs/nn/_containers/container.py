@@ -207,7 +207,7 @@ class Router(Container):
         """Whether neither half of the backward pass is replaced, so that the children can run both at once."""
         cls, fields = type(self), self._fields
         inherited = cls.updateGradInput is Router.updateGradInput and cls.accGradParameters is Router.accGradParameters
-        return (inherited or self._in_lua()) and "updateGradInput" not in fields and "accGradParameters" not in fields
+        return inherited and "updateGradInput" not in fields and "accGradParameters" not in fields
 
     def _backward_pass(self, input: Value, gradOutput: Value, scale: float) -> Value:
         if not self._keeps_backward_methods():

@@ -8,7 +8,7 @@ nn.utils = require 'nn.utils'
 
 require 'nn._core.module'
 for name in ('sequential branches decorators'):gmatch('%a+') do require('nn._containers.' .. name) end
-for name in ('activations dense convolutions planes shapes tables criterions'):gmatch('%a+') do
+for name in ('activations dense convolutions planes scaling shapes tables criterions'):gmatch('%a+') do
    require('nn._layers.' .. name)
 end
 require 'nn.THNN'

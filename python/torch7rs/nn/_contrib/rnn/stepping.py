@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import is_
@@ -225,9 +225,9 @@ class AbstractRecurrent(Router):
 
     def _history(self, name: str) -> Table:
         """A field that holds a value for each of the last steps."""
-        history = self._fields.get(name)
-        if not isinstance(history, Table):
-            history = self._fields[name] = Table(enumerate(items(history), 1))
+        if not isinstance(self._fields.get(name), MutableMapping):
+            self._fields[name] = Table(enumerate(self._items(name), 1))
+        history: Table = self._fields[name]  # Read anew, since Lua keeps its own copy of a table.
         return history
 
     def _at(self, names: Sequence[str], step: int, overrides: Sequence[str] = ()) -> list[Value]:
@@ -272,8 +272,9 @@ class AbstractRecurrent(Router):
             learned, known = _tied(self), items(clones and clones["learned"])
             if clones is None or len(known) != len(learned) or not all(map(is_, known, learned)):
                 self._drop_clones()
-                clones = self._fields["_clones"] = Table(learned=List(learned))
-        return clones
+                self._fields["_clones"] = Table(learned=List(learned))
+        current: Table = self._fields["_clones"]
+        return current
 
     def _module_at(self, step: int, depth: int) -> Any:
         """The module that holds this step's activations, in a ring of `depth`."""

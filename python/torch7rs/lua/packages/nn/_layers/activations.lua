@@ -90,15 +90,18 @@ end
 local ReLU = define.layer('nn.ReLU', nil, {parent = 'nn.Threshold'})
 function ReLU:__init(inplace) Threshold.__init(self, 0, 0, inplace) end
 
+-- waifu2x had a class of this name first, which its files still hold.
+local function leak_of(self) return self.negval or self.negative_scale end
+
 local LeakyReLU = activation('nn.LeakyReLU', 'negval=0.01, inplace=false',
-   function(self, result, x) return K.leak(result, x, x, self.negval) end,
-   function(self, result, x, g) return K.leak(result, x, g, self.negval) end,
+   function(self, result, x) return K.leak(result, x, x, leak_of(self)) end,
+   function(self, result, x, g) return K.leak(result, x, g, leak_of(self)) end,
    {finish = function(self)
       self.negval = tonumber(self.negval) or 0.01 -- Torch7 accepts a lone flag, and ignores it.
       self.inplace = self.inplace and self.negval >= 0 -- A negative slope erases the sign that backward reads.
    end})
 
-function LeakyReLU:__tostring__() return ('%s(%g)'):format(torch.type(self), self.negval) end
+function LeakyReLU:__tostring__() return ('%s(%g)'):format(torch.type(self), leak_of(self)) end
 
 local ELU = activation('nn.ELU', 'alpha=1, inplace=false',
    function(self, result, x) return K.elu(result, x, self.alpha) end,

@@ -77,11 +77,16 @@ local function unrolled(self, x)
 end
 
 local function offer_finput(class)
-   local updateOutput = class.updateOutput
+   local clearState, updateOutput = class.clearState, class.updateOutput
 
    function class:updateOutput(input)
       last_inputs[self], self.finput = input, nil
       return updateOutput(self, input)
+   end
+
+   function class:clearState()
+      last_inputs[self] = last_inputs[self] and self.weight.new()
+      return clearState(self)
    end
 
    function class:__index__(key)

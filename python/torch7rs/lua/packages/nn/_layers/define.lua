@@ -47,6 +47,12 @@ function define.layer(name, list, options)
    return class
 end
 
+-- Sizes given one by one, or as a LongStorage or a list.
+function define.sizes(first, ...)
+   if torch.isStorage(first) then return first:totable() end
+   return type(first) == 'table' and first or {first, ...}
+end
+
 -- Gives a layer zeroed parameters and gradients of these sizes, and draws the parameters.
 function define.parameters(self, weight, bias)
    if weight then self.weight, self.gradWeight = torch.Tensor(unpack(weight)), torch.Tensor(unpack(weight)) end

@@ -34,11 +34,6 @@ local function viewing(name, fields, view, options)
    return class
 end
 
-local function sizes_from(first, ...)
-   if torch.type(first) == 'torch.LongStorage' then return first:totable() end
-   return type(first) == 'table' and first or {first, ...}
-end
-
 local function product(sizes)
    local count = 1
    for _, length in ipairs(sizes) do count = count * math.abs(length) end
@@ -61,7 +56,7 @@ local View = viewing('nn.View', '', function(self, x)
 end, {finish = function(self, ...) self:resetSize(...) end})
 
 function View:resetSize(...)
-   local sizes, inferred = sizes_from(...), 0
+   local sizes, inferred = define.sizes(...), 0
    for _, length in ipairs(sizes) do
       if length < -1 then fail('size should be positive or -1') end
       inferred = inferred + (length == -1 and 1 or 0)
@@ -81,7 +76,7 @@ local Reshape = viewing('nn.Reshape', '', function(self, x)
 end, {finish = function(self, ...)
    local arguments = {...}
    if type(arguments[#arguments]) == 'boolean' then self.batchMode = table.remove(arguments) end
-   local sizes = sizes_from(unpack(arguments))
+   local sizes = define.sizes(unpack(arguments))
    self.size, self.batchsize = torch.LongStorage(sizes), torch.LongStorage{0, unpack(sizes)}
    self.nelement = math.min(unpack(sizes)) < 0 and -product(sizes) or product(sizes)
 end})
