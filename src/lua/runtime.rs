@@ -162,7 +162,7 @@ impl Drop for State {
     }
 }
 
-/// The message handler: adds Lua's traceback to anything but an error of the embedder's.
+/// The message handler. Anything but an error of the embedder's becomes text, for Lua's `engine.add_traceback`.
 fn with_traceback(stack: Stack<'_>) -> Result<c_int> {
     if stack.handle(1, |value| matches!(value, Value::Foreign(_)) && as_shared(value).is_none()) == Some(true) {
         return Ok(1);
@@ -179,9 +179,13 @@ fn with_traceback(stack: Stack<'_>) -> Result<c_int> {
         ffi::LUA_TSTRING | ffi::LUA_TNUMBER => stack.text(-1, |text| String::from_utf8_lossy(text).into_owned()),
         _ => format!("(error object is a {} value)", stack.kind_name(1)),
     };
-    // SAFETY: this only reads the call stack, and pushes one string.
-    unsafe { ffi::luaL_traceback(stack.raw(), stack.raw(), std::ptr::null(), 1) };
-    stack.results(stack.text(-1, |traceback| format!("{message}\n{}", String::from_utf8_lossy(traceback))).into())
+    stack.get_item(ffi::LUA_REGISTRYINDEX, stack.state.anchors().engine);
+    stack.push_text(b"add_traceback");
+    stack.get(-2);
+    stack.push_text(message.as_bytes());
+    let traced = stack.protected_call(1, 1, 0) == 0;
+    let message = if traced { stack.text(-1, |text| String::from_utf8_lossy(text).into_owned()) } else { message };
+    stack.results(message.into())
 }
 
 impl Stack<'_> {

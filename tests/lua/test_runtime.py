@@ -134,7 +134,7 @@ def test_dofile_and_require(lua, tmp_path):
     assert lua.require("sum").name == "sum"
     with pytest.raises(FileNotFoundError):
         lua.dofile(tmp_path / "missing.lua")
-    with pytest.raises(t7.LuaError, match="'cltorch' is unavailable"):
+    with pytest.raises(t7.LuaError, match="'cltorch' not found: it is compiled OpenCL"):
         lua.require("cltorch")
 
 

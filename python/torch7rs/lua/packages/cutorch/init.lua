@@ -1,4 +1,5 @@
 -- The cutorch package: one device, which is the CPU.
+local errors = require 'torch._errors'
 local generator = require('cutorch._tensors').generator
 local python = require 'torch._python'
 
@@ -32,6 +33,11 @@ for name in ([[deviceReset reserveBlasHandles reserveStreams setBlasHandle setDe
    setKernelPeerToPeerAccess setPeerToPeerAccess setStream streamBarrier streamBarrierMultiDevice streamSynchronize
    streamWaitFor streamWaitForMultiDevice synchronize synchronizeAll]]):gmatch('%a+') do
    cutorch[name] = function() end
+end
+
+-- These two serve only to call kernels.
+for _, name in ipairs{'getState', 'launchPTX'} do
+   cutorch[name] = function() errors.refuse(('what calls cutorch.%s %s'):format(name, errors.NEEDS_CUDA)) end
 end
 
 function cutorch.getMemoryUsage(device)

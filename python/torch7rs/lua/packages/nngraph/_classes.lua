@@ -3,7 +3,9 @@ require 'graph._classes'
 require 'nngraph._gmodule'
 local buffers = require 'nn._core.buffers'
 local define = require('nn._core.classes').define
-local fail = require('torch._python').fail
+local python = require 'torch._python'
+
+local fail = python.fail
 
 local Node, GraphNode = define('nngraph.Node', 'graph.Node')
 
@@ -12,7 +14,7 @@ local function script_position()
    for level = 2, math.huge do
       local frame = debug.getinfo(level, 'Sl')
       if not frame then return '' end
-      if frame.what ~= 'C' and not frame.source:find('@[torch7rs]', 1, true) then
+      if python.is_script(frame) then
          return ('[%s]:%d'):format(frame.short_src, frame.currentline)
       end
    end

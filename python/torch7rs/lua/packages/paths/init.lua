@@ -93,7 +93,7 @@ local function calling_file(depth)
       local frame = debug.getinfo(level, 'Sf')
       if not frame then return nil end
       if frame.func == run_file then return paths.concat((select(2, debug.getlocal(level, 1)))) end
-      if frame.what ~= 'C' and not frame.source:find('@[torch7rs]', 1, true) then
+      if python.is_script(frame) then
          if to_skip <= 0 then return frame.source:match('^@') and paths.concat(frame.source:sub(2)) end
          to_skip = to_skip - 1
       end

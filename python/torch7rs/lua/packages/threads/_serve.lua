@@ -1,4 +1,5 @@
 -- What each thread of a pool does: it takes jobs until the queue is closed, and answers each.
+local errors = require 'torch._errors'
 local serializer = require 'threads._serializer'
 local native = require('torch._python').engine.threads
 
@@ -9,10 +10,7 @@ local function run(serialization, storage, parcel)
    return serializer.pack(serialization, table.pack(job[1](unpack(job, 2, job.n))))
 end
 
--- Scripts search it for "in function 'name'", which is how Torch7's LuaJIT put a global, a local or a method too.
-local function with_traceback(problem)
-   return tostring(problem) .. debug.traceback('', 2):gsub(": in %l+ '", ": in function '")
-end
+local function with_traceback(problem) return errors.traced(tostring(problem)) end
 
 return function(id, serialization, jobs_id, results_id)
    _G.__threadid = id

@@ -1,12 +1,13 @@
 -- threads.Threads: a pool of workers. Jobs go to them through one queue, and their results come back through another.
 local Thread = require 'threads._thread'
+local errors = require 'torch._errors'
 local python = require 'torch._python'
 local serializer = require 'threads._serializer'
 
 local native, fail, host = python.engine.threads, python.fail, python.import('workers')
 
 local ANY_READER = 0
-local SERVE = "require('threads._serve')(...)"
+local SERVE = "return require('threads._serve')(...)"
 -- Seconds: how often a wait looks for a worker that has died, and how long a script's end waits for each result.
 local POLL, PATIENCE = 1, 3
 
@@ -60,10 +61,8 @@ local function collect(pool, seconds)
    pool._callbacks[number], pool._unfinished = nil, pool._unfinished - 1
    busy[pool] = pool._unfinished > 0 or nil
    if not succeeded then fail('[thread %d callback] %s', id, outcome) end
-   local called, problem = xpcall(run_callback, debug.traceback, pool, callback, outcome, parcel)
-   if called then return true end
-   if type(problem) ~= 'string' then error(problem, 0) end
-   fail('[thread %d endcallback] %s', id, problem)
+   local called, problem = xpcall(run_callback, errors.traced, pool, callback, outcome, parcel)
+   return called or errors.rethrow(problem, ('[thread %d endcallback] '):format(id))
 end
 
 function Threads:hasjob()

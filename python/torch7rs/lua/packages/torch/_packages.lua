@@ -1,19 +1,26 @@
 -- Finding a script's other files, and explaining the packages that cannot be loaded.
+local errors = require 'torch._errors'
 local python = require 'torch._python'
 
 local torch = package.loaded.torch
 
+-- Patterns for the names of packages, under the reason why they are absent.
 local UNAVAILABLE = {
-   ['needs a GPU, and torch7rs runs on the CPU only'] = 'clnn cltorch cunnx fbcunn nccl',
-   ["is compiled against Torch7's C API, which torch7rs does not have"] =
-      'audio hdf5 image libtorch loadcaffe matio mattorch nnx qt signal',
+   [errors.NEEDS_CUDA] = 'ccn2 cunnx fbcunn libcu[^r].* nccl nvrtc',
+   [errors.NEEDS_QT] = 'libqt.* qt qtcore qtgui qtide qtsvg qttorch qtuiloader qtwidget',
+   ['is compiled OpenCL code, and torch7rs runs on the CPU only'] = 'clnn cltorch',
+   ["needs a display server, which torch7rs does not have: switch off the script's display"] =
+      'display gfx itorch visdom',
 }
 
-table.insert(package.loaders, 2, function(name)
+-- The last loader, so that a script's own module of such a name is found first.
+table.insert(package.loaders, function(name)
    local root = name:match('^[^.]*')
-   for reason, packages in pairs(UNAVAILABLE) do
-      if (' ' .. packages .. ' '):find(' ' .. root .. ' ', 1, true) then
-         return ("\n\t'%s' is unavailable: it %s"):format(root, reason)
+   for reason, patterns in pairs(UNAVAILABLE) do
+      for pattern in patterns:gmatch('%S+') do
+         if root:find('^' .. pattern .. '$') then
+            errors.refuse(("module '%s' not found: it %s"):format(name, reason))
+         end
       end
    end
 end)

@@ -7,10 +7,13 @@ local getinfo = debug.getinfo
 local python = {engine = engine}
 package.loaded['torch._python'] = python
 
+-- Whether a result of debug.getinfo is of Lua code that is not bundled.
+function python.is_script(frame) return frame.what ~= 'C' and not frame.source:find('@[torch7rs]', 1, true) end
+
 -- Raises a formatted message at the script's line, however deep in the bundled modules the fault was found.
 function python.fail(format, ...)
    local level, frame = 2, getinfo(2, 'S')
-   while frame and (frame.what == 'C' or frame.source:find('@[torch7rs]', 1, true)) do
+   while frame and not python.is_script(frame) do
       level = level + 1
       frame = getinfo(level, 'S')
    end

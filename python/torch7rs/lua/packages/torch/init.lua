@@ -6,6 +6,7 @@ package.loaded.torch = torch -- The parts below fill it in.
 
 string.gfind = string.gfind or string.gmatch
 
+require 'torch._errors'
 require 'torch._introspection'
 require 'torch._tensor'
 require 'torch._tensor.maths'

@@ -1,6 +1,9 @@
 -- torch.Tester and torch.TestSuite. Error texts keep the phrases that test suites match on.
 local compare = require 'torch._compare'
-local fail = require('torch._python').fail
+local errors = require 'torch._errors'
+local python = require 'torch._python'
+
+local fail = python.fail
 
 local COLUMNS = 80
 local HOOKS = {_setUp = 'set-up', _tearDown = 'tear-down'}
@@ -37,7 +40,7 @@ local function script_line()
    for level = 2, math.huge do
       local frame = debug.getinfo(level, 'Sl')
       if not frame then return '' end
-      if frame.what ~= 'C' and not frame.source:find('@[torch7rs]', 1, true) then
+      if python.is_script(frame) then
          return ('\n\tat %s:%d'):format(frame.short_src, frame.currentline)
       end
    end
@@ -246,7 +249,7 @@ end
 -- Running ------------------------------------------------------------------------------------------------------------
 
 local function with_traceback(problem)
-   return debug.traceback(tostring(problem), 2)
+   return errors.traced(tostring(problem))
 end
 
 local function run_test(self, name)

@@ -19,9 +19,11 @@ local function find(stem)
 end
 
 -- The working folder is searched last, whatever LUA_PATH says. A bare name there may be data, so it needs .lua.
-table.insert(package.loaders, function(name)
+table.insert(package.loaders, #package.loaders, function(name)
    local file = find(name)
-   if file and file:find('%.lua$') then return assert(loadfile(file)) end
+   if not (file and file:find('%.lua$')) then return nil end
+   local chunk, problem = loadfile(file)
+   return chunk or error(problem, 0)
 end)
 
 local plain_require = require

@@ -1,9 +1,10 @@
 -- nn.Container, and nn.Sequential.
 local buffers = require 'nn._core.buffers'
 local define = require('nn._core.classes').define
+local errors = require 'torch._errors'
 local fail = require('torch._python').fail
 
-local pcall = pcall
+local traced, xpcall = errors.traced, xpcall
 
 local Container, Module = define('nn.Container', 'nn.Module')
 
@@ -22,13 +23,9 @@ function Container:size() return #self.modules end
 
 -- Calls a child's method. An error then says which child it came from, after the position in the script.
 function Container:rethrowErrors(module, index, method, ...)
-   local ok, result = pcall(module[method], module, ...)
+   local ok, result = xpcall(module[method], traced, module, ...)
    if ok then return result end
-   if type(result) ~= 'string' then error(result, 0) end
-   local position, text = result:match('^([^\n]-:%d+: )\n?(.*)$')
-   text = ('\nIn %d module of %s:\n%s'):format(index, torch.type(self), text or result)
-   if position then error(position .. text, 0) end
-   fail(text)
+   errors.rethrow(result, ('\nIn %d module of %s:\n'):format(index, torch.type(self)))
 end
 
 function Container:applyToModules(action)

@@ -14,7 +14,7 @@ local foreign_functions = setmetatable({}, {__mode = 'k'})
 -- Ours stand where Torch7 had C functions, which could not be saved either.
 local function can_dump(func)
    local info = debug.getinfo(func, 'S')
-   return info.what ~= 'C' and not info.source:find('@[torch7rs]', 1, true)
+   return python.is_script(info)
 end
 
 -- The tag under which a value is saved, or nil if it cannot be.
