@@ -102,10 +102,14 @@ def signatures(overload: Record, role: str) -> Iterator[str]:
                 yield f"({parameter_list(['self'], positional, keywords)}) -> {returns}"
             elif role == "function":
                 yield f"({parameter_list([], positional, keywords + out)}) -> {returns}"
+            elif role == "image":
+                yield f"({parameter_list(['self'], positional, keywords + out)}) -> {returns}"
             elif role == "method" or (positional and annotation(positional[0]) == "Tensor"):
                 yield f"({parameter_list(['self'], positional[1:], keywords + out)}) -> {returns}"
             if count:
-                leading = given_results if role == "function" else ["self", *given_results[1:]]
+                leading = {"function": given_results, "image": ["self", *given_results]}.get(
+                    role, ["self", *given_results[1:]]
+                )
                 yield f"({parameter_list(leading, positional, keywords)}) -> {returns}"
 
 
@@ -129,6 +133,7 @@ def placements(function: Record) -> list[tuple[str, str]]:
         "Function": [("functions", "function")],
         "Constructor": [(function["name"], "constructor")],
         "Layer": [("layers", "layer")],
+        "Image": [("image", "image")],
     }[style]
 
 

@@ -58,6 +58,7 @@ TYPE_CHECKING = False  # Importing `typing` would take longer than importing thi
 if TYPE_CHECKING:
     from . import export as export
     from . import graph as graph
+    from . import image as image
     from . import lua as lua
     from . import nn as nn
     from . import optim as optim
@@ -67,7 +68,7 @@ if TYPE_CHECKING:
     from ._utils.tester import Tester, TestSuite
 else:
     # Loaded on first use, which keeps `import torch7rs` quick.
-    _LAZY_MODULES = ("export", "graph", "lua", "nn", "optim", "strategies", "testing")
+    _LAZY_MODULES = ("export", "graph", "image", "lua", "nn", "optim", "strategies", "testing")
     _LAZY_CLASSES = {"CmdLine": "_utils.cmdline", "Tester": "_utils.tester", "TestSuite": "_utils.tester"}
 
     def __getattr__(name: str) -> object:

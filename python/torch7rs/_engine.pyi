@@ -2444,6 +2444,158 @@ class _Layers:
 
 nn: _Layers
 
+class _Image:
+    def load(self, filename: _Text, depth: _Index | None = None, tensortype: Literal['byte', 'float', 'double'] | None = None) -> Tensor: """Reads a PNG, JPEG, PPM or PGM file. A depth of 1 or 3 asks for grey or colour."""
+    def decompress(self, tensor: Tensor, depth: _Index | None = None, tensortype: Literal['byte', 'float', 'double'] | None = None) -> Tensor: """Reads the bytes of a picture file, as load does."""
+    def getSize(self, filename: _Text) -> Tensor: """The planes, height and width of a picture file, without decoding it."""
+    def compress(self, tensor: Tensor, format: Literal['png', 'jpg', 'jpeg', 'ppm', 'pgm'], quality: _Index = 75) -> Tensor: """The bytes of a picture file. Only JPEG has a quality."""
+    @overload
+    def scale(self, src: Tensor, width: _Number, height: _Number, mode: Literal['simple', 'bilinear', 'bicubic'] = 'bilinear', *, out: Tensor | None = None) -> Tensor: """Scales to a width and height, to the size of dst, or to a size: the longer side, 'WxH', '^SHORTER', '*FACTOR' or '*N/D'."""
+    @overload
+    def scale(self, result: Tensor, /, src: Tensor, width: _Number, height: _Number, mode: Literal['simple', 'bilinear', 'bicubic'] = 'bilinear') -> Tensor: ...
+    @overload
+    def scale(self, dst: Tensor, src: Tensor, mode: Literal['simple', 'bilinear', 'bicubic'] = 'bilinear') -> Tensor: ...
+    @overload
+    def scale(self, src: Tensor, size: _Number, mode: Literal['simple', 'bilinear', 'bicubic'] = 'bilinear') -> Tensor: ...
+    @overload
+    def scale(self, src: Tensor, size: _Text, mode: Literal['simple', 'bilinear', 'bicubic'] = 'bilinear') -> Tensor: ...
+    @overload
+    def crop(self, src: Tensor, x1: _Number, y1: _Number, x2: _Number, y2: _Number, *, out: Tensor | None = None) -> Tensor: """Copies the part from offset (x1, y1) up to (x2, y2), or one at the centre or a corner. It is scaled to a result that is not empty. Without x2 and y2, it has the result's size, or runs to the end."""
+    @overload
+    def crop(self, result: Tensor, /, src: Tensor, x1: _Number, y1: _Number, x2: _Number, y2: _Number) -> Tensor: ...
+    @overload
+    def crop(self, src: Tensor, x1: _Index, y1: _Index, *, out: Tensor | None = None) -> Tensor: ...
+    @overload
+    def crop(self, result: Tensor, /, src: Tensor, x1: _Index, y1: _Index) -> Tensor: ...
+    @overload
+    def crop(self, src: Tensor, format: Literal['c', 'tl', 'tr', 'bl', 'br'], width: _Index, height: _Index, *, out: Tensor | None = None) -> Tensor: ...
+    @overload
+    def crop(self, result: Tensor, /, src: Tensor, format: Literal['c', 'tl', 'tr', 'bl', 'br'], width: _Index, height: _Index) -> Tensor: ...
+    @overload
+    def translate(self, src: Tensor, x: _Index, y: _Index, *, out: Tensor | None = None) -> Tensor: """Moves a picture right by x and down by y, leaving zeros."""
+    @overload
+    def translate(self, result: Tensor, /, src: Tensor, x: _Index, y: _Index) -> Tensor: ...
+    @overload
+    def hflip(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Exchanges left and right."""
+    @overload
+    def hflip(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def vflip(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Exchanges top and bottom."""
+    @overload
+    def vflip(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def flip(self, src: Tensor, dim: _Index, *, out: Tensor | None = None) -> Tensor: """Reverses one dimension of any tensor."""
+    @overload
+    def flip(self, result: Tensor, /, src: Tensor, dim: _Index) -> Tensor: ...
+    @overload
+    def rotate(self, src: Tensor, theta: _Number, mode: Literal['simple', 'bilinear'] = 'simple', *, out: Tensor | None = None) -> Tensor: """Turns a picture anticlockwise about its centre by theta radians, leaving zeros."""
+    @overload
+    def rotate(self, result: Tensor, /, src: Tensor, theta: _Number, mode: Literal['simple', 'bilinear'] = 'simple') -> Tensor: ...
+    @overload
+    def polar(self, src: Tensor, interpolation: Literal['simple', 'bilinear'] = 'simple', mode: Literal['valid', 'full'] = 'valid', *, out: Tensor | None = None) -> Tensor: """To polar coordinates: rows are angles and columns are radii."""
+    @overload
+    def polar(self, result: Tensor, /, src: Tensor, interpolation: Literal['simple', 'bilinear'] = 'simple', mode: Literal['valid', 'full'] = 'valid') -> Tensor: ...
+    @overload
+    def logpolar(self, src: Tensor, interpolation: Literal['simple', 'bilinear'] = 'simple', mode: Literal['valid', 'full'] = 'valid', *, out: Tensor | None = None) -> Tensor: """To polar coordinates with radii that grow exponentially."""
+    @overload
+    def logpolar(self, result: Tensor, /, src: Tensor, interpolation: Literal['simple', 'bilinear'] = 'simple', mode: Literal['valid', 'full'] = 'valid') -> Tensor: ...
+    @overload
+    def warp(self, src: Tensor, field: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear', offset: bool = True, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None, *, out: Tensor | None = None) -> Tensor: """Reads each pixel where a field of 2 x height x width says, y first: as an offset from the pixel, or else from the corner."""
+    @overload
+    def warp(self, result: Tensor, /, src: Tensor, field: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear', offset: bool = True, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None) -> Tensor: ...
+    @overload
+    def affinetransform(self, src: Tensor, matrix: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear', translation: Sequence[_Number] | None = None, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None, *, out: Tensor | None = None) -> Tensor: """Reads each pixel at centre + matrix @ (position - centre) - translation, y first."""
+    @overload
+    def affinetransform(self, result: Tensor, /, src: Tensor, matrix: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear', translation: Sequence[_Number] | None = None, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None) -> Tensor: ...
+    @overload
+    def affinetransform(self, src: Tensor, matrix: Tensor, translation: Tensor, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None, *, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear', out: Tensor | None = None) -> Tensor: ...
+    @overload
+    def affinetransform(self, result: Tensor, /, src: Tensor, matrix: Tensor, translation: Tensor, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None, *, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'] = 'bilinear') -> Tensor: ...
+    @overload
+    def affinetransform(self, src: Tensor, matrix: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'], translation: Tensor, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None, *, out: Tensor | None = None) -> Tensor: ...
+    @overload
+    def affinetransform(self, result: Tensor, /, src: Tensor, matrix: Tensor, mode: Literal['simple', 'bilinear', 'bicubic', 'lanczos'], translation: Tensor, clamp_mode: Literal['clamp', 'pad'] = 'clamp', pad_value: _Number | None = None) -> Tensor: ...
+    @overload
+    def rgb2y(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """The luminance, as one plane."""
+    @overload
+    def rgb2y(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def y2jet(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Colours levels, from 1 to the largest, from blue to red."""
+    @overload
+    def y2jet(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    def colormap(self, n: _Index) -> Tensor: """n x 3 colours that are easy to tell apart."""
+    def jetColormap(self, n: _Index) -> Tensor: """n x 3 colours from blue to red."""
+    @overload
+    def gaussian(self, size: _Index = 3, sigma: _Number = 0.25, amplitude: _Number = 1, normalize: bool = False, width: _Index | None = None, height: _Index | None = None, sigma_horz: _Number | None = None, sigma_vert: _Number | None = None, mean_horz: _Number = 0.5, mean_vert: _Number = 0.5, *, out: Tensor | None = None) -> Tensor: """A Gaussian kernel. Sigmas and means are parts of its size."""
+    @overload
+    def gaussian(self, result: Tensor, /, size: _Index = 3, sigma: _Number = 0.25, amplitude: _Number = 1, normalize: bool = False, width: _Index | None = None, height: _Index | None = None, sigma_horz: _Number | None = None, sigma_vert: _Number | None = None, mean_horz: _Number = 0.5, mean_vert: _Number = 0.5) -> Tensor: ...
+    @overload
+    def laplacian(self, size: _Index = 3, sigma: _Number = 0.1, amplitude: _Number = 1, normalize: bool = False, width: _Index | None = None, height: _Index | None = None, sigma_horz: _Number | None = None, sigma_vert: _Number | None = None, mean_horz: _Number = 0.5, mean_vert: _Number = 0.5, *, out: Tensor | None = None) -> Tensor: """A Laplacian of a Gaussian. Sigmas and means are parts of its size."""
+    @overload
+    def laplacian(self, result: Tensor, /, size: _Index = 3, sigma: _Number = 0.1, amplitude: _Number = 1, normalize: bool = False, width: _Index | None = None, height: _Index | None = None, sigma_horz: _Number | None = None, sigma_vert: _Number | None = None, mean_horz: _Number = 0.5, mean_vert: _Number = 0.5) -> Tensor: ...
+    @overload
+    def gaussian1D(self, size: _Index = 3, sigma: _Number = 0.25, amplitude: _Number = 1, normalize: bool = False, mean: _Number = 0.5, *, out: Tensor | None = None) -> Tensor: """A Gaussian kernel of one dimension."""
+    @overload
+    def gaussian1D(self, result: Tensor, /, size: _Index = 3, sigma: _Number = 0.25, amplitude: _Number = 1, normalize: bool = False, mean: _Number = 0.5) -> Tensor: ...
+    @overload
+    def convolve(self, src: Tensor, kernel: Tensor, mode: Literal['valid', 'full', 'same'] = 'valid', *, out: Tensor | None = None) -> Tensor: """Convolves each plane with the kernel, or with its own plane of it."""
+    @overload
+    def convolve(self, result: Tensor, /, src: Tensor, kernel: Tensor, mode: Literal['valid', 'full', 'same'] = 'valid') -> Tensor: ...
+    def gaussianpyramid(self, src: Tensor, scales: Sequence[_Number]) -> list[Tensor]: """The picture at each scale, blurred from one to the next."""
+    def lcn(self, src: Tensor, kernel: Tensor | None = None) -> Tensor: """Local contrast normalisation of a grey picture, where the kernel fits, in Double."""
+    def erode(self, src: Tensor, kernel: Tensor | None = None, pad: _Number = 1) -> Tensor: """Erodes a picture of 0s and 1s, by a 3x3 square unless a kernel is given."""
+    def dilate(self, src: Tensor, kernel: Tensor | None = None, pad: _Number = 0) -> Tensor: """Dilates a picture of 0s and 1s, by a 3x3 square unless a kernel is given."""
+    @overload
+    def minmax(self, tensor: Tensor, min: _Number | None = None, max: _Number | None = None, symm: bool = False, saturate: bool = False, inplace: bool = False, *, out: Tensor | None = None) -> Tensor: """Stretches values so that min becomes 0 and max becomes 1."""
+    @overload
+    def minmax(self, result: Tensor, /, tensor: Tensor, min: _Number | None = None, max: _Number | None = None, symm: bool = False, saturate: bool = False, inplace: bool = False) -> Tensor: ...
+    @overload
+    def toDisplayTensor(self, input: Tensor, padding: _Index = 0, nrow: _Index = 6, scaleeach: bool = False, min: _Number | None = None, max: _Number | None = None, symmetric: bool = False, saturate: bool = True) -> Tensor: """One picture from 0 to 1 that shows a picture, or several in rows of nrow."""
+    @overload
+    def toDisplayTensor(self, input: Sequence[Tensor], padding: _Index = 0, nrow: _Index = 6, scaleeach: bool = False, min: _Number | None = None, max: _Number | None = None, symmetric: bool = False, saturate: bool = True) -> Tensor: ...
+    def drawRect(self, src: Tensor, x1: _Number, y1: _Number, x2: _Number, y2: _Number, lineWidth: _Index = 1, color: Sequence[_Number] | None = None, inplace: bool = False) -> Tensor: """Draws the outline through two corner pixels. Colours run from 0 to 255."""
+    def drawText(self, src: Tensor, text: _Text, x: _Number = 1, y: _Number = 1, color: Sequence[_Number] | None = None, bg: Sequence[_Number] | None = None, size: _Index = 1, wrap: bool = True, inplace: bool = False) -> Tensor: """Writes text from offset (x, y), in letters of 6 x 8 times size. Colours run from 0 to 255."""
+    def lena(self) -> Tensor: """A sample picture in colour, 3x512x512."""
+    def fabio(self) -> Tensor: """A sample picture in grey, 257x271."""
+    @overload
+    def rgb2yuv(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """RGB to YUV."""
+    @overload
+    def rgb2yuv(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def yuv2rgb(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """YUV to RGB."""
+    @overload
+    def yuv2rgb(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def rgb2lab(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """sRGB to CIE L*a*b*."""
+    @overload
+    def rgb2lab(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def lab2rgb(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """CIE L*a*b* to sRGB."""
+    @overload
+    def lab2rgb(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def rgb2hsl(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """RGB to hue, saturation and lightness."""
+    @overload
+    def rgb2hsl(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def hsl2rgb(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Hue, saturation and lightness to RGB."""
+    @overload
+    def hsl2rgb(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def rgb2hsv(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """RGB to hue, saturation and value."""
+    @overload
+    def rgb2hsv(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def hsv2rgb(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Hue, saturation and value to RGB."""
+    @overload
+    def hsv2rgb(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+    @overload
+    def rgb2nrgb(self, src: Tensor, *, out: Tensor | None = None) -> Tensor: """Divides each colour by the sum of its components."""
+    @overload
+    def rgb2nrgb(self, result: Tensor, /, src: Tensor) -> Tensor: ...
+
+image: _Image
+
 # The Lua runtime.
 
 class LuaReference:

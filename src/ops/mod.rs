@@ -3,6 +3,7 @@
 
 pub mod copy;
 mod dest;
+pub mod image;
 pub mod index;
 pub mod linalg;
 pub mod nn;

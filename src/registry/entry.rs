@@ -20,6 +20,8 @@ pub enum Style {
     Constructor,
     /// A kernel for `nn`'s layers.
     Layer,
+    /// A function of the `image` package.
+    Image,
 }
 
 pub(super) type Run = fn(&Call<'_>) -> Result<Value>;

@@ -236,6 +236,8 @@ class Program:
             target = f"t7.{self.type * (name in ('Tensor', 'Storage'))}{name}"
         elif style == "Layer":
             target = f"nn.{name}"
+        elif style == "Image":
+            target = f"_engine.image.{name}"
         elif style == "Function" or (style in ("Shared", "InPlace") and self.chance(0.5)):
             target = f"_engine.{name}"
         else:

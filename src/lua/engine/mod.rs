@@ -167,13 +167,14 @@ fn add_functions(stack: Stack<'_>) {
         stack.push_function(c_function!(call_registry), 3);
         stack.set_field(name);
     };
-    let groups: [(&str, &[Style]); 7] = [
+    let groups: [(&str, &[Style]); 8] = [
         ("functions", &[Style::Shared, Style::InPlace, Style::Function]),
         ("tensor_methods", &[Style::Shared, Style::InPlace, Style::Method]),
         ("storage_methods", &[Style::StorageMethod]),
         ("file_methods", &[Style::FileMethod]),
         ("generator_methods", &[Style::GeneratorMethod]),
         ("kernels", &[Style::Layer]),
+        ("image", &[Style::Image]),
         ("constructors", &[Style::Constructor]),
     ];
     for (group, styles) in groups {

@@ -16,6 +16,8 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
     let (layers, package) = (PyModule::new(py, "torch7rs._engine.nn")?, "torch7rs".into_pyobject(py)?);
     module.setattr("nn", &layers)?;
+    let image = PyModule::new(py, "torch7rs._engine.image")?;
+    module.setattr("image", &image)?;
     for row in registry::python_functions() {
         let add_function =
             |to: &Bound<'_, PyModule>, home: &Bound<'_, PyAny>| to.add(row.name, callables::function(row, home)?);
@@ -24,6 +26,7 @@ pub(super) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
             Style::Shared | Style::InPlace => add_function(module, &package).and(add_method(py.get_type::<PyTensor>())),
             Style::Function => add_function(module, &package),
             Style::Layer => add_function(&layers, layers.name()?.as_any()),
+            Style::Image => add_function(&image, image.name()?.as_any()),
             Style::Method => add_method(py.get_type::<PyTensor>()),
             Style::StorageMethod => add_method(py.get_type::<PyStorage>()),
             Style::FileMethod => add_method(py.get_type::<PyFile>()),

@@ -3,6 +3,7 @@
 mod creation;
 mod dense;
 mod files;
+mod image;
 mod indexing;
 mod layers;
 mod linalg;
@@ -20,7 +21,7 @@ use super::entry::Entry;
 pub(super) static ALL: &[&[Entry]] = &[
     tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
-    dense::TABLE, recurrent::TABLE,
+    dense::TABLE, recurrent::TABLE, image::TABLE, image::CONVERSIONS,
 ];
 
 /// Rows that Lua does not see.

@@ -44,8 +44,8 @@ function python.import(name)
    return module
 end
 
--- The originals of these are pure Lua, and run on our torch.
-local REPLACEABLE = {dok = true, optim = true, xlua = true}
+-- The originals of these run on our torch, and take the place of ours where they are installed.
+local REPLACEABLE = {dok = true, image = true, optim = true, xlua = true}
 
 -- A script's own `optim.lua` in the working folder did not hide the installed package in Torch7 either.
 local function is_replaced(package_name)
