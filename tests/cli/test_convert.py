@@ -13,7 +13,8 @@ import safetensors.numpy
 import torch7rs as t7
 from support.t7_format import ENCODINGS, Writer, encode
 from support.t7_graphs import KINDS, sample
-from torch7rs._cli import convert, progress
+from torch7rs._cli import progress
+from torch7rs._cli.convert import files as convert
 
 each_format = pytest.mark.parametrize("target", ["out.safetensors", "out.npz"])
 
@@ -181,7 +182,7 @@ def test_nothing_is_overwritten_without_force_or_by_a_failure(cli):
     [
         ("words.t7 out.npz", "no tensors"),
         ("huge.t7 out.safetensors", "refusing to expand"),
-        ("huge.t7 out.onnx", "--to"),
+        ("huge.t7 out.h5", "--to"),
         ("huge.t7 out.npz --ascii", "--ascii"),
         ("missing.t7 out.npz", "missing.t7"),
         ("junk.npz out.t7", "junk.npz"),

@@ -2,8 +2,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import safetensors.numpy
-
 import torch7rs as t7
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -25,14 +23,3 @@ def test_the_tour_summarises_a_file(tmp_path):
     assert rows[1:3] == [["layers.0", "1x2", "3.5", "0.707107", "5"], ["layers.1", "empty", "-", "-", "-"]]
     failed = run("tour.py", tmp_path / "missing.t7")
     assert failed.returncode == 1 and failed.stderr.startswith("error: ")
-
-
-def test_rescuing_weights(tmp_path):
-    weight = t7.range(1, 6).view(2, 3).t()
-    layer = t7.Object("nn.Exotic", {"weight": weight, "gradWeight": t7.zeros(3, 2), "output": t7.ones(2)})
-    source, target = tmp_path / "model.t7", tmp_path / "model.safetensors"
-    t7.save(source, {"modules": [layer]})
-    assert "kept 1 of 3" in run("rescue_weights.py", source, target).stdout
-    rescued = safetensors.numpy.load_file(target)
-    assert {name: array.tolist() for name, array in rescued.items()} == {"modules.0.weight": weight.tolist()}
-    assert "exists" in run("rescue_weights.py", source, target).stderr

@@ -127,3 +127,54 @@ def test_a_model_with_its_own_forward_function_cannot_run(inspect):
     layer["updateOutput"] = t7.LuaFunction(b"opaque")
     out = inspect(t7.nn.Sequential().add(layer))
     assert "cannot run" in out and "updateOutput" in out
+
+
+@pytest.mark.parametrize(
+    ("layer", "field", "value"),
+    [
+        (t7.nn.SpatialConvolution(3, 4, 3, 3), "weight", t7.zeros(3, 3, 3, 4)),
+        (t7.nn.SpatialMaxPooling(2, 2), "kW", None),
+        (t7.nn.SpatialBatchNormalization(5), "running_var", None),
+        (t7.nn.Linear(3, 2), "weight", None),
+    ],
+    ids=["weight layout", "window", "statistics", "no weight"],
+)
+def test_a_layer_whose_fields_suit_no_input_cannot_run(inspect, layer, field, value):
+    model = t7.nn.Sequential().add(t7.nn.Tanh()).add(layer).evaluate()
+    assert "it can run" in inspect(model)
+    layer[field] = value
+    assert "it cannot run" in inspect(model)
+
+
+def test_an_input_gives_sizes_and_multiply_adds(inspect):
+    nn = t7.nn
+    model = nn.Sequential().add(nn.SpatialConvolution(3, 4, 3, 3)).add(nn.SpatialFullConvolution(4, 2, 2, 2, 2, 2))
+    model.add(nn.Dropout()).add(nn.View(-1, 72)).add(nn.ConcatTable().add(nn.Linear(72, 10)).add(nn.Identity()))
+    lines = [" ".join(line.split()) for line in inspect({"net": model}, "--input", "2x3x5x5").splitlines()]
+    assert lines[1:] == [
+        "modules[0] nn.SpatialConvolution 2x4x3x3 1,944",
+        "modules[1] nn.SpatialFullConvolution 2x2x6x6 576",
+        "modules[2] nn.Dropout 2x2x6x6",
+        "modules[3] nn.View 2x72",
+        "modules[4] nn.ConcatTable [2x10, 2x72] 1,440",
+        "modules[4].modules[0] nn.Linear 2x10 1,440",
+        "modules[4].modules[1] nn.Identity 2x72",
+        "",
+        "output [2x10, 2x72]; 3,960 multiply-adds",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("layer", "each_step"),
+    [(t7.nn.SeqLSTM(3, 5), 4 * 5 * (3 + 5)), (t7.nn.Sequencer(t7.nn.Linear(3, 5)), 3 * 5)],
+    ids=["lstm", "sequencer"],
+)
+def test_a_recurrent_layer_counts_every_step(inspect, layer, each_step):
+    report = json.loads(inspect(layer, "--input", "7x2x3", "--json"))
+    assert (report["output"], report["multiply_adds"]) == ([7, 2, 5], 7 * 2 * each_step)
+
+
+def test_an_input_that_does_not_fit_names_the_layer(cli):
+    t7.save("a.t7", t7.nn.Sequential().add(t7.nn.Linear(3, 2)))
+    assert "nn.Linear at modules[0]" in cli("inspect", "a.t7", "--input", "1x4", code=1).err
+    assert "1x3x224x224" in cli("inspect", "a.t7", "--input", "1,4", code=2).err

@@ -15,7 +15,7 @@ def test_info(cli):
     assert t7.__version__ in out and t7.simd_level() in out and f"threads: {t7.getnumthreads()}" in out
 
 
-@pytest.mark.parametrize("command", [[], ["inspect"], ["convert"], ["info"]])
+@pytest.mark.parametrize("command", [[], ["inspect"], ["convert"], ["predict"], ["th-shim"], ["info"]])
 def test_help(cli, command):
     assert cli(*command, "--help").out.startswith(" ".join(["usage: torch7rs", *command]))
 

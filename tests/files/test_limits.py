@@ -77,7 +77,9 @@ def test_many_small_values_run_out_of_memory_cleanly(tmp_path, call):
     script = f"""
         import contextlib, io, os, numpy, safetensors, torch7rs as t7
         from soundness.limits import memory_cap
-        from torch7rs._cli import arrays, convert, inspect, main
+        from torch7rs._cli import main
+        from torch7rs._cli.convert import arrays, files
+        from torch7rs._cli.inspect import report
         path = {str(path)!r}
         for megabytes in 10, 20, 30, 45, 60, 2000:
             if not os.fork():

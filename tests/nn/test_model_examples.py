@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import torch7rs as t7
 from torch7rs.testing import assert_close
@@ -39,15 +38,3 @@ def test_a_continued_run_matches_an_unbroken_one(trained, tmp_path):
     (tmp_path / "digits.t7").write_bytes((trained / "digits.t7").read_bytes())
     assert train(tmp_path, 2).epoch == 2
     assert_close(train(tmp_path, 6).model.parameters(), t7.load(trained / "checkpoint.t7").model.parameters())
-
-
-def test_an_image_is_classified(trained, tmp_path):
-    test = t7.load(trained / "digits.t7").test
-    Image.fromarray((np.asarray(test.data[0, 0]) * 255).astype(np.uint8)).save(tmp_path / "digit.png")
-    (tmp_path / "names.txt").write_text("".join(f"digit {digit}\n" for digit in range(10)))
-    files = trained / "checkpoint.t7", tmp_path / "digit.png", "--labels", tmp_path / "names.txt"
-    result = run("classify_image.py", *files, "--gray", "--size", "8", "--crop", "1", "--mean", "0", "--std", "1")
-    assert result.stdout.splitlines()[0].endswith(f"digit {test.labels[0] - 1}"), result.stderr
-
-    in_colour = run("classify_image.py", *files)
-    assert in_colour.returncode == 1 and in_colour.stderr.startswith("error: nn.SpatialConvolution at modules[0]")

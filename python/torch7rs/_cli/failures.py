@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import importlib.util
 import mmap
 import os
 import sys
@@ -10,10 +11,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from torch7rs._serial.repr import printable
+
 _T = TypeVar("_T")
 
 _HEADROOM = 8 << 20
 _ITEMS_APART = 1024
+
+
+def complain(problem: str | Exception, program: str = "torch7rs") -> None:
+    if isinstance(problem, OSError) and problem.filename and problem.strerror:
+        problem = f"{problem.filename}: {problem.strerror}"
+    print(f"{program}: error: {printable(str(problem) or 'out of memory', 2000)}", file=sys.stderr)
+
+
+def note(text: str) -> None:
+    print(f"note: {printable(text, 1000)}", file=sys.stderr)
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise ValueError(f'{purpose} needs the extra "{extra}": in the project\'s folder, pip install ".[{extra}]"')
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from torch7rs._serial.repr import printable
@@ -40,3 +40,21 @@ def progress(action: str, size: int, growing_file: str | None = None) -> Iterato
 
     with Live(get_renderable=refreshed, console=console, transient=True):
         yield
+
+
+@contextmanager
+def tracked(paths: Sequence[str], action: str) -> Iterator[Iterable[str]]:
+    """The paths, with a bar on a terminal that counts those done."""
+    if not sys.stderr.isatty():
+        yield paths
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = action, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    # Results go above the bar if they are for the terminal too, and must not leave a pipe or a file for it.
+    shares_terminal = sys.stdout is not None and sys.stdout.isatty()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=shares_terminal) as bar:
+        yield bar.track(paths)

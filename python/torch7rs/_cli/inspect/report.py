@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from torch7rs._cli.failures import show
-from torch7rs._cli.outline import Limits, Outline, Outliner
+from torch7rs._cli.inspect.outline import Limits, Outline, Outliner
+from torch7rs._cli.models import value_at
 from torch7rs._cli.source import counted, open_t7
 from torch7rs._serial.repr import printable, quoted
 
@@ -17,9 +18,9 @@ _MAX_LINE = 500
 _MAX_POSITIONS = 5
 
 
-def inspect(path: str, limits: Limits, as_json: bool) -> None:
+def inspect(path: str, key: str | None, limits: Limits, as_json: bool) -> None:
     source = open_t7(path)
-    outliner = Outliner(source.values[0], limits)
+    outliner = Outliner(value_at(source.values[0], key, path), limits)
     root, totals = outliner.outline(), outliner.totals()
     if as_json:
         report = {"file": path, "totals": totals, "unread_bytes": source.unread_bytes, "value": root}

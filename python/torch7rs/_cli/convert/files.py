@@ -1,28 +1,32 @@
-"""`torch7rs convert`: between .t7, safetensors and npz, saying what does not carry over."""
+"""Converting between .t7, safetensors and npz, saying what does not carry over."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from torch7rs._cli.failures import blaming, show, with_headroom
+from torch7rs._cli.failures import blaming, note, show, with_headroom
+from torch7rs._cli.models import find_model, value_at
 from torch7rs._cli.progress import progress
 from torch7rs._cli.source import counted, open_t7
+from torch7rs._cli.targets import check_targets
 from torch7rs._engine import DiskFile, Tensor
 from torch7rs._serial.atomic import atomic_path
 from torch7rs._serial.classes import type as lua_type
 from torch7rs._serial.named_tensors import Homes, entries, named_tensors, unused_name
 from torch7rs._serial.objects import LuaFunction, Object
 from torch7rs._serial.repr import printable, quoted, size_text
+from torch7rs._serial.serialization import save
 
 if TYPE_CHECKING:
-    from torch7rs._cli.arrays import Arrays
+    from torch7rs._cli.convert.arrays import Arrays
 
 _FORMATS = {
     ".safetensors": "safetensors",
     ".npz": "npz",
+    ".onnx": "onnx",
     **dict.fromkeys([".t7", ".t7b", ".th", ".th7", ".net", ".dat", ".asc"], "t7"),
 }
 _MAX_NOTES = 20
@@ -34,19 +38,21 @@ _FREE_BYTES = 32 << 20
 _MAX_GROWTH = 256
 
 
-def _format_of(path: str) -> str | None:
+class Selection(NamedTuple):
+    """What `--key`, `--weights` and `--cpu` ask for."""
+
+    key: str | None
+    weights: bool
+    cpu: bool
+
+
+def format_of(path: str) -> str | None:
     return _FORMATS.get(os.path.splitext(path)[1].lower())
 
 
-def convert(source: str, target: str, target_format: str | None, ascii: bool, force: bool) -> None:
-    target_format = target_format or _format_of(target)
-    if target_format is None:
-        raise ValueError(f"cannot tell the format of {target}: end it in .t7, .safetensors or .npz, or give --to")
-    if ascii and target_format != "t7":
-        raise ValueError(f"--ascii is for .t7 files, but {target} is to be {target_format}")
+def convert(source: str, target: str, target_format: str, selection: Selection, ascii: bool, force: bool) -> None:
     size = os.path.getsize(source)
-    if os.path.lexists(target) and not force:
-        raise ValueError(f"{target} already exists; --force replaces it")
+    check_targets([target], [], force)
 
     notes: list[str] = []
     with atomic_path(target) as temporary:
@@ -54,12 +60,17 @@ def convert(source: str, target: str, target_format: str | None, ascii: bool, fo
         with progress(f"reading {source}", size):
             # Scratch files go beside the target: there must be room there anyway, and /tmp may be in memory.
             scratch_folder = os.path.dirname(temporary) if is_replaced else None
-            contents = _read(source, target_format, notes, scratch_folder)
+            contents = _read(source, target_format, selection, notes, scratch_folder)
+        if notes or any(selection) or target_format != (format_of(source) or "t7"):
+            check_targets([target], [source], force)  # Only a copy that loses nothing may take its source's place.
         if target_format == "t7":
             with progress(f"writing {target}", size, None if ascii else temporary), blaming(target, source):
-                _write_t7(temporary, contents, ascii)
+                if selection.key or selection.weights:  # A whole storage could hold what was left out.
+                    save(temporary, contents[0], "ascii" if ascii else "binary")
+                else:
+                    _write_t7(temporary, contents, ascii)
         else:
-            from torch7rs._cli.arrays import write_npz, write_safetensors
+            from torch7rs._cli.convert.arrays import write_npz, write_safetensors
 
             if not contents:
                 raise ValueError(f"{source} holds no tensors, and {target_format} can hold nothing else")
@@ -69,8 +80,8 @@ def convert(source: str, target: str, target_format: str | None, ascii: bool, fo
 
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"and {len(notes) - _MAX_NOTES:,} more like these"]
-    for note in notes:
-        print(f"note: {printable(note, 1000)}", file=sys.stderr)
+    for text in notes:
+        note(text)
     if is_replaced and sys.stdout is not None:
         count = counted(len(contents), "value" if target_format == "t7" else "tensor")
         show(f"wrote {printable(target, 1000)}: {count}, {counted(os.path.getsize(target), 'byte')}")
@@ -83,27 +94,49 @@ def _write_t7(path: str, values: list[Any], ascii: bool) -> None:
             file.writeObject(value)
 
 
-def _read(source: str, target_format: str, notes: list[str], scratch_folder: str | None) -> Any:
+def _read(source: str, target_format: str, selection: Selection, notes: list[str], scratch_folder: str | None) -> Any:
     """What to write: a list of values for a .t7 file, named arrays for the others."""
-    source_format = _format_of(source) or "t7"
+    source_format = format_of(source) or "t7"
     if source_format == "t7":
         if target_format != "t7":
             import numpy  # noqa: F401 (Now, since it ends the process if the file has left it too little memory.)
-        values, unread_bytes = open_t7(source, lists=target_format != "t7", further_values=True)
+        values, unread_bytes = open_t7(source, lists=target_format != "t7" or any(selection), further_values=True)
         if unread_bytes:
             notes.append(
                 f"left out {counted(unread_bytes, 'byte')} after the first value: they are not further values, "
                 "but a DiskFile can read them"
             )
+        values = _selected(values, source, selection, notes)
         return values if target_format == "t7" else _flattened(_one_value(values, notes), target_format, notes)
+    if source_format == "onnx":
+        raise ValueError(f"{source}: ONNX is only written, not read")
+    if any(selection):
+        raise ValueError(f"--key, --weights and --cpu are for .t7 files, but {source} is {source_format}")
 
-    from torch7rs._cli.arrays import read_npz, read_safetensors
+    from torch7rs._cli.convert.arrays import read_npz, read_safetensors
 
     arrays = (read_npz if source_format == "npz" else read_safetensors)(source, notes, scratch_folder)
     arrays = _as_tensors(arrays, notes) if target_format == "t7" else arrays
     if notes and not arrays:
         raise ValueError(f"nothing in {source} can be converted: {notes[-1]}")
     return [arrays] if target_format == "t7" else arrays
+
+
+def _selected(values: list[Any], source: str, selection: Selection, notes: list[str]) -> list[Any]:
+    root = values[0] if len(values) == 1 else values
+    if selection.weights:
+        values = [find_model(root, selection.key, source)]
+    elif selection.key:
+        values = [value_at(root, selection.key, source)]
+    if selection.cpu:
+        from torch7rs._cli.convert.plain_nn import to_plain_nn
+
+        to_plain_nn(values)
+    if selection.weights:
+        from torch7rs._cli.convert.weights import weights_of
+
+        values = [weights_of(values[0], notes)]
+    return values
 
 
 def _one_value(values: list[Any], notes: list[str]) -> Any:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from torch7rs._cli.failures import with_headroom
+from torch7rs._cli.models import LAYER_ERRORS, is_component
 from torch7rs._engine import Storage, Tensor
 from torch7rs._serial.classes import type as lua_type
 from torch7rs._serial.named_tensors import CONTAINERS, Homes, contents, entries
@@ -27,13 +28,6 @@ class Limits:
     entries: int | None
     stats: bool
     layer_trees: bool
-
-
-def _is_model(value: object) -> bool:
-    """Whether this is a layer or a loss, of a class that we have or not."""
-    if not isinstance(value, Object):
-        return False
-    return hasattr(type(value), "updateOutput") or ("output" in value and "gradInput" in value)
 
 
 def _storage_of(value: object) -> Any:
@@ -120,7 +114,7 @@ class Outliner:
         elif storage is not None and (first := self._first_place(storage, parent, step)) is not None:
             node["shares_storage_with"] = first
         if self._limits.stats and storage is not None and storage.size():
-            from torch7rs._cli.statistics import statistics
+            from torch7rs._cli.inspect.statistics import statistics
 
             if id(value) not in self._stats:
                 self._stats[id(value)] = {name: _number(number) for name, number in statistics(value).items()}
@@ -136,7 +130,7 @@ class Outliner:
 
     def _describe_container(self, value: Any, depth: int, in_model: bool) -> Outline:
         node = self._heading(value)
-        if not in_model and _is_model(value):
+        if not in_model and is_component(value):
             in_model = True
             node["model"] = self._describe_model(value)
             if self._limits.layer_trees and "layers" in node["model"]:
@@ -153,6 +147,7 @@ class Outliner:
 
     def _describe_model(self, model: Object) -> Outline:
         from torch7rs import nn
+        from torch7rs._cli.inspect.layout import check_layout
 
         description: Outline = {"parameters": _parameter_count(Homes(model).containers)}
         try:
@@ -161,10 +156,11 @@ class Outliner:
                 description["layers"] = str(model).split("\n")
             if isinstance(model, nn.Module) and not description["missing_classes"]:
                 model._check_runnable()
+                check_layout(model)
                 description["training"] = model._undecided_layer() is not None
         except NotImplementedError as error:
             description["refusal"] = str(error)
-        except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+        except LAYER_ERRORS as error:
             description["damage"] = f"{type(error).__name__}: {error}"  # Its fields are then shown as they are.
         return {"can_run": not any(map(description.get, ("missing_classes", "refusal", "damage"))), **description}
 

@@ -1,0 +1,1 @@
+"""`torch7rs convert`."""

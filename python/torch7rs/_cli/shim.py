@@ -1,0 +1,35 @@
+"""`torch7rs th-shim`: a `th` and a `luajit` that are `torch7rs run`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from torch7rs._cli.failures import show
+from torch7rs._serial.atomic import atomic_path
+from torch7rs._serial.repr import printable
+
+# Not `-m torch7rs`, with which a project's own random.py or numpy.py would be imported in place of the real one.
+_LAUNCHER = "import sys; sys.path[:] = filter(None, sys.path); from torch7rs._cli import main; sys.exit(main())"
+
+
+def write_shims(folder: str, force: bool) -> None:
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", _LAUNCHER, "run"])} "$@"\n')
+    shims = [Path(folder, name) for name in ("th", "luajit")]
+    for shim in shims:
+        if os.path.lexists(shim) and not force and not (shim.is_file() and shim.read_bytes() == script):
+            raise ValueError(f"{shim} already exists; --force replaces it")
+    os.makedirs(folder, exist_ok=True)
+    for shim in shims:
+        if shim.is_symlink():  # The program that it leads to must stay.
+            shim.unlink()
+        with atomic_path(shim) as temporary:
+            Path(temporary).write_bytes(script)
+        mode = shim.stat().st_mode
+        shim.chmod(mode | (mode & 0o444) >> 2)
+    show(
+        f"wrote th and luajit in {printable(folder, 1000)}. For scripts to find them:",
+        f'  export PATH={printable(shlex.quote(os.path.abspath(folder)), 5000)}:"$PATH"',
+    )
