@@ -178,15 +178,17 @@ pub const HUGE_ACTIVATION: usize = 192 << 20;
 
 /// Times as multiples of one multiply-add of registers, from which a convolution's method is chosen.
 pub mod cost {
+    /// A multiply-add of Winograd's method, whose operands lie further out in the caches.
+    pub const TILE_PRODUCT: f32 = 1.3;
     /// Loading and storing a total.
     pub const TOTAL: f32 = 4.0;
     /// One register that Winograd's transform of the input makes, or that of the output takes.
-    pub const TILE_TRANSFORM: f32 = 6.0;
+    pub const TILE_TRANSFORM: f32 = 10.0;
     /// One register of weights, transformed or reordered.
-    pub const WEIGHT_TRANSFORM: f32 = 4.0;
-    /// One Float of weights, from main memory and from the last-level cache.
-    pub const MEMORY: f32 = 1.3;
-    pub const LAST_CACHE: f32 = 0.5;
+    pub const WEIGHT_TRANSFORM: f32 = 12.0;
+    /// One Float of weights from main memory, and from the last-level cache, beyond what the products hide.
+    pub const MEMORY: f32 = 0.8;
+    pub const LAST_CACHE: f32 = 0.25;
 }
 // Lua.
 

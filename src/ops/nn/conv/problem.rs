@@ -64,7 +64,9 @@ impl<'a> Problem<'a> {
         let suits =
             |axis: &Axis| axis.stride.max(axis.dilation) <= WIDEST_STEP && axis.kernel.max(axis.pad) <= WIDEST_KERNEL;
         let (axes, plane) = (self.window.moving(), self.output[2..].iter().product::<usize>());
-        let fills_lanes = self.output[1] >= FEWEST_FILTERS_IN_LANES || plane < FEWEST_FILTERS_IN_LANES;
+        // The planar kernels leave lanes empty too if the planes are tiny, and have no phases.
+        let has_phases = self.is_transposed && axes.iter().any(|axis| axis.stride > 1);
+        let fills_lanes = self.output[1] >= FEWEST_FILTERS_IN_LANES || plane < FEWEST_FILTERS_IN_LANES || has_phases;
         (dtype == DType::Float && self.groups == 1 && axes.len() == 2 && axes.iter().all(suits) && fills_lanes)
             .then(|| Geometry::new(&self.input, &self.output, axes, self.is_transposed))
     }

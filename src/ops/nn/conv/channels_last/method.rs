@@ -102,9 +102,13 @@ impl Method {
         let (tiles, blocks, parts) = (blocks.tiles as f32, blocks.count() as f32, geometry.parts(self.tile) as f32);
         let (points, phases) = (self.tile.points() as f32, geometry.phases() as f32);
         let products = tiles * points * (parts + phases * cost::TOTAL / self.chunk as f32);
-        let transforms = match self.is_direct() {
-            true => 0.0,
-            false => tiles * points * (parts * Self::input_share(geometry) + phases / geometry.channels as f32),
+        let (products, transforms) = match self.is_direct() {
+            true => (products, 0.0),
+            false => {
+                let registers =
+                    tiles * points * (parts * Self::input_share(geometry) + phases / geometry.channels as f32);
+                (products * cost::TILE_PRODUCT, registers * cost::TILE_TRANSFORM)
+            }
         };
         let (transformed, plain) = (parts * points, geometry.taps() as f32);
         let (passes, first_read, later_reads) = match (self.is_prepared, weights) {
@@ -113,6 +117,6 @@ impl Method {
             (false, _) => (blocks, plain, plain),
         };
         let reading = lanes() as f32 * (first_read * cost::MEMORY + (blocks - 1.0) * later_reads * cost::LAST_CACHE);
-        products.max(reading) + transforms * cost::TILE_TRANSFORM + passes * transformed * cost::WEIGHT_TRANSFORM
+        products + reading + transforms + passes * transformed * cost::WEIGHT_TRANSFORM
     }
 }

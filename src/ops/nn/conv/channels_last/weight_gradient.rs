@@ -41,7 +41,7 @@ fn time(geometry: &Geometry, tile: Tile) -> f32 {
     let transforms =
         tiles * (parts * Method::input_share(geometry) + 1.0 / geometry.channels as f32) * cost::TILE_TRANSFORM
             + blocks.count() as f32 * parts * (cost::WEIGHT_TRANSFORM + cost::TOTAL);
-    points * (tiles * parts + if tile == Tile::DIRECT { 0.0 } else { transforms })
+    points * if tile == Tile::DIRECT { tiles * parts } else { tiles * parts * cost::TILE_PRODUCT + transforms }
 }
 
 pub(super) struct Sums<'a> {
