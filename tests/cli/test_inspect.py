@@ -146,6 +146,14 @@ def test_a_layer_whose_fields_suit_no_input_cannot_run(inspect, layer, field, va
     assert "it cannot run" in inspect(model)
 
 
+@pytest.mark.parametrize(("planes", "verdict"), [(16, "it can run"), (8, "takes 8 planes but is given 16")])
+def test_layers_must_agree_on_their_planes(inspect, planes, verdict):
+    nn = t7.nn
+    model = nn.Sequential().add(nn.SpatialConvolution(3, 16, 3, 3)).add(nn.LeakyReLU())
+    model.add(nn.SpatialUpSamplingNearest(2)).add(nn.SpatialBatchNormalization(planes))
+    assert verdict in inspect(model.evaluate())
+
+
 def test_an_input_gives_sizes_and_multiply_adds(inspect):
     nn = t7.nn
     model = nn.Sequential().add(nn.SpatialConvolution(3, 4, 3, 3)).add(nn.SpatialFullConvolution(4, 2, 2, 2, 2, 2))

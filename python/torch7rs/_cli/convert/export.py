@@ -72,7 +72,7 @@ def export(source: str, target: str, to: str, sizes: Sequence[InputSize], key: s
     model = load_model(source, key)
     with tempfile.TemporaryDirectory() as staging, progress(f"exporting {source}", os.path.getsize(source)):
         staged = os.path.join(staging, name)
-        with blaming(target), explaining(f"cannot export {source} with this --input"):
+        with blaming(target), explaining(f"cannot export {source}"):
             signature, sizes = _write(form, model, staged, sizes)
         verdict = _check(form, model, staged, sizes) if importlib.util.find_spec(form.package) else None
         written = {os.path.join(folder, name): os.path.join(staging, name) for name in sorted(os.listdir(staging))}

@@ -11,6 +11,7 @@ from torch7rs._cli.models import LAYER_ERRORS, dtype_for, shape_text
 from torch7rs._engine import Tensor
 from torch7rs.graph import Variable, lower
 from torch7rs.graph._sizes import examples
+from torch7rs.nn import Linear, Reshape, View
 from torch7rs.nn._core.walk import walk
 
 _LEADING_SIZES = ((1, 3), (3,), (1, 1), (1,))
@@ -76,6 +77,8 @@ class Fitter:
     @cached_property
     def _only_fit(self) -> Fit | None:
         """The fit of a model that takes one size alone."""
+        if not any(isinstance(layer, Linear | Reshape | View) for _, layer in walk(self._model)):
+            return None
         squares = ((side, side) for side in (*_USUAL_SIDES, *range(1, _MAX_SIDE + 1)))
         fit = next(filter(None, map(self._whole_fit, (*self._saved_sizes(), *squares))), None)
         if fit is None:
