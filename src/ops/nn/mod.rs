@@ -34,15 +34,15 @@ pub struct Axis {
 impl Axis {
     const STILL: Self = Self { kernel: 1, stride: 1, pad: 0, dilation: 1 };
 
-    /// The whole strides that the window reaches beyond its first tap.
+    /// The whole strides that the window reaches beyond its first entry.
     fn overhang(self) -> usize {
         (self.kernel - 1) * self.dilation / self.stride
     }
 
     /// The number of windows. With `ceil` a partial one counts, unless it would start in the padding.
     fn positions(self, size: usize, ceil: bool) -> Option<usize> {
-        let room = (size + 2 * self.pad).checked_sub((self.kernel - 1) * self.dilation + 1)?;
-        let last = if ceil { room.div_ceil(self.stride) } else { room / self.stride };
+        let slack = (size + 2 * self.pad).checked_sub((self.kernel - 1) * self.dilation + 1)?;
+        let last = if ceil { slack.div_ceil(self.stride) } else { slack / self.stride };
         Some(last + usize::from(!ceil || self.pad == 0 || last * self.stride < size + self.pad))
     }
 

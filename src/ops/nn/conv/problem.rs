@@ -76,7 +76,7 @@ impl<'a> Problem<'a> {
         let Some(geometry) = self.geometry(dtype) else { return Route::Planar };
         let method = Method::fastest(&geometry, weights);
         let is_large = geometry.phases() == 1 && self.output[2] * self.output[3] >= LARGE_PLANE;
-        let is_light = geometry.taps() == 1 || geometry.channels < FEWEST_FILTERS_IN_LANES;
+        let is_light = geometry.kernel_len() == 1 || geometry.channels < FEWEST_FILTERS_IN_LANES;
         match weights == Weights::ForOneCall && method.is_direct() && is_large && is_light {
             true => Route::Planar,
             false => Route::ChannelsLast(geometry, method),

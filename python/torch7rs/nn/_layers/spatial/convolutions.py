@@ -145,7 +145,7 @@ class SpatialConvolutionMM(SpatialConvolution):
 @register_class("nn.SpatialDilatedConvolution")
 @register_class("cudnn.SpatialDilatedConvolution")
 class SpatialDilatedConvolution(SpatialConvolution):
-    """A `SpatialConvolution` whose taps are `dilationW` and `dilationH` apart."""
+    """A `SpatialConvolution` whose kernel entries are `dilationW` and `dilationH` apart."""
 
     def __init__(
         self,
@@ -195,7 +195,7 @@ class VolumetricConvolution(Convolution):
 
 @register_class("nn.VolumetricDilatedConvolution")
 class VolumetricDilatedConvolution(VolumetricConvolution):
-    """A `VolumetricConvolution` whose taps are spread apart."""
+    """A `VolumetricConvolution` whose kernel entries are spread apart."""
 
     def __init__(
         self,

@@ -107,7 +107,7 @@ class SpatialMaxPooling(_MaxPooling, _Rounding):
 
 @register_class("nn.SpatialDilatedMaxPooling")
 class SpatialDilatedMaxPooling(SpatialMaxPooling):
-    """A `SpatialMaxPooling` whose taps are `dilationW` and `dilationH` apart."""
+    """A `SpatialMaxPooling` whose kernel entries are `dilationW` and `dilationH` apart."""
 
     def __init__(
         self,
@@ -152,7 +152,7 @@ class VolumetricMaxPooling(_MaxPooling, _Rounding):
 
 @register_class("nn.VolumetricDilatedMaxPooling", version=2)
 class VolumetricDilatedMaxPooling(VolumetricMaxPooling):
-    """A `VolumetricMaxPooling` whose taps are spread apart."""
+    """A `VolumetricMaxPooling` whose kernel entries are spread apart."""
 
     def __init__(
         self,

@@ -154,7 +154,7 @@ class SpatialConvolutionLocal(Convolution):
         padded = self._padded(x).zero()
         windows = self._windows(padded)
         patches = bmm(_by_position(gradient), self._filters(x)).view(windows.shape)
-        # Patches overlap, but one tap of all of them does not.
+        # Patches overlap, but one kernel entry of all of them does not.
         for row in range(windows.size(4)):
             for column in range(windows.size(5)):
                 windows[..., row, column].add(patches[..., row, column])

@@ -13,11 +13,11 @@ use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Arrangement {
-    /// `filters x channels x taps`.
+    /// `filters x channels x kernel`.
     Plain,
-    /// `channels x filters x taps`.
+    /// `channels x filters x kernel`.
     Transposed,
-    /// For each panel, `channels x taps x filters`, with zeros up to a whole register.
+    /// For each panel, `channels x kernel x filters`, with zeros up to a whole register.
     Packed,
 }
 
@@ -27,7 +27,7 @@ pub struct Filter<'a> {
     arrangement: Arrangement,
     filters: usize,
     channels: usize,
-    taps: usize,
+    kernel_len: usize,
 }
 
 impl<'a> Filter<'a> {
@@ -37,7 +37,7 @@ impl<'a> Filter<'a> {
             true => (Arrangement::Transposed, sizes[1], sizes[0]),
             false => (Arrangement::Plain, sizes[0], sizes[1]),
         };
-        Self { data, arrangement, filters, channels, taps: sizes[2..].iter().product() }
+        Self { data, arrangement, filters, channels, kernel_len: sizes[2..].iter().product() }
     }
 
     /// The same for what [`Self::pack`] gave.
@@ -46,7 +46,7 @@ impl<'a> Filter<'a> {
     }
 
     pub fn pack(&self) -> Result<Array<f32>> {
-        self.by_chunks(self.taps, self.channels, |filters, channels, out| {
+        self.by_chunks(self.kernel_len, self.channels, |filters, channels, out| {
             self.pack_chunk(filters, channels, out);
             Ok(())
         })
@@ -88,53 +88,59 @@ impl<'a> Filter<'a> {
 
     /// Whether its packed chunks are already what `scheme` takes.
     pub(super) fn is_transformed(&self, scheme: &Scheme) -> bool {
-        self.arrangement == Arrangement::Packed && self.taps == 1 && scheme.weights() == 1
+        self.arrangement == Arrangement::Packed && self.kernel_len == 1 && scheme.weights() == 1
     }
 
     pub(super) fn scratch_len(&self, channels: usize) -> usize {
-        if self.arrangement == Arrangement::Packed { 0 } else { channels * self.taps * panel_width() }
+        if self.arrangement == Arrangement::Packed { 0 } else { channels * self.kernel_len * panel_width() }
     }
 
-    /// `channels x taps x filters`, and then the chunks that follow if they are packed already.
+    /// `channels x kernel x filters`, and then the chunks that follow if they are packed already.
     pub(super) fn chunk<'b>(&self, filters: &Range<usize>, channels: Range<usize>, scratch: &'b mut [f32]) -> &'b [f32]
     where
         'a: 'b,
     {
         if self.arrangement == Arrangement::Packed {
-            return &self.data[self.start(filters, channels.start, self.taps)..];
+            return &self.data[self.start(filters, channels.start, self.kernel_len)..];
         }
-        let out = &mut scratch[..channels.len() * self.taps * padded(filters.len())];
+        let out = &mut scratch[..channels.len() * self.kernel_len * padded(filters.len())];
         self.pack_chunk(filters, channels, out);
         out
     }
 
     fn pack_chunk(&self, filters: &Range<usize>, channels: Range<usize>, out: &mut [f32]) {
-        let (taps, len, width) = (self.taps, filters.len(), padded(filters.len()));
+        let (kernel_len, len, width) = (self.kernel_len, filters.len(), padded(filters.len()));
         if len < width {
             out.fill(0.0);
         }
         let transpose = |out: &mut [f32], first: usize, between_filters: usize| {
             let rows = out.len() / width;
-            let from =
-                MatRef::from_column_major_slice_with_stride(&self.data[first * taps..], rows, len, between_filters);
+            let from = MatRef::from_column_major_slice_with_stride(
+                &self.data[first * kernel_len..],
+                rows,
+                len,
+                between_filters,
+            );
             copy_matrix(MatMut::from_row_major_slice_mut(out, rows, width).subcols_mut(0, len), from);
         };
         match self.arrangement {
-            Arrangement::Plain => transpose(out, filters.start * self.channels + channels.start, self.channels * taps),
+            Arrangement::Plain => {
+                transpose(out, filters.start * self.channels + channels.start, self.channels * kernel_len)
+            }
             Arrangement::Transposed => {
-                for (channel, out) in channels.zip(out.chunks_mut(taps * width)) {
-                    transpose(out, channel * self.filters + filters.start, taps);
+                for (channel, out) in channels.zip(out.chunks_mut(kernel_len * width)) {
+                    transpose(out, channel * self.filters + filters.start, kernel_len);
                 }
             }
             Arrangement::Packed => {
-                out.copy_from_slice(&self.data[self.start(filters, channels.start, taps)..][..out.len()])
+                out.copy_from_slice(&self.data[self.start(filters, channels.start, kernel_len)..][..out.len()])
             }
         }
     }
 
     /// Turns a packed chunk into a panel for each phase and point, with a row for each part and channel.
     pub(super) fn transform(&self, scheme: &Scheme, packed: &[f32], channels: usize, out: &mut [f32]) {
-        let (tile, taps, mut rest) = (scheme.tile, self.taps, out);
+        let (tile, kernel_len, mut rest) = (scheme.tile, self.kernel_len, out);
         let part_len = rest.len() / scheme.weights().max(1);
         let count = part_len / channels / lanes();
         for parts in &scheme.phases {
@@ -145,15 +151,17 @@ impl<'a> Filter<'a> {
                 with_transforms!(tile, T, |simd| {
                     let (packed, out, zero) =
                         (registers(simd, packed), registers_mut(simd, out), bytemuck::Zeroable::zeroed());
-                    let indices = &part.taps[..T::TAPS * T::TAPS];
+                    let indices = &part.entries[..T::KERNEL * T::KERNEL];
                     for channel in 0..channels {
                         for register in 0..count {
-                            let (from, out) =
-                                (&packed[channel * taps * count + register..], &mut out[channel * count + register..]);
+                            let (from, out) = (
+                                &packed[channel * kernel_len * count + register..],
+                                &mut out[channel * count + register..],
+                            );
                             T::kernel(
                                 simd,
                                 #[inline(always)]
-                                |y, x| indices[y * T::TAPS + x].map_or(zero, |tap| from[tap * count]),
+                                |y, x| indices[y * T::KERNEL + x].map_or(zero, |entry| from[entry * count]),
                                 #[inline(always)]
                                 |y, x, value| out[(y * T::SIDE + x) * matrix] = value,
                             );

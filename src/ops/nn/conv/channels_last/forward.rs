@@ -185,7 +185,7 @@ impl Pass<'_> {
                 }
                 None => {
                     let packed = self.filter.chunk(filters, channels.clone(), packed);
-                    let (packed, ahead) = packed.split_at(channels.len() * geometry.taps() * width);
+                    let (packed, ahead) = packed.split_at(channels.len() * geometry.kernel_len() * width);
                     if self.filter.is_transformed(scheme) {
                         (packed, ahead)
                     } else {

@@ -1,19 +1,19 @@
 //! Plain and transposed convolutions in one form. At each position of a grid, every phase gives one output pixel from a few
-//! taps of the input. A plain convolution has one phase, and a transposed one as many as its strides say.
+//! entries of the kernel. A plain convolution has one phase, and a transposed one as many as its strides say.
 
 use super::winograd::Tile;
 use crate::ops::nn::Axis;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, PartialEq)]
-struct Tap {
+struct Entry {
     /// In the kernel.
     index: usize,
     /// In the input, from where the grid's position starts.
     offset: usize,
 }
 
-type Taps = SmallVec<[Tap; 4]>;
+type Entries = SmallVec<[Entry; 4]>;
 
 /// One spatial dimension.
 #[derive(Clone)]
@@ -25,24 +25,24 @@ pub struct Extent {
     /// Where the first position starts in the input.
     pub origin: isize,
     is_dilated: bool,
-    phases: SmallVec<[Taps; 2]>,
+    phases: SmallVec<[Entries; 2]>,
 }
 
 impl Extent {
     fn plain(Axis { kernel, stride, pad, dilation }: Axis, output: usize) -> Self {
-        let taps = (0..kernel).map(|index| Tap { index, offset: index * dilation }).collect();
+        let entries = (0..kernel).map(|index| Entry { index, offset: index * dilation }).collect();
         Self {
             output,
             kernel,
             stride,
             origin: -(pad as isize),
             is_dilated: dilation > 1,
-            phases: [taps].into_iter().collect(),
+            phases: [entries].into_iter().collect(),
         }
     }
 
     fn transposed(Axis { kernel, stride, pad, dilation }: Axis, input: usize, output: usize) -> Self {
-        // A single pixel has no stride. With the whole output as one, no tap reads padding.
+        // A single pixel has no stride. With the whole output as one, no entry reads padding.
         let stride = if input == 1 { output } else { stride } as isize;
         let reads = |phase: isize| {
             let distances =
@@ -52,8 +52,8 @@ impl Extent {
                 .map(move |(index, distance)| (index, distance / stride))
         };
         let origin = (0..stride).flat_map(reads).map(|(_, at)| at).min().unwrap_or(0);
-        let taps = |phase| reads(phase).map(|(index, at)| Tap { index, offset: (at - origin) as usize }).collect();
-        Self { output, kernel, stride: 1, origin, is_dilated: dilation > 1, phases: (0..stride).map(taps).collect() }
+        let entries = |phase| reads(phase).map(|(index, at)| Entry { index, offset: (at - origin) as usize }).collect();
+        Self { output, kernel, stride: 1, origin, is_dilated: dilation > 1, phases: (0..stride).map(entries).collect() }
     }
 
     pub fn phases(&self) -> usize {
@@ -64,15 +64,15 @@ impl Extent {
         self.output.div_ceil(self.phases())
     }
 
-    /// The most taps of a phase that are a stride apart.
+    /// The most entries of a phase that are a stride apart.
     fn longest_part(&self) -> usize {
-        let span = |taps: &Taps| taps.last().map_or(0, |last| last.offset - taps[0].offset + 1);
+        let span = |entries: &Entries| entries.last().map_or(0, |last| last.offset - entries[0].offset + 1);
         self.phases.iter().map(span).max().unwrap_or(0).div_ceil(self.stride)
     }
 
-    /// The taps of a phase at which parts of so many taps start.
-    fn starts<'a>(&self, taps: &'a Taps, len: usize) -> &'a [Tap] {
-        &taps[..if len == 1 { taps.len() } else { taps.len().min(self.stride) }]
+    /// The entries of a phase at which parts of so many entries start.
+    fn starts<'a>(&self, entries: &'a Entries, len: usize) -> &'a [Entry] {
+        &entries[..if len == 1 { entries.len() } else { entries.len().min(self.stride) }]
     }
 }
 
@@ -84,12 +84,12 @@ pub struct Geometry {
     pub extents: [Extent; 2],
 }
 
-/// A square of taps that are a stride apart: one tap for the direct method, and a tile's kernel for Winograd's.
+/// A square of entries that are a stride apart: one entry for the direct method, and a tile's kernel for Winograd's.
 #[derive(Clone, PartialEq)]
 pub struct Part {
     pub offset: [usize; 2],
     /// Indices in the kernel. Those that it lacks count as zeros.
-    pub taps: SmallVec<[Option<usize>; 1]>,
+    pub entries: SmallVec<[Option<usize>; 1]>,
 }
 
 /// A kernel cut into the parts that a tile takes, for each phase.
@@ -113,7 +113,7 @@ impl Geometry {
         [self.batch, self.filters, self.extents[0].output, self.extents[1].output]
     }
 
-    pub fn taps(&self) -> usize {
+    pub fn kernel_len(&self) -> usize {
         self.extents[0].kernel * self.extents[1].kernel
     }
 
@@ -124,14 +124,15 @@ impl Geometry {
     /// The tiles that can compute it, the direct method first.
     pub fn tiles(&self) -> impl Iterator<Item = Tile> + use<> {
         let is_dilated = self.extents.iter().any(|extent| extent.is_dilated);
-        let taps = self.extents[0].longest_part().max(self.extents[1].longest_part());
-        Tile::ALL.into_iter().filter(move |tile| *tile == Tile::DIRECT || !is_dilated && tile.taps == taps)
+        let entries = self.extents[0].longest_part().max(self.extents[1].longest_part());
+        Tile::ALL.into_iter().filter(move |tile| *tile == Tile::DIRECT || !is_dilated && tile.kernel == entries)
     }
 
     /// The parts of all phases.
     pub fn parts(&self, tile: Tile) -> usize {
-        let along =
-            |extent: &Extent| extent.phases.iter().map(|taps| extent.starts(taps, tile.taps).len()).sum::<usize>();
+        let along = |extent: &Extent| {
+            extent.phases.iter().map(|entries| extent.starts(entries, tile.kernel).len()).sum::<usize>()
+        };
         along(&self.extents[0]) * along(&self.extents[1])
     }
 
@@ -139,30 +140,30 @@ impl Geometry {
     pub fn patch(&self, tile: Tile, tiles: [usize; 2]) -> [usize; 2] {
         [0, 1].map(|nth| {
             let extent = &self.extents[nth];
-            let starts = extent.phases.iter().flat_map(|taps| extent.starts(taps, tile.taps));
-            (tiles[nth] * tile.outputs + tile.taps - 2) * extent.stride
-                + starts.map(|tap| tap.offset).max().unwrap_or(0)
+            let starts = extent.phases.iter().flat_map(|entries| extent.starts(entries, tile.kernel));
+            (tiles[nth] * tile.outputs + tile.kernel - 2) * extent.stride
+                + starts.map(|entry| entry.offset).max().unwrap_or(0)
                 + 1
         })
     }
 
     pub fn scheme(&self, tile: Tile) -> Scheme {
         let [down, across] = &self.extents;
-        let index = |extent: &Extent, taps: &Taps, start: &Tap, nth: usize| {
-            taps.iter().find(|tap| tap.offset == start.offset + nth * extent.stride).map(|tap| tap.index)
+        let index = |extent: &Extent, entries: &Entries, start: &Entry, nth: usize| {
+            entries.iter().find(|entry| entry.offset == start.offset + nth * extent.stride).map(|entry| entry.index)
         };
-        let phase = |rows: &Taps, columns: &Taps| {
-            let part = |top: &Tap, left: &Tap| {
-                let tap = |nth: usize| {
+        let phase = |rows: &Entries, columns: &Entries| {
+            let part = |top: &Entry, left: &Entry| {
+                let entry = |nth: usize| {
                     Some(
-                        index(down, rows, top, nth / tile.taps)? * across.kernel
-                            + index(across, columns, left, nth % tile.taps)?,
+                        index(down, rows, top, nth / tile.kernel)? * across.kernel
+                            + index(across, columns, left, nth % tile.kernel)?,
                     )
                 };
-                Part { offset: [top.offset, left.offset], taps: (0..tile.taps.pow(2)).map(tap).collect() }
+                Part { offset: [top.offset, left.offset], entries: (0..tile.kernel.pow(2)).map(entry).collect() }
             };
-            let lefts = across.starts(columns, tile.taps);
-            down.starts(rows, tile.taps).iter().flat_map(|top| lefts.iter().map(|left| part(top, left))).collect()
+            let lefts = across.starts(columns, tile.kernel);
+            down.starts(rows, tile.kernel).iter().flat_map(|top| lefts.iter().map(|left| part(top, left))).collect()
         };
         let phases = down.phases.iter().flat_map(|rows| across.phases.iter().map(|columns| phase(rows, columns)));
         Scheme { tile, phases: phases.collect() }

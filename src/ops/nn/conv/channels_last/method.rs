@@ -59,7 +59,7 @@ impl Method {
 
     pub(super) fn work(geometry: &Geometry) -> usize {
         let positions = geometry.batch * geometry.extents[0].grid() * geometry.extents[1].grid();
-        gemm::work::<f32>(positions, geometry.channels * geometry.taps(), geometry.filters)
+        gemm::work::<f32>(positions, geometry.channels * geometry.kernel_len(), geometry.filters)
     }
 
     pub(super) fn threads(geometry: &Geometry) -> usize {
@@ -110,7 +110,7 @@ impl Method {
                 (products * cost::TILE_PRODUCT, registers * cost::TILE_TRANSFORM)
             }
         };
-        let (transformed, plain) = (parts * points, geometry.taps() as f32);
+        let (transformed, plain) = (parts * points, geometry.kernel_len() as f32);
         let (passes, first_read, later_reads) = match (self.is_prepared, weights) {
             (true, Weights::Constant) => (0.0, transformed, transformed),
             (true, Weights::ForOneCall) => (2.0, plain, transformed),

@@ -1,4 +1,4 @@
-//! The gradient for the weights: for each channel, tap and filter, a sum over the positions of every image. With Winograd's
+//! The gradient for the weights: for each channel, entry and filter, a sum over the positions of every image. With Winograd's
 //! method it is a sum over the tiles, for each point.
 
 use super::blocks::{Block, Blocks, LINE_FLOATS, chunks, offsets, padded, share, share_of_panels, with_scratch};
@@ -17,7 +17,7 @@ use crate::strided::copy_matrix;
 use faer::{MatMut, MatRef};
 use std::ops::Range;
 
-/// Adds `scale` times the gradient of a plain convolution to `total`, which is `filters x channels x taps`.
+/// Adds `scale` times the gradient of a plain convolution to `total`, which is `filters x channels x kernel`.
 pub fn add_weight_gradient(
     total: &mut [f32],
     scale: f32,
@@ -81,7 +81,7 @@ impl Sums<'_> {
     /// `total` starts with the first of `filters`.
     fn add_block(&self, total: &mut [f32], block: &Block, filters: Range<usize>, channels: Range<usize>) -> Result<()> {
         let Self { geometry, ref scheme, .. } = *self;
-        let (tile, taps, widest) = (scheme.tile, geometry.taps(), padded(filters.len()).min(panel_width()));
+        let (tile, kernel_len, widest) = (scheme.tile, geometry.kernel_len(), padded(filters.len()).min(panel_width()));
         let (region, tiles) = (Region::of_input(geometry, tile, block, channels.clone()), block.tiles(tile));
         let (count, is_direct) = (tiles.iter().product::<usize>(), tile == Tile::DIRECT);
         let pitch = off_the_sets(if is_direct { channels.len() } else { padded(channels.len()) });
@@ -96,15 +96,15 @@ impl Sums<'_> {
             count * tile.outputs.pow(2) * widest,
             points * (count * widest + LINE_FLOATS),
             points * (scheme.phases[0].len() * chunk * widest + LINE_FLOATS),
-            chunk * taps * widest,
-            chunk * taps * widest,
+            chunk * kernel_len * widest,
+            chunk * kernel_len * widest,
         ];
         with_scratch(lens, |[staged, inputs, outputs, gradients, products, sums, by_filter]| {
             let patch = self.x.stage(&region, pitch, staged);
             if !is_direct {
                 transformed.fill(inputs, geometry, scheme, patch, tiles);
             }
-            let row = geometry.channels * taps;
+            let row = geometry.channels * kernel_len;
             for (filters, total) in chunks(filters, panel_width()).zip(total.chunks_mut(panel_width() * row)) {
                 let (width, [images, rows, columns]) = (padded(filters.len()), block.0.clone());
                 let (origin, size) =
@@ -115,7 +115,7 @@ impl Sums<'_> {
                     transform_gradient(tile, gradients, outputs, tiles);
                 }
                 for part in chunks(0..channels.len(), chunk) {
-                    let (first, len) = (channels.start + part.start, part.len() * taps);
+                    let (first, len) = (channels.start + part.start, part.len() * kernel_len);
                     match is_direct {
                         true => self.sum_directly(sums, patch, outputs, tiles, part.clone()),
                         false => self.sum_tiles(
@@ -132,10 +132,10 @@ impl Sums<'_> {
                     copy_matrix(MatMut::from_row_major_slice_mut(by_filter, filters.len(), len), sums);
                     if is_direct || vectorised!(by_filter.iter().fold(true, |all, sum| all & sum.is_finite())) {
                         vectorised!(for (total, sums) in total.chunks_mut(row).zip(by_filter.chunks(len)) {
-                            update(&mut total[first * taps..], sums, |total, sum| total + self.scale * sum);
+                            update(&mut total[first * kernel_len..], sums, |total, sum| total + self.scale * sum);
                         });
                     } else {
-                        // Winograd's method spreads a NaN or an infinity over all the taps.
+                        // Winograd's method spreads a NaN or an infinity over the whole kernel.
                         let direct = Self { scheme: geometry.scheme(Tile::DIRECT), ..*self };
                         direct.add_block(total, block, filters.clone(), first..first + part.len())?;
                     }
@@ -145,7 +145,7 @@ impl Sums<'_> {
         })
     }
 
-    /// Fills `sums`, which is `channels x taps x filters`.
+    /// Fills `sums`, which is `channels x kernel x filters`.
     fn sum_directly(
         &self,
         sums: &mut [f32],
@@ -184,7 +184,8 @@ impl Sums<'_> {
         [tiles, width]: [usize; 2],
         channels: Range<usize>,
     ) {
-        let (tile, parts, taps, len) = (self.scheme.tile, &self.scheme.phases[0], self.geometry.taps(), channels.len());
+        let (tile, parts, kernel_len, len) =
+            (self.scheme.tile, &self.scheme.phases[0], self.geometry.kernel_len(), channels.len());
         let (rows, targets) = (
             &offsets([1, parts.len(), len], [0, layout.part_pitch, 1]),
             &offsets([1, 1, parts.len() * len], [0, 0, width]),
@@ -210,19 +211,21 @@ impl Sums<'_> {
         for (part, products) in parts.iter().zip((0..).map(|nth| &products[nth * len * width..])) {
             with_transforms!(tile, T, |simd| {
                 let (products, sums, indices) =
-                    (registers(simd, products), registers_mut(simd, sums), &part.taps[..T::TAPS * T::TAPS]);
+                    (registers(simd, products), registers_mut(simd, sums), &part.entries[..T::KERNEL * T::KERNEL]);
                 for channel in 0..len {
                     for register in 0..count {
-                        let (from, out) =
-                            (&products[channel * count + register..], &mut sums[channel * taps * count + register..]);
+                        let (from, out) = (
+                            &products[channel * count + register..],
+                            &mut sums[channel * kernel_len * count + register..],
+                        );
                         T::kernel_gradient(
                             simd,
                             #[inline(always)]
                             |y, x| from[(y * T::SIDE + x) * matrix],
                             #[inline(always)]
                             |y, x, value| {
-                                if let Some(tap) = indices[y * T::TAPS + x] {
-                                    out[tap * count] = value;
+                                if let Some(entry) = indices[y * T::KERNEL + x] {
+                                    out[entry * count] = value;
                                 }
                             },
                         );

@@ -3,25 +3,25 @@
 
 use pulp::Simd;
 
-/// A square of `outputs` from a square kernel of `taps`.
+/// A square of `outputs` from a square `kernel`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tile {
     pub outputs: usize,
-    pub taps: usize,
+    pub kernel: usize,
 }
 
 macro_rules! tiles {
-    ($_:tt $(($outputs:literal, $taps:literal)),*) => {
+    ($_:tt $(($outputs:literal, $kernel:literal)),*) => {
         impl Tile {
-            pub const ALL: [Self; 6] = [$(Self { outputs: $outputs, taps: $taps }),*];
+            pub const ALL: [Self; 6] = [$(Self { outputs: $outputs, kernel: $kernel }),*];
         }
 
         /// Runs `$body` with `$t` as the [`Transforms`] of `$tile`, and `$simd` as the level.
         macro_rules! with_transforms {
             ($_ tile:expr, $_ t:ident, |$_ simd:ident| $_ body:expr) => {
-                match ($_ tile.outputs, $_ tile.taps) {
-                    $(($outputs, $taps) => {
-                        type $_ t = super::winograd::Transforms<$outputs, $taps, { $outputs + $taps - 1 }>;
+                match ($_ tile.outputs, $_ tile.kernel) {
+                    $(($outputs, $kernel) => {
+                        type $_ t = super::winograd::Transforms<$outputs, $kernel, { $outputs + $kernel - 1 }>;
                         with_simd!(|$_ simd| $_ body)
                     })*
                     _ => unreachable!("a tile of the list"),
@@ -36,12 +36,12 @@ macro_rules! tiles {
 tiles!($ (1, 1), (2, 2), (4, 2), (2, 3), (4, 3), (2, 5));
 
 impl Tile {
-    /// One product for each tap, which is the definition.
-    pub const DIRECT: Self = Self { outputs: 1, taps: 1 };
+    /// One product for each entry, which is the definition.
+    pub const DIRECT: Self = Self { outputs: 1, kernel: 1 };
 
     /// The products that a tile takes.
     pub fn points(self) -> usize {
-        (self.outputs + self.taps - 1).pow(2)
+        (self.outputs + self.kernel - 1).pow(2)
     }
 }
 
@@ -153,7 +153,7 @@ fn congruence<S: Simd, const FROM: usize, const TO: usize>(
     }
 }
 
-pub struct Transforms<const OUTPUTS: usize, const TAPS: usize, const SIDE: usize>;
+pub struct Transforms<const OUTPUTS: usize, const KERNEL: usize, const SIDE: usize>;
 
 macro_rules! transforms {
     ($($(#[$doc:meta])* $name:ident = $matrix:expr;)*) => {$(
@@ -165,21 +165,21 @@ macro_rules! transforms {
     )*};
 }
 
-impl<const OUTPUTS: usize, const TAPS: usize, const SIDE: usize> Transforms<OUTPUTS, TAPS, SIDE> {
+impl<const OUTPUTS: usize, const KERNEL: usize, const SIDE: usize> Transforms<OUTPUTS, KERNEL, SIDE> {
     pub const SIDE: usize = SIDE;
-    pub const TAPS: usize = TAPS;
+    pub const KERNEL: usize = KERNEL;
 
     transforms! {
         /// `Bᵀ d B`.
         input = vanishing::<SIDE>();
         /// `G g Gᵀ`.
-        kernel = powers::<SIDE, TAPS>(true);
+        kernel = powers::<SIDE, KERNEL>(true);
         /// `Aᵀ m A`.
         output = transposed(powers::<SIDE, OUTPUTS>(false));
         /// The transpose of [`Self::output`].
         output_gradient = powers::<SIDE, OUTPUTS>(false);
         /// The transpose of [`Self::kernel`].
-        kernel_gradient = transposed(powers::<SIDE, TAPS>(true));
+        kernel_gradient = transposed(powers::<SIDE, KERNEL>(true));
     }
 }
 

@@ -1,4 +1,4 @@
-//! A band of a convolution's input, laid out so that each tap of the kernel reads one contiguous run.
+//! A band of a convolution's input, laid out so that each entry of the kernel reads one contiguous run.
 //!
 //! The band is padded with zeros and split by the phase of the stride. Output positions are numbered along rows of the
 //! same `pitch`, which leaves a few unused positions at the end of each row. A gapless band has none: it
@@ -42,7 +42,7 @@ pub struct Bands {
     /// Output rows in a full band.
     pub height: usize,
     plane_len: usize,
-    /// Where each tap's run starts, in the order of the weights.
+    /// Where each entry's run starts, in the order of the weights.
     pub starts: Vec<usize>,
     pub staged_len: usize,
 }
@@ -66,10 +66,11 @@ impl Bands {
             && filters.saturating_mul(down.kernel * across.kernel) >= MANY_WEIGHTS
             && gapless_bytes::<T>(window, channels, [height, width]) <= band_bytes();
         let (deep, output) = (window.axes[0], in_three(output));
-        // With a stride beyond its reach, each tap has a phase of its own.
+        // With a stride beyond its reach, each entry has a phase of its own.
         let split = if is_gapless { Axis { stride: usize::MAX, ..across } } else { across };
         let offsets = |axis: Axis| {
-            (0..axis.kernel).map(move |tap| (tap * axis.dilation % axis.stride, tap * axis.dilation / axis.stride))
+            (0..axis.kernel)
+                .map(move |entry| (entry * axis.dilation % axis.stride, entry * axis.dilation / axis.stride))
         };
         // The phases repeat as soon as one is 0 again.
         let phases = [down, split].map(|axis| {
@@ -85,14 +86,14 @@ impl Bands {
         let height = output[1].div_ceil(output[1].div_ceil(most));
         let plane_len = element_count(&[height + halo, pitch])?.next_multiple_of(most_lanes::<T>());
         let staged_len = element_count(&[planes, plane_len])? + overhang + most_lanes::<T>();
-        let taps = element_count(&[channels, deep.kernel, down.kernel, across.kernel])?;
+        let entries = element_count(&[channels, deep.kernel, down.kernel, across.kernel])?;
         let mut starts = Vec::new();
-        ensure!(starts.try_reserve_exact(taps).is_ok(), Memory, "cannot allocate a kernel of {taps} taps");
+        ensure!(starts.try_reserve_exact(entries).is_ok(), Memory, "cannot allocate a kernel of {entries} entries");
         for slice in 0..channels * deep.kernel {
-            for (row_tap, (_, row)) in offsets(down).enumerate() {
-                let first_plane = (slice * phases[0].len() + row_tap % phases[0].len()) * phases[1].len();
+            for (row_entry, (_, row)) in offsets(down).enumerate() {
+                let first_plane = (slice * phases[0].len() + row_entry % phases[0].len()) * phases[1].len();
                 let start =
-                    |(tap, (_, column))| (first_plane + tap % phases[1].len()) * plane_len + row * pitch + column;
+                    |(entry, (_, column))| (first_plane + entry % phases[1].len()) * plane_len + row * pitch + column;
                 starts.extend(offsets(split).enumerate().map(start));
             }
         }
@@ -137,9 +138,9 @@ impl Bands {
     fn runs(&self, band: &Band, mut visit: impl FnMut(Range<usize>, usize)) {
         let ([deep, down, across], [depth, height, width]) = (self.axes, self.input);
         let planes_each = self.phases[0].len() * self.phases[1].len();
-        for tap in 0..deep.kernel {
+        for entry in 0..deep.kernel {
             let Some(slice) =
-                (band.depth * deep.stride + tap * deep.dilation).checked_sub(deep.pad).filter(|&slice| slice < depth)
+                (band.depth * deep.stride + entry * deep.dilation).checked_sub(deep.pad).filter(|&slice| slice < depth)
             else {
                 continue;
             };
@@ -148,7 +149,7 @@ impl Bands {
                 let (rows, top) = down.inside(shift, height, band.rows.len() + self.halo);
                 let (columns, left) = across.inside(self.phases[1][phase % self.phases[1].len()], width, self.pitch);
                 for channel in 0..if columns.is_empty() { 0 } else { self.channels } {
-                    let plane = ((channel * deep.kernel + tap) * planes_each + phase) * self.plane_len;
+                    let plane = ((channel * deep.kernel + entry) * planes_each + phase) * self.plane_len;
                     let mut to = plane + rows.start * self.pitch + columns.start;
                     let mut from = ((channel * depth + slice) * height + top) * width + left;
                     for _ in rows.clone() {

@@ -44,17 +44,18 @@ impl Plan {
         })
     }
 
-    pub fn taps(&self) -> usize {
+    /// The terms in each sum: the rows of the im2col matrix.
+    pub fn depth(&self) -> usize {
         self.bands.starts.len()
     }
 
     pub fn work<T>(&self) -> usize {
-        gemm::work::<T>(self.filters, self.taps(), self.plane_len).saturating_mul(self.images)
+        gemm::work::<T>(self.filters, self.depth(), self.plane_len).saturating_mul(self.images)
     }
 
     pub fn weights<'a, T>(&self, weights: &'a [T], image: usize) -> MatRef<'a, T> {
-        let len = self.filters * self.taps();
-        MatRef::from_row_major_slice(&weights[image % self.groups * len..][..len], self.filters, self.taps())
+        let len = self.filters * self.depth();
+        MatRef::from_row_major_slice(&weights[image % self.groups * len..][..len], self.filters, self.depth())
     }
 
     /// A piece is one band of one image.

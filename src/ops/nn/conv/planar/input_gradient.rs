@@ -28,11 +28,11 @@ pub fn input_gradient(
     with_real!(gradient.dtype(), T => {
         let plan = Plan::new::<T>(sizes, gradient.sizes(), window, groups)?;
         let bias = bias.map_or_else(|| Array::zeroed(sizes[1]), |bias| Array::copy_of(&dense::<T>(bias)?))?;
-        let kernel = plan.taps() / channels;
-        // Convolving the gradient computes every tap at every input position, in whole registers.
+        let kernel = plan.depth() / channels;
+        // Convolving the gradient computes every entry at every input position, in whole registers.
         let repays = (plan.image_len / channels).max(most_lanes::<T>()) <= plan.plane_len + plan.plane_len / 4;
         let Some(reverse) = reversed(window).filter(|_| repays) else {
-            let weights = exchanged::<T>(weight, [groups, plan.filters, plan.taps(), 1])?;
+            let weights = exchanged::<T>(weight, [groups, plan.filters, plan.depth(), 1])?;
             return dest.fill(sizes, &[gradient, weight], |out| by_scattering(&plan, out, &dense::<T>(gradient)?, &weights, &bias));
         };
         let weights = exchanged::<T>(weight, [groups, plan.filters, channels, kernel])?;
@@ -66,7 +66,7 @@ fn spread<T: Real>(plan: &Plan, band: &Band, planes: &[T], pitch: usize) -> Resu
     Ok(spread)
 }
 
-/// Finds each tap's share of a band by a product, and adds it where the tap read. `weights` has a row for each tap.
+/// Finds each entry's share of a band by a product, and adds it where the entry read. `weights` has a row for each entry.
 fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &[T], bias: &[T]) -> Result<()> {
     let (bands, filters) = (&plan.bands, plan.filters);
     let is_batch = plan.images > 1;
@@ -77,22 +77,22 @@ fn by_scattering<T: Real>(plan: &Plan, out: &mut [T], gradient: &[T], weights: &
         out.chunks_mut(plan.image_len / channels)
             .zip(&bias[image % plan.groups * channels..])
             .for_each(|(plane, &bias)| plane.fill(bias));
-        let weights = &weights[image % plan.groups * filters * plan.taps()..];
+        let weights = &weights[image % plan.groups * filters * plan.depth()..];
         let mut staged = Array::<T>::unfilled(bands.staged_len)?;
         for band in (0..bands.count()).map(|nth| bands.get(nth)) {
             let positions = bands.positions(&band);
             let pitch = odd_lines::<T>(positions);
             let spread = spread(plan, &band, planes, pitch)?;
             let spread = MatRef::from_row_major_slice(&spread, filters, pitch).subcols(0, positions);
-            let mut shares = Array::<T>::unfilled(IM2COL_ROWS.min(plan.taps()) * pitch)?;
+            let mut shares = Array::<T>::unfilled(IM2COL_ROWS.min(plan.depth()) * pitch)?;
             staged.fill(T::ZERO);
             for (starts, weights) in bands.starts.chunks(IM2COL_ROWS).zip(weights.chunks(IM2COL_ROWS * filters)) {
-                let (shares, taps) = (&mut shares[..starts.len() * pitch], starts.len());
-                let rows = MatMut::from_row_major_slice_mut(shares, taps, pitch).subcols_mut(0, positions);
+                let (shares, entries) = (&mut shares[..starts.len() * pitch], starts.len());
+                let rows = MatMut::from_row_major_slice_mut(shares, entries, pitch).subcols_mut(0, positions);
                 multiply(
                     rows,
                     false,
-                    MatRef::from_row_major_slice(&weights[..taps * filters], taps, filters),
+                    MatRef::from_row_major_slice(&weights[..entries * filters], entries, filters),
                     spread,
                     T::ONE,
                 )?;

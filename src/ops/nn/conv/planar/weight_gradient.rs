@@ -1,4 +1,4 @@
-//! A convolution's gradient for its weights: for each filter and tap, a sum over the positions of every image.
+//! A convolution's gradient for its weights: for each filter and entry, a sum over the positions of every image.
 
 use super::forward::{IM2COL_ROWS, Plan};
 use crate::error::Result;
@@ -29,7 +29,7 @@ struct Sums<'a, T> {
 
 impl<T: Real> Sums<'_, T> {
     fn len(&self) -> usize {
-        (self.plan.groups * self.plan.filters).saturating_mul(self.plan.taps())
+        (self.plan.groups * self.plan.filters).saturating_mul(self.plan.depth())
     }
 
     /// Each thread takes some of the pieces, and has totals of its own.
@@ -67,10 +67,10 @@ impl<T: Real> Sums<'_, T> {
 
     /// `total` has the weights' order.
     fn add(&self, total: &mut [T], pieces: Range<usize>) -> Result<()> {
-        let (bands, filters, taps) = (&self.plan.bands, self.plan.filters, self.plan.taps());
+        let (bands, filters, entries) = (&self.plan.bands, self.plan.filters, self.plan.depth());
         self.each_piece(pieces, |group, staged, gradient| {
             let positions = gradient.ncols();
-            let mut im2col = Array::<T>::unfilled(IM2COL_ROWS.min(taps) * positions)?;
+            let mut im2col = Array::<T>::unfilled(IM2COL_ROWS.min(entries) * positions)?;
             for (block, starts) in bands.starts.chunks(IM2COL_ROWS).enumerate() {
                 vectorised!(for (row, &start) in im2col.chunks_mut(positions).zip(starts) {
                     for (to, from) in row.chunks_mut(bands.output[2]).zip(staged[start..].chunks(bands.pitch)) {
@@ -79,9 +79,9 @@ impl<T: Real> Sums<'_, T> {
                 });
                 let rows = MatRef::from_row_major_slice(&im2col[..starts.len() * positions], starts.len(), positions);
                 let sums = MatMut::from_row_major_slice_mut(
-                    &mut total[group * filters * taps..][..filters * taps],
+                    &mut total[group * filters * entries..][..filters * entries],
                     filters,
-                    taps,
+                    entries,
                 );
                 gemm::serial(
                     sums.subcols_mut(block * IM2COL_ROWS, starts.len()),
