@@ -2441,6 +2441,16 @@ class _Layers:
     def class_nll_grad(self, scores: Tensor, labels: Tensor, ignored: _Index, reduction: Literal['mean', 'sum', 'none'], weights: Tensor | None, *, out: Tensor | None = None) -> Tensor: """The gradient of class_nll, or without a reduction of its sum."""
     def recur(self, cell: Literal['lstm', 'gru', 'gru_reset_after', 'tanh', 'relu'], order: _Ints, weights: Sequence[Tensor], mask: Tensor | None, gates: Tensor, biases: Sequence[Tensor], state: Sequence[Tensor], *, out: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]: """Runs a cell over steps x batch x gates, the inputs' products, which become the gates' values. Returns the outputs and the cells, each after the first state."""
     def recur_grad(self, cell: Literal['lstm', 'gru', 'gru_reset_after', 'tanh', 'relu'], order: _Ints, weights: Sequence[Tensor], mask: Tensor | None, gates: Tensor, outputs: Tensor, cells: Tensor, grad: Tensor, last: Sequence[Tensor], *, out: tuple[Tensor, Tensor, Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]: """The gradients of recur for the gates' sums, the second weight's product, and the first output and cell."""
+    def sgd_step(self, x: Tensor, grad: Tensor, decay: _Number, rate: _Number) -> None: """One step of stochastic gradient descent."""
+    def momentum_step(self, x: Tensor, grad: Tensor, velocity: Tensor, decay: _Number, rate: _Number, momentum: _Number, gain: _Number, nesterov: bool) -> None: """One step of gradient descent with momentum."""
+    def nag_step(self, x: Tensor, grad: Tensor, velocity: Tensor, decay: _Number, rate: _Number, momentum: _Number) -> None: """One step of Nesterov's accelerated gradient, after its look ahead."""
+    def asgd_step(self, x: Tensor, grad: Tensor, average: Tensor, decay: _Number, rate: _Number, shrinkage: _Number, weight: _Number) -> None: """One step of averaged gradient descent."""
+    def adagrad_step(self, x: Tensor, grad: Tensor, squares: Tensor, divisor: Tensor, decay: _Number, rate: _Number) -> None: """One step of AdaGrad."""
+    def adadelta_step(self, x: Tensor, grad: Tensor, squares: Tensor, divisor: Tensor, moves: Tensor, move_squares: Tensor, decay: _Number, rho: _Number, epsilon: _Number) -> None: """One step of AdaDelta."""
+    def rmsprop_step(self, x: Tensor, grad: Tensor, squares: Tensor, divisor: Tensor, decay: _Number, rate: _Number, alpha: _Number, epsilon: _Number) -> None: """One step of RMSProp."""
+    def adam_step(self, x: Tensor, grad: Tensor, mean: Tensor, squares: Tensor, divisor: Tensor, decay: _Number, rate: _Number, beta1: _Number, beta2: _Number, epsilon: _Number, count: _Number) -> None: """One step of Adam."""
+    def adamax_step(self, x: Tensor, grad: Tensor, mean: Tensor, peak: Tensor, decay: _Number, rate: _Number, beta1: _Number, beta2: _Number, epsilon: _Number, count: _Number) -> None: """One step of AdaMax."""
+    def rprop_step(self, x: Tensor, grad: Tensor, last: Tensor, sizes: Tensor, decay: _Number, growth: _Number, shrinkage: _Number, smallest: _Number, largest: _Number) -> None: """One step of Rprop."""
 
 nn: _Layers
 

@@ -10,7 +10,7 @@ import torch7rs as t7
 from torch7rs import optim
 
 START = [-1.2, 1.0, 0.5]
-NAMES = ["sgd", "adagrad", "adadelta", "rmsprop", "adam", "lbfgs"]
+NAMES = ["sgd", "nag", "asgd", "adagrad", "adadelta", "rmsprop", "adam", "adamax", "rprop", "lbfgs"]
 
 
 def rosenbrock():

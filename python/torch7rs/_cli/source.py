@@ -23,6 +23,10 @@ def open_t7(path: str, lists: bool = True, further_values: bool = False) -> Sour
 
     With `further_values` the rest is read too, provided that all of it is values.
     """
+    if path.lower().endswith(".caffemodel"):
+        from torch7rs._cli.caffe import read_caffe
+
+        return Source([read_caffe(path)], 0)
     with _on_disk(path) as place, _engine.open_source(place, os.path.isfile(place)) as file:
         try:
             first = _engine.load(file, None, True, lists)

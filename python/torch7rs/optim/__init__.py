@@ -5,8 +5,25 @@ losses it saw. ``config`` holds the settings and ``state`` what is carried from 
 ``config`` holds both. Their keys are Torch7's, so a state saved by either resumes in the other.
 """
 
-from torch7rs.optim._first_order import adadelta, adagrad, adam, rmsprop, sgd
-from torch7rs.optim._lbfgs import lbfgs
-from torch7rs.optim._line_search import lswolfe
+from torch7rs.optim._first_order import adadelta, adagrad, adam, adamax, asgd, nag, rmsprop, rprop, sgd
+from torch7rs.optim._iterative import FistaLS, cg, checkgrad, cmaes, de, lbfgs, lswolfe, polyinterp
 
-__all__ = ["adadelta", "adagrad", "adam", "lbfgs", "lswolfe", "rmsprop", "sgd"]
+__all__ = [
+    "FistaLS",
+    "adadelta",
+    "adagrad",
+    "adam",
+    "adamax",
+    "asgd",
+    "cg",
+    "checkgrad",
+    "cmaes",
+    "de",
+    "lbfgs",
+    "lswolfe",
+    "nag",
+    "polyinterp",
+    "rmsprop",
+    "rprop",
+    "sgd",
+]

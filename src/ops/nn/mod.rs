@@ -10,6 +10,7 @@ pub mod normalization;
 pub mod planes;
 pub mod recurrent;
 pub mod softmax;
+pub mod solvers;
 
 use crate::element::Scalar;
 use crate::error::Result;

@@ -12,6 +12,7 @@ mod pointwise;
 mod random;
 mod recurrent;
 mod reductions;
+mod solvers;
 mod storages;
 pub(super) mod tensors;
 
@@ -21,7 +22,7 @@ use super::entry::Entry;
 pub(super) static ALL: &[&[Entry]] = &[
     tensors::TABLE, storages::TABLE, creation::TABLE, pointwise::TABLE, reductions::TABLE, indexing::TABLE,
     linalg::TABLE, random::TABLE, random::SEEDING, random::GENERATOR, files::TABLE, files::TYPED, layers::TABLE,
-    dense::TABLE, recurrent::TABLE, image::TABLE, image::CONVERSIONS,
+    dense::TABLE, recurrent::TABLE, solvers::TABLE, image::TABLE, image::CONVERSIONS,
 ];
 
 /// Rows that Lua does not see.
