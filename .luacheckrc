@@ -6,4 +6,7 @@ self = false
 
 read_globals = {'rawlen', table = {fields = {'pack', 'unpack'}}, package = {fields = {'searchers'}}}
 -- Torch7's packages are global tables, which other packages add to.
-globals = {'cudnn', 'cutorch', 'graph', 'hdf5', 'image', 'loadcaffe', 'nn', 'nngraph', 'optim', 'paths', 'sys', 'torch', 'xlua'}
+globals = {
+   'cudnn', 'cutorch', 'dok', 'graph', 'hdf5', 'image', 'lfs', 'loadcaffe', 'nn', 'nngraph', 'optim', 'paths', 'sys',
+   'torch', 'xlua',
+}

@@ -40,6 +40,21 @@ def pool(name: str, workers: int, job: str, jobs: int, expected: str) -> Row:
     return Row(f"lua/{name}", lua_race(chunk), note=f"pool of {workers}", expected=expected, per=jobs)
 
 
+def solver(name: str, settings: str, moved: float) -> Row:
+    """`moved` is how far the first step takes each parameter against a gradient of 1."""
+    chunk = f"""
+        require 'optim'
+        local x, gradient = torch.FloatTensor({COUNT}):zero(), torch.FloatTensor({COUNT}):fill(1)
+        local config, first = {{learningRate = 0.5, {settings}}}, nil
+        function run()
+           optim.{name}(function() return 0, gradient end, x, config)
+           first = first or -x:mean()
+        end
+        function check() return first end
+    """
+    return Row(f"lua/optim.{name}", lua_race(chunk), note="a million Floats", expected=f"{moved}", tolerance=1e-4)
+
+
 ADDING = "local x = torch.zeros(16); for _ = 1, 50000 do x:add(1) end; return x[1]"
 
 LOOPS = [
@@ -62,4 +77,5 @@ LOAD = [
     pool("a job of small calls, one worker", 1, ADDING, 8, "8 * 50000"),
     pool("a job of small calls, two workers", 2, ADDING, 8, "8 * 50000"),
 ]
-TABLES = [Table("Lua", LOOPS, turn=0.2), Table("Lua under load", LOAD, turn=0.2)]
+SOLVERS = [solver("sgd", "momentum = 0.9", 0.5), solver("adam", "", 0.5), solver("rmsprop", "", 5)]
+TABLES = [Table("Lua", LOOPS + SOLVERS, turn=0.2), Table("Lua under load", LOAD, turn=0.2)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import rosen, rosen_der
 
 import torch7rs as t7
 from torch7rs import optim
@@ -94,6 +95,14 @@ def test_the_iterative_solvers_find_the_minimum(solver, config):
     best, losses, *_ = solver(bowl, t7.zeros(3), config)
     np.testing.assert_allclose(best.numpy(), CENTRE.numpy(), atol=0.01)
     assert min(losses) == pytest.approx(bowl(best)[0])
+
+
+def test_cg_spends_a_fractional_budget_as_torch7_does():
+    def valley(x):
+        return rosen(x.numpy()), t7.Tensor(rosen_der(x.numpy()))
+
+    _, losses, calls = optim.cg(valley, t7.zeros(2), {"maxIter": 50})
+    assert (len(losses), calls) == (18, 64)
 
 
 def test_fista_shrinks_the_minimum():

@@ -142,7 +142,8 @@ def parser() -> argparse.ArgumentParser:
         command(
             "convert",
             "export a model to ONNX or PyTorch, or convert between .t7, .safetensors and .npz",
-            "The file names give the formats. What the target cannot hold is listed on standard error.",
+            "The file names give the formats, and IN may also be a .caffemodel. "
+            "What the target cannot hold is listed on standard error.",
         )
     )
     _add_predict(

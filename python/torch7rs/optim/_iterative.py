@@ -32,7 +32,7 @@ def _solve(name: str, *arguments: object) -> Any:
     try:
         return lua.globals["optim"][name](*arguments)
     finally:
-        lua.execute("io.stdout:flush()")
+        lua.execute("io.stdout:flush(); collectgarbage()")  # Or Lua would keep `feval`, and its model, alive.
 
 
 def _picked(table: Settings, names: str) -> dict[str, Any]:

@@ -54,6 +54,16 @@ def test_a_prediction_past_the_last_class_is_not_counted_in_the_next_row(lua):
         lua.execute("optim.ConfusionMatrix(2):batchAdd(torch.Tensor{3}, torch.Tensor{1})")
 
 
+def test_the_confusion_matrix_is_drawn_with_its_best_class_first(lua):
+    picture = lua.execute("""
+        local matrix = optim.ConfusionMatrix{'a', 'b'}
+        matrix:batchAdd(torch.Tensor{1, 2, 2}, torch.Tensor{1, 1, 2})
+        return matrix:render()""").numpy()
+    assert picture.shape == (3, 50, 250)
+    assert picture[0, 1::25, 1:50:25].tolist() == [[1, 0], [0.5, 0.5]]
+    assert picture[:, :, 50:].any()
+
+
 LOG = "local log = optim.Logger('a/$x.log'):setNames{'$loss$', 'n'}; log:add{1, 'one'}; log:add{0.5}; log:plot();"
 
 

@@ -20,7 +20,7 @@ from .proxies import Function, Table, Value
 _PACKAGES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packages")
 _VALUES_PER_CALL = 2000  # Lua's C stack holds 8000.
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_SHARED = (_engine.Tensor, _engine.Storage, _engine.Generator, _engine.File, LuaReference, str, bytes, int, float)
+_SHARED = (_engine.Tensor, _engine.Storage, _engine.Generator, _engine.File, LuaReference, str, bytes)
 _CONTAINERS = (list, tuple, dict)
 _PROXIES: dict[str, type[Value]] = {"table": Table, "function": Function}
 
@@ -147,7 +147,7 @@ class Bridge:
         return converted
 
     def _convert(self, value: Any, tables: dict[int, LuaReference], unfilled: list[Any]) -> Any:
-        if value is None or isinstance(value, _SHARED):
+        if type(value) in _SCALARS or isinstance(value, _SHARED):
             return value
         if isinstance(value, Value):
             return value._reference
@@ -191,6 +191,8 @@ def _plain_value(value: object) -> object:
     """The number, string or tensor that a value stands for, or else the value itself."""
     if isinstance(value, BooleanKey):
         return bool(value)
+    if isinstance(value, int | float):  # A subclass, such as NumPy's float64.
+        return float(value)
     if isinstance(value, bytearray):
         return bytes(value)
     if isinstance(value, os.PathLike):

@@ -24,27 +24,33 @@ __all__ = [
     "is_directory",
     "is_file",
     "is_running",
+    "link",
     "list_directory",
+    "lock",
     "make_directories",
     "make_directory",
     "new_timer",
     "prefix",
+    "registry_value",
     "remove_all",
     "remove_directory",
     "remove_temporary_files",
+    "scripts_folder",
     "temporary_name",
+    "touch",
     "uname",
     "which",
 ]
 
 prefix = sys.prefix
 new_timer = Timer
-is_file, is_directory = os.path.isfile, os.path.isdir
+is_directory = os.path.isdir
 which = shutil.which
 
 Failure = tuple[None, str]
 Outcome = bool | Failure
 
+_PLAIN_ATTRIBUTES = ("blksize", "blocks", "dev", "gid", "ino", "nlink", "rdev", "size", "uid")
 _FILE_KINDS = {
     stat.S_IFREG: "file",
     stat.S_IFDIR: "directory",
@@ -66,6 +72,26 @@ def is_running(timer: Timer) -> bool:
 
 def absolute(*parts: str) -> str:
     return os.path.abspath(os.path.join("", *parts))
+
+
+def is_file(path: str) -> bool:
+    """As in Torch7, so is a device or a pipe."""
+    return os.path.exists(path) and not os.path.isdir(path)
+
+
+def scripts_folder() -> str:
+    import sysconfig
+
+    return sysconfig.get_path("scripts")
+
+
+def registry_value(root: str, key: str, name: str) -> object:
+    if sys.platform != "win32":
+        raise OSError("only Windows has a registry")
+    import winreg
+
+    with winreg.OpenKey(getattr(winreg, root), key) as opened:
+        return winreg.QueryValueEx(opened, name)[0]
 
 
 def list_directory(path: str) -> list[str] | None:
@@ -108,7 +134,7 @@ def attributes(path: str, follow_links: bool) -> dict[str, int | str] | Failure:
     except OSError as error:
         return _failure(error, path)
     return {
-        **{name: getattr(found, f"st_{name}") for name in ("dev", "gid", "ino", "nlink", "size", "uid")},
+        **{name: getattr(found, f"st_{name}", 0) for name in _PLAIN_ATTRIBUTES},
         "mode": _FILE_KINDS.get(stat.S_IFMT(found.st_mode), "other"),
         "permissions": stat.filemode(found.st_mode)[1:],
         "access": int(found.st_atime),
@@ -117,13 +143,13 @@ def attributes(path: str, follow_links: bool) -> dict[str, int | str] | Failure:
     }
 
 
-def _reporting(action: Callable[[str], None]) -> Callable[[str], Outcome]:
+def _reporting(action: Callable[..., None]) -> Callable[..., Outcome]:
     """Answer as Lua's file functions do: true, or nil and a message."""
 
     @wraps(action)
-    def attempt(path: str) -> Outcome:
+    def attempt(path: str, *args: object) -> Outcome:
         try:
-            action(path)
+            action(path, *args)
         except OSError as error:
             return _failure(error, path)
         return True
@@ -149,3 +175,26 @@ def remove_all(path: str) -> None:
         shutil.rmtree(path)
     else:
         os.remove(path)
+
+
+@_reporting
+def link(old: str, new: str, symbolic: bool) -> None:
+    (os.symlink if symbolic else os.link)(old, new)
+
+
+@_reporting
+def touch(path: str, accessed: float | None = None, modified: float = 0) -> None:
+    os.utime(path, None if accessed is None else (accessed, modified))
+
+
+@_reporting
+def lock(descriptor: int, mode: str, start: int, length: int) -> None:
+    """Without waiting, take a shared ("r") or an exclusive ("w") lock on part of a file, or give it up ("u")."""
+    if sys.platform == "win32":
+        raise OSError("files cannot be locked on Windows")
+    import fcntl
+
+    operations = {"r": fcntl.LOCK_SH | fcntl.LOCK_NB, "w": fcntl.LOCK_EX | fcntl.LOCK_NB, "u": fcntl.LOCK_UN}
+    if mode not in operations:
+        raise ValueError(f"the mode of a lock is 'r' or 'w', not {mode!r}")
+    fcntl.lockf(descriptor, operations[mode], length, start)

@@ -32,15 +32,16 @@ local function advance(earlier, latest, limit, margin, growth)
    return latest.length + step
 end
 
--- A trial that meets the strong Wolfe conditions, or nil if the retries run out first.
-local function search(attempt, start, length, config, retries)
+-- A trial that meets the strong Wolfe conditions, or nil if the retries or the `spare` evaluations run out first.
+local function search(attempt, start, length, config, spare)
    local decrease, flatness, margin = config.rho or 0.01, config.sig or 0.5, config.int or 0.1
    local earlier, latest, limit = start, attempt(length), nil
-   for left = retries, math.min(retries, 0) - 1, -1 do
+   for retries = 0, math.huge do
       local overshoots = not (latest.loss <= start.loss + latest.length * decrease * start.slope
          and latest.slope <= -flatness * start.slope)
       if not overshoots and latest.slope > flatness * start.slope then return latest end
-      if left <= 0 then return nil end
+      -- As in Torch7, a maxEval that is not whole lets the last search go on for as long as it advances.
+      if retries >= (config.maxIter or 20) or retries == spare or retries > spare and overshoots then return nil end
       if overshoots then
          limit, latest.is_worse = latest.length, latest.loss > start.loss
          latest = attempt(retreat(earlier, latest, margin))
@@ -52,8 +53,7 @@ end
 
 local function cg(feval, x, config)
    config = config or {}
-   local most_retries = config.maxIter or 20
-   local most_calls = math.abs(config.maxEval or most_retries * 1.25)
+   local most_calls = math.abs(config.maxEval or (config.maxIter or 20) * 1.25)
    local loss, gradient = feval(x)
    local losses, calls = {loss}, 1
    gradient = gradient:clone()
@@ -70,7 +70,7 @@ local function cg(feval, x, config)
 
    while calls < most_calls do
       local start = {length = 0, loss = losses[#losses], slope = slope}
-      local found = search(attempt, start, length, config, math.min(most_retries, most_calls - calls - 1))
+      local found = search(attempt, start, length, config, most_calls - calls - 1)
       if not found then return x:copy(origin), losses, calls end
       table.insert(losses, found.loss)
       origin:copy(x)

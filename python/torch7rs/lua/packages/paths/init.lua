@@ -121,7 +121,10 @@ function paths.findprogram(...)
 end
 
 paths.tmpname = system.temporary_name
+function paths.execdir() return system.scripts_folder() end
 paths.uname = system.uname
+
+function paths.getregistryvalue(root, key, name) return system.registry_value(root, key, name) end
 
 function paths.is_win() return (paths.uname():match('Windows')) end
 function paths.is_mac() return (paths.uname():match('Darwin')) end

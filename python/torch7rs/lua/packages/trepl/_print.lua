@@ -1,7 +1,7 @@
 -- A print that shows what is in a plain table. Every other value appears as with Lua's own.
 local plain_print = print
 
-local MAX_DEPTH = 5
+local printing = {depth = 5, plain = plain_print}
 
 local function is_plain_table(value)
    return type(value) == 'table' and not rawget(debug.getmetatable(value) or {}, '__tostring')
@@ -22,22 +22,27 @@ end
 
 local function outline(t, indent, depth)
    if next(t) == nil then return '{}' end
-   if depth > MAX_DEPTH then return '{...}' end
+   if depth > printing.depth then return '{...}' end
    local lines, inner = {}, indent .. '  '
    for key in next, t do lines[#lines + 1] = key end
    table.sort(lines, comes_first)
    for i = 1, #lines do
       local value = rawget(t, lines[i])
-      local text = is_plain_table(value) and outline(value, inner, depth + 1) or summary(value):gsub('\n', '\n' .. inner)
+      local text = is_plain_table(value) and outline(value, inner, depth + 1)
+         or summary(value):gsub('\n', '\n' .. inner)
       lines[i] = inner .. tostring(lines[i]) .. ' : ' .. text
    end
    return '{\n' .. table.concat(lines, '\n') .. '\n' .. indent .. '}'
 end
 
-return function(...)
+function printing.print(...)
    local values, count = {...}, select('#', ...)
    for i = 1, count do
-      if is_plain_table(values[i]) then values[i] = outline(values[i], '', 1) end
+      if printing.depth > 0 and is_plain_table(values[i]) then values[i] = outline(values[i], '', 1) end
    end
    return plain_print(unpack(values, 1, count))
 end
+
+printing.summary = summary
+
+return printing

@@ -1,8 +1,8 @@
 -- Lua's half of `torch7rs run`.
+-- luacheck: globals arg os.exit
 local exit = require 'torch._exit'
 require 'trepl'
 
-local print, stdin = print, io.stdin
 local runner = {}
 
 -- The process belongs to the script, so os.exit ends it even from inside pcall.
@@ -31,32 +31,10 @@ function runner.script(name, ...)
    return run(arguments, load_script(name))
 end
 
--- An expression is shown, with or without luajit's `=` before it.
-local function compile(source)
-   local expression = loadstring('return ' .. source:gsub('^=', ''), '=stdin')
-   if expression then return expression end
-   return loadstring(source:gsub('^=', 'return '), '=stdin')
+-- As in th, the script still runs without it.
+function runner.load_library(name)
+   local ok, problem = pcall(require, name)
+   if not ok then io.stderr:write('could not load ', name, ', skipping\n', tostring(problem), '\n') end
 end
-
-local function is_cut_short(chunk, message)
-   return not chunk and message:find("'<eof>'$") ~= nil
-end
-
-function runner.is_complete(source)
-   if compile(source) then return true end
-   return not (is_cut_short(compile(source)) or is_cut_short(loadstring('return ' .. source)))
-end
-
-local function show(...)
-   if select('#', ...) > 0 then print(...) end
-end
-
-function runner.evaluate(source)
-   local chunk, message = compile(source)
-   if not chunk then error(message, 0) end
-   show(chunk())
-end
-
-function runner.read_line() return stdin:read('*l') end
 
 return runner

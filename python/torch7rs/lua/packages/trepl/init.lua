@@ -1,8 +1,28 @@
 -- What `th` added to Lua before it ran a script: more globals, a print that opens tables, and relative requires.
+-- luacheck: globals print print_old print_new setprintlevel noColors who import monitor_G repl path require
 local paths = require 'paths'
+local globals = require 'trepl._globals'
+local printing = require 'trepl._print'
 
 require 'xlua'
-print = require 'trepl._print'
+require 'dok'
+print, print_new, print_old = printing.print, printing.print, printing.plain
+who, import, monitor_G = globals.who, globals.import, globals.monitor
+
+-- How many levels of a table `print` opens.
+function setprintlevel(depth)
+   if type(depth) ~= 'number' or depth < 0 then error('the level must be a number from 0 up', 2) end
+   printing.depth = depth
+end
+
+function noColors()
+   local colorize = require 'trepl.colorize'
+   for name in pairs(colorize) do colorize[name] = tostring end
+end
+
+function repl()
+   require('torch._python').import('prompt').interact(require 'trepl._prompt')
+end
 
 if package.searchpath('pl.text', package.path) then
    require 'pl'
@@ -26,11 +46,36 @@ table.insert(package.loaders, #package.loaders, function(name)
    return chunk or error(problem, 0)
 end)
 
+local function read_json(file)
+   local opened = assert(io.open(file))
+   local text = opened:read('*a')
+   opened:close()
+   return require('cjson').decode(text)
+end
+
+local function read_network(file)
+   require 'nn'
+   return torch.load(file)
+end
+
+local DATA_READERS = {th = torch.load, net = read_network, json = read_json}
+
+local function find_data(stem)
+   for _, file in ipairs{stem .. '.th', stem .. '.net', stem .. '.json'} do
+      if paths.filep(file) then return file end
+   end
+end
+
 local plain_require = require
 
 -- A name that starts with a dot is a file beside the calling one, and runs each time.
 function require(name)
-   local file = type(name) == 'string' and name:find('^%.') and find(paths.thisfile(name))
-   if file then return paths.dofile(file) end
+   local stem = type(name) == 'string' and name:find('^%.') and paths.thisfile(name)
+   local file = stem and (find(stem) or find_data(stem))
+   if file then return (DATA_READERS[paths.extname(file)] or paths.dofile)(file) end
    return plain_require(name)
 end
+
+globals.mark_preloaded()
+
+return repl
