@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
-from harness.rows import OURS, TORCH7, Job, Row, Table, lua_race
+from harness.rows import OURS, TORCH7, Job, Ratio, Row, Table, lua_race
 
 NETWORKS = f"local networks = dofile([[{Path(__file__).with_suffix('.lua')}]])"
+ONE_THREAD = "Torch7, one thread"  # OpenMP's threads and OpenBLAS's can get in each other's way
 LSTM = "2 layers in nngraph, Double"
 
 # By name: the call that builds the work, what it is, and its steps.
@@ -20,7 +22,9 @@ WORKLOADS = {
 
 def timed(name: str, build: str, note: str, steps: int) -> Row:
     chunk = f"{NETWORKS}; run = networks.{build}; check = run"
-    return Row(f"lua_networks/{name}", lua_race(chunk), note=note, tolerance=1e-4, per=steps)
+    jobs = lua_race(chunk)
+    jobs[ONE_THREAD] = replace(jobs[TORCH7], threads=1)
+    return Row(f"lua_networks/{name}", jobs, note=note, tolerance=1e-4, per=steps)
 
 
 def memory(name: str, build: str) -> Row:
@@ -35,6 +39,11 @@ def memory(name: str, build: str) -> Row:
 
 
 TABLES = [
-    Table("Networks in Lua", [timed(name, *workload) for name, workload in WORKLOADS.items()], turn=0.2),
+    Table(
+        "Networks in Lua",
+        [timed(name, *workload) for name, workload in WORKLOADS.items()],
+        (Ratio("Ratio", OURS, (TORCH7, ONE_THREAD)),),
+        turn=0.1,
+    ),
     Table("Their memory", [memory(name, build) for name, (build, _, _) in WORKLOADS.items()]),
 ]

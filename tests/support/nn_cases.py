@@ -257,6 +257,7 @@ LAYERS = [
     case("TemporalDynamicKMaxPooling", (2, 0.5), FRAMES),
     case("FeatureLPPooling", (3, 2, 2, True), FRAMES),
     case("FeatureLPPooling", (2, 1, 3), positive(5)),
+    case("FeatureLPPooling", (2, 1, 1, True), FRAMES),
     case("UpSampling", (2,), VOLUMES),
     case("UpSampling", ({"oheight": 7, "owidth": 9}, "linear"), IMAGES),
     # dpnn

@@ -179,7 +179,7 @@ def view_of(fields: Fields, cls: type[Object], name: str) -> Any:
 
 
 def _copy_of_view(view: Any, memo: dict[int, Any]) -> Object:
-    twin = memo[id(view)] = blank_object(type(view).__base__, view._typename, view._version)
+    twin = memo[id(view)] = blank_object(type(view).__bases__[0], view._typename, view._version)
     twin._fields = copy.deepcopy(view._fields, memo)
     return twin
 

@@ -18,7 +18,7 @@ class _DerivedTarget(MSECriterion):
     def _target_for(self, input: Tensor, target: Value) -> Tensor:
         raise NotImplementedError
 
-    def _forward(self, input: Tensor, target: Value) -> float | Tensor:
+    def _forward(self, input: Tensor, target: Value) -> Value:
         return super()._forward(input, self._target_for(input, target))
 
     def _backward(self, input: Tensor, target: Value) -> Value:

@@ -178,7 +178,7 @@ class FeatureLPPooling(PlaneModule):
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         power, norms = self._fields["power"], self._compute(x)
-        shares = kernels.step(norms, 0, 0, t7.pow(norms, 1 - power).cmul(gradient))
+        shares = kernels.step(t7.abs(norms), 0, 0, t7.pow(norms, 1 - power).cmul(gradient))
         return kernels.avg_pool_grad(shares, extent(x), *self._window()).cmul(t7.pow(x, power - 1))
 
     def __str__(self) -> str:

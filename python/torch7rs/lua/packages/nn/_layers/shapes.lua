@@ -21,15 +21,18 @@ end
 
 function Identity:clearState() return buffers.release(self, 'output', 'gradInput') end
 
--- Layers whose output shows the input's memory, if that is contiguous, as `view(self, input)`.
+-- Layers whose output shows the input's memory, if that is contiguous, as `view(self, input, output)`.
 local function viewing(name, fields, view, options)
    local class = define.layer(name, fields, options)
    class.setNumInputDims = define.setter('numInputDims')
 
-   function class:updateOutput(input) return set(buffer(self, 'output', input), view(self, input)) end
+   function class:updateOutput(input)
+      local output = buffer(self, 'output', input)
+      return set(output, view(self, input, output))
+   end
 
    function class:updateGradInput(input, gradOutput)
-      return set(buffer(self, 'gradInput', gradOutput), T.viewAs(T.contiguous(gradOutput), input))
+      return T.viewAs(buffer(self, 'gradInput', gradOutput), T.contiguous(gradOutput), input)
    end
    return class
 end
@@ -42,7 +45,7 @@ end
 
 viewing('nn.Contiguous', nil, function(_, x) return T.contiguous(x) end)
 
-local View = viewing('nn.View', '', function(self, x)
+local View = viewing('nn.View', '', function(self, x, output)
    local sizes, sample_dims, total = self.size:totable(), self.numInputDims, T.nElement(x)
    local leading = 1
    for dim = 1, sample_dims and dimensions(x) - sample_dims or 0 do leading = leading * size(x, dim) end
@@ -52,7 +55,7 @@ local View = viewing('nn.View', '', function(self, x)
    end
    local batch = math.min(unpack(sizes)) == -1 and leading or total / self.numElements
    if batch > 1 or sample_dims and dimensions(x) > sample_dims then table.insert(sizes, 1, batch) end
-   return T.view(T.contiguous(x), unpack(sizes))
+   return T.view(output, T.contiguous(x), unpack(sizes))
 end, {finish = function(self, ...) self:resetSize(...) end})
 
 function View:resetSize(...)
@@ -68,11 +71,11 @@ end
 
 function View:__tostring__() return ('%s(%s)'):format(torch.type(self), table.concat(self.size:totable(), ', ')) end
 
-local Reshape = viewing('nn.Reshape', '', function(self, x)
+local Reshape = viewing('nn.Reshape', '', function(self, x, output)
    local is_batch = rawget(self, 'batchMode')
    if is_batch == nil then is_batch = T.nElement(x) ~= self.nelement or size(x, 1) == 1 end
    if is_batch then self.batchsize[1] = size(x, 1) end
-   return T.view(T.contiguous(x), is_batch and self.batchsize or self.size)
+   return T.view(output, T.contiguous(x), is_batch and self.batchsize or self.size)
 end, {finish = function(self, ...)
    local arguments = {...}
    if type(arguments[#arguments]) == 'boolean' then self.batchMode = table.remove(arguments) end
