@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 OUTPUTS = {
     "python/torch7rs/_engine.pyi": stubs.render,
     "docs/reference/tensors.md": reference.render,
+    "docs/reference/image.md": reference.render_image,
     "docs/reference/nn.md": model_reference.render_nn,
     "docs/reference/optim.md": model_reference.render_optim,
 }

@@ -120,9 +120,7 @@ def load(
     filename: _Path, depth: int | None = None, tensortype: Literal["byte", "float", "double"] | None = None
 ) -> Tensor:
     """Read a PNG, JPEG, PPM or PGM file, whatever its name. A depth of 1 or 3 asks for grey or colour."""
-    options: dict[str, Any] = {"depth": depth, "tensortype": tensortype}
-    picture: Tensor = _image.load(os.fsencode(filename), **options)
-    return picture
+    return _image.load(os.fsencode(filename), depth, tensortype)
 
 
 def getSize(filename: _Path) -> Tensor:

@@ -89,7 +89,7 @@ pub(super) fn doubles(x: &View) -> Result<Slice<f64>> {
 /// Rounds half up, and clamps.
 #[inline(always)]
 pub(super) fn nearest_level(value: f64) -> f64 {
-    (value + 0.5).floor().clamp(0.0, 255.0)
+    f64::from((value + 0.5) as u8)
 }
 
 /// Doubles that have just been computed, as a result of the given type.

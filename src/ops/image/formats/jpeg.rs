@@ -39,9 +39,18 @@ pub fn header(content: &[u8]) -> Result<Header> {
     Ok(open(content)?.0)
 }
 
+/// Whether the marker for the end of the picture follows the start of the last scan.
+fn is_ended(content: &[u8]) -> bool {
+    matches!(content.windows(2).rfind(|pair| matches!(pair, [0xff, 0xd9 | 0xda])), Some([_, 0xd9]))
+}
+
 pub fn decode(content: &[u8]) -> Result<Raster> {
     let (header, mut decoder) = open(content)?;
     header.check_room(content.len(), MOST_PIXELS_PER_BYTE)?;
+    // Only a strict decoder tells of missing pixels, which the other makes up.
+    if !is_ended(content) {
+        decoder.set_options(decoder.options().set_strict_mode(true));
+    }
     let mut samples = Array::zeroed(header.planes * header.extent.pixels())?;
     decoder.decode_into(&mut samples).map_err(unreadable)?;
     Ok(Raster { header, samples, is_wide: false })
