@@ -89,9 +89,8 @@ def lswolfe(
     Options: `c1` (1e-4), `c2` (0.9), `tolX` (1e-9), `maxIter` (20).
     """
     settings = _settings(options, "c1 c2 tolX maxIter")
-    found: tuple[float, Tensor, Tensor, float, int]
-    found = _solve("lswolfe", partial(evaluate, feval), x, t, d, f, g, gtd, settings)
-    return found
+    loss, gradient, x, length, calls = _solve("lswolfe", partial(evaluate, feval), x, t, d, f, g, gtd, settings)
+    return loss, gradient, x, length, calls
 
 
 def cg(

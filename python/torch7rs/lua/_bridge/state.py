@@ -163,7 +163,7 @@ class Bridge:
         if callable(value) and not isinstance(value, BaseException):
             return self.helpers["as_function"].call(self._lend(value), id(value))[0]
         value = _plain_value(value)
-        return value if value is None or isinstance(value, (*_SHARED, BaseException)) else self._lend(value)
+        return value if type(value) in _SCALARS or isinstance(value, (*_SHARED, BaseException)) else self._lend(value)
 
     def _lend(self, value: object) -> PythonObject:
         stand_in = self._stand_ins.get(id(value))
