@@ -2,6 +2,7 @@ import copy
 import io
 import pickle
 import re
+import sys
 from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
@@ -174,3 +175,10 @@ def test_what_the_second_release_wrote_still_opens(name):
     if name.endswith("t7"):
         assert loaded.views[0].storage().totable() == [2, 3, 0, 5]
         assert t7.serialize(loaded, "ascii" if "ascii" in name else "binary") == data
+
+
+def test_an_objects_size_counts_each_storage_once():
+    weight = t7.zeros(1000, 100)
+    model = t7.Object("my.Model", {"layers": [{"weight": weight}, t7.Object("my.Tied", {"weight": weight.t()})]})
+    model.itself = model
+    assert 800_000 < sys.getsizeof(model) < 801_000

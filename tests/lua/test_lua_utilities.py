@@ -126,6 +126,13 @@ def test_timer(lua):
     assert lua.eval("torch.toc(torch.tic() - 5)") >= 5
 
 
+def test_a_checkpoint_may_hold_a_timer(lua):
+    lua.execute("torch.save('run.t7', {torch.Timer(), 'after'})")
+    timer, after = t7.load("run.t7")
+    assert (t7.typename(timer), after) == ("torch.Timer", "after")
+    assert lua.eval("tostring(torch.load('run.t7')[1])") == "torch.Timer [status: running]"
+
+
 def test_tester_reports_each_outcome(lua):
     ok = lua.execute("""
         local tester, suite = torch.Tester(), torch.TestSuite()

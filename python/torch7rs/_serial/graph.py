@@ -9,6 +9,7 @@ from itertools import chain
 from types import MemberDescriptorType
 from typing import Any, TypeVar
 
+from .._engine import Storage, Tensor
 from .objects import List, Node, Object, Table
 
 _T = TypeVar("_T")
@@ -72,6 +73,21 @@ def put_together(node: Any, names: tuple[str, ...], parts: list[Any]) -> None:
             node[key] = next(items)
     elif isinstance(node, list):
         node[:] = items
+
+
+def storages_of(root: Node) -> list[Storage]:
+    """Each storage that `root` reaches, once."""
+    met: dict[int, Any] = {}
+    pending: list[Any] = [root]
+    while pending:
+        value = pending.pop()
+        if id(value) not in met:
+            met[id(value)] = value
+            if isinstance(value, Tensor):
+                pending.append(value.storage())
+            elif is_node(value, "__reduce__"):
+                pending += take_apart(value)[1]
+    return [value for value in met.values() if isinstance(value, Storage)]
 
 
 def shallow_copy(node: _T) -> _T:

@@ -1,4 +1,4 @@
-"""Gives tensors, storages, generators, tables and objects their methods for `pickle`, `copy` and `repr`.
+"""Gives tensors, storages, generators, tables and objects their support for `pickle`, `copy`, `repr` and `getsizeof`.
 
 What walks a graph is imported on first use, which keeps `import torch7rs` quick.
 """
@@ -6,7 +6,7 @@ What walks a graph is imported on first use, which keeps `import torch7rs` quick
 from __future__ import annotations
 
 from .._engine import Generator, Storage, Tensor
-from .objects import Node
+from .objects import Node, Object
 from .pickling import reduce_generator, reduce_storage, reduce_tensor
 
 TYPE_CHECKING = False
@@ -55,6 +55,13 @@ def _deepcopy_node(self: Node, memo: dict[int, Any]) -> Node:
     return deep_copy(self, memo)
 
 
+def _sizeof_object(self: Object) -> int:
+    """Dask looks inside lists and dicts by itself, but takes an object's word for its size."""
+    from .graph import storages_of
+
+    return object.__sizeof__(self) + sum(storage.__sizeof__() for storage in storages_of(self))
+
+
 def install() -> None:
     methods: dict[type, dict[str, object]] = {
         Tensor: {"__reduce_ex__": reduce_tensor, "__copy__": _copy_tensor, "__deepcopy__": _deepcopy_tensor},
@@ -66,6 +73,7 @@ def install() -> None:
             "__copy__": _copy_node,
             "__deepcopy__": _deepcopy_node,
         },
+        Object: {"__sizeof__": _sizeof_object},
     }
     for owner, named in methods.items():
         for name, method in named.items():

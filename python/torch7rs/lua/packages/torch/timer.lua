@@ -10,6 +10,10 @@ function Timer.new()
    return timer
 end
 
+-- It is saved without a body, and loads as a new one.
+Timer.__factory = Timer.new
+function Timer.__write() end
+
 local function watch_of(timer)
    if torch.typename(timer) ~= 'torch.Timer' then python.fail('expected a torch.Timer, got %s', torch.type(timer)) end
    return torch.getenv(timer).watch

@@ -179,7 +179,6 @@ function codec.reader(file)
    local hooks, tags = {}, {}
 
    function hooks.create_object(name)
-      if name == 'torch.Timer' then return torch.Timer() end -- It is saved without a body.
       local factory = torch.factory(name) or fail('unknown Torch class <%s>', (name:gsub('%c', '?')))
       return (factory(file))
    end
