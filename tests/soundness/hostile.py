@@ -31,7 +31,7 @@ PROTOCOLS += ["{}.apply(abs)", "t7.tensor({})", "np.array({})"]
 USUAL_DIMS = dict(tau=1, bias=1, mean=1, scale=1, shift=1, index=1, packed=2, a=2, b=2)
 PRODUCT_DIMS = [dict(m=m, x=x, y=y) for m, x, y in [(2, 2, 2), (1, 2, 1), (2, 1, 1), (2, 3, 3), (3, 3, 3)]]
 # These open paths or run a shell. The last would start up to 1,024 threads under the memory cap.
-SKIPPED = {"DiskFile", "PipeFile", "setnumthreads"}
+SKIPPED = {"DiskFile", "PipeFile", "load", "getSize", "setnumthreads"}
 
 
 def _values(kind, count, dtype):
@@ -216,11 +216,15 @@ class Program:
         if style == "Layer":
             self.list_length = self.pick([1, 2, 2, 3])
             self.shape, self.usual_dims = self.sizes(2 + self.list_length), USUAL_DIMS
+        elif style == "Image" and self.chance(0.8):
+            self.shape = [*self.pick([[], [1], [2], [3], [3], [3], [4]]), *self.sizes(2)]
         positional, keywords = [], []
         for parameter in overload["parameters"]:
             if parameter["name"] in ("class", "filename") or (parameter["optional"] and self.chance(0.4)):
                 continue
             source = self.argument(parameter["kind"], parameter["name"])
+            if parameter["name"] == "matrix" and style == "Image" and self.chance(0.8):
+                source = self.named("t7.randn(2, 2)")
             if parameter["name"] == "dtype" and parameter["optional"]:
                 keywords.append(f"dtype={source}")
             else:

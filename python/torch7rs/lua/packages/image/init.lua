@@ -1,5 +1,6 @@
 -- The engine has the functions. Here are Lua's own ways to call them: tables of named arguments and of options.
 local python = require 'torch._python'
+require 'dok'
 require 'sys'
 require 'xlua'
 
