@@ -21,6 +21,7 @@ class Convolution(PlaneModule, Biased):
     """Reads the geometry from the fields, old layouts and cudnn's `groups` included."""
 
     _buffers = ("finput", "fgradInput", "_input", "_gradOutput")
+    _is_transposed = False
 
     def _create(self, nInputPlane: int, nOutputPlane: int) -> None:
         self._set(nInputPlane=nInputPlane, nOutputPlane=nOutputPlane)
@@ -81,14 +82,21 @@ class Convolution(PlaneModule, Biased):
         return kernels.conv_input_grad(gradient, self._filters(x), extent(x), *self._geometry())
 
     def _filter_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
-        return kernels.conv_weight_grad(x, gradient, self._sizes("k"), *self._geometry())
+        narrow, wide = (x, gradient) if self._is_transposed else (gradient, x)
+        return kernels.conv_weight_grad(wide, narrow, self._sizes("k"), *self._geometry())
 
     def _bias_gradient(self, gradient: Tensor) -> Tensor:
         return kernels.channel_sum(gradient)
 
     def accGradParameters(self, input: Tensor, gradOutput: Tensor, scale: float = 1) -> None:
         x, gradient = self._batches(input, gradOutput)
-        self._gradient("weight").add(scale, self._as_stored(self._filter_gradient(x, gradient)))
+        total = self._gradient("weight")
+        # Filters that are stored as the kernels take them need no gradient of their own size in between.
+        if type(self)._filters is Convolution._filters and total.isContiguous():
+            total = total.view(self._filter_shape())
+            kernels.conv_accumulate(total, None, x, gradient, scale, *self._geometry(), self._is_transposed)
+        else:
+            total.add(scale, self._as_stored(self._filter_gradient(x, gradient)))
         if self._fields.get("bias") is not None:
             self._gradient("bias").add(scale, self._bias_gradient(gradient))
 
@@ -250,6 +258,8 @@ class FullConvolution(Convolution):
     The input may be `[x, target]`, where the size of `target` decides among the output sizes that the stride allows.
     """
 
+    _is_transposed = True
+
     def _create_full(self, nInputPlane: int, nOutputPlane: int) -> None:
         self._adjustment(None)
         self._set(ones=Tensor(), finput=Tensor(), fgradInput=Tensor())
@@ -300,9 +310,6 @@ class FullConvolution(Convolution):
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
         return kernels.conv(gradient, self._filters(x), None, *self._geometry())
-
-    def _filter_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
-        return super()._filter_gradient(gradient, x)
 
 
 @register_class("nn.SpatialFullConvolution")
