@@ -20,11 +20,14 @@ const SMALLEST_COUNTED: usize = 256;
 const SMALLEST_CACHED: usize = 64 << 10;
 const CACHE_BYTES: usize = 256 << 20;
 const CACHE_BLOCKS: usize = 128;
+/// A cached block goes once so many requests have found none of their size: the program has moved on to other sizes.
+const PATIENCE: usize = 64;
 /// Spares are under 32 KiB each, and so under 64 KiB together.
 const SPARE_SIZES: usize = 15;
 
-/// Oldest first. Only ever tried, never waited for, so a fork while it is held cannot hang the child.
-static CACHE: Mutex<Vec<Memory>> = Mutex::new(Vec::new());
+/// Oldest first, each with the misses that it has seen. Only ever tried, never waited for, so a fork while it is held cannot
+/// hang the child.
+static CACHE: Mutex<Vec<(Memory, usize)>> = Mutex::new(Vec::new());
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -41,10 +44,11 @@ enum Memory {
 // SAFETY: a heap block is owned like a `Box<[u8]>`.
 unsafe impl Send for Memory {}
 
-/// A loop is slower if it writes just ahead of where it reads, counted within a page. So larger blocks all start one.
+/// A loop is slower if it writes just ahead of where it reads, counted within a page. So blocks all start one, from the size
+/// at which that wastes little.
 #[inline(always)]
 fn alignment(capacity: usize) -> usize {
-    if capacity < 8 * PAGE { CACHE_LINE } else { PAGE }
+    if capacity < 64 * PAGE { CACHE_LINE } else { PAGE }
 }
 
 impl Memory {
@@ -66,8 +70,10 @@ impl Memory {
         let first_huge = (mapped + lead).next_multiple_of(HUGE_PAGE) - mapped;
         #[cfg(target_os = "linux")]
         {
-            pages.advise_range(memmap2::Advice::NoHugePage, 0, first_huge).ok();
-            pages.advise_range(memmap2::Advice::HugePage, first_huge, pages.len() - first_huge).ok();
+            // A huge page for the last part would be resident beyond the block's end, so it must be mostly used.
+            let huge = (capacity - lead + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
+            pages.advise(memmap2::Advice::NoHugePage).ok();
+            pages.advise_range(memmap2::Advice::HugePage, first_huge, huge.min(pages.len() - first_huge)).ok();
         }
         Some(Self::Pages(pages, first_huge - lead))
     }
@@ -172,8 +178,10 @@ impl Drop for Live {
         if (SMALLEST_CACHED..=CACHE_BYTES).contains(&memory.capacity())
             && let Ok(mut cache) = CACHE.try_lock()
         {
-            cache.push(memory);
-            while cache.len() > CACHE_BLOCKS || cache.iter().map(Memory::capacity).sum::<usize>() > CACHE_BYTES {
+            cache.push((memory, 0));
+            while cache.len() > CACHE_BLOCKS
+                || cache.iter().map(|(memory, _)| memory.capacity()).sum::<usize>() > CACHE_BYTES
+            {
                 cache.remove(0);
             }
         }
@@ -190,8 +198,12 @@ fn reuse(capacity: usize) -> Option<Memory> {
         return None;
     }
     let mut cache = CACHE.try_lock().ok()?;
-    let newest = cache.iter().rposition(|memory| memory.capacity() == capacity)?;
-    Some(cache.remove(newest))
+    let newest = cache.iter().rposition(|(memory, _)| memory.capacity() == capacity);
+    if newest.is_none() {
+        cache.iter_mut().for_each(|(_, misses)| *misses += 1);
+        cache.retain(|&(_, misses)| misses < PATIENCE);
+    }
+    newest.map(|newest| cache.remove(newest).0)
 }
 
 /// Gives the freed blocks kept for reuse back to the system.
