@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 CODE = re.compile(r"^```.*?^```$|`[^`\n]*`", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?![a-z]+:|#)([^)#\s]+)")
+LINK = re.compile(r"\]\((?![a-z]+:)([^)#\s]*)#?([^)\s]*)")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
 
 
 def script_of(page):
@@ -31,7 +32,24 @@ def test_the_examples_run(page, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
+def links_of(page):
+    """The file and the anchor of each relative link."""
+    links = LINK.findall(CODE.sub("", page.read_text(encoding="utf-8")))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in links]
+
+
+def anchors_of(page):
+    headings = HEADING.findall(page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
-    targets = LINK.findall(CODE.sub("", page.read_text(encoding="utf-8")))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in links_of(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), target
+
+
+def test_the_readme_lists_every_page():
+    readme, *manual = PAGES
+    assert {page.resolve() for page in manual} <= {target for target, _ in links_of(readme)}
