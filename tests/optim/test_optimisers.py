@@ -233,6 +233,11 @@ def test_nesterov_needs_momentum_without_dampening():
         (optim.adam, "eps", "epsilon"),
         (optim.rmsprop, "learningrate", "learningRate"),
         (optim.adagrad, "lr_decay", "learningRateDecay"),
+        (optim.asgd, "lr", "eta0"),
+        (optim.asgd, "lambd", "lambda"),
+        (optim.rprop, "lr", "stepsize"),
+        (optim.rprop, "etas", "etaplus' and 'etaminus"),
+        (optim.rprop, "step_sizes", "stepsizemin' and 'stepsizemax"),
         (optim.lbfgs, "history_size", "nCorrection"),
     ],
 )

@@ -14,11 +14,14 @@ Settings = MutableMapping[str, Any]
 
 # For each of PyTorch's spellings, in lower case without underscores, the settings that it may stand for.
 _PYTORCH_SPELLINGS = {
-    "lr": ("learningRate",),
+    "lr": ("learningRate", "eta0", "stepsize"),
     "lrdecay": ("learningRateDecay",),
     "betas": ("beta1", "beta2"),
     "eps": ("epsilon",),
     "epsilon": ("eps",),
+    "lambd": ("lambda",),
+    "etas": ("etaminus", "etaplus"),
+    "stepsizes": ("stepsizemin", "stepsizemax"),
     "tolerancegrad": ("tolFun",),
     "tolerancechange": ("tolX",),
     "historysize": ("nCorrection",),
