@@ -10,7 +10,7 @@ use crate::tensor::Tensor;
 use crate::value::Value;
 use std::borrow::Cow;
 
-const MAX_PARAMETERS: usize = 11;
+pub(super) const MAX_PARAMETERS: usize = 11;
 
 pub struct Function {
     pub name: &'static str,

@@ -73,5 +73,7 @@ mod tests {
         let names: std::collections::HashSet<_> =
             python_functions().iter().map(|function| (function.entry.style as u8, function.name)).collect();
         assert_eq!(names.len(), python_functions().len());
+        let mut overloads = python_functions().iter().flat_map(|function| &function.overloads);
+        assert!(overloads.all(|(signature, _)| signature.parameters.len() <= matcher::MAX_PARAMETERS));
     }
 }

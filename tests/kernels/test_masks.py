@@ -146,3 +146,12 @@ def test_inverting_other_bytes():
     assert (~t7.ByteTensor([0, 1])).tolist() == [1, 0]
     with pytest.raises(ValueError, match=r"x == 0.*x \^ 255"):
         ~t7.ByteTensor([200])
+
+
+def test_arithmetic_that_would_make_a_mask_negative_is_refused():
+    x = t7.Tensor([-1, 2])
+    for negative in (lambda: -(x > 0), lambda: (x > 0) - (x < 0)):
+        with pytest.raises(TypeError, match=r"\.long\(\)"):
+            negative()
+    assert ((x > 0).long() - (x < 0).long()).tolist() == [-1, 1]
+    assert (1 - (x > 0)).tolist() == (x == range(-1, 1)).tolist() == [1, 0]

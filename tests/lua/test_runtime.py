@@ -289,3 +289,12 @@ def test_a_closed_runtime_refuses(lua):
 def test_example(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "call_lua.py"), run_name="__main__")
     assert capsys.readouterr().out.startswith("torch.LongStorage [2, 3]\na * b: the largest element is 14\n")
+
+
+def test_small_views_do_not_pile_up_their_large_arrays(lua):
+    consume, arrays = lua.eval("function(x) return x:sum() end"), []
+    for _ in range(100):
+        array = np.zeros(10**6)
+        arrays.append(weakref.ref(array))
+        consume(array[:2])
+    assert sum(array() is not None for array in arrays) < 50

@@ -51,6 +51,9 @@ pub fn broadcast(x: &mut Term, y: &mut Term) -> Result<()> {
 /// `x op y`, or with `in_place`, `x op= y`.
 #[inline(always)]
 pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Result<View> {
+    if op == Binary::Subtract && x.view().is_some_and(View::is_mask) {
+        y.view().map_or(Ok(()), check_negatable)?;
+    }
     let dest = Dest(if in_place { x.view().cloned() } else { None });
     broadcast(&mut x, &mut y)?;
     let shape = x.view().or(y.view()).expect("one operand is a tensor");
@@ -84,4 +87,14 @@ pub fn arithmetic(op: Binary, mut x: Term, mut y: Term, in_place: bool) -> Resul
         out.buffer().set_mask(op.is_logical() && x.is_boolean() && y.is_boolean());
     }
     Ok(out)
+}
+
+/// As in NumPy and PyTorch. The bytes would wrap to 255.
+pub fn check_negatable(x: &View) -> Result<()> {
+    ensure!(
+        !x.is_mask(),
+        Type,
+        "a mask cannot hold -1: convert it with .long() first, or write ~mask or a ^ b for logic"
+    );
+    Ok(())
 }

@@ -202,7 +202,8 @@ with_operators! {
     }
 
     fn __neg__<'py>(&self, py: Python<'py>) -> Answer<'py> {
-        fresh(py, unary(Dest(None), Unary::Neg, &self.0.view()?))
+        let x = self.0.view()?;
+        fresh(py, crate::ops::pointwise::operators::check_negatable(&x).and_then(|()| unary(Dest(None), Unary::Neg, &x)))
     }
 
     fn __pos__<'py>(&self, py: Python<'py>) -> Answer<'py> {

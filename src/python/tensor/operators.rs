@@ -15,7 +15,7 @@ use crate::python::wrapper::{Answer, fresh, tensor_in};
 use crate::tensor::{Tensor, View};
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyRange, PyTuple};
 
 fn declined(py: Python<'_>) -> Answer<'_> {
     Ok(py.NotImplemented().into_bound(py))
@@ -42,7 +42,7 @@ fn operands(x: &Tensor, other: &Bound<'_, PyAny>, exact: bool) -> PyResult<Optio
 }
 
 fn is_listed(operand: &Bound<'_, PyAny>) -> bool {
-    operand.is_instance_of::<PyList>() || operand.is_instance_of::<PyTuple>()
+    operand.is_instance_of::<PyList>() || operand.is_instance_of::<PyTuple>() || operand.is_instance_of::<PyRange>()
 }
 
 /// A list's numbers are taken as one number is: they get the tensor's type, but floats make integers Doubles.

@@ -201,5 +201,13 @@ def _plain_value(value: object) -> object:
         if isinstance(value, numpy.generic):
             return value.item()
         if isinstance(value, numpy.ndarray):
-            return from_numpy(value)
+            return _shared(value)
     return value
+
+
+def _shared(array: Any) -> _engine.Tensor:
+    """A tensor over an array. A view keeps all of its base alive, so Lua's collector must count all of it."""
+    base, view = array.base, array[...]
+    if type(base) is type(array) and base.flags.writeable and base.flags.forc and not base.dtype.hasobject:
+        weakref.finalize(view, id, from_numpy(base.ravel("K").view("uint8")))
+    return from_numpy(view)
