@@ -1,5 +1,6 @@
 import gc
 import runpy
+import shutil
 import subprocess
 import sys
 import threading
@@ -136,6 +137,17 @@ def test_dofile_and_require(lua, tmp_path):
         lua.dofile(tmp_path / "missing.lua")
     with pytest.raises(t7.LuaError, match="'cltorch' not found: it is compiled OpenCL"):
         lua.require("cltorch")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    "load", ["library = require('ffi').load(...)", "assert(package.loadlib(..., 'PyInit__sfc64'))"]
+)
+def test_a_native_library_stays_loaded_after_closing(lua, tmp_path, load):
+    library = shutil.copy(np.random._sfc64.__file__, tmp_path / "library.so")
+    lua.execute(load, library)
+    lua.close()
+    assert str(library) in Path("/proc/self/maps").read_text()
 
 
 def test_runtimes_are_independent(lua):

@@ -1,4 +1,4 @@
--- Finding a script's other files, and explaining the packages that cannot be loaded.
+-- Finding a script's other files and libraries, and explaining the packages that cannot be loaded.
 local errors = require 'torch._errors'
 local python = require 'torch._python'
 
@@ -24,6 +24,10 @@ table.insert(package.loaders, function(name)
       end
    end
 end)
+
+-- Native libraries stay loaded when the state closes, as Python's do: threads that they started may still be running.
+debug.getmetatable(require('ffi').C).__gc = nil
+debug.getregistry()._LOADLIB.__gc = nil
 
 function torch.packageLuaPath(name)
    local path = name and package.searchpath(name, package.path)
