@@ -1,4 +1,6 @@
 -- Listing, importing and watching global variables.
+local python = require 'torch._python'
+
 local globals = {}
 
 local preloaded = {arg = true, _LAST = true, _RESULTS = true}
@@ -39,7 +41,7 @@ function globals.monitor(how)
 
    local function report(name, event, words)
       local frame = debug.getinfo(3, 'Sl')
-      if declared[name] or not frame or frame.what == 'C' or frame.source:find('@[torch7rs]', 1, true) then return end
+      if declared[name] or not frame or not python.is_script(frame) then return end
       if type(how) == 'function' then return how(name, event) end
       local message = ('%s: %s @ %s:%d'):format(words, name, frame.short_src, frame.currentline)
       if how then error(message, 0) end
