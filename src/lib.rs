@@ -45,5 +45,8 @@ mod python;
 #[cfg(feature = "luajit")]
 pub mod lua;
 
+#[cfg(feature = "capi")]
+pub mod capi;
+
 #[cfg(feature = "python")]
 mod extension;

@@ -1,6 +1,7 @@
 //! Calls between Python and Lua. Lua runs without the GIL.
 #![allow(unsafe_code, reason = "`c_function!`")]
 
+use super::luat;
 use crate::error::{Error, Result};
 use crate::lua::function::c_function;
 use crate::lua::{self, Embedder, HostError, Slot, Stack, State, Unavailable, as_slot};
@@ -136,7 +137,9 @@ impl LuaState {
     #[new]
     fn new() -> PyResult<Self> {
         let metamethods = [("__call", c_function!(call_object)), ("__tostring", c_function!(describe_object))];
-        Ok(Self(State::new(Interpreter, &metamethods)?))
+        let state = State::new(Interpreter, &metamethods)?;
+        state.enter(luat::install)?;
+        Ok(Self(state))
     }
 
     /// Compiles a chunk.
@@ -205,9 +208,19 @@ fn flush_lua_files() -> Vec<String> {
     lua::flush_open_files(true).iter().map(Error::to_string).collect()
 }
 
+/// The name and text of each header of the LuaJIT that is built in.
+#[pyfunction]
+fn lua_headers() -> Vec<(&'static str, &'static str)> {
+    macro_rules! headers {
+        ($($name:literal),*) => { vec![$(($name, include_str!(concat!(env!("OUT_DIR"), "/include/", $name)))),*] };
+    }
+    headers!["lauxlib.h", "lua.h", "luaconf.h", "luajit.h", "lualib.h"]
+}
+
 pub fn add_to(names: &Bound<'_, PyDict>) -> PyResult<()> {
     let py = names.py();
     names.set_item("LuaState", py.get_type::<LuaState>())?;
     names.set_item("LuaReference", py.get_type::<LuaReference>())?;
+    names.set_item("lua_headers", wrap_pyfunction!(lua_headers, py)?)?;
     names.set_item("flush_lua_files", wrap_pyfunction!(flush_lua_files, py)?)
 }

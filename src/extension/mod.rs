@@ -1,7 +1,9 @@
-//! The module `torch7rs._engine`: Python's binding, and what joins it to Lua's.
+//! The module `torch7rs._engine`: Python's binding, and what joins it and C's to Lua's.
 
 #[cfg(feature = "lua")]
 mod lua;
+#[cfg(feature = "lua")]
+mod luat;
 
 use crate::error::Result;
 use crate::parallel::host::{self, Host};

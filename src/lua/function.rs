@@ -6,6 +6,7 @@ use crate::error::Result;
 use mlua_sys as ffi;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The stack of a C function that [`Stack::push_function`] made.
 ///
@@ -20,11 +21,16 @@ pub unsafe fn of_call<'a>(raw: *mut ffi::lua_State) -> Stack<'a> {
 /// Runs the body of a C function, and raises its error or panic once nothing is left to drop.
 #[inline]
 pub fn protect(stack: Stack<'_>, body: impl FnOnce(Stack<'_>) -> Result<c_int>) -> Count {
-    match catch_unwind(AssertUnwindSafe(|| body(stack)))
+    let holds = stack.state.holds.load(Relaxed);
+    let results = catch_unwind(AssertUnwindSafe(|| body(stack)))
         .unwrap_or_else(|_| Err(error!(Value, "a bug in torch7rs: the engine panicked")))
-    {
-        Ok(results) => return results as u32 as Count,
-        Err(error) => stack.push_error(*error),
+        .map_err(|error| stack.push_error(*error));
+    // What the call held must not outlive it, or a script's `collectgarbage` would not finalize it.
+    if stack.state.holds.load(Relaxed) != holds {
+        stack.free_released();
+    }
+    if let Ok(results) = results {
+        return results as u32 as Count;
     }
     // SAFETY: the error is on the stack, and no frame between here and Lua owns anything.
     unsafe { ffi::lua_error(stack.raw()) }

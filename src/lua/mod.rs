@@ -27,7 +27,7 @@ mod engine;
 mod runtime;
 
 pub use open_files::flush_open_files;
-pub use runtime::{Unavailable, check_interrupt};
-pub use stack::Stack;
+pub use runtime::{Unavailable, check_interrupt, running};
+pub use stack::{Stack, handle_at};
 pub use state::{Embedder, HostError, Slot, State};
 pub use values::as_slot;

@@ -40,6 +40,12 @@ pub fn check_interrupt() -> Result<()> {
     running.map_or(Ok(()), |state| state.check_interrupt())
 }
 
+/// The main Lua thread of the state that the calling thread runs, or null.
+pub fn running() -> *mut ffi::lua_State {
+    let running = RUNNING.try_with(|running| running.borrow().upgrade()).ok().flatten();
+    running.map_or(std::ptr::null_mut(), |state| state.main.load(Relaxed))
+}
+
 impl State {
     /// With Lua's standard libraries and the `engine` table. The embedder's objects get the `metamethods`.
     pub fn new(embedder: impl Embedder + 'static, metamethods: &[(&str, CFunction)]) -> Result<Arc<Self>> {
@@ -61,6 +67,7 @@ impl State {
             visitor: Default::default(),
             output: AtomicPtr::new(output),
             released: Default::default(),
+            holds: Default::default(),
             pace: Default::default(),
             interruption: Default::default(),
             anchors: Default::default(),

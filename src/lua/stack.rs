@@ -30,6 +30,21 @@ pub type CFunction = unsafe extern "C-unwind" fn(*mut ffi::lua_State) -> Count;
 
 const MARK: u64 = u64::from_be_bytes(*b"torch7rs");
 
+/// [`Stack::handle`], for C's functions, which know no [`State`].
+///
+/// # Safety
+/// `raw` must be a live Lua thread that the caller has to itself.
+#[inline]
+pub unsafe fn handle_at<R>(raw: *mut ffi::lua_State, at: c_int, access: impl FnOnce(&mut Value) -> R) -> Option<R> {
+    // SAFETY: a userdata of this size has room for the mark, and with it is a `Handle`.
+    unsafe {
+        (ffi::lua_type(raw, at) == ffi::LUA_TUSERDATA && ffi::lua_objlen(raw, at) == size_of::<Handle>())
+            .then_some(())?;
+        let handle = ffi::lua_touserdata(raw, at).cast::<Handle>();
+        ((*handle).mark == MARK).then(|| access(&mut (*handle).value))
+    }
+}
+
 macro_rules! raw_calls {
     ($($name:ident = $function:ident($($argument:ident: $t:ty),*) $(-> $result:ty)?;)*) => {$(
         #[inline]
@@ -149,16 +164,13 @@ impl<'a> Stack<'a> {
     /// Runs `access`, which must not call Lua, on the value in one of our userdata.
     #[inline]
     pub fn handle<R>(self, at: c_int, access: impl FnOnce(&mut Value) -> R) -> Option<R> {
-        (self.kind(at) == ffi::LUA_TUSERDATA && self.length(at) == size_of::<Handle>()).then_some(())?;
-        // SAFETY: the userdata is large enough for the mark, and with it is a `Handle`.
-        unsafe {
-            let handle = ffi::lua_touserdata(self.raw, at).cast::<Handle>();
-            ((*handle).mark == MARK).then(|| access(&mut (*handle).value))
-        }
+        // SAFETY: the caller has this thread to itself.
+        unsafe { handle_at(self.raw, at, access) }
     }
 
     pub fn hold(self, at: c_int) -> Slot {
         self.free_released();
+        self.state.holds.fetch_add(1, Relaxed);
         self.push_copy(at);
         let (kind, identity) = (self.kind_name(-1), self.pointer(-1).addr());
         Slot { index: self.anchor(ffi::LUA_REGISTRYINDEX), kind, identity, released: self.state.released.clone() }

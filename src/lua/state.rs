@@ -70,6 +70,8 @@ pub struct State {
     /// C's standard output.
     pub(super) output: AtomicPtr<c_void>,
     pub(super) released: Arc<Mutex<Vec<c_int>>>,
+    /// How many slots have been made.
+    pub(super) holds: AtomicUsize,
     pub(super) pace: Pace,
     pub(super) interruption: Interruption,
     pub(super) anchors: OnceLock<Anchors>,

@@ -197,17 +197,22 @@ impl Buffer {
         unsafe { self.range(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) }
     }
 
-    pub(super) fn clear(&self, offset: usize, len: usize) {
+    pub(crate) fn clear(&self, offset: usize, len: usize) {
         // SAFETY: `range` checks the bounds.
         unsafe { self.range(offset, len).write_bytes(0, len) }
     }
 
     pub(super) fn check_movable(&self) -> Result<()> {
-        let exported = self.len > 0 && self.exports.load(Relaxed) > 0;
-        match self.anchor.or(exported.then_some("an array or memoryview still shares its memory")) {
+        match self.anchor {
             Some(reason) => Err(error!(Buffer, "this storage cannot grow, because {reason}")),
-            None => Ok(()),
+            None => self.check_unexported(),
         }
+    }
+
+    pub(super) fn check_unexported(&self) -> Result<()> {
+        let exported = self.len > 0 && self.exports.load(Relaxed) > 0;
+        ensure!(!exported, Buffer, "this storage cannot grow, because an array or memoryview still shares its memory");
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The count of other libraries' memory that buffers keep alive.
 
-use super::shared::lock;
+use super::mutex::lock;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

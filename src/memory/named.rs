@@ -1,7 +1,7 @@
 //! Shared memory that other processes find by name. It would outlast them all, so its creator removes the name.
 
 use super::buffer::Buffer;
-use super::shared::lock;
+use super::mutex::lock;
 use super::storage::Storage;
 use crate::element::DType;
 use crate::error::{Error, Result};

@@ -1,17 +1,27 @@
 //! The handle behind every mutable object that programs can hold: tensors, storages, generators and files.
 
+use super::buffer::Buffer;
 use super::counted::Counted;
+use crate::error::Result;
+use once_cell::race::OnceBox;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 use spin::relax::Yield;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Locks without regard to poisoning: the guarded values are valid between any two statements.
-#[inline]
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A description of an object that another library reads without asking, and that lives as long as the object.
+pub trait Observer<T>: Send + Sync {
+    /// Runs under the object's lock, whenever its layout or its buffer has changed.
+    fn update(&self, state: &T);
+
+    /// Where the library finds it.
+    fn address(&self) -> *const ();
+
+    /// Zeros for a storage to grow into, if the library supplies its memory.
+    fn allocate(&self, _bytes: usize) -> Result<Option<Counted<Buffer>>> {
+        Ok(None)
+    }
 }
 
 struct Cell<T> {
@@ -20,6 +30,7 @@ struct Cell<T> {
     tagged: AtomicBool,
     state: UnsafeCell<T>,
     wrapper: AtomicPtr<()>,
+    observer: OnceBox<Box<dyn Observer<T>>>,
 }
 
 // SAFETY: the state is only reached through a `Guard`, which holds the lock or the only handle.
@@ -65,6 +76,7 @@ impl<T> Shared<T> {
                 tagged: false.into(),
                 state: state.into(),
                 wrapper: AtomicPtr::default(),
+                observer: OnceBox::new(),
             },
         ))
     }
@@ -115,6 +127,31 @@ impl<T> Shared<T> {
     #[inline]
     pub fn is_tagged(&self) -> bool {
         self.0.tagged.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn observer(&self) -> Option<&dyn Observer<T>> {
+        self.0.observer.get().map(|observer| &**observer)
+    }
+
+    /// The observer, which `make` supplies if there is none yet.
+    pub fn observe(&self, make: impl FnOnce() -> Box<dyn Observer<T>>) -> &dyn Observer<T> {
+        self.observer().unwrap_or_else(|| {
+            let state = self.lock();
+            &**self.0.observer.get_or_init(|| {
+                let observer = make();
+                observer.update(&state);
+                Box::new(observer)
+            })
+        })
+    }
+
+    /// To be called before the lock under which `state` changed is released.
+    #[inline]
+    pub fn changed(&self, state: &T) {
+        if let Some(observer) = self.observer() {
+            observer.update(state);
+        }
     }
 
     /// Where the host notes its wrapper for this object, so that identity survives a trip through the engine.

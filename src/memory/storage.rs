@@ -21,6 +21,11 @@ impl Contents {
         (self.buffer.share(), self.len)
     }
 
+    /// The address of the elements, and their number.
+    pub fn span(&self) -> (*mut u8, usize) {
+        (self.buffer.start(), self.len)
+    }
+
     /// Runs `access` on the buffer if there is an element `index`.
     #[inline(always)]
     pub fn at<R>(&self, index: usize, access: impl FnOnce(&Buffer) -> R) -> Option<R> {
@@ -102,14 +107,23 @@ impl Storage {
         let width = self.dtype.width();
         let mut contents = self.shared.lock();
         if len.saturating_mul(width) > contents.buffer.byte_len() {
-            contents.buffer.check_movable()?;
             let ample = len.max(contents.len + contents.len / 2);
-            let larger = Buffer::zeroed(ample, width).or_else(|_| Buffer::zeroed(len, width))?;
+            let larger = self.successor(&contents.buffer, ample).or_else(|_| self.successor(&contents.buffer, len))?;
             larger.set_mask(contents.buffer.is_mask());
             larger.write(0, contents.buffer.bytes(0, contents.len * width));
             contents.buffer = larger;
+            self.shared.changed(&contents);
         }
         Ok(())
+    }
+
+    /// `len` zeros to take the place of `buffer`, if it may be replaced.
+    fn successor(&self, buffer: &Buffer, len: usize) -> Result<Counted<Buffer>> {
+        let width = self.dtype.width();
+        match self.shared.observer().map_or(Ok(None), |observer| observer.allocate(len.saturating_mul(width)))? {
+            Some(supplied) => buffer.check_unexported().map(|()| supplied),
+            None => buffer.check_movable().and_then(|()| Buffer::zeroed(len, width)),
+        }
     }
 
     /// Keeps the elements that still fit; new ones are zero.
@@ -127,6 +141,7 @@ impl Storage {
             contents.buffer = smaller;
         }
         contents.len = len.min(capacity);
+        self.shared.changed(&contents);
         Ok(())
     }
 

@@ -18,6 +18,8 @@ fn settle_mask(result: &Tensor, holds_mask: bool) -> Result<()> {
     let Some(storage) = result.storage() else { return Ok(()) };
     let (whole, layout) = (View::of_storage(&storage)?, result.layout());
     let is_covered = layout.gapless_prefix() == whole.count() && !whole.buffer().is_anchored();
+    // C may write other values at any time.
+    let holds_mask = holds_mask && storage.shared.observer().is_none();
     let is_mask = holds_mask && (whole.is_mask() || is_covered || !is_shared && holds_only_flags(&whole)?);
     whole.buffer().set_mask(is_mask);
     Ok(())

@@ -139,7 +139,9 @@ impl Tensor {
 
     /// Whether another tensor or library may show the storage too.
     pub fn shares_storage(&self) -> bool {
-        let is_shared = |storage: &Storage| storage.shared.holders() > 1 || storage.snapshot().0.is_anchored();
+        // An observer holds the storage too.
+        let own = 1 + usize::from(self.shared.observer().is_some());
+        let is_shared = |storage: &Storage| storage.shared.holders() > own || storage.snapshot().0.is_anchored();
         self.shared.lock().storage.as_ref().is_some_and(is_shared)
     }
 
@@ -154,8 +156,11 @@ impl Tensor {
     pub fn set_to(&self, other: &Self) {
         assert_eq!(self.dtype, other.dtype);
         let parts = other.parts();
+        let mut current = self.shared.lock();
+        let previous = std::mem::replace(&mut *current, parts);
+        self.shared.changed(&current);
         // Dropping a borrowed buffer can run the host's code, so the lock is released first.
-        let previous = std::mem::replace(&mut *self.shared.lock(), parts);
+        drop(current);
         drop(previous);
     }
 
@@ -179,6 +184,7 @@ impl Tensor {
             None => parts.storage = Some(Storage::zeroed(self.dtype, layout.extent())?),
         }
         parts.layout = layout;
+        self.shared.changed(&parts);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ pub mod print;
 mod reshape;
 mod view;
 
-pub use handle::Tensor;
+pub use handle::{Parts, Tensor};
 pub use key::{Key, clipped};
 pub use layout::{Dims, Layout, MAX_DIMS, Shape, element_count};
 pub use view::View;

@@ -80,8 +80,28 @@ def _shim(options: argparse.Namespace) -> None:
     write_shims(options.folder, options.force)
 
 
+def _config(options: argparse.Namespace) -> None:
+    from torch7rs._cli.rocks import config
+
+    config(options.cflags, options.libs)
+
+
+def _rocks(options: argparse.Namespace) -> None:
+    from torch7rs._cli.rocks import rocks
+
+    rocks(options.arguments)
+
+
 # Each imports its own code, so that none waits for NumPy or `nn` without need.
-_COMMANDS = {"inspect": _inspect, "convert": _convert, "predict": _predict, "th-shim": _shim, "info": _info}
+_COMMANDS = {
+    "inspect": _inspect,
+    "convert": _convert,
+    "predict": _predict,
+    "th-shim": _shim,
+    "config": _config,
+    "rocks": _rocks,
+    "info": _info,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -91,7 +111,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         from torch7rs.lua._script import main as run_script
 
         return run_script(arguments[1:])
-    options = parser().parse_args(arguments)
+    if arguments[:1] == ["rocks"]:  # What follows belongs to LuaRocks.
+        options = argparse.Namespace(command="rocks", arguments=arguments[1:])
+    else:
+        options = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.stderr is None:  # It is closed, and `print` would take standard output in its place.

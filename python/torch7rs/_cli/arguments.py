@@ -151,5 +151,9 @@ def parser() -> argparse.ArgumentParser:
     )
     command("run", "run a Lua Torch script: run SCRIPT.lua [ARGS]")
     _add_shim(command("th-shim", "write a th and a luajit, for shell scripts that call them"))
+    config = command("config", "print the flags that build a C module", "It may use Lua's C API, luaT and TH.")
+    config.add_argument("--cflags", action="store_true", help="the compiler's flags")
+    config.add_argument("--libs", action="store_true", help="the linker's flags")
+    command("rocks", "run LuaRocks, set up for this install: rocks ARGS")
     command("info", "show the version, the SIMD level and the number of threads")
     return root

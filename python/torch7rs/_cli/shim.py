@@ -13,10 +13,11 @@ from torch7rs._serial.repr import printable
 
 # Not `-m torch7rs`, with which a project's own random.py or numpy.py would be imported in place of the real one.
 _LAUNCHER = "import sys; sys.path[:] = filter(None, sys.path); from torch7rs._cli import main; sys.exit(main())"
+RUN_SCRIPT = f'exec {shlex.join([sys.executable, "-c", _LAUNCHER, "run"])} "$@"\n'
 
 
 def write_shims(folder: str, force: bool) -> None:
-    script = os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", _LAUNCHER, "run"])} "$@"\n')
+    script = os.fsencode(f"#!/bin/sh\n{RUN_SCRIPT}")
     shims = [Path(folder, name) for name in ("th", "luajit")]
     for shim in shims:
         if os.path.lexists(shim) and not force and not (shim.is_file() and shim.read_bytes() == script):

@@ -149,7 +149,12 @@ fn identity(stack: Stack<'_>) -> Result<c_int> {
 fn finalize(stack: Stack<'_>) -> Result<c_int> {
     let value = stack.handle(1, std::mem::take);
     let noted = matches!(value, Some(Value::File(_))).then(|| open_files::forget(stack.pointer(1).addr()));
+    let was_file = noted.is_some();
     stack.calling_out(|| drop((value, noted)));
+    if was_file {
+        // It held the objects that were read or written.
+        stack.free_released();
+    }
     Ok(0)
 }
 

@@ -1,9 +1,9 @@
 -- x.THNN: the C kernels' interface, for other packages' layers. Each function runs one pass of our layer, on a
 -- temporary object whose fields are the arguments.
 local ffi = require 'ffi'
-local memory = require 'torch._tensor.memory'
 local python = require 'torch._python'
 local registry = require('torch._class').registry
+local structs = require 'torch._tensor.structs'
 
 local class_of, fail = python.engine.class_of, python.fail
 
@@ -76,7 +76,7 @@ local function read_arguments(names, element, ...)
    for i, name in ipairs(names) do
       local value = select(i, ...)
       if type(value) == 'cdata' then
-         value = value ~= nil and (memory.tensor_of(value) or tonumber(value)) or nil
+         value = value ~= nil and (structs.owner_of(value) or tonumber(value)) or nil
          given[name] = name ~= '_' and class_of(value) and value or nil
       end
       if class_of(value) and not (class_of(value) == element or class_of(value):find('Long') or name == '_') then

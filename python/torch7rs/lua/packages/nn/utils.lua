@@ -1,5 +1,7 @@
 -- nn.utils: helpers for scripts' own layers, mostly over nested tables of tensors.
-local fail = require('torch._python').fail
+local python = require 'torch._python'
+
+local fail = python.fail
 
 local utils = {}
 
@@ -47,7 +49,7 @@ local function converted(tensor, name, cache)
       or fail("%s is no tensor type%s", name, name:find('Cuda') and ": require 'cutorch' first" or '')
    local result, storage = constructor(), tensor:storage()
    if storage then
-      local key = torch.pointer(storage)
+      local key = python.engine.identity(storage)
       cache[key] = cache[key]
          or torch.getconstructortable((name:gsub('Tensor', 'Storage')))(storage:size()):copy(storage)
       if tensor:dim() > 0 then result:set(cache[key], tensor:storageOffset(), tensor:size(), tensor:stride()) end

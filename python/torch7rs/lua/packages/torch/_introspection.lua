@@ -1,10 +1,11 @@
 -- Asking what an object is, and which class has a name.
+local c = require 'torch._c'
 local classes = require 'torch._class'
 local ffi = require 'ffi'
 local python = require 'torch._python'
 
 local fail, registry, torch = python.fail, classes.registry, package.loaded.torch
-local class_of, identity = python.engine.class_of, python.engine.identity
+local address, class_of, identity = python.engine.c.address, python.engine.class_of, python.engine.identity
 local getmetatable, raw_metatable, rawget, type = getmetatable, debug.getmetatable, rawget, type
 
 local ctype_names = {}
@@ -23,6 +24,8 @@ end
 function torch.typename(value) return value_or_nothing(typename(value)) end
 function torch.type(value) return typename(value) or type(value) end
 function torch.getmetatable(name) return value_or_nothing(classes.find(name)) end
+
+c.helpers.typename = typename
 
 local function class_field(name, key)
    local class = classes.find(name)
@@ -81,7 +84,8 @@ torch.isTensor = kind_test('torch.*Tensor')
 torch.isStorage = kind_test('torch.*Storage')
 
 function torch.isequal(a, b)
-   return (type(a) == 'table' or type(a) == 'userdata') and rawequal(a, b)
+   if type(a) == 'userdata' and type(b) == 'userdata' then return torch.pointer(a) == torch.pointer(b) end
+   return type(a) == 'table' and rawequal(a, b)
 end
 
 function torch.pointer(value)
@@ -89,7 +93,13 @@ function torch.pointer(value)
    if kind == 'nil' or kind == 'boolean' or kind == 'number' then
       fail('Torch object, table, thread, cdata or function expected, not %s', kind)
    end
-   return class_of(value) and identity(value) or tonumber(('%p'):format(value)) or 0
+   return address(value) or c.held_address(value) or class_of(value) and identity(value)
+      or tonumber(('%p'):format(value)) or 0
+end
+
+function torch.pushudata(pointer, name)
+   local adopt = rawget(classes.get(name), '__pushudata') or c.push
+   return adopt(c.to_address(pointer), name)
 end
 
 local class_ids = {}

@@ -25,7 +25,7 @@ function repl()
 end
 
 if package.searchpath('pl.text', package.path) then
-   require 'pl'
+   require 'pl.init' -- A script's own pl.lua would hide `pl`.
    require('pl.text').format_operator()
 else
    path = require 'trepl._path'

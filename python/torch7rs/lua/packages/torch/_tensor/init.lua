@@ -1,27 +1,20 @@
 -- The tensor and storage classes: the engine's methods, and those that deal in Lua's tables and functions.
+local c = require 'torch._c'
 local classes = require 'torch._class'
 local ffi = require 'ffi'
 local memory = require 'torch._tensor.memory'
 local python = require 'torch._python'
+local structs = require 'torch._tensor.structs'
 local subscripts = require 'torch._tensor.subscripts'
 
 local engine, fail, torch = python.engine, python.fail, package.loaded.torch
 local methods, type = engine.tensor_methods, type
 
-local shared = {data = memory.data, totable = memory.to_table, __tostring__ = engine.text}
-
--- Memory is freed when nothing refers to it, so a retained object is one that we refer to.
-local retained = {}
-
-function shared.retain(x) retained[x] = (retained[x] or 0) + 1 end
-
-function shared.free(x)
-   local count = retained[x]
-   retained[x] = count and count > 1 and count - 1 or nil
-end
-
-local tensor = {cdata = memory.tensor_cdata, isTensor = torch.isTensor}
-local storage = {cdata = memory.storage_cdata}
+local shared = {
+   cdata = structs.cdata, data = memory.data, totable = memory.to_table, __tostring__ = engine.text,
+   retain = engine.c.retain, free = engine.c.release,
+}
+local tensor, storage = {isTensor = torch.isTensor}, {}
 
 function tensor.__len__(x) return methods.size(x) end
 function storage.__len__(x) return engine.storage_methods.size(x) end
@@ -74,6 +67,7 @@ local function define(name, constructor, install_subscripts, ...)
    for _, source in ipairs{...} do
       for key, method in pairs(source) do class[key] = method end
    end
+   class.__pushudata = structs.adopter(name)
    install_subscripts(class)
 end
 
@@ -85,9 +79,14 @@ for element in pairs(memory.ELEMENT_TYPES) do
       if select('#', ...) > 1 then fail('%s takes nothing after a table of elements', tensor_name) end
       return methods.type(memory.from_table(...), tensor_name)
    end
+   local construct_storage = engine.constructors[storage_name]
+   local function new_storage(size, address, ...)
+      if type(size) ~= 'number' or address == nil then return construct_storage(size, address, ...) end
+      return engine.c.storage_at(construct_storage(), size, c.to_address(address))
+   end
    define(tensor_name, new_tensor, subscripts.install_on_tensor,
           methods, shared, tensor, require 'torch._tensor.apply', require 'torch._tensor.operators')
-   define(storage_name, engine.constructors[storage_name], subscripts.install_on_storage,
+   define(storage_name, new_storage, subscripts.install_on_storage,
           engine.storage_methods, shared, storage)
 end
 

@@ -48,3 +48,5 @@ end
 local new_generator = engine.constructors['torch.Generator']
 local Generator = classes.builtin('torch.Generator', nil, new_generator, function() return new_generator() end)
 for name, method in pairs(engine.generator_methods) do Generator[name] = method end
+Generator.__pushudata = require('torch._tensor.structs').adopter('torch.Generator')
+torch._gen = engine.c.default_generator()

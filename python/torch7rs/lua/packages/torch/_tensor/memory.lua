@@ -1,4 +1,4 @@
--- Tensor memory through the FFI: data(), cdata(), and copying to and from Lua's tables.
+-- Tensor memory through the FFI: data(), and copying to and from Lua's tables.
 local ffi = require 'ffi'
 local new_array = require 'table.new'
 local python = require 'torch._python'
@@ -12,9 +12,11 @@ local MAX_DIMENSIONS = 64 -- Also stops a table that contains itself.
 
 local memory = {}
 
+ffi.cdef 'typedef struct { uint16_t x; } THHalf;'
+
 memory.ELEMENT_TYPES = {
    Byte = 'uint8_t', Char = 'int8_t', Short = 'int16_t', Int = 'int32_t', Long = 'int64_t',
-   Float = 'float', Double = 'double', Half = 'struct { uint16_t x; }',
+   Float = 'float', Double = 'double', Half = 'THHalf',
 }
 
 local pointer_types, tensor_constructors = {}, {}
@@ -103,44 +105,6 @@ function memory.to_table(x)
    local nested = nest(sizes, 1, data, 0)
    memory.release(anchor)
    return nested
-end
-
-local STORAGE_STRUCT = 'struct { $ data; ptrdiff_t size; int refcount; char flag; }[1]'
-local TENSOR_STRUCT =
-   'struct { int64_t *size, *stride; int nDimension; $ storage; ptrdiff_t storageOffset; int refcount; char flag; }[1]'
-local struct_types = {}
-local descriptions = setmetatable({}, {__mode = 'k'})
-
-local function struct_of(x, declaration, field_type)
-   local class = class_of(x)
-   struct_types[class] = struct_types[class] or ffi.typeof(declaration, field_type)
-   -- Every call refreshes one struct, which lives as long as x does.
-   descriptions[x] = descriptions[x] or {struct = struct_types[class]()}
-   return descriptions[x].struct + 0, descriptions[x]
-end
-
--- The cdata functions give a description in the layout of TH's structs. Changing it changes nothing.
-function memory.storage_cdata(storage)
-   local size = engine.storage_methods.size(storage)
-   local struct = struct_of(storage, STORAGE_STRUCT, pointer_types[class_of(storage)])
-   struct.data, struct.size, struct.refcount = memory.data(storage), size, 1
-   return struct
-end
-
-local described_tensors = setmetatable({}, {__mode = 'k'})
-
--- The tensor that gave this result of cdata().
-function memory.tensor_of(struct) return described_tensors[struct] end
-
-function memory.tensor_cdata(x)
-   local storage = methods.storage(x)
-   local storage_struct = memory.storage_cdata(storage or engine.constructors[class_of(x):gsub('Tensor', 'Storage')]())
-   local struct, kept = struct_of(x, TENSOR_STRUCT, ffi.typeof(storage_struct))
-   kept.storage, kept.sizes, kept.strides = storage, methods.size(x), methods.stride(x)
-   struct.size, struct.stride, struct.nDimension = memory.data(kept.sizes), memory.data(kept.strides), methods.dim(x)
-   struct.storage, struct.storageOffset, struct.refcount = storage and storage_struct, methods.storageOffset(x) - 1, 1
-   described_tensors[struct] = x
-   return struct
 end
 
 return memory

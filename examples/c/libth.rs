@@ -1,0 +1,8 @@
+//! `libTH`: TH on the engine, for programs that have neither Lua nor Python. `matrices.c` is one.
+
+use torch7rs as _;
+
+#[allow(unsafe_code, reason = "the block only names a library")]
+#[cfg(unix)]
+#[link(name = "th", kind = "static", modifiers = "+whole-archive,+export-symbols")]
+unsafe extern "C" {}

@@ -1,0 +1,12 @@
+/* Includes the template TH_GENERIC_FILE for each integer type. */
+#define Real Byte
+#include "THGenerateType.h"
+#define Real Char
+#include "THGenerateType.h"
+#define Real Short
+#include "THGenerateType.h"
+#define Real Int
+#include "THGenerateType.h"
+#define Real Long
+#include "THGenerateType.h"
+#undef TH_GENERIC_FILE

@@ -1,0 +1,72 @@
+//! Builds LuaJIT, TH and luaT. On Unix, the library that links them exports all their functions, for C modules.
+
+#[cfg(any(feature = "capi", feature = "luajit"))]
+use std::path::PathBuf;
+
+#[cfg(any(feature = "capi", feature = "luajit"))]
+fn out_dir() -> PathBuf {
+    std::env::var_os("OUT_DIR").expect("cargo sets it").into()
+}
+
+#[cfg(any(feature = "capi", feature = "luajit"))]
+fn is_unix() -> bool {
+    std::env::var_os("CARGO_CFG_UNIX").is_some()
+}
+
+#[cfg(feature = "luajit")]
+fn link_and_export(library: &str) {
+    println!("cargo:rustc-link-lib=static:+whole-archive,+export-symbols={library}");
+}
+
+#[cfg(feature = "luajit")]
+fn build_luajit() {
+    let build = || luajit_src::Build::new().lua52compat(true).build();
+    if !is_unix() {
+        return build().print_cargo_metadata();
+    }
+    // It always starts from nothing, which an edit of our own C does not call for. Another version gets another OUT_DIR.
+    let folder = out_dir().join("lib");
+    if !folder.join("libluajit.a").exists() {
+        build();
+    }
+    println!("cargo:rustc-link-search=native={}", folder.display());
+    link_and_export("luajit");
+}
+
+#[cfg(feature = "capi")]
+fn build_c() {
+    const SOURCES: &str = "src/capi/c";
+    const HEADERS: &str = "python/torch7rs/include";
+    println!("cargo:rerun-if-changed={SOURCES}\ncargo:rerun-if-changed={HEADERS}");
+    println!("cargo:rustc-link-search=native={}", out_dir().display());
+    let compiler = |files: &[&str]| {
+        let mut build = cc::Build::new();
+        build.cargo_metadata(false).std("gnu11").flag("-fexceptions");
+        build.includes([SOURCES, HEADERS]).include(format!("{HEADERS}/TH"));
+        build.files(files.iter().map(|file| format!("{SOURCES}/{file}")));
+        build
+    };
+    // These thousands of functions only pass their arguments on.
+    let covers = compiler(&["tensors.c"]).opt_level(1).debug(false).compile_intermediates();
+    compiler(&["general.c", "blas.c"]).objects(covers).compile("th");
+    #[cfg(feature = "lua")]
+    {
+        compiler(&["luaT.c", "luajit.c"]).include(out_dir().join("luajit-build/src")).compile("luat");
+        link_and_export("th");
+        link_and_export("luat");
+    }
+}
+
+fn main() {
+    println!("cargo:rerun-if-changed=src/capi/build.rs");
+    #[cfg(feature = "luajit")]
+    build_luajit();
+    #[cfg(feature = "capi")]
+    if is_unix() {
+        build_c();
+    }
+    // Our calls to what we export stay direct, and never reach another Lua in the process.
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+        println!("cargo:rustc-link-arg=-Wl,-Bsymbolic-functions");
+    }
+}
