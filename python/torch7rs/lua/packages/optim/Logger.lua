@@ -78,12 +78,14 @@ function Logger:plot(...)
    local keys, curves = ... and {} or self._columns, {}
    for i, name in ipairs{...} do keys[i] = self.idx[name] or fail('the log has no column %s', name) end
    for _, key in ipairs(keys) do
+      local name = tostring(self.names[key])
       for _, style in ipairs(#self.symbols[key] > 1 and self.styles[key] or {}) do
-         table.insert(curves, {name = tostring(self.names[key]), values = numbers(self.symbols[key]), style = style})
+         table.insert(curves, {numbers(self.symbols[key]), kind = 'plot', name = name, style = style})
       end
    end
    if #curves == 0 or not self.epsfile or self.warned then return end
-   local problem = python.import('plot').draw(self.epsfile, self.name, curves, not not self.logscale)
+   local figure = {curves = curves, title = self.name, grid = true, logscale = self.logscale}
+   local problem = python.import('plot').draw(self.epsfile, 'eps', figure)
    if problem then
       print('<Logger> warning: ' .. problem)
       self.warned = true

@@ -45,7 +45,9 @@ function python.import(name)
 end
 
 -- The originals of these run on our torch, and take the place of ours where they are installed.
-local REPLACEABLE = {cjson = true, dok = true, hdf5 = true, image = true, loadcaffe = true, optim = true, xlua = true}
+local REPLACEABLE = {
+   cjson = true, dok = true, gnuplot = true, hdf5 = true, image = true, loadcaffe = true, optim = true, xlua = true,
+}
 
 -- A script's own `optim.lua` in the working folder did not hide the installed package in Torch7 either.
 local function is_replaced(package_name)
