@@ -69,7 +69,7 @@ def test_our_frames_are_shown_on_request(run, monkeypatch):
     ("statement", "cause"),
     [
         ("require 'qtwidget'", "needs Qt"),
-        ("require 'display'", "needs a display server"),
+        ("require 'itorch'", "needs a display server"),
         ("require 'libcustn'", "compiled CUDA code"),
         ("require('cutorch').getState()", "compiled CUDA code"),
         ("error('libcudart.so.8.0: cannot open shared object file')", "compiled CUDA code"),

@@ -11,12 +11,26 @@ use super::values::{class_names, class_of};
 use super::{codec, device, open_files};
 use crate::element::DType;
 use crate::error::{Result, position};
-use crate::registry::{self, Arguments, Language, Style};
+use crate::registry::{self, Arguments, Function, Language, Style};
 use crate::tensor::print::{self, to_text};
 use crate::tensor::{Tensor, View};
 use crate::value::Value;
 use mlua_sys as ffi;
 use std::ffi::c_int;
+
+/// Torch7 wrote these by hand, and like Lua's own functions they never look past their last parameter.
+/// Scripts count on that, as in `x:copy(y:sort())`.
+const IGNORE_SURPLUS: &str = "byte char chunk clone contiguous copy dim double float getnumthreads half int isContiguous \
+    isSameSizeAs isSetTo long nDimension nElement narrow resizeAs select short size split storage storageOffset stride \
+    t transpose type typeAs unfold";
+
+#[cold]
+fn most_arguments_read(function: &Function) -> usize {
+    let ignores_surplus =
+        function.entry.style == Style::StorageMethod || IGNORE_SURPLUS.split(' ').any(|name| name == function.name);
+    let counts = function.overloads.iter().map(|(signature, _)| signature.results.len() + signature.parameters.len());
+    counts.max().filter(|_| ignores_surplus).unwrap_or(usize::MAX)
+}
 
 /// Upvalues: the function's number, whether it is a method, and a constructor's element type or -1.
 fn call_registry(stack: Stack<'_>) -> Result<c_int> {
@@ -42,7 +56,7 @@ fn call_registry(stack: Stack<'_>) -> Result<c_int> {
     let results = results.min(positional.len());
     let (out, rest) = positional.split_at(results);
     let value = function.try_call(&Arguments { positional: rest, out, ..plain }).unwrap_or_else(|| {
-        let mut coerced = Value::blanks(positional.len());
+        let mut coerced = Value::blanks(positional.len().min(most_arguments_read(function)));
         read(&mut coerced, true)?;
         function.call(&Arguments { positional: &coerced[results..], out, ..plain })
     })?;

@@ -10,11 +10,21 @@ local UNAVAILABLE = {
    [errors.NEEDS_QT] = 'libqt.* qt qtcore qtgui qtide qtsvg qttorch qtuiloader qtwidget',
    ['is compiled OpenCL code, and torch7rs runs on the CPU only'] = 'clnn cltorch',
    ["needs a display server, which torch7rs does not have: switch off the script's display"] =
-      'display gfx itorch visdom',
+      'gfx itorch visdom',
 }
+
+-- These had a file for each class or function, and scripts require some of those by name, as in 'nn.Module'.
+local FILE_PER_MEMBER = {cudnn = true, graph = true, nn = true, optim = true, torch = true, xlua = true}
+
+local function member_named(name)
+   local root, member = name:match('^(%a+)[./]([%w_]+)$')
+   return FILE_PER_MEMBER[root] and require(root)[member]
+end
 
 -- The last loader, so that a script's own module of such a name is found first.
 table.insert(package.loaders, function(name)
+   local found = name == 'display' and require 'torch._display' or member_named(name)
+   if found then return function() return found end end
    local root = name:match('^[^.]*')
    for reason, patterns in pairs(UNAVAILABLE) do
       for pattern in patterns:gmatch('%S+') do

@@ -34,7 +34,7 @@ function Timer:__tostring__()
    return ('torch.Timer [status: %s]'):format(system.is_running(watch_of(self)) and 'running' or 'stopped')
 end
 
-torch.tic = system.clock
+function torch.tic() return system.clock() end
 
 function torch.toc(start)
    return system.clock() - start

@@ -65,7 +65,8 @@ function View:resetSize(...)
       inferred = inferred + (length == -1 and 1 or 0)
    end
    if inferred > 1 then fail('only one dimension can be at -1') end
-   self.size, self.numElements = torch.LongStorage(sizes), product(sizes)
+   self.size = torch.LongStorage(sizes)
+   self.numElements = product(self.size:totable())
    return self
 end
 
@@ -79,7 +80,7 @@ local Reshape = viewing('nn.Reshape', '', function(self, x, output)
 end, {finish = function(self, ...)
    local arguments = {...}
    if type(arguments[#arguments]) == 'boolean' then self.batchMode = table.remove(arguments) end
-   local sizes = define.sizes(unpack(arguments))
+   local sizes = torch.LongStorage(define.sizes(unpack(arguments))):totable() -- Without fractions.
    self.size, self.batchsize = torch.LongStorage(sizes), torch.LongStorage{0, unpack(sizes)}
    self.nelement = math.min(unpack(sizes)) < 0 and -product(sizes) or product(sizes)
 end})

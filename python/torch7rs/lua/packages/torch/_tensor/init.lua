@@ -68,6 +68,8 @@ local function define(name, constructor, install_subscripts, ...)
       for key, method in pairs(source) do class[key] = method end
    end
    class.__pushudata = structs.adopter(name)
+   local element_size = class.elementSize
+   function class.elementSize() return element_size(constructor()) end -- Scripts also call it with no object.
    install_subscripts(class)
 end
 
@@ -76,8 +78,7 @@ for element in pairs(memory.ELEMENT_TYPES) do
    local construct = engine.constructors[tensor_name]
    local function new_tensor(...)
       if type((...)) ~= 'table' then return construct(...) end
-      if select('#', ...) > 1 then fail('%s takes nothing after a table of elements', tensor_name) end
-      return methods.type(memory.from_table(...), tensor_name)
+      return methods.type(memory.from_table((...)), tensor_name)
    end
    local construct_storage = engine.constructors[storage_name]
    local function new_storage(size, address, ...)

@@ -1,0 +1,82 @@
+"""What public projects count on, though no manual of Torch7 promises it."""
+
+import pytest
+
+import torch7rs as t7
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("x:size():size(1)", 2),
+        ("x:dim(1)", 2),
+        ("x:size(2, 'more')", 3),
+        ("x:t(1, 2):size(1)", 3),
+        ("x:clone('weight'):copy(x:sort(2, true))[1][1]", 3),
+        ("x:float(x):narrow(2, '2', 1, 0):sum()", 7),
+        ("torch.Tensor({1, 2}, 3):sum()", 3),
+        ("torch.toc(torch.tic(1)) >= 0", True),
+    ],
+)
+def test_surplus_arguments_are_ignored(lua, expression, expected):
+    lua.execute("x = torch.range(1, 6):view(2, 3)")
+    assert lua.eval(expression) == expected
+
+
+@pytest.mark.parametrize("call", ["size('wide')", "add(1, 2, 3)", "copy(1, 2)"])
+def test_wrong_arguments_are_still_refused(lua, call):
+    with pytest.raises(t7.LuaError, match="no form of"):
+        lua.execute(f"torch.ones(2):{call}")
+
+
+def test_a_class_knows_the_size_of_its_elements(lua):
+    assert lua.eval("torch.ShortStorage.elementSize(), torch.FloatTensor.elementSize()") == (2, 4)
+
+
+@pytest.mark.parametrize("layer", ["View", "Reshape"])
+def test_a_shape_loses_its_fractions(lua, layer):
+    assert lua.eval(f"require('nn').{layer}(13 / 2):forward(torch.ones(4, 2, 3))").shape == (4, 6)
+
+
+@pytest.mark.parametrize("name", ["nn.Module", "nn.Bilinear", "optim.sgd", "torch.CmdLine"])
+def test_a_member_of_a_package_can_be_required(lua, name):
+    assert lua.eval(f"require '{name}' == {name}")
+
+
+def test_a_member_that_does_not_exist_cannot(lua):
+    with pytest.raises(t7.LuaError, match="not found"):
+        lua.require("nn.Nothing")
+
+
+def test_display_loads_and_says_once_that_it_shows_nothing(run):
+    assert run(script="require('display').configure{port = 1}").stderr == ""
+    result = run(script="local d = require 'display'; d.image(torch.ones(2, 2)); print(d.plot({}, {win = 7}))")
+    assert (result.stdout, result.stderr.count("nothing is shown")) == ("7\n", 1)
+
+
+def test_nnx_gives_nn_and_names_what_it_lacks(lua):
+    lua.execute("require 'nnx'; torch.class('nn.Probe', 'nn.Module')")
+    assert lua.eval("torch.type(nn.Probe()), torch.type(nn.Tanh())") == ("nn.Probe", "nn.Tanh")
+    with pytest.raises(t7.LuaError, match="install the nnx rock"):
+        lua.execute("nn.SpatialFovea()")
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("band()", 0xFFFFFFFF),
+        ("bor(2^31, 1, 4)", 0x80000005),
+        ("bxor(5, 3)", 6),
+        ("bnot(1)", 0xFFFFFFFE),
+        ("btest(4, 3)", False),
+        ("lshift(1, 32)", 0),
+        ("lshift(8, -2)", 2),
+        ("rshift(-1, 4)", 0x0FFFFFFF),
+        ("arshift(2^31, 40)", 0xFFFFFFFF),
+        ("rrotate(1, 1)", 0x80000000),
+        ("extract(0xABCD, 4, 8)", 0xBC),
+        ("replace(0xABCD, 0x112, 4, 8)", 0xA12D),
+    ],
+)
+def test_bit32(lua, call, expected):
+    assert lua.eval(f"require('bit32').{call}") == expected
