@@ -4,7 +4,10 @@ import ctypes
 import re
 import subprocess
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import torch7rs as t7
 
@@ -37,15 +40,21 @@ def declarations(flags):
         command, input="#include <TH.h>\n#include <luaT.h>", capture_output=True, text=True, check=True
     )
     statements = (" ".join(statement.split()) for statement in re.split("[;{}]", text.stdout))
-    prototype = re.compile(r"(?:extern|const|int|void|long|double)[\w *]*?[ *(]+(_?TH\w+|lua[TL]?_\w+)\)? ?\((?!\*).*\)")
+    prototype = re.compile(
+        r"(?:extern|const|int|void|long|double)[\w *]*?[ *(]+(_?TH\w+|lua[TL]?_\w+)\)? ?\((?!\*).*\)"
+    )
     return [(found[0], found[1]) for found in map(prototype.fullmatch, statements) if found]
 
 
 @pytest.fixture(scope="module")
 def lua(declarations):
-    doubles = "".join(f"{text};" for text, name in declarations if name.startswith("THDoubleTensor_"))
+    doubles = "".join(
+        f"{text};" for text, name in declarations if name.startswith(("THDoubleTensor_", "THDoubleBlas_"))
+    )
     with t7.lua.Runtime() as runtime:
-        runtime.execute(PRELUDE, "typedef struct THGenerator THGenerator; typedef struct THDescBuff THDescBuff;" + doubles)
+        runtime.execute(
+            PRELUDE, "typedef struct THGenerator THGenerator; typedef struct THDescBuff THDescBuff;" + doubles
+        )
         yield runtime
 
 
@@ -64,6 +73,7 @@ def test_all_that_is_declared_is_exported(lua, declarations):
         ("TH.cmaxValue(r, x, 0.5)", "torch.cmax(x, 0.5)"),
         ("TH.ltTensorT(r, x, y)", "x:lt(y):double()"),
         ("TH.addmm(r, 2, x, 3, x, y)", "torch.addmm(2, x, 3, x, y)"),
+        ("r = torch.Tensor{TH.medianall(x)}", "x:view(9):median(1)"),
         ("TH.zerosLike(r, x)", "x * 0"),
         ("TH.ones(r, sizes)", "torch.ones(1, 9)"),
         ("TH.eye(r, 2, 0)", "torch.eye(2)"),
@@ -115,3 +125,22 @@ def test_a_function_agrees_with_lua(lua, call, expected):
 def test_a_bad_argument_raises(lua, call, message):
     with pytest.raises(t7.LuaError, match=message):
         lua.execute(OPERANDS + call)
+
+
+@given(st.text("nt", min_size=2, max_size=2), st.tuples(*[st.integers(1, 4)] * 3), st.integers(0, 2), st.integers(0, 2))
+def test_gemm_and_gemv_are_column_major_and_skip_the_gaps(lua, trans, sizes, gap, beta):
+    def stored(matrix):
+        return np.pad(matrix.T, [(0, 0), (0, gap)], constant_values=99).copy(), len(matrix) + gap
+
+    (m, n, k), random = sizes, np.random.default_rng(0)
+    a, b, c = (random.integers(-9, 9, shape).astype(float) for shape in [(m, k), (k, n), (m, n)])
+    (left, lda), (right, ldb) = (stored(x.T if turn == "t" else x) for x, turn in zip((a, b), trans, strict=True))
+    (result, ldc), vector, expected = stored(c), c[:, 0].repeat(2), 2 * a @ b + beta * c
+    call = (
+        "local t = {...}; for i, x in ipairs(t) do t[i] = torch.isTensor(x) and x:data() or x end; ffi.C.%s(unpack(t))"
+    )
+    lua.execute(call % "THDoubleBlas_gemm", *trans.encode(), m, n, k, 2, left, lda, right, ldb, beta, result, ldc)
+    assert np.array_equal(result, stored(expected)[0])
+    shape, column = (m, k) if trans[0] == "n" else (k, m), b[:, 0].copy()
+    lua.execute(call % "THDoubleBlas_gemv", ord(trans[0]), *shape, 2, left, lda, column, 1, beta, vector, 2)
+    assert np.array_equal(vector.reshape(m, 2).T, [expected[:, 0], c[:, 0]])

@@ -40,6 +40,8 @@ M, V = X[0], X[0, 0]
         ("torch.multinomialAlias(torch.LongTensor(2), torch.multinomialAliasSetup(torch.Tensor{0, 1}))", [2, 2]),
         ("torch.multinomialAliasSetup(torch.Tensor{0.1, 0.9})[1][1]", 2),
         ("v:select(2, 3)", 3),
+        ("x:select(1, 2, 1)", X[1]),
+        ("require 'sys.fpath' == sys.fpath", 1),
         ("x[2]:data()[1]", 14),
         ("tonumber(x:cdata().size[1]) + x:cdata().storage.data[3]", 7),
     ],

@@ -195,6 +195,14 @@ def test_a_script_may_define_one_of_our_classes(lua):
     assert lua.eval("nn.Sequential():add(nn.ShaveImage()):forward(torch.ones(1))") == "mine"
 
 
+def test_a_shared_clone_shares_what_it_is_asked_to(lua):
+    lua.execute(
+        "require 'dpnn'; a = nn.Sequential():add(nn.Linear(2, 2)); b, c = a:sharedClone(), a:sharedClone(false)"
+    )
+    shares = "a:get(1)[...]:isSetTo(b:get(1)[...]), a:get(1)[...]:isSetTo(c:get(1)[...])"
+    assert (lua.eval(shares, "weight"), lua.eval(shares, "gradBias")) == ((True, False), (True, True))
+
+
 def test_sharing_survives_clone_conversion_and_flattening(lua):
     lua.execute("""
         a = nn.Linear(2, 2)
