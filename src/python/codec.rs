@@ -8,9 +8,10 @@ use crate::element::Scalar;
 use crate::error::Result;
 use crate::value::{Foreign, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList};
-use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -232,13 +233,14 @@ impl Host for PythonHost<'_> {
 
 /// The collector would walk the growing graph again and again while it is built.
 fn read<'py>(file: &Bound<'py, PyFile>, read: impl FnOnce(&mut PythonHost<'py>) -> Result<Value>) -> Answer<'py> {
-    let mut host = PythonHost::new(file)?;
-    // SAFETY: the GIL is held.
-    let was_enabled = unsafe { ffi::PyGC_Disable() } == 1;
-    let value = read(&mut host).map_err(PyErr::from).and_then(|value| values::object(file.py(), value));
+    static COLLECTOR: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    let (py, mut host) = (file.py(), PythonHost::new(file)?);
+    let collector = COLLECTOR.get_or_try_init(py, || py.import("gc").map(Bound::unbind))?.bind(py);
+    let was_enabled = collector.call_method0(intern!(py, "isenabled"))?.is_truthy()?;
+    collector.call_method0(intern!(py, "disable"))?;
+    let value = read(&mut host).map_err(PyErr::from).and_then(|value| values::object(py, value));
     if was_enabled {
-        // SAFETY: as above.
-        unsafe { ffi::PyGC_Enable() };
+        collector.call_method0(intern!(py, "enable"))?;
     }
     value
 }

@@ -22,6 +22,7 @@ pub(crate) use gil::{HOST, attached};
 use exchange::{buffer, data, dlpack};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tensor::subscript;
 
 #[pyfunction(name = "isTensor")]
 #[pyo3(text_signature = "(value, /)")]
@@ -53,8 +54,7 @@ fn totable<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     gil::check_enabled(module.py())?;
     classes::add_to(module)?;
-    wrapper::adopt_classes(module.py());
-    tensor::subscript::install_slots(module.py());
+    wrapper::adopt_classes(module.py(), subscript::get_slot::<classes::PyTensor>, subscript::set_slot);
     errors::add_to(module)?;
     calls::add_to(module)?;
     module.add_function(wrap_pyfunction!(is_tensor, module)?)?;

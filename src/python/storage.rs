@@ -1,4 +1,8 @@
 //! The class `Storage`: a sequence of numbers.
+#![allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "pyo3's generated code, which the lint sees once it has passed through a macro of ours"
+)]
 
 use super::classes::{PyStorage, PyTensor};
 use super::exchange::{buffer, data};
@@ -10,10 +14,8 @@ use crate::context::default_type;
 use crate::memory::Storage;
 use crate::ops::copy;
 use crate::tensor::{Layout, Tensor, View};
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use std::ffi::c_int;
 
 impl PyStorage {
     fn view(&self) -> PyResult<View> {
@@ -25,7 +27,7 @@ impl PyStorage {
     }
 }
 
-#[pymethods]
+buffer::exporter! {
 impl PyStorage {
     #[new]
     #[pyo3(signature = (*args, **kwargs))]
@@ -98,15 +100,4 @@ impl PyStorage {
     fn __repr__(&self) -> PyResult<String> {
         text(&self.view()?, "Storage", true)
     }
-
-    unsafe fn __getbuffer__(storage: Bound<'_, Self>, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let view = storage.get().view();
-        // SAFETY: `out` comes from CPython.
-        unsafe { buffer::export(storage.into_any(), view, out, flags) }
-    }
-
-    unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {
-        // SAFETY: CPython releases each exported buffer once.
-        unsafe { buffer::release(view) }
-    }
-}
+}}

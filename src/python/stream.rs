@@ -24,10 +24,10 @@ impl Device for Stream {
             let given = self.object.bind(py).call_method1(pyo3::intern!(py, "read"), (out.len().min(PIECE),))?;
             ensure!(!given.is_instance_of::<PyString>(), Type, "the stream gives text: open it in binary mode");
             let bytes = given.extract::<std::borrow::Cow<'_, [u8]>>()?;
-            let Some(room) = out.get_mut(..bytes.len()) else {
+            let Some(filled) = out.get_mut(..bytes.len()) else {
                 fail!(Value, "the stream gave more bytes than were asked for")
             };
-            room.copy_from_slice(&bytes);
+            filled.copy_from_slice(&bytes);
             Ok(bytes.len())
         })
     }

@@ -96,7 +96,7 @@ pub fn plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
 }
 
 /// Whether the object's class has a special method. Asking by name would raise and discard an error, for a microsecond.
-fn has_slot(object: &Bound<'_, PyAny>, slot: c_int) -> bool {
+pub fn has_slot(object: &Bound<'_, PyAny>, slot: c_int) -> bool {
     // SAFETY: the class outlives its instance. Since Python 3.10 any class may be asked.
     unsafe { !ffi::PyType_GetSlot(object.get_type_ptr(), slot).is_null() }
 }
@@ -110,6 +110,12 @@ fn class_name<'a>(object: &'a Bound<'_, PyAny>) -> &'a [u8] {
 /// Tells without importing NumPy.
 pub fn is_ndarray(object: &Bound<'_, PyAny>) -> bool {
     class_name(object) == b"numpy.ndarray"
+}
+
+/// The int that `__index__` gives.
+pub fn index<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static INDEX: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    INDEX.import(object.py(), "operator", "index")?.call1((object,))
 }
 
 /// Anything that stands for one number or flag, such as a NumPy scalar.
@@ -131,11 +137,7 @@ pub fn number_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     let name = class_name(object);
     Ok(match name.rsplit(|&letter| letter == b'.').next().unwrap_or(name) {
         name if name.starts_with(b"bool") => Some(object.is_truthy()?.into()),
-        _ if is_index => {
-            // SAFETY: the call returns a new reference or sets an error.
-            let index = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyNumber_Index(object.as_ptr())) }?;
-            Some(int(&index).into())
-        }
+        _ if is_index => Some(int(&index(object)?).into()),
         name if name.starts_with(b"complex") => None,
         _ => Some(object.extract::<f64>()?.into()),
     })
@@ -268,13 +270,9 @@ fn copied_text(bytes: &[u8]) -> PyResult<Value> {
 }
 
 pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    // SAFETY: the pointer and length are a slice's, and the call returns a new reference or sets an error.
-    unsafe {
-        Bound::from_owned_ptr_or_err(
-            py,
-            ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), bytes.len() as _, c"surrogateescape".as_ptr()),
-        )
-    }
+    PyString::from_bytes(py, bytes)
+        .or_else(|_| PyString::from_encoded_object(self::bytes(py, bytes)?.as_any(), None, Some(c"surrogateescape")))
+        .map(Bound::into_any)
 }
 
 #[inline]

@@ -112,15 +112,17 @@ pub fn tensor_in<'a>(object: &'a Bound<'_, PyAny>) -> Option<&'a Tensor> {
     }
 }
 
-/// Must come before the first tensor is wrapped.
-pub(super) fn adopt_classes(py: Python<'_>) {
+/// Also gives the typed classes their subscripts' slots. Must come before the first tensor is wrapped.
+pub(super) fn adopt_classes(py: Python<'_>, get_item: ffi::binaryfunc, set_item: ffi::objobjargproc) {
     for dtype in DType::ALL {
-        // SAFETY: the class is a heap type with neither instances nor subclasses.
-        let class = unsafe { &mut *tensor_class(py, dtype) };
+        let class = tensor_class(py, dtype);
+        // SAFETY: the class is a heap type, which owns its slot tables, and it has neither instances nor subclasses.
+        let (mapping, class) = unsafe { (&mut *(*class).tp_as_mapping, &mut *class) };
         let layout = (class.tp_basicsize as usize, class.tp_weaklistoffset as usize);
         assert_eq!(layout, (size_of::<Instance>(), offset_of!(Instance, weak_references)), "pyo3's layout has changed");
         class.tp_flags &= !ffi::Py_TPFLAGS_HAVE_GC;
         class.tp_dealloc = Some(free_tensor);
         class.tp_free = Some(ffi::PyObject_Free);
+        (mapping.mp_subscript, mapping.mp_ass_subscript) = (Some(get_item), Some(set_item));
     }
 }

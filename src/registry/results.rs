@@ -111,16 +111,16 @@ impl Call<'_> {
 
     /// Fails now, before anything changes, if a result could not take these sizes.
     pub fn reserve(&self, nth: usize, sizes: &[usize]) -> Result<()> {
-        self.result(nth).map_or(Ok(()), |result| self.make_room(result, sizes))
+        self.result(nth).map_or(Ok(()), |result| self.reserve_in(result, sizes))
     }
 
     /// Resizes a tensor that the call is about to fill.
     pub fn resize_result(&self, result: &Tensor, sizes: &[usize]) -> Result<()> {
-        self.make_room(result, sizes)?;
+        self.reserve_in(result, sizes)?;
         result.resize(sizes)
     }
 
-    fn make_room(&self, result: &Tensor, sizes: &[usize]) -> Result<()> {
+    fn reserve_in(&self, result: &Tensor, sizes: &[usize]) -> Result<()> {
         let (current, count) = (result.layout(), element_count(sizes)?);
         if current.sizes() == sizes {
             return Ok(());

@@ -8,6 +8,7 @@ use super::description::help;
 use super::dispatch::dispatch;
 use crate::python::wrapper::Answer;
 use crate::registry::Function;
+use num_traits::AsPrimitive;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -16,14 +17,28 @@ use std::ffi::CString;
 
 type Row = &'static Function;
 
-unsafe extern "C" fn call_function(
-    holder: *mut PyObject,
+/// The entry point of a function, whose `callee` is its holder, or of a [`Method`]. CPython's two conventions differ only
+/// in the type of the count, which for a method has a flag in its highest bit.
+unsafe extern "C" fn call<const IS_METHOD: bool, Count: AsPrimitive<usize>>(
+    callee: *mut PyObject,
     args: *const *mut PyObject,
-    count: isize,
+    count: Count,
     names: *mut PyObject,
 ) -> *mut PyObject {
-    // SAFETY: CPython is the caller, and `function` wrote the row into the holder's state.
-    unsafe { dispatch(*ffi::PyModule_GetState(holder).cast::<Row>(), false, args, count, names) }
+    // SAFETY: CPython holds the GIL, and keeps the callee, the tuple of names and `count + len(names)` arguments alive
+    // during the call. `function` wrote the row into the holder's state. A `Bound` is a transparent pointer. Without
+    // arguments, `args` may be null.
+    let (py, row, names, given) = unsafe {
+        let py = Python::assume_attached();
+        let row = match IS_METHOD {
+            true => Borrowed::from_ptr(py, callee).cast_unchecked::<Method>().get().row,
+            false => *ffi::PyModule_GetState(callee).cast::<Row>(),
+        };
+        let names = Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
+        let len = ffi::PyVectorcall_NARGS(count.as_()) as usize + names.map_or(0, |names| names.len());
+        (py, row, names, if len == 0 { &[] } else { std::slice::from_raw_parts(args.cast(), len) })
+    };
+    dispatch(py, row, IS_METHOD, given, names.as_ref().map_or(&[], |names| names.as_slice()))
 }
 
 /// A builtin function whose `__module__` is `home`.
@@ -31,7 +46,7 @@ pub fn function<'py>(row: Row, home: &Bound<'py, PyAny>) -> Answer<'py> {
     // Neither definition is ever freed, as CPython requires.
     let definition = Box::into_raw(Box::new(ffi::PyMethodDef {
         ml_name: CString::new(row.name)?.into_raw(),
-        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: call_function },
+        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: call::<false, isize> },
         ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
         ml_doc: CString::new(help(row))?.into_raw(),
     }));
@@ -107,22 +122,10 @@ impl Method {
     }
 }
 
-unsafe extern "C" fn call_method(
-    method: *mut PyObject,
-    args: *const *mut PyObject,
-    count: usize,
-    names: *mut PyObject,
-) -> *mut PyObject {
-    // SAFETY: CPython is the caller, with the GIL held and the `Method` in which it found this function.
-    unsafe {
-        let row = Borrowed::from_ptr(Python::assume_attached(), method).cast_unchecked::<Method>().get().row;
-        dispatch(row, true, args, ffi::PyVectorcall_NARGS(count), names)
-    }
-}
-
 /// A method of `owner`, which CPython calls without binding it or packing its arguments.
 pub fn method<'py>(row: Row, owner: &Bound<'py, PyType>) -> Answer<'py> {
-    let method = Bound::new(owner.py(), Method { vectorcall: call_method, row, owner: owner.clone().unbind() })?;
+    let method =
+        Bound::new(owner.py(), Method { vectorcall: call::<true, usize>, row, owner: owner.clone().unbind() })?;
     // SAFETY: the class is a heap type without subclasses, and all its instances have the field at this offset.
     let class = unsafe { &mut *method.as_any().get_type_ptr() };
     class.tp_vectorcall_offset = ((&raw const method.get().vectorcall).addr() - method.as_ptr().addr()) as isize;

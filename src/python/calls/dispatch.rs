@@ -8,9 +8,9 @@ use crate::value::Value;
 use pyo3::ffi::PyObject;
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyTuple};
+use pyo3::types::{PyFloat, PyInt};
 use smallvec::SmallVec;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, forget, replace};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 type Objects<'a, 'py> = &'a [Bound<'py, PyAny>];
@@ -88,21 +88,20 @@ fn call_simply<'py>(
     receiver: Objects<'_, 'py>,
     given: Objects<'_, 'py>,
 ) -> Option<*mut PyObject> {
-    let mut room = [const { MaybeUninit::<Value>::uninit() }; MOST_SIMPLE];
-    let slots = room.get_mut(..receiver.len() + given.len())?;
-    for (nth, slot) in slots.iter_mut().enumerate() {
+    let mut blanks = ManuallyDrop::new([const { Value::Nil }; MOST_SIMPLE]);
+    let positional = blanks.get_mut(..receiver.len() + given.len())?;
+    for (nth, slot) in positional.iter_mut().enumerate() {
         let object = receiver.get(nth).unwrap_or_else(|| &given[nth - receiver.len()]);
+        let mut put = |value| forget(replace(slot, value));
         if let Some(tensor) = tensor_in(object) {
             // SAFETY: this copy of the handle is never dropped, and its wrapper outlives it.
-            slot.write(unsafe { std::ptr::read(tensor) }.into());
+            put(unsafe { std::ptr::read(tensor) }.into());
         } else if object.is_exact_instance_of::<PyInt>() {
-            slot.write(values::small_int(object).ok()?.into());
+            put(values::small_int(object).ok()?.into());
         } else {
-            slot.write(object.cast_exact::<PyFloat>().ok()?.value().into());
+            put(object.cast_exact::<PyFloat>().ok()?.value().into());
         }
     }
-    // SAFETY: each slot has just been written.
-    let positional = unsafe { std::slice::from_raw_parts(slots.as_ptr().cast(), slots.len()) };
     let arguments =
         Arguments { language: Language::Python, positional, keywords: &[], out: &[], is_method: !receiver.is_empty() };
     Some(guarded(
@@ -113,7 +112,6 @@ fn call_simply<'py>(
     ))
 }
 
-/// `given` ends with the values of the keywords that `names` lists.
 #[inline(never)]
 fn call_generally<'py>(
     py: Python<'py>,
@@ -128,32 +126,21 @@ fn call_generally<'py>(
     keywords.call(py, function, receiver.first().map(values::argument).transpose()?, given)
 }
 
-/// # Safety
-/// The arguments must be those that CPython gave a fastcall function. A method's start with its receiver.
-#[inline(never)]
-pub(super) unsafe fn dispatch(
+/// `given` starts with a method's receiver, and ends with the values of the keywords that `names` lists.
+#[inline(always)]
+pub(super) fn dispatch<'py>(
+    py: Python<'py>,
     function: &Function,
     is_method: bool,
-    args: *const *mut PyObject,
-    count: isize,
-    names: *mut PyObject,
+    given: Objects<'_, 'py>,
+    names: Objects<'_, 'py>,
 ) -> *mut PyObject {
-    // SAFETY: CPython holds the GIL, and keeps the tuple of names and `count + len(names)` arguments alive
-    // during the call. A `Bound` is a transparent pointer. Without arguments, `args` may be null.
-    let (py, names, given) = unsafe {
-        let py = Python::assume_attached();
-        let names = Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
-        let len = count as usize + names.map_or(0, |names| names.len());
-        let given: Objects<'_, '_> = if len == 0 { &[] } else { std::slice::from_raw_parts(args.cast(), len) };
-        (py, names, given)
-    };
-    let (receiver, given) = given.split_at(usize::from(is_method && count > 0));
-    if names.is_none()
+    let (receiver, given) = given.split_at(usize::from(is_method && given.len() > names.len()));
+    if names.is_empty()
         && let Some(result) = call_simply(py, function, receiver, given)
     {
         return result;
     }
-    let names = names.as_ref().map_or(&[][..], |names| names.as_slice());
     attached(|_| guarded(py, function.name, || call_generally(py, function, receiver, given, names)))
 }
 

@@ -1,35 +1,55 @@
 //! The buffer protocol, in both directions.
 
 use crate::element::DType;
-use crate::memory::{Array, Buffer, Export, Storage};
+use crate::memory::{Buffer, Export, Storage};
 use crate::ops::copy;
-use crate::python::values::element_type;
+use crate::python::values::{element_type, has_slot};
 use crate::python::wrapper::wrap_tensor;
 use crate::tensor::{Dims, Layout, Tensor, View};
+use pyo3::buffer::PyUntypedBuffer;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyMemoryView};
 use smallvec::SmallVec;
 use std::any::Any;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
+
+const NO_SCALARS: &str = "there are no scalar tensors: give the array one dimension";
 
 /// What an exported buffer points into.
-struct Exported {
+pub struct Exported {
     _hold: Export,
     shape: Vec<isize>,
     strides: Vec<isize>,
 }
 
-/// # Safety
-/// `out` must be the structure that CPython passed to `bf_getbuffer`.
-pub unsafe fn export(
-    owner: Bound<'_, PyAny>,
-    x: PyResult<View>,
-    out: *mut ffi::Py_buffer,
-    flags: c_int,
-) -> PyResult<()> {
-    // SAFETY: the caller vouches for `out`. A refusal must leave it with nothing to release.
-    unsafe { (*out).obj = std::ptr::null_mut() };
-    let x = x?;
+/// Writes the one `#[pymethods]` block of a class that has a `view`, with the two methods that export it.
+macro_rules! exporter {
+    (impl $class:ident { $($methods:tt)* }) => {
+        #[pymethods]
+        impl $class {
+            $($methods)*
+
+            unsafe fn __getbuffer__(x: Bound<'_, Self>, out: *mut pyo3::ffi::Py_buffer, flags: std::ffi::c_int) -> PyResult<()> {
+                // A refusal must leave nothing to release.
+                let mut filled = pyo3::ffi::Py_buffer::new();
+                let outcome = x.get().view().and_then(|view| buffer::export(x.as_any(), &view, flags)).map(|all| filled = all);
+                // SAFETY: CPython gives the structure to fill.
+                unsafe { out.write(filled) };
+                outcome
+            }
+
+            unsafe fn __releasebuffer__(&self, view: *mut pyo3::ffi::Py_buffer) {
+                // SAFETY: `export` leaked this box, and CPython releases each buffer once.
+                drop(unsafe { Box::from_raw((*view).internal.cast::<buffer::Exported>()) });
+            }
+        }
+    };
+}
+pub(crate) use exporter;
+
+/// The structure holds `owner`, and an [`Exported`] as its `internal`.
+pub fn export(owner: &Bound<'_, PyAny>, x: &View, flags: c_int) -> PyResult<ffi::Py_buffer> {
     let (width, asks) = (x.dtype().width(), |flag| flags & flag == flag);
     let column_major = || x.permute(&(0..x.ndim()).rev().collect::<Dims>()).is_contiguous();
     let fits = match () {
@@ -49,9 +69,9 @@ pub unsafe fn export(
     let long = if size_of::<std::ffi::c_long>() == 8 { c"l" } else { c"q" };
     let format = if x.is_mask() { c"?" } else { [c"B", c"b", c"h", c"i", long, c"f", c"d", c"e"][x.dtype() as usize] };
     let given = |flag, pointer: *mut isize| if asks(flag) { pointer } else { std::ptr::null_mut() };
-    let filled = ffi::Py_buffer {
+    Ok(ffi::Py_buffer {
         buf: x.start().cast(),
-        obj: owner.into_ptr(),
+        obj: owner.clone().into_ptr(),
         len: (x.count() * width) as isize,
         itemsize: width as isize,
         readonly: 0,
@@ -61,22 +81,11 @@ pub unsafe fn export(
         strides: given(ffi::PyBUF_STRIDES, exported.strides.as_mut_ptr()),
         suboffsets: std::ptr::null_mut(),
         internal: std::ptr::from_mut(exported).cast(),
-    };
-    // SAFETY: the caller vouches for `out`.
-    unsafe { out.write(filled) };
-    Ok(())
-}
-
-/// # Safety
-/// `view` must have been filled by [`export`], and is released only once.
-pub unsafe fn release(view: *mut ffi::Py_buffer) {
-    // SAFETY: `export` leaked this box.
-    drop(unsafe { Box::from_raw((*view).internal.cast::<Exported>()) });
+    })
 }
 
 pub fn is_exporter(object: &Bound<'_, PyAny>) -> bool {
-    // SAFETY: this only looks at the object's type.
-    unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) == 1 }
+    has_slot(object, ffi::Py_bf_getbuffer)
 }
 
 /// [`element_type`], with booleans as bytes.
@@ -96,7 +105,6 @@ pub unsafe fn borrow(
     owner: Box<dyn Any + Send + Sync>,
 ) -> PyResult<View> {
     let width = dtype.width();
-    ensure!(!sizes.is_empty(), Value, "there are no scalar tensors: give the array one dimension");
     ensure!(
         sizes.contains(&0) || is_shareable(sizes, strides, width),
         Value,
@@ -114,62 +122,25 @@ fn is_shareable(sizes: &[usize], strides: &[isize], width: usize) -> bool {
     sizes.iter().zip(strides).all(|(&size, &stride)| size == 1 || stride >= 0 && stride % width as isize == 0)
 }
 
-/// A buffer that has been acquired. Boxed, since exporters may point into the structure itself.
-struct Imported(Box<ffi::Py_buffer>);
-
-// SAFETY: the structure is only read, and is released under the GIL.
-unsafe impl Send for Imported {}
-// SAFETY: as above.
-unsafe impl Sync for Imported {}
-
-impl Drop for Imported {
-    fn drop(&mut self) {
-        // SAFETY: `new` acquired it. Once the interpreter is gone there is nothing to release.
-        Python::try_attach(|_| unsafe { ffi::PyBuffer_Release(&mut *self.0) });
-    }
-}
+/// A buffer that has been acquired.
+struct Imported(PyUntypedBuffer);
 
 impl Imported {
     fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let mut raw = Box::new(ffi::Py_buffer::new());
-        // SAFETY: the structure is ours to fill.
-        match unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *raw, ffi::PyBUF_RECORDS_RO) } {
-            0 => Ok(Self(raw)),
-            _ => Err(PyErr::fetch(object.py())),
-        }
-    }
-
-    fn width(&self) -> usize {
-        self.0.itemsize as usize
-    }
-
-    /// Sizes, and strides in bytes.
-    fn dims(&self) -> PyResult<(Dims, SmallVec<[isize; 4]>)> {
-        let listed = |numbers: *mut isize| {
-            (!numbers.is_null()).then(|| {
-                // SAFETY: an exporter's shape and strides, where present, have `ndim` entries.
-                unsafe { std::slice::from_raw_parts(numbers, self.0.ndim as usize) }
-            })
-        };
-        let sizes: Dims = listed(self.0.shape).unwrap_or_default().iter().map(|&size| size as usize).collect();
-        let strides = match listed(self.0.strides) {
-            Some(strides) => strides.into(),
-            None => {
-                Layout::contiguous(&sizes, 0)?.strides().iter().map(|stride| (stride * self.width()) as isize).collect()
-            }
-        };
-        Ok((sizes, strides))
+        // pyo3 insists on strides, which ctypes leaves out and a memoryview works out.
+        let buffer = PyUntypedBuffer::get(object).or_else(|_| {
+            let complete = PyMemoryView::from(object)?;
+            ensure!(complete.getattr("ndim")?.gt(0)?, Value, "{NO_SCALARS}");
+            PyUntypedBuffer::get(&complete)
+        })?;
+        ensure!(buffer.dimensions() > 0, Value, "{NO_SCALARS}");
+        ensure!(buffer.suboffsets().is_none(), Buffer, "a tensor cannot follow the buffer's suboffsets: pass a copy");
+        Ok(Self(buffer))
     }
 
     /// NumPy's letter for the kind of element, and whether its bytes are in the other order.
     fn kind(&self) -> PyResult<(char, bool)> {
-        let format = if self.0.format.is_null() {
-            c"B"
-        } else {
-            // SAFETY: an exporter's format, where present, is a C string.
-            unsafe { CStr::from_ptr(self.0.format) }
-        }
-        .to_string_lossy();
+        let format = self.0.format().to_string_lossy();
         let kind = match format.trim_start_matches(['@', '=', '<', '>', '!', '^']) {
             "b" | "h" | "i" | "l" | "q" | "n" => 'i',
             "B" | "H" | "I" | "L" | "Q" | "N" | "c" => 'u',
@@ -178,43 +149,38 @@ impl Imported {
             _ => fail!(Type, "no tensor type holds elements of format {format:?}"),
         };
         let other_order: &[char] = if cfg!(target_endian = "big") { &['<'] } else { &['>', '!'] };
-        Ok((kind, self.width() > 1 && format.starts_with(other_order)))
+        Ok((kind, self.0.item_size() > 1 && format.starts_with(other_order)))
     }
 
     fn into_view(self, dtype: DType) -> PyResult<View> {
-        let (sizes, strides) = self.dims()?;
+        let (sizes, strides) = (Dims::from(self.0.shape()), SmallVec::<[_; 4]>::from(self.0.strides()));
         // SAFETY: the exporter keeps this memory valid until the buffer is released.
-        unsafe { borrow(dtype, self.0.buf.cast(), &sizes, &strides, Box::new(self)) }
+        unsafe { borrow(dtype, self.0.buf_ptr().cast(), &sizes, &strides, Box::new(self)) }
     }
+}
 
-    fn contiguous_copy(&self, py: Python<'_>, dtype: DType, swapped: bool) -> PyResult<View> {
-        let mut bytes = Array::<u8>::unfilled(self.0.len as usize)?;
-        // SAFETY: the array has the buffer's length.
-        if unsafe {
-            ffi::PyBuffer_ToContiguous(
-                bytes.as_mut_ptr().cast(),
-                (&raw const *self.0).cast_mut(),
-                self.0.len,
-                b'C' as _,
-            )
-        } != 0
-        {
-            return Err(PyErr::fetch(py));
-        }
-        bytes.chunks_exact_mut(self.width()).filter(|_| swapped).for_each(<[u8]>::reverse);
-        Ok(View::new(dtype, bytes.into_parts().0, Layout::contiguous(&self.dims()?.0, 0)?))
+fn contiguous_copy(object: &Bound<'_, PyAny>, dtype: DType, sizes: &[usize], swapped: bool) -> PyResult<View> {
+    let copied = PyByteArray::from(PyMemoryView::from(object)?.as_any())?;
+    let (bytes, layout) = (Imported::new(&copied)?.into_view(DType::Byte)?, Layout::contiguous(sizes, 0)?);
+    ensure!(bytes.count() == layout.count() * dtype.width(), Buffer, "the buffer changed its size while it was read");
+    if swapped && bytes.count() > 0 {
+        copy::modify(&bytes, &[], |bytes: &mut [u8]| {
+            bytes.chunks_exact_mut(dtype.width()).for_each(<[u8]>::reverse);
+            Ok(())
+        })?;
     }
+    Ok(View::new(dtype, bytes.into_parts().0, layout))
 }
 
 /// Any buffer's values, to be read and never written: where they are if possible.
 pub fn read(object: &Bound<'_, PyAny>) -> PyResult<View> {
     let imported = Imported::new(object)?;
-    let ((kind, swapped), (sizes, strides), width) = (imported.kind()?, imported.dims()?, imported.width());
+    let ((kind, swapped), sizes, width) = (imported.kind()?, imported.0.shape(), imported.0.item_size());
     let widens = kind == 'u' && width > 1;
     let stored = stored_type(if widens { 'i' } else { kind }, width);
     let Some(dtype) = stored else { fail!(Type, "no tensor type holds elements of {width} bytes") };
-    let view = match swapped || !is_shareable(&sizes, &strides, width) {
-        true => imported.contiguous_copy(object.py(), dtype, swapped)?,
+    let view = match swapped || !is_shareable(sizes, imported.0.strides(), width) {
+        true => contiguous_copy(object, dtype, sizes, swapped)?,
         false => imported.into_view(dtype)?,
     };
     if !widens || view.count() == 0 {
@@ -233,7 +199,7 @@ pub fn read(object: &Bound<'_, PyAny>) -> PyResult<View> {
 pub fn as_it_is(object: &Bound<'_, PyAny>) -> Option<View> {
     let imported = Imported::new(object).ok()?;
     let (kind, false) = imported.kind().ok()? else { return None };
-    let dtype = element_type(kind, imported.width())?;
+    let dtype = element_type(kind, imported.0.item_size())?;
     imported.into_view(dtype).ok()
 }
 
@@ -250,15 +216,15 @@ pub fn shared_tensor(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyAny>> {
 pub fn from_buffer<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let imported = Imported::new(object)?;
     let (kind, swapped) = imported.kind()?;
-    let Some(dtype) = stored_type(kind, imported.width()) else {
+    let Some(dtype) = stored_type(kind, imported.0.item_size()) else {
         fail!(
             Type,
             "no tensor type shares memory with {kind}{} elements: copy them with tensor(array)",
-            imported.width()
+            imported.0.item_size()
         )
     };
     ensure!(
-        imported.0.readonly == 0,
+        !imported.0.readonly(),
         Value,
         "the array is read-only, and tensors are writable: copy it with tensor(array)"
     );

@@ -19,7 +19,6 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use std::ffi::c_int;
 
 /// Calls `function` with one element of each tensor, and stores in the first what it returns.
 fn visit<'py>(
@@ -67,6 +66,10 @@ pub fn iterate<'py>(sequence: &Bound<'py, PyAny>) -> Answer<'py> {
 }
 
 impl PyTensor {
+    fn view(&self) -> PyResult<View> {
+        Ok(self.0.view()?)
+    }
+
     fn only_element<'py>(&self, py: Python<'py>) -> Answer<'py> {
         let x = self.0.view()?;
         ensure!(
@@ -79,11 +82,10 @@ impl PyTensor {
     }
 }
 
-/// Writes the one `#[pymethods]` block that a class may have, with three methods for each operator.
+/// Adds three methods for each operator to the others.
 macro_rules! with_operators {
     ($($op:ident $plain:ident $reflected:ident $in_place:ident,)* { $($rest:tt)* }) => {
-        #[pymethods]
-        impl PyTensor {
+        buffer::exporter! { impl PyTensor {
             $(
                 fn $plain<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
                     operators::arithmetic(Binary::$op, &self.0, other, false)
@@ -98,7 +100,7 @@ macro_rules! with_operators {
                 }
             )*
             $($rest)*
-        }
+        }}
     };
 }
 
@@ -267,17 +269,6 @@ with_operators! {
 
     fn __repr__(&self) -> PyResult<String> {
         text(&self.0.view()?, "Tensor", true)
-    }
-
-    unsafe fn __getbuffer__(x: Bound<'_, Self>, out: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let view = x.get().0.view().map_err(PyErr::from);
-        // SAFETY: `out` comes from CPython.
-        unsafe { buffer::export(x.into_any(), view, out, flags) }
-    }
-
-    unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {
-        // SAFETY: CPython releases each exported buffer once.
-        unsafe { buffer::release(view) }
     }
 
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]

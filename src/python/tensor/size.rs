@@ -1,6 +1,6 @@
 //! The parts of `Size` that are used too often to be written in Python: making one, and taking an item.
 
-use crate::python::calls::guarded;
+use super::subscript::{Subscripted, get_slot, plain_index};
 use crate::python::gil::attached;
 use crate::python::wrapper::Answer;
 use crate::tensor::Layout;
@@ -22,23 +22,29 @@ pub fn of<'py>(py: Python<'py>, layout: &Layout) -> Answer<'py> {
     Ok(sizes.into_any())
 }
 
-unsafe extern "C" fn item(sizes: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
-    // SAFETY: CPython calls the slot with the GIL held, a tuple and a key. Tuples have the same slot, which returns a new
-    // reference or sets an error.
-    unsafe {
-        let py = Python::assume_attached();
-        let found = (*ffi::PyTuple_Type.tp_as_mapping).mp_subscript.unwrap_unchecked()(sizes, key);
-        if found.is_null() || !Borrowed::from_ptr(py, key).is_instance_of::<PySlice>() {
-            return found;
+impl Subscripted for PyTuple {
+    #[inline(always)]
+    fn get<'py>(sizes: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> Answer<'py> {
+        let (py, items) = (key.py(), sizes.as_slice());
+        let from_start = |index: i64| if index < 0 { index + items.len() as i64 } else { index } as usize;
+        if let Some(item) = plain_index(key).and_then(|index| items.get(from_start(index))) {
+            return Ok(item.clone());
         }
-        let part = Bound::from_owned_ptr(py, found);
-        attached(|_| guarded(py, "a subscript", || class(py)?.call1((part,))))
+        attached(|_| match key.cast::<PySlice>() {
+            Ok(slice) => {
+                let cut = slice.indices(items.len() as isize)?;
+                let part = (0..cut.slicelength as isize).map(|nth| &items[(cut.start + nth * cut.step) as usize]);
+                class(py)?.call1((PyTuple::new(py, part)?,))
+            }
+            Err(_) => py.get_type::<Self>().call_method1(pyo3::intern!(py, "__getitem__"), (sizes, key)),
+        })
     }
 }
 
 /// A subclass of `tuple` whose slices are `Size`s.
 pub fn base_class(py: Python<'_>) -> Answer<'_> {
-    let mut slots = [ffi::PyType_Slot { slot: ffi::Py_mp_subscript, pfunc: item as _ }, ffi::PyType_Slot::default()];
+    let mut slots =
+        [ffi::PyType_Slot { slot: ffi::Py_mp_subscript, pfunc: get_slot::<PyTuple> as _ }, ffi::PyType_Slot::default()];
     let mut spec = ffi::PyType_Spec {
         name: c"torch7rs._engine.SizeBase".as_ptr(),
         flags: (ffi::Py_TPFLAGS_DEFAULT | ffi::Py_TPFLAGS_BASETYPE) as _,

@@ -5,7 +5,7 @@ use crate::element::{DType, Scalar};
 use crate::ops::Term;
 use crate::ops::index::subscript;
 use crate::python::calls::guarded;
-use crate::python::classes::{PyTensor, tensor_class};
+use crate::python::classes::PyTensor;
 use crate::python::exchange::{buffer, data};
 use crate::python::gil::attached;
 use crate::python::values;
@@ -20,12 +20,14 @@ use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
 use smallvec::SmallVec;
 use std::ffi::c_int;
 
-/// An int's value, saturated.
 #[inline(always)]
-fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
-    object
-        .is_exact_instance_of::<PyInt>()
-        .then(|| values::small_int(object).unwrap_or_else(|sign| i64::MAX * i64::from(sign)))
+pub fn plain_index(object: &Bound<'_, PyAny>) -> Option<i64> {
+    object.is_exact_instance_of::<PyInt>().then(|| saturated(object))
+}
+
+#[inline(always)]
+fn saturated(int: &Bound<'_, PyAny>) -> i64 {
+    values::small_int(int).unwrap_or_else(|sign| i64::MAX * i64::from(sign))
 }
 
 #[inline(always)]
@@ -38,18 +40,23 @@ pub fn slice_bounds(slice: &Bound<'_, PySlice>) -> PyResult<(i64, i64, usize)> {
     let bound = |part: &Bound<'_, PyAny>, absent| if part.is_none() { Some(absent) } else { plain_index(part) };
     match (bound(&start, 0), bound(&stop, i64::MAX)) {
         (Some(start), Some(stop)) if step.is_none() => Ok((start, stop, 1)),
-        _ => any_slice_bounds(slice),
+        _ => any_slice_bounds(&start, &stop, &step),
     }
 }
 
-fn any_slice_bounds(slice: &Bound<'_, PySlice>) -> PyResult<(i64, i64, usize)> {
-    let (mut start, mut stop, mut step) = (0, 0, 0);
-    // SAFETY: the object is a slice, and the three pointers are to locals.
-    if unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {
-        return Err(PyErr::fetch(slice.py()));
-    }
+fn any_slice_bounds(
+    start: &Bound<'_, PyAny>,
+    stop: &Bound<'_, PyAny>,
+    step: &Bound<'_, PyAny>,
+) -> PyResult<(i64, i64, usize)> {
+    let bound = |part: &Bound<'_, PyAny>, absent| match plain_index(part) {
+        Some(index) => Ok(index),
+        None if part.is_none() => Ok(absent),
+        None => values::index(part).map(|index| saturated(&index)),
+    };
+    let (start, stop, step) = (bound(start, 0)?, bound(stop, i64::MAX)?, bound(step, 1)?);
     ensure!(step > 0, Value, "a slice's step must be positive, since strides cannot be negative");
-    Ok((start as i64, stop as i64, step as usize))
+    Ok((start, stop, step as usize))
 }
 
 /// Whether a list or array holds flags rather than positions.
@@ -142,14 +149,30 @@ fn element<P>(parts: &[P], int: impl Fn(&P) -> Option<i64>, layout: &Layout) -> 
     })
 }
 
-/// `x[key]` as a bare slot: for an element or a slice, pyo3's wrapper costs as much as the work.
-unsafe extern "C" fn get_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject) -> *mut ffi::PyObject {
-    // SAFETY: CPython calls the slot with the GIL held, a tensor, and a key that both outlive the call.
+/// A class whose `x[key]` is a bare slot: for an element or a slice, pyo3's wrapper costs as much as the work.
+pub trait Subscripted: Sized {
+    fn get<'py>(x: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> Answer<'py>;
+}
+
+impl Subscripted for PyTensor {
+    #[inline(always)]
+    fn get<'py>(x: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> Answer<'py> {
+        get(&x.get().0, key)
+    }
+}
+
+/// # Safety
+/// Only for CPython to call, as the slot of a subclass of `S`.
+pub unsafe extern "C" fn get_slot<S: Subscripted>(
+    x: *mut ffi::PyObject,
+    key: *mut ffi::PyObject,
+) -> *mut ffi::PyObject {
+    // SAFETY: CPython calls the slot with the GIL held, an instance, and a key that both outlive the call.
     let (x, key) = unsafe {
         let py = Python::assume_attached();
-        (Borrowed::from_ptr(py, x).cast_unchecked::<PyTensor>(), Borrowed::from_ptr(py, key))
+        (Borrowed::from_ptr(py, x).cast_unchecked::<S>(), Borrowed::from_ptr(py, key))
     };
-    guarded(key.py(), "a subscript", || get(&x.get().0, &key))
+    guarded(key.py(), "a subscript", || S::get(&x, &key))
 }
 
 #[inline(always)]
@@ -214,7 +237,10 @@ fn get_general<'py>(x: &Tensor, subscript: &Bound<'py, PyAny>) -> Answer<'py> {
 }
 
 /// `x[key] = value` as a bare slot, which stores a plain number in an element and leaves all else to `__setitem__`.
-unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject, value: *mut ffi::PyObject) -> c_int {
+///
+/// # Safety
+/// Only for CPython to call, as the slot of a typed tensor class.
+pub unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject, value: *mut ffi::PyObject) -> c_int {
     // SAFETY: as for `get_slot`. The value is null for `del`, and the base class has `__setitem__`.
     unsafe {
         let py = Python::assume_attached();
@@ -240,14 +266,4 @@ pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -
     with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))?;
     x.unmask();
     Ok(())
-}
-
-/// Gives the typed classes the bare slots.
-pub fn install_slots(py: Python<'_>) {
-    for dtype in DType::ALL {
-        // SAFETY: the class is a heap type, which owns its slot tables, and it has neither instances nor subclasses.
-        let mapping = unsafe { &mut *(*tensor_class(py, dtype)).tp_as_mapping };
-        mapping.mp_subscript = Some(get_slot);
-        mapping.mp_ass_subscript = Some(set_slot);
-    }
 }
