@@ -264,11 +264,13 @@ class Tensor(_Elements):
     @overload
     def triu(self, x: Tensor, diagonal: _Index = 0) -> Tensor: ...
     @overload
-    def cat(self, other: Tensor, dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """Joins tensors along dim, by default the last."""
+    def cat(self, other: Tensor, dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """Joins tensors along dim, by default the last. NumPy's axis stands for dim."""
     @overload
     def cat(self, x: Tensor, other: Tensor, dim: _Index | None = None) -> Tensor: ...
     @overload
     def cat(self, tensors: Sequence[Tensor], dim: _Index | None = None) -> Tensor: ...
+    @overload
+    def cat(self, tensors: Sequence[Tensor], axis: _Index) -> Tensor: ...
     @overload
     def reshape(self, size: _Sizes, *more: _Sizes, out: Tensor | None = None) -> Tensor: """A copy with other sizes."""
     @overload
@@ -1060,9 +1062,9 @@ class Tensor(_Elements):
     @overload
     def argsort(self, x: Tensor, dim: _Index, descending: bool = False) -> Tensor: ...
     @overload
-    def flatten(self, *, out: Tensor | None = None) -> Tensor: """A copy as a vector, in row-major order."""
+    def flatten(self, start_dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """A copy as a vector, in row-major order. The dimensions before start_dim stay."""
     @overload
-    def flatten(self, x: Tensor) -> Tensor: ...
+    def flatten(self, x: Tensor, start_dim: _Index | None = None) -> Tensor: ...
     @overload
     def isnan(self, *, out: Tensor | None = None) -> Tensor: """A mask of the NaNs."""
     @overload
@@ -1363,7 +1365,7 @@ def triu(x: Tensor, diagonal: _Index = 0, *, out: Tensor | None = None) -> Tenso
 @overload
 def triu(result: Tensor, /, x: Tensor, diagonal: _Index = 0) -> Tensor: ...
 @overload
-def cat(x: Tensor, other: Tensor, dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """Joins tensors along dim, by default the last."""
+def cat(x: Tensor, other: Tensor, dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """Joins tensors along dim, by default the last. NumPy's axis stands for dim."""
 @overload
 def cat(result: Tensor, /, x: Tensor, other: Tensor, dim: _Index | None = None) -> Tensor: ...
 @overload
@@ -1371,9 +1373,17 @@ def cat(tensors: Sequence[Tensor], dim: _Index | None = None, *, out: Tensor | N
 @overload
 def cat(result: Tensor, /, tensors: Sequence[Tensor], dim: _Index | None = None) -> Tensor: ...
 @overload
-def stack(tensors: Sequence[Tensor], dim: _Index = 0, *, out: Tensor | None = None) -> Tensor: """Joins tensors of one size along a new dimension."""
+def cat(tensors: Sequence[Tensor], axis: _Index, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def cat(result: Tensor, /, tensors: Sequence[Tensor], axis: _Index) -> Tensor: ...
+@overload
+def stack(tensors: Sequence[Tensor], dim: _Index = 0, *, out: Tensor | None = None) -> Tensor: """Joins tensors of one size along a new dimension. NumPy's axis stands for dim."""
 @overload
 def stack(result: Tensor, /, tensors: Sequence[Tensor], dim: _Index = 0) -> Tensor: ...
+@overload
+def stack(tensors: Sequence[Tensor], axis: _Index, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def stack(result: Tensor, /, tensors: Sequence[Tensor], axis: _Index) -> Tensor: ...
 @overload
 def reshape(x: Tensor, size: _Sizes, *more: _Sizes, out: Tensor | None = None) -> Tensor: """A copy with other sizes."""
 @overload
@@ -2313,9 +2323,9 @@ def argsort(x: Tensor, dim: _Index, descending: bool = False, *, out: Tensor | N
 @overload
 def argsort(result: Tensor, /, x: Tensor, dim: _Index, descending: bool = False) -> Tensor: ...
 @overload
-def flatten(x: Tensor, *, out: Tensor | None = None) -> Tensor: """A copy as a vector, in row-major order."""
+def flatten(x: Tensor, start_dim: _Index | None = None, *, out: Tensor | None = None) -> Tensor: """A copy as a vector, in row-major order. The dimensions before start_dim stay."""
 @overload
-def flatten(result: Tensor, /, x: Tensor) -> Tensor: ...
+def flatten(result: Tensor, /, x: Tensor, start_dim: _Index | None = None) -> Tensor: ...
 @overload
 def where(condition: Tensor, x: _Term, y: _Term, *, out: Tensor | None = None) -> Tensor: """x where condition is not zero, elsewhere y; all three broadcast. Alone, a condition gives its positions along each dimension."""
 @overload

@@ -6,6 +6,18 @@ from ._serial.objects import Object, missing_field_hints, providers
 
 MODEL_PACKAGES = ("OneHot", "nn.", "cudnn.", "nngraph.", "graph.", "inn.", "w2nn.")
 _METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
+_PYTORCH_METHODS = {
+    "children": "a container is the list of its modules",
+    "cuda": "models run on the CPU, without conversion",
+    "named_modules": "call listModules()",
+    "to": "call float() or double()",
+    "train": "call training()",
+    "zero_grad": "call zeroGradParameters()",
+}
+
+
+def _instead_of_pytorch(obj: Object, field: str) -> str | None:
+    return _PYTORCH_METHODS.get(field) if hasattr(type(obj), "parameters") else None
 
 
 def _why_it_cannot_run(obj: Object, field: str) -> str | None:
@@ -18,4 +30,4 @@ def _why_it_cannot_run(obj: Object, field: str) -> str | None:
 
 def install() -> None:
     providers.update(dict.fromkeys(MODEL_PACKAGES, "torch7rs.nn"))
-    missing_field_hints.append(_why_it_cannot_run)
+    missing_field_hints.extend([_why_it_cannot_run, _instead_of_pytorch])

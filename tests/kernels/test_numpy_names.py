@@ -98,6 +98,14 @@ def test_categories_and_attributes(x):
     assert x.T.storage() is x.storage() is not x.flatten().storage()
 
 
+@given(x=operands(), data=st.data())
+def test_flatten_from_a_dimension_and_joins_by_axis(x, data):
+    a, axis = values(x), data.draw(st.integers(-x.ndim, x.ndim - 1))
+    assert_same(x.flatten(axis), a.reshape(*a.shape[:axis], -1))
+    assert_same(t7.cat([x, x], axis=axis), np.concatenate([a, a], axis=axis))
+    assert_same(t7.stack([x, x], axis=axis), np.stack([a, a], axis=axis))
+
+
 @given(x=operands(kind="count"), dtype=st.sampled_from([*ALL, bool, float, np.int32]))
 def test_astype(x, dtype):
     converted = x.astype(dtype)

@@ -9,11 +9,12 @@ use crate::ops::index::mask::nonzero;
 use crate::ops::pointwise::choose::{Category, Tolerance, categorise, choose};
 use crate::ops::reduce::axes::{self, Axes};
 use crate::ops::reduce::{norm, running, statistics as stats};
+use crate::ops::shape::join;
 use crate::ops::{Dest, Term, order};
 use crate::registry::call::Call;
 use crate::registry::entry::Style::{Function, Shared};
 use crate::registry::entry::{Entry, entry};
-use crate::tensor::{Tensor, View};
+use crate::tensor::{Dims, Tensor, View};
 use crate::value::Value;
 
 /// What a reduction leaves.
@@ -87,6 +88,13 @@ fn argsort(c: &Call<'_>) -> Result<Value> {
     let x = c.view(0)?;
     let [_, places] = if x.ndim() == 0 { order::nothing(c.dtype) } else { order::sort(&x, c.dim(1, &x)?, c.flag(2))? };
     c.give(Ok(places))
+}
+
+fn flatten(c: &Call<'_>) -> Result<Value> {
+    let x = c.view(0)?;
+    let (kept, merged) = x.sizes().split_at(c.optional(1, |c, nth| c.dim(nth, &x))?.unwrap_or(0));
+    let last = if x.count() == 0 { 0 } else { merged.iter().product() };
+    c.give_alike(reshaped(c.dest(), &x, &kept.iter().copied().chain([last]).collect::<Dims>()))
 }
 
 /// As with operators, a float beside integers gives Doubles. Two numbers give what `tensor` would make of them.
@@ -261,10 +269,24 @@ pub static TABLE: &[Entry] = &[
     entry(
         Shared,
         "flatten",
-        "A copy as a vector, in row-major order.",
-        &[("x -> tensor", |c| {
-            let x = c.view(0)?;
-            c.give_alike(reshaped(c.dest(), &x, &[x.count()]))
+        "A copy as a vector, in row-major order. The dimensions before start_dim stay.",
+        &[("x, start_dim:position? -> tensor", flatten)],
+    ),
+    entry(
+        Shared,
+        "cat",
+        "NumPy's axis stands for dim.",
+        &[("by keyword: tensors:tensors, axis:position -> tensor", |c| {
+            ensure!(!c.list(0).is_empty(), Value, "it needs at least one tensor");
+            c.give_alike(join::cat(c.dest(), c.dtype, &c.views(0)?, Some(c.position(1)?)))
+        })],
+    ),
+    entry(
+        Function,
+        "stack",
+        "NumPy's axis stands for dim.",
+        &[("by keyword: tensors:tensors, axis:position -> tensor", |c| {
+            c.give_alike(join::stack(c.dest(), &c.views(0)?, c.position(1)?))
         })],
     ),
     entry(

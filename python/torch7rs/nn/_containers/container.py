@@ -238,6 +238,11 @@ def _has_no_output(module: Any) -> bool:
 class Sequential(Router):
     """Feeds each module's output to the next."""
 
+    def __init__(self, *modules: Module) -> None:
+        super().__init__()
+        if modules:
+            self._set_children([_checked_module(module) for module in modules])
+
     def _set_children(self, children: Sequence[Any]) -> None:
         super()._set_children(children)
         if children:

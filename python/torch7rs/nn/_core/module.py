@@ -17,6 +17,7 @@ from torch7rs.nn._core.functions import own_function, refusal
 from torch7rs.nn._core.nodes import are_nodes, node_for
 from torch7rs.nn._core.state import IncompatibleKeys, copy_state
 from torch7rs.nn._core.storage import flat_pair, release
+from torch7rs.nn._core.summary import html_table
 from torch7rs.nn._core.values import Value, from_arrays, items, leaves
 from torch7rs.nn._core.walk import children_of, missing_classes, missing_message, walk
 
@@ -364,6 +365,9 @@ class Module(Component):
             if isinstance(child, Module):
                 child.remember(remember)
         return self
+
+    def _repr_html_(self) -> str:
+        return html_table(self)
 
     def __bool__(self) -> bool:
         return True

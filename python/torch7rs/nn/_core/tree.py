@@ -70,6 +70,15 @@ def _text_of(child: Any) -> str:
     return text if text.replace("\n", "").isprintable() else "\n".join(map(printable, text.split("\n")))
 
 
+def heading_of(module: Any) -> str:
+    """The first line of what a module prints as, without visiting its children."""
+    token = _budget.set(_Budget(depth=0))
+    try:
+        return printable(_text_of(module).partition("\n")[0].removesuffix(" {"))
+    finally:
+        _budget.reset(token)
+
+
 def _numbered(texts: Sequence[str]) -> list[str]:
     return [f"({number}): {text}" for number, text in enumerate(texts, first_position.get())]
 
