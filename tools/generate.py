@@ -1,9 +1,10 @@
-"""Write the engine's type stubs and the API reference from the installed package's overload table."""
+"""Write the type stubs and the API reference from the installed package, and the crates' licence notices."""
 
 import argparse
 from pathlib import Path
 
 import model_reference
+import notices
 import reference
 import stubs
 
@@ -14,6 +15,7 @@ OUTPUTS = {
     "docs/reference/image.md": reference.render_image,
     "docs/reference/nn.md": model_reference.render_nn,
     "docs/reference/optim.md": model_reference.render_optim,
+    "licenses/crates.txt": notices.render,
 }
 
 
