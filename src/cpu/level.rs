@@ -69,12 +69,14 @@ pub fn dispatch<R>(arch: Arch, body: impl FnOnce() -> R) -> R {
 
 /// Asks for the line at any address to be brought near.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables, unused_unsafe))]
 pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing.
+    // SAFETY: every processor of each kind has the instruction, and a prefetch reads nothing.
     unsafe {
+        #[cfg(target_arch = "x86_64")]
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
     }
 }
 
