@@ -16,6 +16,7 @@ from support.t7_graphs import KINDS, sample
 from torch7rs._cli import progress
 from torch7rs._cli.convert import files as convert
 
+needs_named_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 each_format = pytest.mark.parametrize("target", ["out.safetensors", "out.npz"])
 
 
@@ -90,7 +91,7 @@ def test_further_values_without_tensors_do_not_change_the_names(cli):
 
 
 @pytest.mark.parametrize("rest", [b"junk", b" " * 100 + b"x", t7.serialize(2) + b"\1"])
-@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("piped", [False, pytest.param(True, marks=needs_named_pipes)])
 def test_bytes_that_are_not_values_are_said_to_be_left_out(cli, rest, piped):
     feeder = threading.Thread(target=Path("in.t7").write_bytes, args=[t7.serialize(1) + rest], daemon=True)
     if piped:
@@ -100,6 +101,7 @@ def test_bytes_that_are_not_values_are_said_to_be_left_out(cli, rest, piped):
     assert t7.load("out.t7") == 1
 
 
+@needs_named_pipes
 @each_format
 def test_a_pipe_is_written_to_and_not_replaced(cli, target):
     t7.save("in.t7", t7.ones(2))

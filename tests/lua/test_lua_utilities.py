@@ -8,6 +8,8 @@ import pytest
 
 import torch7rs as t7
 
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, permissions, messages or shell")
+
 
 @pytest.fixture
 def lua(lua):
@@ -57,6 +59,7 @@ def test_directories(lua, tmp_path):
     assert "b.txt" in problem
 
 
+@posix_only
 def test_rmall_needs_a_yes_and_follows_no_link(lua, tmp_path):
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept/file").touch()
@@ -77,6 +80,7 @@ def test_dofile_is_relative_to_the_calling_file_even_in_a_tail_call(lua, tmp_pat
     assert lua.eval("paths.dofile('a/one.lua')") == (str(tmp_path / "a/b/three.lua"), None, 3)
 
 
+@posix_only
 def test_lfs_makes_enters_and_lists_folders(lua, tmp_path):
     lua.require("lfs")
     assert lua.eval("lfs.mkdir('top'), lfs.mkdir('top/in'), lfs.chdir('top')") == (True, True, True)
@@ -88,6 +92,7 @@ def test_lfs_makes_enters_and_lists_folders(lua, tmp_path):
         lua.eval("lfs.dir('in')")
 
 
+@posix_only
 def test_lfs_attributes(lua, tmp_path):
     (tmp_path / "file").write_text("12345")
     (tmp_path / "file").chmod(0o640)
@@ -108,6 +113,7 @@ def test_xlua_formats_a_duration(lua, seconds, text):
     assert lua.require("xlua").formatTime(seconds) == text
 
 
+@posix_only
 def test_sys(lua):
     assert lua.eval("""sys.execute('echo "  two  words "')""") == "two  words"
     assert lua.eval("sys.execute('true')") == ""

@@ -28,8 +28,8 @@ def predicted(model, input):
 def through_onnx(model, example, folder):
     """The export's signature, and a function that runs it."""
     import onnx
-    import onnxruntime
 
+    onnxruntime = pytest.importorskip("onnxruntime")
     path = folder / "model.onnx"
     signature = t7.export.to_onnx(model, path, example)
     onnx.checker.check_model(path, full_check=True)
