@@ -44,8 +44,9 @@ def test_a_window_is_not_shown_but_can_be_printed(lua, tmp_path, capfd):
     assert "kept" in texts(tmp_path / "a.svg")
 
 
-def test_a_figure_is_written_when_the_script_ends(run, tmp_path):
-    assert run(script=f"{X} gnuplot.pdffigure('a.pdf'); gnuplot.plot(x)").returncode == 0
+@pytest.mark.parametrize(("ending", "status"), [("", 0), ("os.exit(3)", 3), ("error('x')", 1)])
+def test_a_figure_is_written_however_the_script_ends(run, tmp_path, ending, status):
+    assert run(script=f"{X} gnuplot.pdffigure('a.pdf'); gnuplot.plot(x); {ending}").returncode == status
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 

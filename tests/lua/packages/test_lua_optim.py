@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import torch7rs as t7
+from torch7rs.lua._host import plot
 
 BOWL = "function(x) return x:dot(x), x * 2 + torch.sin(x) end"
 SOLVERS = [
@@ -71,6 +72,21 @@ def test_the_logger_writes_and_plots(lua, tmp_path):
     lua.execute(LOG)
     assert (tmp_path / "a/$x.log").read_text() == "$loss$\tn\t\n 1.0000e+00\tone\t\n 5.0000e-01\t\t\n"
     assert (tmp_path / "a/$x.log.eps").read_bytes().startswith(b"%!PS")
+
+
+def test_a_logger_that_plots_in_a_loop_draws_first_and_last(lua, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(plot, "draw", lambda _, form, figure: drawn.append((form, len(figure.curves[1][1]))))
+    lua.execute("""
+        local now = 0
+        function sys.clock() now = now + 1; return now end
+        local log = optim.Logger('a.log')
+        log.epsfile = 'a.png'
+        for step = 1, 9 do log:add{loss = step}; log:plot() end
+    """)
+    assert drawn == [("png", 2)]
+    lua.close()
+    assert drawn == [("png", 2), ("png", 9)]
 
 
 def test_without_matplotlib_the_logger_warns_once_and_goes_on(lua, monkeypatch):

@@ -54,7 +54,7 @@ function gnuplot.closeall()
    for number in pairs(figures) do gnuplot.close(number) end
 end
 
-table.insert(python.finishers, gnuplot.closeall)
+require('torch._exit').write_at_end(gnuplot.closeall)
 
 -- Settings
 

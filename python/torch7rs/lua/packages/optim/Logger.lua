@@ -1,6 +1,7 @@
 -- Writes named values as rows of a text file, and plots them. A column's key is its name, or after setNames its place.
 local paths = require 'paths'
 local python = require 'torch._python'
+local sys = require 'sys'
 
 local fail = python.fail
 
@@ -73,10 +74,14 @@ local function numbers(values)
    return converted
 end
 
--- Draws the named columns, or all, into `epsfile`. Training goes on if it cannot.
-function Logger:plot(...)
-   local keys, curves = ... and {} or self._columns, {}
-   for i, name in ipairs{...} do keys[i] = self.idx[name] or fail('the log has no column %s', name) end
+-- Scripts plot after every step, and a drawing takes far longer than one. So after each, a logger rests this many
+-- times as long. The columns that it is asked for meanwhile are drawn by a later call, or when the script ends.
+local REST = 20
+local put_off, resting_until = {}, setmetatable({}, {__mode = 'k'})
+
+local function draw(self, keys)
+   local curves, started = {}, sys.clock()
+   put_off[self] = nil
    for _, key in ipairs(keys) do
       local name = tostring(self.names[key])
       for _, style in ipairs(#self.symbols[key] > 1 and self.styles[key] or {}) do
@@ -85,11 +90,23 @@ function Logger:plot(...)
    end
    if #curves == 0 or not self.epsfile or self.warned then return end
    local figure = {curves = curves, title = self.name, grid = true, logscale = self.logscale}
-   local problem = python.import('plot').draw(self.epsfile, 'eps', figure)
+   local problem = python.import('plot').draw(self.epsfile, paths.extname(self.epsfile), figure)
+   resting_until[self] = sys.clock() + REST * (sys.clock() - started)
    if problem then
       print('<Logger> warning: ' .. problem)
       self.warned = true
    end
+end
+
+require('torch._exit').write_at_end(function()
+   for logger, keys in pairs(put_off) do draw(logger, keys) end
+end)
+
+-- Draws the named columns, or all, into `epsfile`. Training goes on if it cannot.
+function Logger:plot(...)
+   local keys = ... and {} or self._columns
+   for i, name in ipairs{...} do keys[i] = self.idx[name] or fail('the log has no column %s', name) end
+   if sys.clock() < (resting_until[self] or 0) then put_off[self] = keys else draw(self, keys) end
 end
 
 return Logger

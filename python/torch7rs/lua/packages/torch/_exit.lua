@@ -4,8 +4,17 @@ local python = require 'torch._python'
 local exit_process = os.exit
 local exit = {}
 
+local writers = {}
+
+-- Registers a function that writes files which were put off. It runs however the script ends.
+function exit.write_at_end(writer)
+   table.insert(writers, writer)
+   table.insert(python.finishers, writer)
+end
+
 -- C flushes its own streams, but knows nothing of the engine's files.
 local function flush_files()
+   for _, writer in ipairs(writers) do writer() end
    for _, failure in ipairs(python.engine.flush_files()) do io.stderr:write(failure, '\n') end
 end
 
