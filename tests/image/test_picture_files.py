@@ -145,6 +145,16 @@ def test_pillow_reads_our_jpeg(photo):
     assert np.abs(ours.astype(int) - theirs).mean() < 2
 
 
+@pytest.mark.parametrize("height", [1, 2, 16, 17, 18, 30])
+def test_the_lower_edge_of_a_jpeg_is_libjpegs(height):
+    pixels = np.random.default_rng(0).integers(256, size=(height, 22, 3), dtype=np.uint8)
+    content = bytes(image.compressJPG(t7.tensor(planes(Image.fromarray(pixels))), 75).tolist())
+    expected = written(Image.fromarray(pixels), "JPEG", quality=75)
+    ours, theirs = (planes(Image.open(io.BytesIO(each))) for each in (content, expected))
+    assert ours.shape == theirs.shape
+    assert np.abs(ours.astype(int) - theirs)[:, -2:].mean() < 0.5
+
+
 @pytest.mark.parametrize("name, count", [("old.jpg", 4), ("old.png", 2), ("old.bmp", 3)])
 def test_a_refused_save_leaves_the_old_file(tmp_path, name, count):
     (tmp_path / name).write_bytes(b"old")
