@@ -196,5 +196,7 @@ pub mod cost {
 pub const LUA_GARBAGE_BYTES: usize = 32 << 20;
 /// And more for each byte of Lua's own heap: marking one costs about as much as allocating and filling this many.
 pub const LUA_GARBAGE_PER_HEAP_BYTE: usize = 4;
+/// And one for so many that are kept: a loop that drops a batch at each step adds little to a large model's memory.
+pub const LUA_KEPT_PER_GARBAGE_BYTE: usize = 16;
 /// How long a thread that waits in Lua may take to notice Ctrl-C.
 pub const LUA_WAKING_TIME: Duration = Duration::from_millis(50);

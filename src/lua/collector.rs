@@ -1,7 +1,7 @@
-//! Lua sees only a few bytes for each tensor, so it is made to collect whenever tensor memory has doubled.
+//! Lua sees only a few bytes for each tensor, so it is made to collect whenever tensor memory has grown by a share.
 
 use super::stack::Stack;
-use crate::cpu::tuning::{LUA_GARBAGE_BYTES, LUA_GARBAGE_PER_HEAP_BYTE};
+use crate::cpu::tuning::{LUA_GARBAGE_BYTES, LUA_GARBAGE_PER_HEAP_BYTE, LUA_KEPT_PER_GARBAGE_BYTE};
 use crate::memory::{borrowed_bytes, live_bytes};
 use mlua_sys as ffi;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -20,10 +20,12 @@ impl Stack<'_> {
 
     #[inline(always)]
     fn weigh(self, bytes: usize, fewest: &AtomicUsize) {
-        match fewest.load(Relaxed) {
-            before if bytes < before => fewest.store(bytes, Relaxed),
-            before if bytes > 2 * before + self.state.pace.slack.load(Relaxed) => self.collect_for(bytes - 2 * before),
-            _ => {}
+        let before = fewest.load(Relaxed);
+        let excess = bytes.saturating_sub(before + before / LUA_KEPT_PER_GARBAGE_BYTE);
+        if bytes < before {
+            fewest.store(bytes, Relaxed);
+        } else if excess > self.state.pace.slack.load(Relaxed) {
+            self.collect_for(excess);
         }
     }
 

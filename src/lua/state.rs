@@ -46,7 +46,7 @@ pub struct Pace {
     pub owned: AtomicUsize,
     /// The same for other libraries' memory.
     pub borrowed: AtomicUsize,
-    /// The garbage that may pile up beyond twice those.
+    /// The garbage that may pile up beyond a share of those.
     pub slack: AtomicUsize,
 }
 

@@ -244,6 +244,12 @@ def test_collections_grow_rarer_as_luas_heap_grows(lua):
     assert 0 < collections_during(lua, churn) < beside_nothing / 3
 
 
+def test_garbage_stays_small_beside_the_tensors_that_are_kept(lua):
+    lua.execute("kept = torch.ByteTensor(4e8)")
+    churn = lua.eval("function() for i = 1, 200 do local x = torch.ByteTensor(8e6) end end")
+    assert collections_during(lua, churn) >= 16  # at most 100 MB between two
+
+
 def test_a_string_too_long_for_lua_is_an_error(lua):
     with pytest.raises(t7.LuaError, match="too many for a Lua string"):
         lua.execute("torch.CharStorage(2 ^ 31):string()")
