@@ -54,6 +54,15 @@ def test_display_loads_and_says_once_that_it_shows_nothing(run):
     assert (result.stdout, result.stderr.count("nothing is shown")) == ("7\n", 1)
 
 
+def test_strings_format_with_the_percent_operator(run):
+    assert run(script="print('%d of %s' % {1, 'two'}, '%.1f' % 3)").stdout == "1 of two\t3.0\n"
+
+
+def test_a_missing_global_of_penlight_says_where_it_is_from(lua):
+    with pytest.raises(t7.LuaError, match="rocks install penlight"):
+        lua.execute("opt = lapp '-x'")
+
+
 def test_nnx_gives_nn_and_names_what_it_lacks(lua):
     lua.execute("require 'nnx'; torch.class('nn.Probe', 'nn.Module')")
     assert lua.eval("torch.type(nn.Probe()), torch.type(nn.Tanh())") == ("nn.Probe", "nn.Tanh")

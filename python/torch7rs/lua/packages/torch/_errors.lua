@@ -61,6 +61,14 @@ local function missing_library(message)
    end
 end
 
+-- `th` had these from Penlight, so scripts use them without a require that would name what is missing.
+local PENLIGHT_GLOBALS = {lapp = true, pretty = true, stringx = true, tablex = true}
+
+local function with_advice(message)
+   if not PENLIGHT_GLOBALS[message:match("global '(%a+)' %(a nil value%)$")] then return message end
+   return message .. ": it is Penlight's, which `torch7rs rocks install penlight` adds"
+end
+
 local function trace(thread, level, problem)
    if is_complete(problem) then return problem end
    if SHOWS_ALL then return debug.traceback(thread, problem, level) end
@@ -70,7 +78,7 @@ local function trace(thread, level, problem)
       ending = cause
       return position .. cause
    end
-   local message = problem:gsub('%[torch7rs%]/[%w_/.]+:%d+: ', function() return position end)
+   local message = with_advice(problem):gsub('%[torch7rs%]/[%w_/.]+:%d+: ', function() return position end)
    if #lines == 0 then return message end
    ending = '\nstack traceback:\n\t' .. table.concat(lines, '\n\t')
    return message .. ending

@@ -29,6 +29,10 @@ if package.searchpath('pl.text', package.path) then
    require('pl.text').format_operator()
 else
    path = require 'trepl._path'
+   -- The common case of Penlight's operator, as in '%d of %d' % {1, 2}.
+   getmetatable('').__mod = function(format, values)
+      return format:format(unpack(torch.type(values) == 'table' and values or {values}))
+   end
 end
 
 -- The file that `stem` stands for: with .lua added, itself, or its init.lua.
