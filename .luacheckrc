@@ -7,6 +7,6 @@ self = false
 read_globals = {'rawlen', table = {fields = {'pack', 'unpack'}}, package = {fields = {'searchers'}}}
 -- Torch7's packages are global tables, which other packages add to.
 globals = {
-   'bit32', 'cudnn', 'cutorch', 'dok', 'gnuplot', 'graph', 'hdf5', 'image', 'lfs', 'loadcaffe', 'nn', 'nngraph', 'nnx',
-   'optim', 'paths', 'sys', 'torch', 'xlua',
+   'bit32', 'cudnn', 'cutorch', 'dok', 'gnuplot', 'graph', 'hdf5', 'image', 'include', 'lfs',
+   'loadcaffe', 'nn', 'nngraph', 'nnx', 'optim', 'paths', 'sys', 'torch', 'xlua',
 }

@@ -17,6 +17,11 @@ from torch7rs.strategies import LAYOUTS
 
 LEVELS = ["baseline", "avx2", "avx512"]
 
+
+def total_type(array):
+    return array.dtype if array.dtype.kind == "f" else np.int64
+
+
 # name: the call and NumPy's, which agree exactly on small whole numbers.
 LOOPS = {
     "add": (t7.add, np.add),
@@ -28,11 +33,11 @@ LOOPS = {
     "to int": (lambda x, y: x.int(), lambda a, b: a.astype(np.int32)),
     "sum": (lambda x, y: t7.DoubleTensor([x.sum()]), lambda a, b: np.array([a.sum(dtype=np.float64)])),
     "dot": (lambda x, y: t7.DoubleTensor([x.dot(y)]), lambda a, b: np.array([(a * b).sum(dtype=np.float64)])),
-    "sum first": (lambda x, y: x.sum(0), lambda a, b: a.sum(0, a.dtype, keepdims=True)),
-    "sum last": (lambda x, y: x.sum(-1), lambda a, b: a.sum(-1, a.dtype, keepdims=True)),
+    "sum first": (lambda x, y: x.sum(0), lambda a, b: a.sum(0, total_type(a), keepdims=True)),
+    "sum last": (lambda x, y: x.sum(-1), lambda a, b: a.sum(-1, total_type(a), keepdims=True)),
     "max first": (lambda x, y: x.max(0)[1], lambda a, b: a.argmax(0, keepdims=True)),
     "min last": (lambda x, y: x.min(-1)[1], lambda a, b: a.argmin(-1, keepdims=True)),
-    "cumsum": (lambda x, y: x.cumsum(-1), lambda a, b: a.cumsum(-1, a.dtype)),
+    "cumsum": (lambda x, y: x.cumsum(-1), lambda a, b: a.cumsum(-1, total_type(a))),
     "sort": (lambda x, y: x.sort()[1], lambda a, b: a.astype(np.int8).argsort(kind="stable")),
     "mask": (lambda x, y: x.maskedSelect(y.gt(0)), lambda a, b: a[b > 0]),
 }
@@ -60,8 +65,8 @@ THREADED = {name: call for name, (call, _) in LOOPS.items()} | ROUNDING
 def test_loops_at_every_awkward_length(dtype):
     shapes = [(length,) for length in [*range(1, 70), *EDGES]] + BLOCKS
     # Narrow elements are shared out by their bytes.
-    if (abreast := 4 // np.dtype(dtype).itemsize) > 1:
-        shapes += [(length * abreast + step,) for length in (40_960, 100_000) for step in (-abreast, 1)]
+    if (per_float := 4 // np.dtype(dtype).itemsize) > 1:
+        shapes += [(length * per_float + step,) for length in (40_960, 100_000) for step in (-per_float, 1)]
     for number, shape in enumerate(shapes):
         layouts = LAYOUTS[number % len(LAYOUTS)], LAYOUTS[number // 2 % len(LAYOUTS)]
         for left, right in {("contiguous", "contiguous"), layouts}:

@@ -33,5 +33,9 @@ def test_only_declared_packages_are_imported():
         for name in imported_when_run(ast.parse(path.read_bytes()))
         if name.partition(".")[0] not in allowed
     }
-    extras = {"strategies.py": "strategies", "export": "onnx"}
-    assert strays == {(place, name) for place, extra in extras.items() for name in declared(extra)}
+    extras = {"strategies.py": ["strategies"], "export": ["onnx"], "_cli": ["pictures"], "_caffe": ["caffe"]}
+    extras["lua"] = ["hdf5", "plot"]
+    modules = {"pillow": "PIL", "protobuf": "google"}
+    assert strays == {
+        (place, modules.get(name, name)) for place in extras for extra in extras[place] for name in declared(extra)
+    }
