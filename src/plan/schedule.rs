@@ -63,11 +63,10 @@ impl Plan {
             let given = read(&values, inputs);
             // The allocator hands out what was freed last, so the next result lands in memory that is still in the cache.
             inputs.iter().filter(|&&value| self.last_readers[value] == nth).for_each(|&value| values[value] = None);
-            let is_huge = given.iter().any(|x| x.buffer().byte_len() >= HUGE_ACTIVATION);
-            let made = step.run(given, *order)?;
-            if is_huge {
+            if given.iter().any(|x| x.buffer().byte_len() >= HUGE_ACTIVATION) {
                 empty_cache();
             }
+            let made = step.run(given, *order)?;
             ensure!(made.len() == *outputs, Value, "a step made {} values instead of {outputs}", made.len());
             values.extend(made.into_iter().map(Some));
         }
