@@ -1,4 +1,5 @@
 //! `libTH`: TH on the engine, for programs that have neither Lua nor Python. `matrices.c` is one.
+#![allow(non_snake_case, reason = "the library must be called libTH")]
 
 use torch7rs as _;
 
