@@ -17,6 +17,7 @@ mod tensor;
 pub(crate) mod values;
 mod wrapper;
 
+#[cfg(feature = "lua")]
 pub(crate) use gil::{HOST, attached};
 
 use exchange::{buffer, data, dlpack};
