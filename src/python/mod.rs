@@ -17,8 +17,9 @@ mod tensor;
 pub(crate) mod values;
 mod wrapper;
 
+pub(crate) use gil::HOST;
 #[cfg(feature = "lua")]
-pub(crate) use gil::{HOST, attached};
+pub(crate) use gil::attached;
 
 use exchange::{buffer, data, dlpack};
 use pyo3::prelude::*;
