@@ -7,7 +7,7 @@ from ._engine import Storage, Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
+    from collections.abc import Callable, Collection, Iterator
     from typing import Any
 
     import numpy as np
@@ -34,6 +34,11 @@ _TENSOR_TYPES: dict[str, type[Tensor]] = {
 }
 
 
+def _is_boolean(dtype: object) -> bool:
+    """Without importing NumPy, which a tensor of plain data does not need."""
+    return dtype in (bool, "bool", "?") or getattr(dtype, "__name__", "") in ("bool", "bool_")
+
+
 def from_numpy(array: NDArray[Any]) -> Tensor:
     """A tensor that shares the array's memory and keeps it alive. Booleans give a mask.
 
@@ -51,8 +56,10 @@ def tensor(data: Any, dtype: type[Tensor] | str | DTypeLike | None = None) -> Te
     """A new tensor that holds a copy of `data`: nested sequences, an array, a tensor or a storage.
 
     Without `dtype`, arrays and tensors keep their element type. Python floats give the default tensor type,
-    ints a `LongTensor` and bools a mask.
+    ints a `LongTensor` and bools a mask, as does `dtype=bool`.
     """
+    if dtype is not None and _is_boolean(dtype):
+        return tensor(data).ne(0)
     if (copied := _engine.copy_plain(data, dtype)) is not None:
         return copied
 
@@ -96,9 +103,7 @@ def dtype(self: Tensor) -> np.dtype[Any]:
 
 def astype(self: Tensor, dtype: type[Tensor] | DTypeLike, *, copy: bool = True) -> Tensor:
     """A copy of another type. `bool` gives a mask. With `copy=False`, a tensor of that type is returned itself."""
-    import numpy as np
-
-    if dtype in (bool, np.bool_, "bool", "?"):
+    if _is_boolean(dtype):
         return self if _engine.is_mask(self) and not copy else self.ne(0)
     converted = _engine.empty(0, dtype=dtype)
     if not copy and converted.dtype == self.dtype:
@@ -122,6 +127,15 @@ def numpy(self: Tensor | Storage) -> NDArray[Any]:
     import numpy as np
 
     return np.asarray(memoryview(self))
+
+
+def to_numpy(self: Tensor) -> NDArray[Any]:
+    """`numpy()`, by the name that Matplotlib looks for. Otherwise it would take a matrix for a list of its rows."""
+    return numpy(self)
+
+
+def __reversed__(self: Tensor | Storage) -> Iterator[Any]:
+    return (self[index] for index in reversed(range(len(self))))
 
 
 def __array__(self: Tensor | Storage, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -171,9 +185,9 @@ def __array_function__(
 def install() -> None:
     """Give the engine's tensors and storages their NumPy methods."""
     for owner in (Tensor, Storage):
-        for method in (numpy, __array__, __array_ufunc__, __array_function__):
+        for method in (numpy, __reversed__, __array__, __array_ufunc__, __array_function__):
             setattr(owner, method.__name__, method)
-    for conversion in (astype, tobytes):
+    for conversion in (astype, to_numpy, tobytes):
         setattr(Tensor, conversion.__name__, conversion)
     for getter in (dtype, __array_interface__):
         setattr(Tensor, getter.__name__, property(getter))

@@ -176,12 +176,20 @@ def savePGM(filename: _Path, tensor: Tensor) -> None:
     _write(filename, _image.compress(tensor, "pgm"))
 
 
+class _Window(str):
+    """The path of a displayed picture, which a notebook shows as that picture."""
+
+    def _repr_png_(self) -> bytes:
+        with open(self, "rb") as file:
+            return file.read()
+
+
 def display(
     image: Tensor | Sequence[Tensor], zoom: float = 1, *, legend: str = "", win: str | None = None, **layout: Any
 ) -> str:
     """Write what `toDisplayTensor(image, **layout)` gives to a new PNG file, say where, and give its path.
 
-    A path that it gave stands for a window: as `win`, that file is written again.
+    A path that it gave stands for a window: as `win`, that file is written again. A notebook shows the picture.
     """
     picture = scale(toDisplayTensor(image, **layout), f"*{zoom}", "simple")
     if win is None:
@@ -189,4 +197,4 @@ def display(
         os.close(descriptor)
         print(f"image.display: {f'{legend!r} is in' if legend else 'wrote'} {win}", file=sys.stderr)
     savePNG(win, picture)
-    return win
+    return _Window(win)

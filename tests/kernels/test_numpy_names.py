@@ -94,6 +94,7 @@ def test_categories_and_attributes(x):
     assert (x.ndim, x.dtype, x.nbytes, x.tobytes()) == (a.ndim, a.dtype, a.nbytes, a.tobytes())
     assert x.__array_interface__["data"] == np.asarray(x).__array_interface__["data"]
     assert_same(x.T, a.T)
+    np.testing.assert_array_equal(list(reversed(x)), a[::-1])
     assert_same(x.flatten(), a.flatten())
     assert x.T.storage() is x.storage() is not x.flatten().storage()
 
@@ -111,6 +112,8 @@ def test_astype(x, dtype):
     converted = x.astype(dtype)
     assert converted.dtype == dtype and converted is not x
     assert_same(converted, values(x).astype(dtype))
+    assert t7.tensor(values(x).tolist(), dtype).dtype == dtype
+    assert_same(t7.tensor(values(x).tolist(), dtype), values(x).astype(dtype))
     assert converted.astype(dtype, copy=False) is converted
 
 

@@ -31,7 +31,7 @@ def size_text(tensor: Tensor) -> str:
 
 
 def bounded_repr(root: object) -> str:
-    """Like Python's `repr` of lists and dicts, with tensors summarised and `...` for what is left out."""
+    """Like Python's `repr` of lists and dicts, with tensors and models summarised and `...` for what is left out."""
     budget = MAX_VALUES
     ancestors: list[int] = []
 
@@ -60,6 +60,8 @@ def bounded_repr(root: object) -> str:
         if isinstance(value, dict):
             return f"{{{entries(value, value.items(), keyed=True)}}}"
         if isinstance(value, Object):
+            if value is not root and type(value).__repr__ is not Object.__repr__:  # A model, which shows itself better.
+                return f"<{printable(class_label(value))}>"
             return f"{printable(class_label(value))}({{{entries(value, value._fields.items(), keyed=True)}}})"
         if isinstance(value, LuaFunction):
             return f"<Lua function, {len(value.bytecode)} bytes of bytecode>"
