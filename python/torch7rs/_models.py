@@ -6,18 +6,14 @@ from ._serial.objects import Object, missing_field_hints, providers
 
 MODEL_PACKAGES = ("OneHot", "nn.", "cudnn.", "nngraph.", "graph.", "inn.", "w2nn.")
 _METHODS = frozenset({"forward", "evaluate", "training", "float", "double"})
-_PYTORCH_METHODS = {
-    "children": "a container is the list of its modules",
-    "cuda": "models run on the CPU, without conversion",
-    "named_modules": "call listModules()",
-    "to": "call float() or double()",
-    "train": "call training()",
-    "zero_grad": "call zeroGradParameters()",
-}
 
 
 def _instead_of_pytorch(obj: Object, field: str) -> str | None:
-    return _PYTORCH_METHODS.get(field) if hasattr(type(obj), "parameters") else None
+    if not hasattr(type(obj), "parameters"):
+        return None
+    from torch7rs.nn._core.errors import INSTEAD
+
+    return INSTEAD.get(field)
 
 
 def _why_it_cannot_run(obj: Object, field: str) -> str | None:

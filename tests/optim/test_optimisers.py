@@ -249,5 +249,15 @@ def test_a_misspelt_setting_is_refused(solver, key, meant):
     assert solver(lambda x: (0, t7.ones(2)), x, {"epoch": 1, 2: 3})[0].lt(1).all()
 
 
+@pytest.mark.parametrize(
+    ("solver", "key"),
+    [(optim.adadelta, "lr"), (optim.adam, "amsgrad"), (optim.rmsprop, "centered"), (optim.sgd, "maximize")],
+)
+def test_a_setting_that_only_pytorch_has_is_refused_unless_it_is_off(solver, key):
+    with pytest.raises(ValueError, match=f"no setting '{key}', nor one like it.*weightDecay"):
+        solver(lambda x: (0, t7.ones(2)), t7.ones(2), {key: True})
+    assert solver(lambda x: (0, t7.ones(2)), t7.ones(2), {key: False})[0].lt(1).all()
+
+
 def test_the_gradient_may_be_x_itself():
     assert optim.sgd(lambda x: (0, x), t7.ones(1), {"learningRate": 0.25, "weightDecay": 1})[0].item() == 0.5

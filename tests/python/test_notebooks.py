@@ -2,11 +2,14 @@
 
 from xml.etree import ElementTree
 
+import dask.array
+import numpy as np
 import pytest
 from IPython.core.formatters import DisplayFormatter
+from matplotlib.figure import Figure
 
 import torch7rs as t7
-from torch7rs import nn
+from torch7rs import image, nn, optim
 
 
 def shown(value):
@@ -22,6 +25,23 @@ def test_a_large_tensor_shows_its_corners_and_a_data_set_its_sizes():
     lines = shown(data.pictures)["text/plain"].splitlines()
     assert len(lines) < 50 and lines[-1] == "[torch.DoubleTensor of size 1000x3x32x32]"
     assert shown(data) == {"text/plain": "{'pictures': <torch.DoubleTensor 1000x3x32x32>}"}
+
+
+def test_a_checkpoint_names_its_model():
+    checkpoint = t7.Table(model=nn.Sequential(nn.Linear(3, 2)), epoch=1)
+    assert shown(checkpoint) == {"text/plain": "{'model': <nn.Sequential>, 'epoch': 1}"}
+
+
+def test_a_displayed_picture_shows(tmp_path):
+    window = image.display(t7.eye(3), win=str(tmp_path / "window.png"))
+    assert window == str(tmp_path / "window.png")
+    assert shown(window)["image/png"] == (tmp_path / "window.png").read_bytes()
+
+
+def test_matplotlib_takes_the_columns_of_a_matrix():
+    x, axes = t7.rand(5, 2), Figure().subplots()
+    np.testing.assert_array_equal(axes.hist(x)[0], axes.hist(x.numpy())[0])
+    assert len(axes.boxplot(x)["boxes"]) == 2
 
 
 def test_a_model_shows_as_a_table_where_shared_weights_count_once():
@@ -58,3 +78,55 @@ def test_sequential_takes_only_modules():
 def test_a_method_of_pytorchs_names_ours():
     with pytest.raises(AttributeError, match=r"call zeroGradParameters\(\)"):
         nn.Linear(1, 1).zero_grad()
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("requires_grad", "getParameters"), ("trainable", "getParameters"), ("training", "evaluate")]
+)
+def test_a_switch_that_would_do_nothing_is_refused(name, advice):
+    layer = nn.Linear(1, 1)
+    with pytest.raises(AttributeError, match=advice):
+        setattr(layer, name, False)
+    assert name not in layer
+
+
+def test_a_model_and_a_criterion_take_another_librarys_arrays():
+    rows, labels = dask.array.eye(2), dask.array.arange(1, 3)
+    layer, criterion = nn.Linear(2, 2).float(), nn.CrossEntropyCriterion()
+    assert criterion(layer(rows), labels) == criterion(layer(t7.eye(2).float()), t7.LongTensor([1, 2]))
+
+
+def test_an_array_assigned_to_a_parameter_becomes_one():
+    layer = nn.Linear(2, 1, bias=False).float()
+    layer.weight = np.array([[1.0, 2.0]])
+    assert layer.forward(t7.FloatTensor([3, 4])).tolist() == [11] and layer.parameters() == [layer.weight]
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice"),
+    [(t7.ByteTensor, r"input with \.float\(\)$"), (t7.DoubleTensor, r"\.float\(\), or the layer with \.double\(\)$")],
+)
+def test_an_input_of_another_type_is_told_what_to_convert(kind, advice):
+    with pytest.raises(TypeError, match=rf"nn.Linear at modules\[0\]: it computes in Float.*{advice}"):
+        nn.Sequential(nn.Linear(2, 1)).float().forward(kind(2))
+
+
+def test_a_class_in_pytorchs_style_holds_its_layers_but_cannot_train():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.dropout, self.head = nn.Dropout(), nn.Linear(50, 2)
+
+        def forward(self, x):
+            return self.head(self.dropout(x))
+
+    net, x = Net(), t7.ones(50)
+    assert net.eval()(x).equal(net.head(x))
+    assert list(net.state_dict()) == ["head.weight", "head.bias"] and len(net.getParameters()[0]) == 102
+    with pytest.raises(NotImplementedError, match="no autograd"):
+        net.backward(x, t7.ones(2))
+
+
+def test_an_optimiser_called_as_in_pytorch_shows_its_arguments():
+    with pytest.raises(TypeError, match=r"takes \(feval, x, config\)"):
+        optim.adam(nn.Linear(1, 1).parameters(), {"lr": 0.1})

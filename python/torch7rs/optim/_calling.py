@@ -27,6 +27,8 @@ _PYTORCH_SPELLINGS = {
     "historysize": ("nCorrection",),
     "linesearchfn": ("lineSearch",),
 }
+# PyTorch's settings that change every step, which a solver without a counterpart must not pass over.
+_PYTORCH_ONLY = frozenset({"lr", "amsgrad", "centered", "maximize"})
 
 
 def _plain(name: str) -> str:
@@ -42,10 +44,14 @@ def _meant(key: str, names: str) -> str:
 
 
 def check_settings(config: Mapping[Any, Any], names: str) -> None:
-    """Refuse a key that was surely meant as one of the space-separated `names`, and would be ignored."""
+    """Refuse a key that was surely meant as a setting, and would be ignored. The real `names` are space-separated."""
     for key in config:
         if isinstance(key, str) and (meant := _meant(key, names)):
             raise ValueError(f"there is no setting {key!r}: here it is spelt {meant}")
+        if key in _PYTORCH_ONLY and config[key]:
+            raise ValueError(
+                f"there is no setting {key!r}, nor one like it: this solver has {names.replace(' ', ', ')}"
+            )
 
 
 def tables(config: Settings | None, state: Settings | None, names: str) -> tuple[Settings, Settings]:
@@ -64,6 +70,10 @@ def setting(config: Mapping[str, Any], name: str, default: Any) -> Any:
 
 def evaluate(feval: Objective, x: Tensor) -> tuple[float, Tensor]:
     """Call `feval`, and refuse a gradient that does not fit `x` before anything is updated with it."""
+    if not callable(feval):
+        raise TypeError(
+            f"an optimiser takes (feval, x, config), where feval is a function, not a {type(feval).__name__}"
+        )
     result = feval(x)
     if not isinstance(result, tuple | list) or len(result) < 2 or not isinstance(result[1], Tensor):
         raise TypeError("feval must return the loss and a gradient tensor")

@@ -5,13 +5,28 @@ from __future__ import annotations
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from torch7rs._engine import Tensor
+from torch7rs._engine import DoubleTensor, FloatTensor, Tensor
 from torch7rs._serial.objects import Object
+from torch7rs._serial.pickling import element_name
 from torch7rs._serial.repr import printable
 from torch7rs.nn._core.values import Value, describe
 
 # What the first child of a container is called in trees and messages. Lua sets 1 while it calls a module.
 first_position: ContextVar[int] = ContextVar("first_position", default=0)
+
+_FREEZING = "give the optimiser only the layers that should learn, as in model[-1:].getParameters()"
+# What to write for a name that a module has in other libraries.
+INSTEAD = {
+    **dict.fromkeys(("freeze", "requires_grad", "requires_grad_", "trainable"), _FREEZING),
+    "append": "call add()",
+    "children": "a container is the list of its modules",
+    "cuda": "models run on the CPU, without conversion",
+    "named_modules": "call listModules()",
+    "to": "call float() or double()",
+    "train": "call training()",
+    "training": "call evaluate() or training()",
+    "zero_grad": "call zeroGradParameters()",
+}
 
 
 @dataclass
@@ -62,9 +77,22 @@ def _clarified(error: Exception, module: Object, input: Value) -> Exception:
         if not _raised_by_layer(error) or error.args[0] in module._fields:
             return error
         clearer = ValueError(f"the field {error.args[0]!r} is missing")
+    elif isinstance(error, TypeError) and (mismatch := _type_mismatch(str(error), module, input)):
+        clearer = TypeError(mismatch)
     else:
         return error
     return clearer.with_traceback(error.__traceback__)
+
+
+def _type_mismatch(message: str, module: Object, input: Value) -> str | None:
+    """A kernel's complaint of mixed types in the layer's terms, if it is about the input and the parameters."""
+    typed_tensor = getattr(type(module), "_typed_tensor", None)
+    held = typed_tensor(module) if typed_tensor and isinstance(input, Tensor) else None
+    if held is None or held.type() == input.type() or not (held.type() in message and input.type() in message):
+        return None
+    own, given = element_name(held), element_name(input)
+    otherwise = f", or the layer with .{given.lower()}()" if isinstance(input, FloatTensor | DoubleTensor) else ""
+    return f"it computes in {own}, but got {describe(input)}: convert the input with .{own.lower()}(){otherwise}"
 
 
 def _raised_by_layer(error: Exception) -> bool:

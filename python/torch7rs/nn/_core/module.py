@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import Table, register_class
 from torch7rs.nn._core.component import Component
-from torch7rs.nn._core.errors import child_position, locate
+from torch7rs.nn._core.errors import INSTEAD, child_position, locate
 from torch7rs.nn._core.functions import own_function, refusal
 from torch7rs.nn._core.nodes import are_nodes, node_for
 from torch7rs.nn._core.state import IncompatibleKeys, copy_state
@@ -28,6 +28,12 @@ _UNDECIDED = (
     "the model was saved in training mode, where this layer computes something else: "
     "call evaluate() on the model to predict, or training() to keep that mode"
 )
+_NO_AUTOGRAD = (
+    "there is no autograd, so `forward` alone cannot train: "
+    "build the model of containers or as a gModule, or define updateGradInput and accGradParameters"
+)
+# Switches that other libraries read, which here would be fields without effect.
+_FOREIGN_SWITCHES = frozenset({"requires_grad", "trainable", "training"})
 
 _locks: WeakKeyDictionary[Module, RLock] = WeakKeyDictionary()
 
@@ -77,14 +83,38 @@ class Module(Component):
     def __init__(self) -> None:
         self._set(output=Tensor(), gradInput=Tensor(), _type=Tensor().type())
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FOREIGN_SWITCHES and isinstance(value, bool) and type(self).__module__.startswith("torch7rs."):
+            raise AttributeError(f"setting {name!r} would have no effect on {self._label}: {INSTEAD[name]}")
+        if (name in self._learned or name in self._constants) and isinstance(old := self._fields.get(name), Tensor):
+            value = from_arrays(value, lambda: old)
+        super().__setattr__(name, value)
+
+    def _in_pytorch_style(self) -> bool:
+        """Whether the class defines `forward` in place of `updateOutput`."""
+        cls = type(self)
+        return (
+            cls.forward is not Module.forward
+            and cls._forward is Module._forward
+            and cls.updateOutput is Module.updateOutput
+        )
+
+    def _submodules(self) -> list[tuple[str, Module]]:
+        """The modules in the fields of a class in PyTorch's style. In Torch7's, a class sees to those itself."""
+        fields = self._fields.items() if self._in_pytorch_style() else ()
+        return [(name, value) for name, value in fields if isinstance(value, Module)]
+
+    def _held_parts(self) -> list[tuple[str, Any]]:
+        return [*super()._held_parts(), *self._submodules()]
+
     # The built-in layers define these two, and leave storing the result to the methods below.
 
     def _forward(self, input: Value) -> Value:
-        if type(self).forward is not Module.forward:  # a subclass in PyTorch's style
-            return self.forward(input)
-        return self._fields.get("output")
+        return self._fields.get("output") if type(self).forward is Module.forward else self.forward(input)
 
     def _backward(self, input: Value, gradOutput: Value) -> Value:
+        if self._in_pytorch_style() and self.parameters():
+            raise NotImplementedError(_NO_AUTOGRAD)
         return self._fields.get("gradInput")
 
     def updateOutput(self, input: Value) -> Value:
@@ -271,11 +301,12 @@ class Module(Component):
 
     def parameters(self) -> list[Tensor]:
         """The learnable tensors, in Torch7's order."""
-        return self._own_parameters()
+        return self._own_parameters() + [x for _, part in self._submodules() for x in part.parameters()]
 
     def gradParameters(self) -> list[Tensor]:
         """The accumulated gradient of each of `parameters()`."""
-        return [self._gradient(name) for name in self._parameter_names()]
+        own = [self._gradient(name) for name in self._parameter_names()]
+        return own + [gradient for _, part in self._submodules() for gradient in part.gradParameters()]
 
     def zeroGradParameters(self) -> None:
         """Set the accumulated gradients to zero."""

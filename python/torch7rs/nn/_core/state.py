@@ -25,8 +25,7 @@ def _listed(heading: str, names: list[str]) -> str:
 
 def _source(name: str, value: Any, target: Tensor) -> Tensor:
     """`value` in memory of its own, since it may be a tensor of the model that is about to be overwritten."""
-    if not isinstance(value, Tensor) and hasattr(value, "__array__"):
-        value = from_arrays(value.__array__(), lambda: target)
+    value = from_arrays(value, lambda: target)
     if not isinstance(value, Tensor):
         raise TypeError(f"{name!r} must be a tensor or an array, not {describe(value)}")
     if value.shape != target.shape:

@@ -127,15 +127,15 @@ def wrong_shape(x: Value, wanted: str, what: str = "an input") -> ValueError:
 
 
 def from_arrays(value: Value, like: Callable[[], Tensor | None]) -> Value:
-    """`value` with each NumPy array copied to a tensor, of the type of `like()` if that is not `None`."""
+    """`value` with each array, NumPy's or another library's, copied to a tensor: of the type of `like()`, if any."""
     if not any(_is_array(leaf) for leaf in leaves(value)):
         return value
     model = like()
-    return map_nested(lambda leaf: _from_array(leaf, model) if _is_array(leaf) else leaf, value)
+    return map_nested(lambda leaf: _from_array(leaf.__array__(), model) if _is_array(leaf) else leaf, value)
 
 
 def _is_array(value: Value) -> bool:
-    return not isinstance(value, Tensor) and hasattr(value, "__array_interface__") and getattr(value, "ndim", 0) > 0
+    return not isinstance(value, Tensor) and hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
 
 
 def _from_array(array: Any, model: Tensor | None) -> Tensor:
