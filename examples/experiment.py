@@ -59,7 +59,7 @@ def main() -> None:
     else:
         state = t7.Table(epoch=0, weight=t7.zeros(FEATURES, CLASSES), velocity=t7.zeros(FEATURES, CLASSES))
 
-    with (run / "log").open("a") as log, cmd.log(log, params):
+    with (run / "log").open("a", encoding="utf-8") as log, cmd.log(log, params):
         while state.epoch < params.epochs:
             timer = t7.Timer()
             loss = train_epoch(state, points, targets, params)

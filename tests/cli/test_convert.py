@@ -1,6 +1,7 @@
 import json
 import os
 import struct
+import sys
 import threading
 import tracemalloc
 import zipfile
@@ -248,3 +249,19 @@ def test_a_source_that_shrinks_is_named(cli, monkeypatch):
     t7.save("in.t7", t7.ones(10**6))
     monkeypatch.setattr(convert, "_write_t7", truncate_and_write)
     assert "in.t7: the file was cut short" in cli("convert", "in.t7", "out.t7", code=1).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_source_is_no_longer_mapped_when_it_is_replaced(cli, monkeypatch):
+    """Windows could not replace it."""
+    cyclic = {"x": t7.ones(100_000)}
+    cyclic["self"] = cyclic
+    t7.save("own.t7", cyclic)
+
+    def replace(source, target, replace=os.replace):
+        assert target not in Path("/proc/self/maps").read_text()
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    cli("convert", "own.t7", "own.t7", "--force", "--ascii")
+    assert t7.load("own.t7", "ascii").x.sum() == 100_000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import sys
 from contextlib import suppress
 
 # Syncing more than this can take long enough for a user to press Ctrl-C.
@@ -51,7 +52,7 @@ def _copy_metadata(source: str, old: os.stat_result, target: str) -> None:
         with suppress(OSError):  # Members of the group may keep it; only root may keep another owner.
             os.chown(target, -1, old.st_gid)
             os.chown(target, old.st_uid, -1)
-    if hasattr(os, "listxattr"):
+    if sys.platform == "linux":
         with suppress(OSError):  # An access list that the folder handed down.
             os.removexattr(target, "system.posix_acl_access")
         with suppress(OSError):
@@ -65,8 +66,8 @@ def _copy_metadata(source: str, old: os.stat_result, target: str) -> None:
 class atomic_path:
     """Context manager: a temporary path that replaces `path` when the block ends, or is removed if it raises.
 
-    Symbolic links are followed, and permissions and extended attributes kept. A device, a pipe or an open descriptor
-    cannot be replaced, and is given as it is.
+    Symbolic links are followed, and permissions kept, with extended attributes on Linux. A device, a pipe or an open
+    descriptor cannot be replaced, and is given as it is.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

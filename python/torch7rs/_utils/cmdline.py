@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TextIO
 from .._serial.objects import Table
 
 _HELP_FLAGS = ("-h", "-help", "--help")
-_PATH_SYNTAX = re.compile(r"[/\\\x00-\x1f\x7f]")
+_PATH_SYNTAX = re.compile(r"[/\\\x00-\x1f\x7f]" + (r'|[:*?"<>|]' if sys.platform == "win32" else ""))
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class CmdLine:
         """A name for the run: the prefix, the arguments, then the options that differ from their defaults, sorted.
 
         `ignore` lists names to leave out. As a dict, `True` leaves a name out and `False` keeps it even at its
-        default. Slashes and control characters in values are percent-encoded, so the name is one directory.
+        default. What a file's name cannot hold is percent-encoded in values, so the name is one directory.
         """
         if not isinstance(ignore, Mapping):
             ignore = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, True)

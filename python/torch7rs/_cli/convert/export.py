@@ -70,7 +70,11 @@ def export(source: str, target: str, to: str, sizes: Sequence[InputSize], key: s
         folder, name, names = target, "", ["model.py", "model.safetensors"]
     check_targets([os.path.join(folder, name) for name in names], [source], force)
     model = load_model(source, key)
-    with tempfile.TemporaryDirectory() as staging, progress(f"exporting {source}", os.path.getsize(source)):
+    # On Windows, a runtime that failed may still hold its files, and that failure is the one to report.
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as staging,
+        progress(f"exporting {source}", os.path.getsize(source)),
+    ):
         staged = os.path.join(staging, name)
         with blaming(target), explaining(f"cannot export {source}"):
             signature, sizes = _write(form, model, staged, sizes)

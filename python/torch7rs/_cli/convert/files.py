@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections import Counter
@@ -77,13 +78,15 @@ def convert(source: str, target: str, target_format: str, selection: Selection, 
             size = sum(array.nbytes for array in contents.values())
             with progress(f"writing {target}", size, temporary), blaming(target, source):
                 (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(contents, notes))
+        count = counted(len(contents), "value" if target_format == "t7" else "tensor")
+        del contents  # It maps the source, which Windows could then not replace.
+        gc.collect()
 
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"and {len(notes) - _MAX_NOTES:,} more like these"]
     for text in notes:
         note(text)
     if is_replaced and sys.stdout is not None:
-        count = counted(len(contents), "value" if target_format == "t7" else "tensor")
         show(f"wrote {printable(target, 1000)}: {count}, {counted(os.path.getsize(target), 'byte')}")
 
 

@@ -52,5 +52,6 @@ def rocks(arguments: Sequence[str]) -> NoReturn:
         "TORCH7RS_ROCKS": str(prefix),
         "Torch_DIR": str(prefix / "share/cmake/torch"),
     }
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which the build's programs would inherit.
+    if sys.platform != "win32":  # Python ignores SIGPIPE, which the build's programs would inherit.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execve(program, [program, "--lua-version=5.1", f"--lua-dir={prefix}", *arguments], environment)
