@@ -128,5 +128,7 @@ def test_a_class_in_pytorchs_style_holds_its_layers_but_cannot_train():
 
 
 def test_an_optimiser_called_as_in_pytorch_shows_its_arguments():
-    with pytest.raises(TypeError, match=r"takes \(feval, x, config\)"):
-        optim.adam(nn.Linear(1, 1).parameters(), {"lr": 0.1})
+    parameters = nn.Linear(1, 1).parameters()
+    for arguments in [(parameters, {"lr": 0.1}), (lambda x: (0, x), parameters)]:
+        with pytest.raises(TypeError, match=r"takes \(feval, x, config\)"):
+            optim.adam(*arguments)

@@ -70,9 +70,10 @@ def setting(config: Mapping[str, Any], name: str, default: Any) -> Any:
 
 def evaluate(feval: Objective, x: Tensor) -> tuple[float, Tensor]:
     """Call `feval`, and refuse a gradient that does not fit `x` before anything is updated with it."""
-    if not callable(feval):
+    if not (callable(feval) and isinstance(x, Tensor)):
         raise TypeError(
-            f"an optimiser takes (feval, x, config), where feval is a function, not a {type(feval).__name__}"
+            "an optimiser takes (feval, x, config): a function, then one tensor such as model.getParameters()[0], "
+            f"not a {type(feval).__name__} and a {type(x).__name__}"
         )
     result = feval(x)
     if not isinstance(result, tuple | list) or len(result) < 2 or not isinstance(result[1], Tensor):
