@@ -90,6 +90,11 @@ def test_an_in_place_layer_shows_wherever_its_memory_does(view):
     assert_close(graph.run(graph.lower(model, x), [x]), model.forward(x.clone()))
 
 
+def test_a_sum_in_place_sees_each_of_its_steps_through_a_repeated_operand():
+    model, x = chain(filled(nn.ConcatTable(), *[nn.Identity()] * 3), nn.CAddTable(True)), t7.ones(2)
+    assert nn.compile(model)(x).tolist() == model.forward(x).tolist() == [4, 4]
+
+
 def test_sizes_are_free_unless_the_model_depends_on_them():
     features = chain(nn.SpatialConvolution(3, 4, 3, 3), nn.SpatialMaxPooling(2, 2))
     assert free_sizes(features, 1, 3, 8, 8) == (None, 3, None, None)

@@ -190,7 +190,7 @@ class Variable:
         return self._pointwise("div", other, self)
 
     def __pow__(self, exponent: float) -> Variable:
-        return self if exponent == 1 else self._pointwise("pow", self, exponent)
+        return self.clone() if exponent == 1 else self._pointwise("pow", self, exponent)
 
     def __lt__(self, other: Any) -> Variable:
         return self._pointwise("less", self, other)

@@ -43,11 +43,11 @@ class _Folding(Module):
 
     def lower(self, graph: Builder, input: Value) -> Value:
         first, *others = map(graph.constant, self._operands(input))
-        output = first.clone()
-        for x in others:
+        output = first if self._fields.get("inplace") else first.clone()
+        for x in others:  # In place, a later operand may share the first one's memory, and so sees each step.
             alike = example_of(x).shape == example_of(first).shape
-            output = graph.pointwise(self._operation, output, x if alike else x.view(first.shape))
-        return first.copy(output) if self._fields.get("inplace") else output
+            output.copy(graph.pointwise(self._operation, output, x if alike else x.view(first.shape)))
+        return output
 
 
 @register_class("nn.CAddTable")
