@@ -227,8 +227,8 @@ class _MaxUnpooling(PlaneModule):
         super().__init__()
         if not (isinstance(poolingModule, _MaxPooling) and poolingModule._axes == self._axes):
             raise TypeError(f"{self._label} takes the max pooling that it reverses")
-        if poolingModule._sizes("k") != poolingModule._sizes("d"):
-            raise ValueError(f"{self._label} needs a pooling whose stride is the size of its window")
+        if poolingModule._sizes("k") != poolingModule._sizes("d") or max(poolingModule._sizes("dilation", 1)) > 1:
+            raise ValueError(f"{self._label} needs a pooling whose stride is the size of its window, without dilation")
         self._set(pooling=poolingModule)
 
     def _compute(self, x: Tensor) -> Tensor:
@@ -278,7 +278,12 @@ class _AveragePooling(_Pooling):
         return self._scaled(kernels.avg_pool(x, *self._window(), self._rounds_up(), self._divisor()))
 
     def _lower_batch(self, graph: Builder, x: Value) -> Value:
-        mean = graph.avg_pool(x, *self._window(), self._rounds_up(), self._divisor() == "padded")
+        kernel, stride, pad = self._window()
+        mean = graph.avg_pool(x, kernel, stride, pad, self._rounds_up(), self._divisor() == "padded")
+        if self._rounds_up() and not any(pad):  # Torch7 then keeps a last window that starts beyond the input.
+            axes = zip(extent(x), kernel, stride, mean.shape[2:], strict=True)
+            empty = [(size - k + step - 1) // step + 1 - count for size, k, step, count in axes]
+            mean = graph.pad(mean, [0] * len(empty), empty)
         return mean if (factor := self._factor()) == 1 else mean * factor
 
     def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
