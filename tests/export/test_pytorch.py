@@ -95,6 +95,11 @@ def test_tied_weights_are_saved_once(tmp_path):
     assert set(safetensors.numpy.load_file(tmp_path / "model.safetensors")) == {"0.weight", "0.bias", "2.bias"}
 
 
+@pytest.mark.parametrize("convolution", [nn.SpatialConvolution, nn.SpatialConvolutionMM])
+def test_a_normalised_weight_is_not_frozen(convolution, tmp_path):
+    assert "requires_grad" not in source_of(nn.WeightNorm(convolution(2, 3, 3, 3)), t7.zeros(2, 2, 4, 4), tmp_path)
+
+
 def test_a_step_of_training_matches_ours(tmp_path):
     torch = pytest.importorskip("torch")
     model, x = tied_autoencoder(), t7.randn(3, 4).float()

@@ -4,9 +4,9 @@ A layer describes itself in `lower(self, graph, input)`, which is given a `Build
 """
 
 from torch7rs.graph._builder import Builder, Cell
-from torch7rs.graph._interpreter import run
 from torch7rs.graph._lowering import lower
 from torch7rs.graph._nodes import Graph, LoweringError, Node, Scope
+from torch7rs.graph._running.interpreter import run
 from torch7rs.graph._sizes import Dim, FreeSize, example, largest, smallest
 from torch7rs.graph._variables import Slices, Variable
 

@@ -40,7 +40,8 @@ def _planes(x: Variable, dims: int, channels: Dim | None = None) -> tuple[Dim, .
     """The sizes of the planes of the batch `x`."""
     if x.dim() != dims + 2 or not 1 <= dims <= 3 or not (channels is None or match(x.shape[1], channels)):
         raise ValueError(f"expected a batch of {channels or 'any'} planes of {dims} dimensions, got shape {x.shape}")
-    for size, name in zip(x.shape[2:], ("depth", "height", "width")[-dims:] if dims > 1 else ["length"], strict=True):
+    names = ("depth", "height", "width")[-dims:] if dims > 1 else ["length"]
+    for size, name in zip(x.shape[1:], ("channels", *names), strict=True):
         suggest_name(size, name)
     return x.shape[2:]
 
@@ -220,6 +221,8 @@ class Builder(Operations):
 
     def resize(self, x: Variable, sizes: Sequence[Dim], mode: Literal["nearest", "linear"]) -> Variable:
         """Planes of `sizes`. "nearest" reads `floor(i * old / new)`, and "linear" aligns the corners."""
+        if mode not in ("nearest", "linear"):
+            raise ValueError(f'the mode must be "nearest" or "linear", not {mode!r}')
         _planes(x, len(sizes))
         return self.emit("resize", [x], (*x.shape[:2], *sizes), mode=mode)
 

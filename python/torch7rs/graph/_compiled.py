@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from torch7rs._engine import Plan, Tensor
 from torch7rs.graph._lowering import lower
 from torch7rs.graph._nodes import Graph, LoweringError, flattened, nested_map, refilled
-from torch7rs.graph._planning import PackedWeights, plan
+from torch7rs.graph._running.planning import PackedWeights, plan
 from torch7rs.graph._variables import Variable, dtype_of
 
 _KEPT_PLANS = 16
@@ -19,6 +19,7 @@ _KEPT_PLANS = 16
 
 class _Planned(NamedTuple):
     plan: Plan
+    weights: PackedWeights
     # Puts the plan's outputs in the form that the model gives them.
     nest: Callable[[list[Tensor]], Any]
 
@@ -42,7 +43,6 @@ class Compiled:
             raise TypeError(f"expected a module, got a value of type {type(model).__name__}")
         self._model = copy.deepcopy(model).evaluate().clearState()
         self._turn = threading.Lock()
-        self._weights = PackedWeights()
         self._plans: dict[object, _Planned | None] = {}
 
     def __call__(self, input: Any) -> Any:
@@ -64,7 +64,8 @@ class Compiled:
             if key not in self._plans:
                 try:
                     graph = lower(self._model, nested_map(_described, input), eager=True)
-                    self._plans[key] = _Planned(plan(graph, self._weights), _nester(graph))
+                    weights = PackedWeights(kept.weights for kept in self._plans.values() if kept)
+                    self._plans[key] = _Planned(plan(graph, weights), weights, _nester(graph))
                 except LoweringError:
                     self._plans[key] = None
                 if len(self._plans) > _KEPT_PLANS:

@@ -1,14 +1,15 @@
-"""Recording nodes: calls of layers, constants, and the effect of in-place layers on views."""
+"""Recording nodes: calls of layers, and the effect of in-place layers on views."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from torch7rs._engine import Tensor
+from torch7rs.graph._constants import Constants, place
 from torch7rs.graph._layers import EagerCall, check_lowering, label_of, positions_in
 from torch7rs.graph._nodes import LoweringError, Node, Scope, flattened, refilled
 from torch7rs.graph._sizes import Dim, FreeSize, Space, example, examples, same
@@ -20,39 +21,6 @@ class _Frame:
     layer: Any
     scope: Scope
     positions: dict[int, str] | None = None
-    derived: list[Variable] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Place:
-    """Equal for tensors that show the same elements in the same way. It holds the storage, whose id is its own."""
-
-    layout: tuple[object, ...]
-    storage: Any = field(compare=False)
-
-
-def _place(x: Tensor) -> _Place:
-    storage = x.storage()
-    return _Place((id(storage), x.storageOffset(), tuple(x.shape), tuple(x.stride())), storage)
-
-
-def span(x: Tensor) -> range:
-    """The stretch of its storage that a tensor lies in."""
-    reach = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return range(x.storageOffset(), x.storageOffset() + reach + 1)
-
-
-def _parameters(layer: Any) -> list[Tensor]:
-    return [x for x in layer.parameters() if x.dim()] if hasattr(type(layer), "parameters") else []
-
-
-def _field_holding(layer: Any, x: Tensor) -> str | None:
-    """The field of `layer` of which `x` is a view."""
-    storage = x.storage()
-    for name, held in getattr(layer, "_fields", {}).items():
-        if isinstance(held, Tensor) and held.dim() and held.storage() is storage and x.storageOffset() in span(held):
-            return str(name)
-    return None
 
 
 class Recorder:
@@ -64,10 +32,7 @@ class Recorder:
         """For what one layer leaves for another, as a max pooling does for the unpooling."""
         self._space, self._eager = space, eager
         self._frames: list[_Frame] = []
-        self._constants: dict[object, Variable] = {}
-        self._derived: dict[object, list[Variable]] = {}
-        # The storages are held so that their ids stay their own.
-        self._learned = {id(storage): storage for storage in (x.storage() for x in _parameters(model))}
+        self._constants = Constants(model, self)
         self._views: dict[Variable, Node] = {}
         self._written: dict[Variable, Variable] = {}
         self._replayed: dict[tuple[Variable, Variable], Variable] = {}
@@ -123,9 +88,9 @@ class Recorder:
         outputs = [Variable(tuple(y.shape), dtype_of(y), self) for y in results]
         self.nodes.append(Node("opaque", [self.current(x) for x in call.inputs], outputs, {"call": call}, scope))
         # A layer that hands back its input's memory may have worked in place.
-        sources = {_place(x): variable for x, variable in zip(given, call.inputs, strict=True)}
-        pairs = zip(map(_place, results), outputs, strict=True)
-        return refilled(output, [sources[place].copy(y) if place in sources else y for place, y in pairs])
+        sources = {place(x): variable for x, variable in zip(given, call.inputs, strict=True)}
+        pairs = zip(map(place, results), outputs, strict=True)
+        return refilled(output, [sources[at].copy(y) if at in sources else y for at, y in pairs])
 
     @contextmanager
     def apart(self) -> Iterator[list[Node]]:
@@ -186,32 +151,7 @@ class Recorder:
         return self._held(value, derived=True) if isinstance(value, Tensor) else self.constant(value)
 
     def _held(self, x: Tensor, derived: bool) -> Variable:
-        if not x.dim():
-            raise ValueError("a tensor that the layer needs is empty")
-        if (known := self._constants.get(_place(x))) is not None:
-            return known
-        variable = Variable(tuple(x.shape), dtype_of(x), self)
-        variable.value, variable.trainable = x.new(x), id(x.storage()) in self._learned
-        frame = self._frames[-1] if self._frames else _Frame(None, self._outermost)
-        name = _field_holding(frame.layer, x)
-        variable.name = ".".join(filter(None, (frame.scope.position, name or ("weight" if derived else "constant"))))
-        if derived and not (name or variable.trainable):
-            variable = self._tied(variable, frame)
-        self._constants[_place(x)] = variable
-        return variable
-
-    def _tied(self, variable: Variable, frame: _Frame) -> Variable:
-        """A tensor derived from the layer's parameters, or the equal one of a layer with the same parameters."""
-        sources = tuple(_place(p) for p in _parameters(frame.layer) if id(p.storage()) in self._learned)
-        if not sources:
-            return variable
-        variable.trainable = True
-        twins = self._derived.setdefault((sources, variable.shape, variable.dtype), [])
-        twin = next((twin for twin in twins if twin not in frame.derived and twin.value.equal(variable.value)), None)
-        if twin is None:
-            twins.append(twin := variable)
-        frame.derived.append(twin)
-        return twin
+        return self._constants.of(x, self._frames[-1].layer if self._frames else None, self._scope(), derived)
 
     # In-place layers. The graph itself never overwrites: a later read of the same memory is given the new variable.
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch7rs.graph import Variable
-from torch7rs.graph._recorder import span
+from torch7rs.graph._constants import span
 
 
 def tied_views(constants: Sequence[Variable]) -> dict[Variable, tuple[Variable, str]]:

@@ -187,6 +187,7 @@ class WeightNorm(_Normalized, Decorator):
 
     def lower(self, graph: Builder, input: Value) -> Value:
         self.updateWeight()
+        graph.parameter(self._inner()["weight"])  # An export trains it in the place of `v` and `g`.
         return super().lower(graph, input)
 
     def accGradParameters(self, input: Value, gradOutput: Value, scale: float = 1) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from weakref import WeakSet
 
 from torch7rs._engine import Plan, Step, Tensor, Weights
-from torch7rs.graph._fusion import Fusion, fuse, is_float
-from torch7rs.graph._interpreter import run_node, tensor_of
+from torch7rs.graph._constants import Place, place
 from torch7rs.graph._nodes import Graph, Node
+from torch7rs.graph._running.fusion import Fusion, fuse, is_float
+from torch7rs.graph._running.interpreter import run_node, tensor_of
 from torch7rs.graph._variables import Variable
 
 # The engine's step sums a window in single precision.
@@ -17,16 +18,18 @@ _LARGEST_WINDOW = 4096
 
 
 class PackedWeights:
-    """Packs each weight once, however many layers and plans use it."""
+    """The weights of one plan. Each is packed once, however many layers use it, or is taken from an `earlier` plan."""
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[Any, ...], Weights] = {}
+    def __init__(self, earlier: Iterable[PackedWeights]) -> None:
+        self._own: dict[tuple[Place, bool], Weights] = {}
+        # Weak, since a layer that computes its weight makes a new one for each plan, which must go with that plan.
+        self._earlier = WeakSet(earlier)
 
     def of(self, weight: Tensor, transposed: bool) -> Weights:
-        key = (weight.storage(), weight.storageOffset(), weight.shape, tuple(weight.stride()), transposed)
-        if key not in self._known:
-            self._known[key] = Weights(weight if weight.dim() == 4 else weight[:, :, None, None], transposed)
-        return self._known[key]
+        key = place(weight), transposed
+        packed = next((each._own[key] for each in (self, *self._earlier) if key in each._own), None)
+        self._own[key] = packed or Weights(weight if weight.dim() == 4 else weight[:, :, None, None], transposed)
+        return self._own[key]
 
 
 def plan(graph: Graph, weights: PackedWeights) -> Plan:

@@ -11,7 +11,7 @@ import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs.graph._nodes import Graph, Node
-from torch7rs.graph._recurrence import run_recurrent
+from torch7rs.graph._running.recurrence import flipped, run_recurrent
 from torch7rs.graph._variables import TENSOR_TYPES, Variable
 
 # Each takes the node, then its inputs, then its attributes by name. The elements that it returns are put in the shape
@@ -88,7 +88,7 @@ _POINTWISE: dict[str, Callable[..., Tensor]] = {
     "expand": lambda x: x,
     "relu": lambda x: kernels.step(x, 0, 0, x),
     "leaky_relu": lambda x, slope: kernels.leak(x, x, slope),
-    "elu": lambda x, alpha: kernels.step(x, 0, t7.exp(x).add(-1).mul(alpha), x),
+    "elu": lambda x, alpha: kernels.elu(x, alpha),
     "softplus": lambda x: t7.abs(x).neg().exp().log1p().add(t7.cmax(x, 0)),
     "clamp": lambda x, low, high: t7.clamp(x, low, high),
 }
@@ -110,10 +110,11 @@ _KERNELS |= {
     "select": lambda node, x, dim, index: x.narrow(dim, index, 1),
     "concat": lambda node, *parts, dim: t7.cat(list(parts), dim),
     "stack": lambda node, *parts, dim: t7.stack(list(parts), dim),
-    "flip": lambda node, x, dim: x.index(dim, t7.LongTensor(list(reversed(range(x.size(dim)))))),
+    "flip": lambda node, x, dim: flipped(x, dim),
     "index_select": lambda node, x, indices, dim: _slices(x, dim, indices),
     "embedding": lambda node, indices, table, padding: _slices(table, 0, indices),
     "gather": lambda node, x, indices, dim: x.gather(dim, indices),
+    "linear": lambda node, x, w, b: kernels.linear(w, _shaped(x, (x.nElement() // w.size(1), w.size(1))), b),
     "conv": lambda node, x, w, b, stride, pad, dilation, groups: kernels.conv(x, w, b, stride, pad, dilation, groups),
     "max_unpool": lambda node, x, positions: kernels.unpool(x, positions, node.output.shape[2:]),
     "resize": lambda node, x, mode: kernels.resample(x, node.output.shape[2:], mode),
@@ -154,12 +155,6 @@ def _matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
     return t7.bmm(a, b)
 
 
-@_kernel("linear")
-def _linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    y: Tensor = _matmul(node, x, weight.t())
-    return y if bias is None else y.add(_expanded(bias, y.shape))
-
-
 @_kernel("pad")
 def _pad(node: Node, x: Tensor, before: Sequence[int], after: Sequence[int], mode: Any, value: float) -> Tensor:
     if mode in ("reflect", "replicate"):
@@ -179,22 +174,16 @@ def _pad(node: Node, x: Tensor, before: Sequence[int], after: Sequence[int], mod
     return y
 
 
-def _by_channel(vector: Tensor, x: Tensor) -> Tensor:
-    return _expanded(_shaped(vector, (vector.size(0), *[1] * (x.dim() - 2))), x.shape)
-
-
 @_kernel("prelu")
 def _prelu(node: Node, x: Tensor, slopes: Tensor) -> Tensor:
-    return kernels.leak(x, x, _by_channel(slopes, x))
+    return kernels.leak(x, x, _expanded(_shaped(slopes, (slopes.size(0), *[1] * (x.dim() - 2))), x.shape))
 
 
 @_kernel("conv_transpose")
-def _conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None, **settings: Any) -> Tensor:
-    sizes = node.output.shape[2:]
-    y = kernels.conv_input_grad(
-        x, weight, sizes, settings["stride"], settings["pad"], [1] * len(sizes), settings["groups"]
-    )
-    return y if bias is None else y.add(_by_channel(bias, y))
+def _conv_transpose(
+    node: Node, x: Tensor, weight: Tensor, bias: Tensor | None, stride: Any, pad: Any, extra: Any, groups: int
+) -> Tensor:
+    return kernels.full_conv(x, weight, bias, extra, stride, pad, [1] * len(stride), groups)
 
 
 def channel_affine(

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
-from torch7rs.graph._interpreter import channel_affine
 from torch7rs.graph._nodes import Graph, Node
+from torch7rs.graph._running.interpreter import channel_affine
 from torch7rs.graph._variables import Variable
 
 _PRODUCTS = ("conv", "conv_transpose", "linear")

@@ -1,0 +1,1 @@
+"""Running a graph: node by node, or through the engine's plan."""
