@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from torch7rs.export._pytorch import write_pytorch
 from torch7rs.export._sizes import named_shapes
-from torch7rs.graph import Graph, Variable, example, lower
+from torch7rs.graph import Graph, LoweringError, Variable, example, lower
 from torch7rs.graph._nodes import flattened, refilled
 from torch7rs.graph._sizes import same
 
@@ -68,5 +68,5 @@ def _frees_a_batch_of_two(model: Any, example_input: Any, graph: Graph) -> bool:
     doubled = [Variable([2, *map(example, x.shape[1:])], x.dtype) for x in graph.inputs]
     try:
         return not same(lower(model, refilled(example_input, doubled), free=True).inputs[0].shape[0], 2)
-    except (IndexError, ValueError):
+    except (IndexError, ValueError, LoweringError):
         return False

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple, TypeAlias
 
 from torch7rs.graph import Dim, FreeSize, Graph, Node, Variable
-from torch7rs.graph._sizes import atom_of, exact_quotient, key_of, same
+from torch7rs.graph._sizes import atom_of, exact_quotient, key_of, same, symbols_of
 
 
 class Measure(NamedTuple):
@@ -90,12 +91,19 @@ def whole_scales(node: Node) -> list[int] | None:
 def named_shapes(graph: Graph) -> tuple[list[tuple[int | str, ...]], list[tuple[int | str, ...]]]:
     """The shapes of the inputs and of the outputs, with names for the free sizes."""
     names: dict[object, str] = {}
+    seen: Counter[str] = Counter()
 
     def name(size: Dim) -> int | str:
         if isinstance(size, int):
             return size
-        atom = atom_of(size)
-        return atom.name if atom and atom.name else names.setdefault(key_of(size), f"output_size_{len(names) + 1}")
+        if (atom := atom_of(size)) and atom.name:
+            return atom.name
+        if key_of(size) not in names:
+            sources = [size.space.atoms[symbol].name for symbol in symbols_of(size)]
+            stem = f"output_{sources[0] if len(sources) == 1 and sources[0] else 'size'}"
+            seen[stem] += 1
+            names[key_of(size)] = stem if seen[stem] == 1 else f"{stem}_{seen[stem]}"
+        return names[key_of(size)]
 
     inputs, outputs = ([tuple(map(name, x.shape)) for x in tensors] for tensors in (graph.inputs, graph.outputs))
     return inputs, outputs

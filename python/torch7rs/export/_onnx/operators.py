@@ -143,11 +143,12 @@ def _pad(
 ) -> str:
     y, margins = w.name(x), [largest(amount, 0) for amount in (*before, *after)]
     if mode == "circular":
-        for dim, (start, end) in enumerate(zip(margins[: x.dim()], margins[x.dim() :], strict=True)):
-            head = [] if same(start, 0) else [_cut(w, y, dim, -start, None)]
-            tail = [] if same(end, 0) else [_cut(w, y, dim, 0, end)]
-            y = w.op("Concat", *head, y, *tail, axis=dim) if head or tail else y
-    elif not all(same(margin, 0) for margin in margins):
+        for dim, (size, start, end) in enumerate(zip(x.shape, before, after, strict=True)):
+            if not (same(start, 0) and same(end, 0)):
+                places = w.op("Range", w.scalar(-start), w.scalar(size + end), w.literal(1))
+                y = w.op("Gather", y, w.op("Mod", places, w.scalar(size)), axis=dim)
+        return y
+    if not all(same(margin, 0) for margin in margins):
         filler = w.literal(value, x.dtype) if value else None
         y = w.op("Pad", y, w.sizes(margins), filler, mode="edge" if mode == "replicate" else mode)
     # Runtimes disagree on negative pads, so cropping is a step of its own.
