@@ -20,6 +20,7 @@ fn link_and_export(library: &str) {
 
 #[cfg(feature = "luajit")]
 fn build_luajit() {
+    println!("cargo:rustc-env=LUAJIT_HEADERS={}", out_dir().join("include").display());
     let build = || luajit_src::Build::new().lua52compat(true).build();
     if !is_unix() {
         return build().print_cargo_metadata();

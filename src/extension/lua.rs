@@ -212,7 +212,7 @@ fn flush_lua_files() -> Vec<String> {
 #[pyfunction]
 fn lua_headers() -> Vec<(&'static str, &'static str)> {
     macro_rules! headers {
-        ($($name:literal),*) => { vec![$(($name, include_str!(concat!(env!("OUT_DIR"), "/include/", $name)))),*] };
+        ($($name:literal),*) => { vec![$(($name, include_str!(concat!(env!("LUAJIT_HEADERS"), "/", $name)))),*] };
     }
     headers!["lauxlib.h", "lua.h", "luaconf.h", "luajit.h", "lualib.h"]
 }
