@@ -39,7 +39,7 @@ impl Drop for Nodes {
 
 fn print(value: &Value) {
     if let Value::Tensor(tensor) = value {
-        to_text(&tensor.view().unwrap(), "Tensor", Style { base: 0, brief: true }).unwrap();
+        to_text(&tensor.view().unwrap(), "Tensor", Style { base: 0, brief: true, check_interrupt: || Ok(()) }).unwrap();
     }
 }
 

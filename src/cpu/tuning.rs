@@ -97,6 +97,8 @@ pub const DOT_DEPTH_PER_ROW: usize = 10;
 pub const PANEL_DEPTH_BYTES: usize = 2560;
 /// Rows of `a` that are packed at once, which bounds a thread's scratch to about 2 MB.
 pub const PACKED_A_ROWS: usize = 768;
+/// Rows of `a` that meet a panel at once otherwise, which bounds the wait for Ctrl-C.
+pub const PANEL_ROWS: usize = 6144;
 /// A factor that spans more than this is too far to read column by column, even once.
 pub const FAR_BYTES: usize = 256 << 10;
 /// A factor that meets this many rows or columns is packed as soon as it leaves the first-level cache.
@@ -126,6 +128,10 @@ pub const INSERTED_UP_TO: usize = 32;
 pub const RADIX_FROM: usize = 192;
 /// A shorter run stays in one core's cache, which is worth more than a second core.
 pub const SHARED_SORT: usize = 1 << 16;
+/// A longer part of a run would keep Ctrl-C waiting.
+pub const LONGEST_SORTED_PART: usize = 1 << 22;
+/// To select this many, counting digits beats partitioning a copy.
+pub const COUNTED_SELECTION: usize = 1 << 16;
 /// Elements in a task, where one long lane is shared between threads.
 pub const SHARED_LANE_PART: usize = 1 << 15;
 /// Up to this order, the QR iteration beats dividing a tridiagonal matrix.
@@ -149,12 +155,11 @@ pub fn panel_width(order: usize) -> usize {
     (order / 12).next_multiple_of(16).clamp(32, 192)
 }
 
-// Layers.
-
 // Recurrent layers.
 
 /// A thread's band of the batch has at least so many samples, or it would spend its time reading the weights.
 pub const FEWEST_RECURRENT_ROWS: usize = 4;
+
 // Channels-last convolutions. These choose between methods whose results agree within rounding.
 
 /// Fewer filters leave most of a register's lanes empty, so the pixels go in the lanes instead.
@@ -190,6 +195,7 @@ pub mod cost {
     pub const MEMORY: f32 = 0.8;
     pub const LAST_CACHE: f32 = 0.25;
 }
+
 // Lua.
 
 /// Tensor memory that may pile up before Lua's collector is told.

@@ -4,7 +4,9 @@
 use super::job::{Job, pack_rows};
 use super::microkernel::{Product, ROW_STEP, fewest_columns};
 use super::narrow;
-use crate::cpu::tuning::{FAR_BYTES, PACKED_A_ROWS, PACKING_REUSE, PANEL_DEPTH_BYTES, STREAMED_DEPTH, UNPACKED_ROWS};
+use crate::cpu::tuning::{
+    FAR_BYTES, PACKED_A_ROWS, PACKING_REUSE, PANEL_DEPTH_BYTES, PANEL_ROWS, STREAMED_DEPTH, UNPACKED_ROWS,
+};
 use crate::cpu::{L1_BYTES, l2_bytes};
 use crate::error::Result;
 use crate::kernels::Number;
@@ -32,7 +34,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
     let packs_a = depth > STREAMED_DEPTH && is_far(job.a.col_stride(), columns);
     let packs_b = job.b.col_stride() != 1 || rows > UNPACKED_ROWS && is_far(job.b.row_stride(), rows);
     let streams_b = !packs_b && is_far(job.b.row_stride(), 0);
-    if !packs_a && !packs_b && !streams_b && depth <= deepest {
+    if !packs_a && !packs_b && !streams_b && depth <= deepest && rows <= PANEL_ROWS {
         unpacked(job, &starts(depth, pitch));
         return Ok(());
     }
@@ -42,7 +44,7 @@ pub(super) fn multiply<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         false => (deepest, panel / depth.clamp(deepest / 8, deepest)),
     };
     let ((stretch, stretches), (width, lefts)) = (parts(depth, deepest, 1), parts(columns, widest, 4 * line));
-    let (height, tops) = parts(rows, if packs_a { PACKED_A_ROWS } else { rows }, ROW_STEP);
+    let (height, tops) = parts(rows, if packs_a { PACKED_A_ROWS } else { PANEL_ROWS }, ROW_STEP);
     let mut packed_a = Array::unfilled(if packs_a { height * odd_lines::<T>(stretch) } else { 0 })?;
     let mut packed_b = Array::unfilled(if packs_b { width.div_ceil(line) * strip_len::<T>(stretch) } else { 0 })?;
     let starts = starts(stretch, if packs_b { line } else { pitch });

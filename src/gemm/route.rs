@@ -85,8 +85,11 @@ fn by_dots<T: Number>(job: &mut Job<'_, T>) -> Result<()> {
         scratch = Array::unfilled(job.a.nrows() * job.a.ncols())?;
         job.a = pack_rows(&mut scratch, job.a.ncols(), job.a);
     }
-    dots::multiply(&mut job);
-    Ok(())
+    let (rows, depth, columns) = job.sides();
+    crate::parallel::in_order(columns, rows * depth, |part| {
+        dots::multiply(&mut Job { out: job.out.as_mut().get_mut(.., part.clone()), b: job.b.get(.., part), ..job });
+        Ok(())
+    })
 }
 
 fn through_transpose<T: Number>(job: &mut Job<'_, T>) -> Result<()> {

@@ -1,14 +1,28 @@
 //! Sorting and order statistics. Each gives values and their positions along one dimension.
 
 use super::copy::{converted, dense};
-use crate::cpu::tuning::SHARED_LANE_PART;
+use crate::cpu::tuning::{COUNTED_SELECTION, SHARED_LANE_PART};
 use crate::element::DType;
 use crate::error::Result;
 use crate::kernels::Number;
+use crate::kernels::order::digits;
 use crate::kernels::order::sort::{Selector, Sorter};
 use crate::memory::Array;
 use crate::parallel;
 use crate::tensor::View;
+
+/// `values[i] = lane[places[i]]`.
+#[inline(always)]
+fn fetch<T: Number>(values: &mut [T], lane: &[T], places: &[u64]) -> Result<()> {
+    let part = |(values, places): (&mut [T], &[u64])| {
+        values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
+        Ok(())
+    };
+    match values.len() {
+        ..=SHARED_LANE_PART => part((values, places)),
+        len => parallel::each(values.chunks_mut(SHARED_LANE_PART).zip(places.chunks(SHARED_LANE_PART)), 4 * len, part),
+    }
+}
 
 /// Lets `choose` write `kept` positions for each lane along `dim`. Each task makes its own `workspace`.
 fn choose_in_lanes<T: Number, W>(
@@ -28,18 +42,7 @@ fn choose_in_lanes<T: Number, W>(
         let mut workspace = workspace()?;
         for ((lane, values), places) in elements.chunks(len).zip(values.chunks_mut(kept)).zip(places.chunks_mut(kept)) {
             choose(&mut workspace, lane, places)?;
-            let fetch = |(values, places): (&mut [T], &[i64])| {
-                values.iter_mut().zip(places).for_each(|(value, place)| *value = lane[*place as usize]);
-                Ok(())
-            };
-            match kept {
-                ..=SHARED_LANE_PART => fetch((values, places))?,
-                _ => parallel::each(
-                    values.chunks_mut(SHARED_LANE_PART).zip(places.chunks(SHARED_LANE_PART)),
-                    4 * kept,
-                    fetch,
-                )?,
-            }
+            fetch(values, lane, bytemuck::cast_slice(places))?;
         }
         Ok(())
     })?;
@@ -63,8 +66,22 @@ fn checked_count(x: &View, dim: usize, k: i64) -> Result<usize> {
     Ok(k as usize)
 }
 
+/// Finds the first `k` of a lane, and then sorts those alone.
+fn many_first<T: Number>(x: &View, k: usize, dim: usize, largest: bool) -> Result<[View; 2]> {
+    let workspace = || Ok((Sorter::new(k)?, Array::<T>::unfilled(k)?, Array::<u64>::unfilled(k)?, Array::unfilled(k)?));
+    choose_in_lanes(x, (dim, k, 32), workspace, |(sorter, values, found, order), lane: &[T], places| {
+        digits::first(found, lane, largest)?;
+        fetch(values, lane, found)?;
+        sorter.order(order, values, largest)?;
+        fetch(places, bytemuck::cast_slice(found), order)
+    })
+}
+
 pub fn topk(x: &View, k: i64, dim: usize, largest: bool) -> Result<[View; 2]> {
     let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
+    if k >= COUNTED_SELECTION {
+        return with_number!(x.dtype(), T => many_first::<T>(x, k, dim, largest));
+    }
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, k, 8), || Selector::new(k, len), |selector, lane: &[T], places| {
         places.iter_mut().zip(selector.sorted(lane, largest)).for_each(|(place, [_, found])| *place = *found as i64);
         Ok(())
@@ -73,6 +90,11 @@ pub fn topk(x: &View, k: i64, dim: usize, largest: bool) -> Result<[View; 2]> {
 
 pub fn kthvalue(x: &View, k: i64, dim: usize) -> Result<[View; 2]> {
     let (len, k) = (x.sizes()[dim], checked_count(x, dim, k)?);
+    if k >= COUNTED_SELECTION {
+        return with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 32), || Ok(()), |(), lane: &[T], places| {
+            digits::kth(lane, k, false).map(|place| places[0] = place as i64)
+        }));
+    }
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 32), || Selector::new(k, len), |selector, lane: &[T], places| {
         places[0] = selector.first(lane, false)[k - 1][1] as i64;
         Ok(())
@@ -90,10 +112,17 @@ pub fn mode(x: &View, dim: usize) -> Result<[View; 2]> {
     let workspace = || Ok((Sorter::new(len)?, Array::<u64>::unfilled(len)?));
     with_number!(x.dtype(), T => choose_in_lanes(x, (dim, 1, 64), workspace, |(sorter, order), lane: &[T], places| {
         sorter.order(order, lane, false)?;
-        let runs = order.chunk_by(|&a, &b| lane[a as usize] == lane[b as usize]);
-        let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best }).expect("a lane is not empty");
-        places[0] = longest[longest.len() - 1] as i64;
-        Ok(())
+        let (mut run, mut longest) = (0, 0);
+        parallel::in_order(len, 32, |stretch| {
+            for nth in stretch {
+                let repeats = nth > 0 && lane[order[nth] as usize] == lane[order[nth - 1] as usize];
+                run = if repeats { run + 1 } else { 1 };
+                if run > longest {
+                    (longest, places[0]) = (run, order[nth] as i64);
+                }
+            }
+            Ok(())
+        })
     }))
 }
 

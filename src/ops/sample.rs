@@ -11,7 +11,7 @@ use crate::kernels::lanes::transform;
 use crate::kernels::reduce::fold::sum_by;
 use crate::memory::Array;
 use crate::parallel;
-use crate::random::{Generator, Law};
+use crate::random::{Generator, Law, Twister};
 use crate::tensor::View;
 use std::hint::select_unpredictable;
 
@@ -49,15 +49,27 @@ pub fn bernoulli_each(x: &View, chances: &View, generator: &Generator) -> Result
     copy(x, &fresh(x.sizes(), |out: &mut [u8]| Law::bernoulli_each(generator, out, &chances))?)
 }
 
+/// Takes the next `words` of the stream, for work that must not hold the generator's lock.
+fn claim(generator: &Generator, words: usize) -> Twister {
+    let mut shared = generator.lock();
+    let own = Twister::clone(&shared);
+    shared.skip(words);
+    own
+}
+
 /// A shuffle of `first..first + len`.
 pub fn permutation(dtype: DType, len: usize, first: i64, generator: &Generator) -> Result<View> {
     ensure!(len > 0, Value, "it needs at least one element");
-    let mut values = Array::from_fn(len, |nth| first + nth as i64)?;
-    let mut twister = generator.lock();
-    for nth in 0..len - 1 {
-        values.swap(nth, nth + twister.word() as usize % (len - nth));
-    }
-    drop(twister);
+    let mut values = Array::unfilled(len)?;
+    parallel::in_order(len, 8, |stretch| {
+        stretch.for_each(|nth| values[nth] = first + nth as i64);
+        Ok(())
+    })?;
+    let mut twister = claim(generator, len - 1);
+    parallel::in_order(len - 1, 64, |stretch| {
+        stretch.for_each(|nth| values.swap(nth, nth + twister.word() as usize % (len - nth)));
+        Ok(())
+    })?;
     converted(&View::of_array(values, &[len])?, dtype)
 }
 
@@ -139,14 +151,18 @@ pub fn multinomial(x: &View, count: usize, replacement: bool, generator: &Genera
         })?;
         fresh(&sizes, |out: &mut [i64]| {
             Law::Uniform { low: 0.0, high: 1.0 }.fill::<f64>(generator, bytemuck::cast_slice_mut(out))?;
-            let cost = count.saturating_mul(32 * (len.ilog2() as usize + 1)).saturating_add(4 * len);
+            let draw_cost = 32 * (len.ilog2() as usize + 1);
+            let cost = count.saturating_mul(draw_cost).saturating_add(4 * len);
             let per_task = parallel::items_per_task(rows, cost);
             parallel::each(out.chunks_mut(per_task * count).zip(weights.chunks(per_task * len)), rows.saturating_mul(cost), |(out, weights)| {
                 let mut tree = SumTree(Array::zeroed(2 * len.next_power_of_two())?);
-                vectorised!(for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
-                    tree.load(row);
-                    tree.draw(out, len, replacement);
-                });
+                for (out, row) in out.chunks_mut(count).zip(weights.chunks(len)) {
+                    vectorised!(tree.load(row));
+                    parallel::in_order(count, draw_cost, |stretch| {
+                        tree.draw(&mut out[stretch], len, replacement);
+                        Ok(())
+                    })?;
+                }
                 Ok(())
             })
         })
@@ -180,12 +196,14 @@ pub fn alias_draw(out: &View, aliases: &View, kept: &View, first: i64, generator
     ensure!(kept.count() > 0, Value, "the alias tables are empty");
     let (aliases, kept) = (dense::<i64>(aliases)?, dense::<f64>(kept)?);
     let drawn = fresh(out.sizes(), |out: &mut [i64]| {
-        let mut twister = generator.lock();
-        out.fill_with(|| {
-            let nth = (twister.uniform() * kept.len() as f64) as usize;
-            if twister.uniform() <= kept[nth] { nth as i64 + first } else { aliases[nth] }
-        });
-        Ok(())
+        let mut twister = claim(generator, 2 * out.len());
+        parallel::in_order(out.len(), 64, |stretch| {
+            out[stretch].fill_with(|| {
+                let nth = (twister.uniform() * kept.len() as f64) as usize;
+                if twister.uniform() <= kept[nth] { nth as i64 + first } else { aliases[nth] }
+            });
+            Ok(())
+        })
     })?;
     copy(out, &drawn)
 }

@@ -8,5 +8,5 @@ mod tasks;
 mod threads;
 
 pub use interrupt::poll;
-pub use tasks::{collect, each, is_parallel, is_small, items_per_task, run};
+pub use tasks::{abandonable, collect, each, in_order, is_parallel, is_small, items_per_task, run};
 pub use threads::{Threads, cores_in_use, set_threads, threads};

@@ -6,8 +6,10 @@ use crate::error::Result;
 use crate::memory::Array;
 use smallvec::SmallVec;
 use spin::mutex::SpinMutex;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 /// Items are listed before they are shared out; this bounds the list.
 const LARGEST_WAVE: usize = 1 << 12;
@@ -59,6 +61,35 @@ where
             share_out(wave.len(), work, &|nth| task(wave[nth].lock().take().expect("given out once")))?;
         }
         items.try_for_each(|item| interrupt::poll().and_then(|()| task(item)))
+    })
+}
+
+/// Runs `step` on one stretch of `0..len` after another, for a loop that cannot be shared out but may be long.
+#[inline]
+pub fn in_order(len: usize, cost: usize, mut step: impl FnMut(Range<usize>) -> Result<()> + Send) -> Result<()> {
+    if len.saturating_mul(cost) < DETACHED_WORK { step(0..len) } else { in_stretches(len, cost, &mut step) }
+}
+
+#[inline(never)]
+fn in_stretches(len: usize, cost: usize, step: &mut (dyn FnMut(Range<usize>) -> Result<()> + Send)) -> Result<()> {
+    let stretch = LONGEST_LONE_TASK.div_ceil(cost);
+    let mut stretches = (0..len).step_by(stretch).map(|first| first..len.min(first + stretch));
+    run(usize::MAX, || stretches.try_for_each(|stretch| interrupt::poll().and_then(|()| step(stretch))))
+}
+
+/// [`run`] for a library's work, which never looks whether it should stop. If that is long it gets a thread of its own,
+/// which an interrupted caller leaves to finish unseen.
+pub fn abandonable<R: Send + 'static>(work: usize, job: impl FnOnce() -> Result<R> + Send + 'static) -> Result<R> {
+    run(work, || {
+        if work < 4 * LONGEST_LONE_TASK {
+            return job();
+        }
+        let (alive, ended) = mpsc::channel::<()>();
+        let worker = std::thread::Builder::new().spawn(move || (job(), drop(alive)).0)?;
+        while ended.recv_timeout(interrupt::INTERVAL / 4) == Err(RecvTimeoutError::Timeout) {
+            interrupt::poll()?;
+        }
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 

@@ -17,6 +17,8 @@ pub struct Style {
     /// What the first slice and column are called.
     pub base: usize,
     pub brief: bool,
+    /// Called for each line, and fails if the user has asked to stop.
+    pub check_interrupt: fn() -> Result<()>,
 }
 
 /// C's `%.{digits}e`.
@@ -104,11 +106,11 @@ fn shown(size: usize, edge: Option<usize>) -> Vec<Option<usize>> {
     }
 }
 
-fn write_vector(text: &mut String, vector: &View, edge: Option<usize>) {
+fn write_vector(text: &mut String, vector: &View, edge: Option<usize>, style: Style) -> Result<()> {
     let values: Vec<_> = shown(vector.count(), edge).into_iter().map(|nth| nth.map(|nth| vector.get(nth))).collect();
     let format = Format::fitting(values.iter().flatten().map(|value| value.to()));
     text.extend(format.scale_line());
-    text.extend(values.into_iter().map(|value| format.cell(value) + "\n"));
+    values.into_iter().try_for_each(|value| (style.check_interrupt)().map(|()| *text += &(format.cell(value) + "\n")))
 }
 
 struct Grid {
@@ -125,7 +127,7 @@ impl Grid {
         self.rows.iter().flatten().flat_map(row)
     }
 
-    fn write(&self, text: &mut String, matrix: &View, format: &Format, indent: &str, base: usize) {
+    fn write(&self, text: &mut String, matrix: &View, format: &Format, indent: &str, style: Style) -> Result<()> {
         let per_line = (LINE_WIDTH - indent.len()) / (format.width + 1);
         let per_line = if self.columns.contains(&None) { self.columns.len() } else { per_line };
         let mut row_indent = indent.to_owned();
@@ -133,12 +135,13 @@ impl Grid {
         text.push_str(indent);
         for (block, columns) in self.columns.chunks(per_line).enumerate() {
             if per_line < self.columns.len() {
-                let first = block * per_line + base;
+                let first = block * per_line + style.base;
                 let gap = if block > 0 { "\n" } else { "" };
                 text.push_str(&format!("{gap}Columns {first} to {}\n{indent}", first + columns.len() - 1));
             }
             text.extend(format.scale_line().map(|line| line + &row_indent));
             for (nth, row) in self.rows.iter().enumerate() {
+                (style.check_interrupt)()?;
                 let value = |column: &Option<usize>| {
                     row.zip(*column).map(|(row, column)| matrix.get(row * self.width + column))
                 };
@@ -146,6 +149,7 @@ impl Grid {
                 text.extend([if nth > 0 { &row_indent } else { "" }, &cells.join(" "), "\n"]);
             }
         }
+        Ok(())
     }
 }
 
@@ -161,14 +165,14 @@ fn matrix_at(x: &View, mut nth: usize) -> (Dims, View) {
     (indices, x.with(layout))
 }
 
-fn write_matrices(text: &mut String, x: &View, edge: Option<usize>, base: usize) {
+fn write_matrices(text: &mut String, x: &View, edge: Option<usize>, style: Style) -> Result<()> {
     let (height, width) = (x.sizes()[x.ndim() - 2], x.sizes()[x.ndim() - 1]);
     let grid = Grid { rows: shown(height, edge), columns: shown(width, edge), width };
     let matrices = shown(x.count() / (height * width), edge.map(|_| 2));
     let values = |&nth: &usize| grid.values(&matrix_at(x, nth).1).collect::<Vec<_>>();
     let format = Format::fitting(matrices.iter().flatten().flat_map(values));
     if x.ndim() == 2 {
-        return grid.write(text, x, &format, "", base);
+        return grid.write(text, x, &format, "", style);
     }
     for (place, nth) in matrices.into_iter().enumerate() {
         text.push_str(if place > 0 { "\n" } else { "" });
@@ -176,10 +180,11 @@ fn write_matrices(text: &mut String, x: &View, edge: Option<usize>, base: usize)
             text.push_str("...\n");
             continue;
         };
-        let header: String = indices.iter().map(|index| format!("{},", index + base)).collect();
+        let header: String = indices.iter().map(|index| format!("{},", index + style.base)).collect();
         text.push_str(&format!("({header}.,.) = \n"));
-        grid.write(text, &matrix, &format, " ", base);
+        grid.write(text, &matrix, &format, " ", style)?;
     }
+    Ok(())
 }
 
 /// `family` is `Tensor` or `Storage`.
@@ -197,8 +202,8 @@ pub fn to_text(x: &View, family: &str, style: Style) -> Result<String> {
     let mut text = String::new();
     match x.ndim() {
         0 => {}
-        1 => write_vector(&mut text, x, edge),
-        _ => write_matrices(&mut text, x, edge, style.base),
+        1 => write_vector(&mut text, x, edge, style)?,
+        _ => write_matrices(&mut text, x, edge, style)?,
     }
     let size = match (x.ndim(), family) {
         (0, "Tensor") => "with no dimension".to_owned(),

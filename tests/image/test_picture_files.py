@@ -161,3 +161,9 @@ def test_a_refused_save_leaves_the_old_file(tmp_path, name, count):
     with pytest.raises(ValueError, match=r"planes|unknown image type"):
         image.save(tmp_path / name, t7.zeros(count, 4, 4))
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_picture_so_large_that_it_is_coded_on_a_thread_of_its_own(tmp_path):
+    pixels = np.tile(planes(PIXELS)[:3], (1, 200, 130))
+    image.save(tmp_path / "large.png", t7.from_numpy(pixels))
+    np.testing.assert_array_equal(image.load(tmp_path / "large.png", 3, "byte"), pixels)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import torch7rs as t7
 from support.forms import check_forms
-from support.operands import assert_same, dims, lay_out, operands, sample, values
+from support.operands import INTEGERS, assert_same, dims, lay_out, operands, sample, values
 
 KINDS = pytest.mark.parametrize("kind", ["any", "whole"])
 LENGTH = 200_001
@@ -100,3 +100,12 @@ def test_inputs_that_defeat_a_naive_pivot(pattern, dtype):
     assert_same(t7.sort(x, True)[1], stable_order(a, 0, True))
     assert_selected(t7.median(x), a, 0, a[order][[LENGTH // 2]])
     assert_selected(t7.topk(x, 1000, 0, True), a, 0, a[order][:-1001:-1])
+    assert_same(t7.topk(x, LENGTH // 2, 0, True)[1], stable_order(a, 0, True)[: LENGTH // 2])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_selecting_most_of_a_long_row_of_integers(dtype):
+    a = sample(dtype, (2, 70_000), "any")
+    x, order = lay_out(a), stable_order(a, 1, False)
+    assert_same(x.topk(69_000, 1)[1], order[:, :69_000])
+    assert_same(x.kthvalue(69_000, 1)[1], order[:, [68_999]])

@@ -10,6 +10,9 @@ from soundness.isolation import run_python
 ENDLESS = {
     "sum": "t7.ones(1).expand(2**44).sum()",
     "product": "t7.mm(row[:, :1].expand(4096, 2**24), row.expand(2**24, 4096))",
+    "matrix by vector": "t7.mv(t7.ones(1, 2**20).expand(2**22, 2**20), t7.ones(2**20))",
+    "histogram": "t7.histc(t7.ones(1).expand(2**44), 10, 0, 1)",
+    "pooling": "t7.nn.SpatialMaxPooling(1000, 1000, 1, 1).forward(t7.ones(1, 2000, 2000))",
 }
 
 

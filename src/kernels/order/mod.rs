@@ -1,5 +1,6 @@
 //! Sorting and selection.
 
+pub mod digits;
 mod radix;
 mod rank;
 pub mod sort;

@@ -1,7 +1,7 @@
 //! Radix sorting of distinct words. A long run is split by its top digit, so that the other passes stay in one core's cache.
 #![allow(unsafe_code)]
 
-use crate::cpu::tuning::{RADIX_FROM, SHARED_SORT};
+use crate::cpu::tuning::{LONGEST_SORTED_PART, RADIX_FROM, SHARED_SORT};
 use crate::error::Result;
 use crate::memory::{Array, Scatter};
 use crate::parallel;
@@ -10,10 +10,10 @@ use std::ops::Range;
 /// The most bits in a digit.
 const WIDEST: u32 = 11;
 
-/// A long run is shared between the cores, in one part of this length for each.
+/// A long run is shared between the cores, in parts of this length: one for each, unless that would last too long.
 #[inline]
 pub(super) fn part_len(len: usize) -> usize {
-    if len < SHARED_SORT { len } else { len.div_ceil(parallel::cores_in_use()) }
+    if len < SHARED_SORT { len } else { len.div_ceil(parallel::cores_in_use()).min(LONGEST_SORTED_PART) }
 }
 
 /// Sorts words that agree above `bits`, and are already in order of what is below. `scratch` is as long.

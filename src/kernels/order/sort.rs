@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
 #[inline(always)]
-fn key<T: Number>(value: T, descending: bool) -> u64 {
+pub(super) fn key<T: Number>(value: T, descending: bool) -> u64 {
     if descending { !value.sort_key() } else { value.sort_key() }
 }
 

@@ -11,6 +11,7 @@ use super::values::{class_names, class_of};
 use super::{codec, device, open_files};
 use crate::element::DType;
 use crate::error::{Result, position};
+use crate::parallel::host::check_interrupt;
 use crate::registry::{self, Arguments, Function, Language, Style};
 use crate::tensor::print::{self, to_text};
 use crate::tensor::{Tensor, View};
@@ -145,7 +146,7 @@ fn pin(stack: Stack<'_>) -> Result<c_int> {
 
 fn text(stack: Stack<'_>) -> Result<c_int> {
     let (view, family) = elements(stack)?;
-    stack.results(to_text(&view, family, print::Style { base: 1, brief: false })?.into())
+    stack.results(to_text(&view, family, print::Style { base: 1, brief: false, check_interrupt })?.into())
 }
 
 fn class(stack: Stack<'_>) -> Result<c_int> {

@@ -151,10 +151,14 @@ pub fn histogram(x: &View, bins: usize, (mut low, mut high): (f64, f64), by_row:
     with_real!(x.dtype(), T => crate::ops::copy::modify(&counts, &[x], |counts: &mut [i64]| {
         let (low, high, row_len): (T, T, _) = (low.cast(), high.cast(), x.count() / (counts.len() / bins));
         parallel::each(counts.chunks_mut(bins).enumerate(), x.count().saturating_mul(16), |(row, counts)| {
-            strided::Scan::new(&[x.into()]).visit(row * row_len..(row + 1) * row_len, &mut |slices| {
+            let mut count = |slices: &[&[u8]]| {
                 for value in cast_slice::<u8, T>(slices[0]).iter().filter(|value| (low..=high).contains(*value)) {
                     counts[(((value - low) / (high - low) * bins as T) as usize).min(bins - 1)] += 1;
                 }
+            };
+            parallel::in_order(row_len, 16, |stretch| {
+                let first = row * row_len;
+                strided::Scan::new(&[x.into()]).visit(first + stretch.start..first + stretch.end, &mut count)
             })
         })
     }))?;

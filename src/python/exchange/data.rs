@@ -142,7 +142,14 @@ pub fn copy_plain<'py>(data: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> P
 pub fn to_list<'py>(py: Python<'py>, x: &View) -> PyResult<Bound<'py, PyList>> {
     fn nested<'py, T: Element>(py: Python<'py>, elements: &[T], sizes: &[usize]) -> PyResult<Bound<'py, PyList>> {
         let [len, _, ..] = *sizes else {
-            return PyList::new(py, elements.iter().map(|x| values::number(py, x.scalar())));
+            let listed = |part: &[T]| PyList::new(py, part.iter().map(|x| values::number(py, x.scalar())));
+            let mut parts = elements.chunks(1 << 20);
+            let row = listed(parts.next().unwrap_or_default())?;
+            for part in parts {
+                py.check_signals()?;
+                row.set_slice(row.len(), row.len(), &*listed(part)?)?;
+            }
+            return Ok(row);
         };
         let mut rows = Vec::with_capacity(len);
         for row in elements.chunks_exact(elements.len() / len) {

@@ -9,6 +9,7 @@ use crate::context::default_type;
 use crate::ops::pointwise::arithmetic::Binary;
 use crate::ops::pointwise::functions::{Unary, unary};
 use crate::ops::{Dest, copy};
+use crate::parallel::host::check_interrupt;
 use crate::python::classes::PyTensor;
 use crate::python::exchange::{buffer, data, dlpack};
 use crate::python::wrapper::{Answer, fresh, wrap_tensor};
@@ -56,7 +57,7 @@ fn visit<'py>(
 }
 
 pub fn text(x: &View, family: &str, brief: bool) -> PyResult<String> {
-    Ok(to_text(x, family, Style { base: 0, brief })?.trim_end().into())
+    Ok(to_text(x, family, Style { base: 0, brief, check_interrupt })?.trim_end().into())
 }
 
 /// Iterates by subscripts until one is out of range.

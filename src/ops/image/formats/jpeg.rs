@@ -55,7 +55,7 @@ pub fn decode(content: &[u8]) -> Result<Raster> {
     if !is_ended(content) {
         decoder.set_options(decoder.options().set_strict_mode(true));
     }
-    let mut samples = Array::zeroed(header.planes * header.extent.pixels())?;
+    let mut samples = Array::zeroed(header.samples())?;
     decoder.decode_into(&mut samples).map_err(unreadable)?;
     Ok(Raster { header, samples, is_wide: false })
 }

@@ -15,10 +15,13 @@ use crate::parallel;
 use crate::tensor::View;
 use raster::Raster;
 use std::io::Read;
+use std::ops::Deref;
 use std::path::Path;
 
 /// Work that is always long enough to let the host's other threads go on.
 const LONG: usize = 1 << 30;
+/// The work of coding one sample.
+const SAMPLE_COST: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Encoding {
@@ -33,6 +36,12 @@ struct Decoder {
     decode: fn(&[u8]) -> Result<Raster>,
 }
 
+impl Decoder {
+    fn run(self, content: impl Deref<Target = [u8]> + Send + 'static) -> Result<Raster> {
+        parallel::abandonable(SAMPLE_COST * (self.header)(&content)?.samples(), move || (self.decode)(&content))
+    }
+}
+
 fn decoder(content: &[u8]) -> Option<Decoder> {
     match content {
         [0x89, b'P', b'N', b'G', ..] => Some(Decoder { header: png::header, decode: png::decode }),
@@ -43,7 +52,7 @@ fn decoder(content: &[u8]) -> Option<Decoder> {
 }
 
 /// Reads no further than the first bytes of what is not a picture.
-fn with_file<T: Send>(path: &Path, read: impl FnOnce(Decoder, &[u8]) -> Result<T> + Send) -> Result<T> {
+fn with_file<T: Send>(path: &Path, read: impl FnOnce(Decoder, Vec<u8>) -> Result<T> + Send) -> Result<T> {
     parallel::run(LONG, || {
         let (mut file, mut content) = (std::fs::File::open(path).map_err(Error::at_path(path))?, Vec::new());
         file.by_ref().take(4).read_to_end(&mut content).map_err(Error::at_path(path))?;
@@ -51,7 +60,7 @@ fn with_file<T: Send>(path: &Path, read: impl FnOnce(Decoder, &[u8]) -> Result<T
             fail!(Format, "unable to determine image type for file {}: it is not PNG, JPEG, PPM or PGM", path.display())
         };
         file.read_to_end(&mut content).map_err(Error::at_path(path))?;
-        read(decoder, &content).map_err(|error| match *error {
+        read(decoder, content).map_err(|error| match *error {
             Error::Format(text) | Error::Value(text) => error!(Format, "{}: {text}", path.display()),
             _ => error,
         })
@@ -70,18 +79,18 @@ fn planes(raster: &Raster, depth: Option<i64>, dtype: DType) -> Result<View> {
 }
 
 pub fn load(path: &Path, depth: Option<i64>, dtype: DType) -> Result<View> {
-    with_file(path, |decoder, content| planes(&(decoder.decode)(content)?, depth, dtype))
+    with_file(path, |decoder, content| planes(&decoder.run(content)?, depth, dtype))
 }
 
 pub fn header(path: &Path) -> Result<Header> {
-    with_file(path, |decoder, content| (decoder.header)(content))
+    with_file(path, |decoder, content| (decoder.header)(&content))
 }
 
 pub fn decompress(bytes: &View, depth: Option<i64>, dtype: DType) -> Result<View> {
     // A copy, since the decoders rely on bytes that no other thread changes.
-    let content = &*crate::memory::Array::copy_of(&dense::<u8>(bytes)?)?;
-    let Some(decoder) = decoder(content) else { fail!(Format, "the bytes are not PNG, JPEG, PPM or PGM") };
-    parallel::run(LONG, || planes(&(decoder.decode)(content)?, depth, dtype))
+    let content = crate::memory::Array::copy_of(&dense::<u8>(bytes)?)?;
+    let Some(decoder) = decoder(&content) else { fail!(Format, "the bytes are not PNG, JPEG, PPM or PGM") };
+    parallel::run(LONG, || planes(&decoder.run(content)?, depth, dtype))
 }
 
 pub fn compress(picture: &View, encoding: Encoding) -> Result<View> {
@@ -94,7 +103,7 @@ pub fn compress(picture: &View, encoding: Encoding) -> Result<View> {
     let header = Header::of(picture)?;
     ensure!(allowed.contains(&header.planes), Value, "{name} holds {wanted}, but the picture is {}", picture.shape());
     let raster = Raster::of(picture, header)?;
-    let content = parallel::run(LONG, || match encoding {
+    let content = parallel::abandonable(SAMPLE_COST * header.samples(), move || match encoding {
         Encoding::Png => png::encode(&raster),
         Encoding::Jpeg { quality } => jpeg::encode(&raster, quality),
         Encoding::Ppm | Encoding::Pgm => Ok(pnm::encode(&raster)),

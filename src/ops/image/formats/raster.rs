@@ -6,7 +6,10 @@ use crate::memory::Array;
 use crate::ops::copy::dense;
 use crate::ops::dest::fresh;
 use crate::ops::image::picture::{Extent, as_type, doubles};
+use crate::parallel;
 use crate::tensor::View;
+
+const TASK_PIXELS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub struct Header {
@@ -18,6 +21,10 @@ impl Header {
     pub(super) fn of(picture: &View) -> Result<Self> {
         let Extent { height, width } = Extent::of(picture)?;
         Ok(Self { planes: picture.count() / (height * width), extent: Extent::new(height, width)? })
+    }
+
+    pub(super) fn samples(self) -> usize {
+        self.planes * self.extent.pixels()
     }
 
     /// Refuses a size that so few bytes cannot hold, before any memory is taken for it.
@@ -40,13 +47,16 @@ pub struct Raster {
     pub is_wide: bool,
 }
 
-fn interleave<T: Copy>(planes: &[T], pixels: usize, level: impl Fn(T) -> u8) -> Result<Array<u8>> {
-    let mut samples = Array::unfilled(planes.len())?;
-    for (nth, plane) in planes.chunks_exact(pixels).enumerate() {
-        for (pixel, &value) in samples.chunks_exact_mut(planes.len() / pixels).zip(plane) {
-            pixel[nth] = level(value);
+fn interleave<T: Copy + Sync>(planes: &[T], pixels: usize, level: impl Fn(T) -> u8 + Sync) -> Result<Array<u8>> {
+    let (mut samples, step) = (Array::unfilled(planes.len())?, planes.len() / pixels);
+    parallel::each(samples.chunks_mut(TASK_PIXELS * step).enumerate(), 4 * planes.len(), |(task, samples)| {
+        for (nth, plane) in planes.chunks_exact(pixels).enumerate() {
+            for (pixel, &value) in samples.chunks_exact_mut(step).zip(&plane[task * TASK_PIXELS..]) {
+                pixel[nth] = level(value);
+            }
         }
-    }
+        Ok(())
+    })?;
     Ok(samples)
 }
 
@@ -68,17 +78,19 @@ impl Raster {
         let levels: [T; 256] =
             std::array::from_fn(|level| T::from_f64(level as f64 / if T::INTEGER { 1.0 } else { 255.0 }));
         fresh(&[chosen.len(), height, width], |out: &mut [T]| {
-            for (out, &plane) in out.chunks_exact_mut(height * width).zip(chosen) {
-                let (pairs, at) =
-                    (out.iter_mut().zip(self.samples.chunks_exact(step)), plane << u8::from(self.is_wide));
-                if self.is_wide && !T::INTEGER {
-                    let wide = |pixel: &[u8]| f64::from(u16::from_be_bytes([pixel[at], pixel[at + 1]])) / 65535.0;
-                    pairs.for_each(|(value, pixel)| *value = T::from_f64(wide(pixel)));
-                } else {
-                    pairs.for_each(|(value, pixel)| *value = levels[usize::from(pixel[at])]);
-                }
-            }
-            Ok(())
+            out.chunks_exact_mut(height * width).zip(chosen).try_for_each(|(out, &plane)| {
+                let tasks = out.chunks_mut(TASK_PIXELS).zip(self.samples.chunks(TASK_PIXELS * step));
+                parallel::each(tasks, 4 * height * width, |(out, samples)| {
+                    let (pairs, at) = (out.iter_mut().zip(samples.chunks_exact(step)), plane << u8::from(self.is_wide));
+                    if self.is_wide && !T::INTEGER {
+                        let wide = |pixel: &[u8]| f64::from(u16::from_be_bytes([pixel[at], pixel[at + 1]])) / 65535.0;
+                        pairs.for_each(|(value, pixel)| *value = T::from_f64(wide(pixel)));
+                    } else {
+                        pairs.for_each(|(value, pixel)| *value = levels[usize::from(pixel[at])]);
+                    }
+                    Ok(())
+                })
+            })
         })
     }
 

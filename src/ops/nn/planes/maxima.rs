@@ -81,24 +81,27 @@ impl<'a> Windows<'a> {
         let (mut best, mut best_rows) = (Array::<T>::unfilled(width)?, Array::<u32>::unfilled(width)?);
         let (covered, best, best_rows) = (&mut *covered, &mut *best, &mut *best_rows);
         let mut out = values.chunks_mut(columns.len()).zip(indices.chunks_mut(columns.len()));
-        vectorised!(on narrow_arch(), for plane in planes.chunks(depth * height * width) {
-            for slices in slices {
-                for (rows, (values, indices)) in rows.iter().zip(&mut out) {
-                    let mut count = 0;
-                    each_position(slices, #[inline(always)] |slice| {
-                        each_position(rows, |row| (covered[count], count) = ((slice * height + row) as u32, count + 1));
-                    });
-                    let mut row = Row { plane, width, rows: &covered[..count], columns, values, indices };
-                    match self.alike.clone() {
-                        Some((alike, 1)) => row.by_offsets::<1>(alike),
-                        Some((alike, _)) => row.by_offsets::<2>(alike),
-                        None if width >= LANES => row.down_then_across::<LANES>(best, best_rows),
-                        None => row.down_then_across::<1>(best, best_rows),
-                    }
+        let cost = covered.len().saturating_mul(most_elements(columns) * columns.len());
+        let planes = planes.chunks(depth * height * width);
+        let count = planes.len() * slices.len() * rows.len();
+        let windows = slices.iter().flat_map(|slices| rows.iter().map(move |rows| (slices, rows)));
+        let mut windows = planes.flat_map(|plane| windows.clone().map(move |spans| (plane, spans)));
+        crate::parallel::in_order(count, cost, |stretch| {
+            vectorised!(on narrow_arch(), for ((plane, (slices, rows)), (values, indices)) in windows.by_ref().zip(&mut out).take(stretch.len()) {
+                let mut count = 0;
+                each_position(slices, #[inline(always)] |slice| {
+                    each_position(rows, |row| (covered[count], count) = ((slice * height + row) as u32, count + 1));
+                });
+                let mut row = Row { plane, width, rows: &covered[..count], columns, values, indices };
+                match self.alike.clone() {
+                    Some((alike, 1)) => row.by_offsets::<1>(alike),
+                    Some((alike, _)) => row.by_offsets::<2>(alike),
+                    None if width >= LANES => row.down_then_across::<LANES>(best, best_rows),
+                    None => row.down_then_across::<1>(best, best_rows),
                 }
-            }
-        });
-        Ok(())
+            });
+            Ok(())
+        })
     }
 }
 
