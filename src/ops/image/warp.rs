@@ -1,9 +1,10 @@
 //! Transforms that read each pixel from a computed position: rotation, polar coordinates, flow fields and matrices.
 
-use super::picture::{Extent, catmull_rom, doubles, finished};
+use super::picture::{Extent, as_type, catmull_rom, doubles, nearest_level};
+use crate::element::{DType, Element};
 use crate::error::Result;
 use crate::memory::Array;
-use crate::ops::copy::reshaped;
+use crate::ops::copy::{dense, reshaped};
 use crate::ops::{Dest, dest};
 use crate::parallel;
 use crate::tensor::View;
@@ -29,20 +30,23 @@ pub struct Reading {
 }
 
 /// The row and column that an output pixel reads, inside the source; or none, for the pad value.
-type Locate<'a> = &'a (dyn Fn(usize, usize) -> Option<[f64; 2]> + Sync);
+type Position = Option<[f64; 2]>;
 
-struct Source<'a> {
-    pixels: &'a [f64],
+/// Writes the positions of one row of the output.
+type Locate<'a> = &'a (dyn Fn(usize, &mut [Position]) + Sync);
+
+struct Source<'a, T> {
+    pixels: &'a [T],
     extent: Extent,
     pad: f64,
 }
 
-impl Source<'_> {
-    /// Fills row `y` of every plane. `weights` is given the fraction past the last of the first `N / 2` neighbours.
+impl<T: Element> Source<'_, T> {
+    /// Fills a row of every plane. `weights` is given the fraction past the last of the first `N / 2` neighbours.
     #[inline(always)]
-    fn row<const N: usize>(&self, y: usize, out: &mut [f64], locate: Locate<'_>, weights: impl Fn(f64) -> [f64; N]) {
-        let width = out.len() / (self.pixels.len() / self.extent.pixels());
-        let pads = N == 4;
+    fn row<const N: usize>(&self, out: &mut [T], positions: &[Position], weights: impl Fn(f64) -> [f64; N]) {
+        let (width, pads) = (positions.len(), N == 4);
+        let finished = |value: f64| T::from_f64(if T::DTYPE == DType::Byte { nearest_level(value) } else { value });
         let neighbours = |at: f64, size: usize| {
             let whole = (if N == 1 { at + 0.5 } else { at }) as i64;
             let (mut weights, mut places) = (weights(at - whole as f64), [0; N]);
@@ -55,9 +59,9 @@ impl Source<'_> {
             }
             (places, weights)
         };
-        for x in 0..width {
-            let Some([row, column]) = locate(y, x) else {
-                out[x..].iter_mut().step_by(width).for_each(|pixel| *pixel = self.pad);
+        for (x, &position) in positions.iter().enumerate() {
+            let Some([row, column]) = position else {
+                out[x..].iter_mut().step_by(width).for_each(|pixel| *pixel = finished(self.pad));
                 continue;
             };
             let (rows, down) = neighbours(row, self.extent.height);
@@ -69,12 +73,35 @@ impl Source<'_> {
                 let mut sum = missing;
                 for (row, weight) in rows.into_iter().zip(down) {
                     let row = &self.pixels[plane + row * self.extent.width..];
-                    sum += weight * (0..N).map(|nth| across[nth] * row[columns[nth]]).sum::<f64>();
+                    sum += weight * (0..N).map(|nth| across[nth] * row[columns[nth]].to_f64()).sum::<f64>();
                 }
-                out[place] = sum;
+                out[place] = finished(sum);
                 (plane, place) = (plane + self.extent.pixels(), place + width);
             }
         }
+    }
+
+    /// A row of every plane lies together in the result, so that each position is worked out once.
+    fn rows(&self, to: Extent, interpolation: Interpolation, locate: Locate<'_>) -> Result<View> {
+        let planes = self.pixels.len() / self.extent.pixels();
+        dest::fresh(&[to.height, planes, to.width], |out: &mut [T]| {
+            let (len, work) = (planes * to.width, 32 * out.len());
+            let step = parallel::items_per_task(to.height, 32 * len);
+            crate::memory::probe(to.width * size_of::<Position>())?;
+            parallel::each(out.chunks_mut(step * len).enumerate(), work, |(task, out)| {
+                let positions = &mut vec![None; to.width];
+                for (y, out) in (task * step..).zip(out.chunks_exact_mut(len)) {
+                    locate(y, positions);
+                    match interpolation {
+                        Interpolation::Simple => self.row(out, positions, |_| [1.0]),
+                        Interpolation::Bilinear => self.row(out, positions, |t| [1.0 - t, t]),
+                        Interpolation::Bicubic => self.row(out, positions, catmull_rom),
+                        Interpolation::Lanczos => self.row(out, positions, lanczos),
+                    }
+                }
+                Ok(())
+            })
+        })
     }
 }
 
@@ -85,26 +112,21 @@ fn lanczos(fraction: f64) -> [f64; 6] {
     weights.map(|weight| weight / total)
 }
 
-fn remap(picture: &View, to: Extent, interpolation: Interpolation, pad: f64, locate: Locate<'_>) -> Result<View> {
-    let source = Source { extent: Extent::of(picture)?, pixels: &doubles(picture)?, pad };
-    let planes = picture.count() / source.extent.pixels();
-    // A row of every plane lies together, so that each position is worked out once.
-    let rows = dest::fresh(&[to.height, planes, to.width], |out: &mut [f64]| {
-        let (len, work) = (planes * to.width, 8 * out.len());
-        let step = parallel::items_per_task(to.height, 8 * len);
-        parallel::each(out.chunks_mut(step * len).enumerate(), work, |(task, out)| {
-            for (y, out) in (task * step..).zip(out.chunks_exact_mut(len)) {
-                match interpolation {
-                    Interpolation::Simple => source.row(y, out, locate, |_| [1.0]),
-                    Interpolation::Bilinear => source.row(y, out, locate, |t| [1.0 - t, t]),
-                    Interpolation::Bicubic => source.row(y, out, locate, catmull_rom),
-                    Interpolation::Lanczos => source.row(y, out, locate, lanczos),
-                }
-            }
-            Ok(())
-        })
-    })?;
-    let rows = finished(rows, picture.dtype())?;
+fn remap(
+    picture: &View,
+    to: Extent,
+    interpolation: Interpolation,
+    pad: f64,
+    position: impl Fn(usize, usize) -> Position + Sync,
+) -> Result<View> {
+    let locate = |y, row: &mut [Position]| row.iter_mut().enumerate().for_each(|(x, slot)| *slot = position(y, x));
+    let extent = Extent::of(picture)?;
+    let rows = match picture.dtype() {
+        DType::Byte => Source::<u8> { pixels: &dense(picture)?, extent, pad }.rows(to, interpolation, &locate),
+        DType::Float => Source::<f32> { pixels: &dense(picture)?, extent, pad }.rows(to, interpolation, &locate),
+        _ => Source { pixels: &doubles(picture)?, extent, pad }.rows(to, interpolation, &locate),
+    };
+    let rows = as_type(&rows?, picture.dtype())?;
     reshaped(Dest(None), &rows.with(rows.transpose(0, 1)), &to.like(picture))
 }
 
@@ -123,7 +145,7 @@ fn inside(at: [f64; 2], corner: [f64; 2], margin: f64) -> Option<[f64; 2]> {
 impl Reading {
     fn read(self, picture: &View, to: Extent, position: impl Fn(usize, usize) -> [f64; 2] + Sync) -> Result<View> {
         let (corner, margin) = (far_corner(Extent::of(picture)?), if self.clamps { f64::INFINITY } else { 0.0 });
-        remap(picture, to, self.interpolation, self.pad, &|y, x| inside(position(y, x), corner, margin))
+        remap(picture, to, self.interpolation, self.pad, |y, x| inside(position(y, x), corner, margin))
     }
 }
 
@@ -155,7 +177,7 @@ pub fn rotate(picture: &View, angle: f64, interpolation: Interpolation) -> Resul
     let extent = Extent::of(picture)?;
     let (corner, (sin, cos)) = (far_corner(extent), angle.sin_cos());
     let [middle_row, middle_column] = corner.map(|last| last / 2.0);
-    remap(picture, extent, interpolation, 0.0, &|y, x| {
+    remap(picture, extent, interpolation, 0.0, |y, x| {
         let (y, x) = (y as f64 - middle_row, x as f64 - middle_column);
         inside([middle_row + x * sin + y * cos, middle_column + x * cos - y * sin], corner, 0.5)
     })
@@ -173,7 +195,7 @@ pub fn polar(picture: &View, to: Option<Extent>, interpolation: Interpolation, f
         false => reach * x as f64 / to.width as f64,
     })?;
     let directions = &*Array::from_fn(to.height, |y| <[f64; 2]>::from((TAU * y as f64 / to.height as f64).sin_cos()))?;
-    remap(picture, to, interpolation, 0.0, &|y, x| {
+    remap(picture, to, interpolation, 0.0, |y, x| {
         let [sin, cos] = directions[y];
         let at = [centre[0] + radii[x] * cos, centre[1] - radii[x] * sin];
         let pixel = inside(at.map(f64::floor), corner, 0.0)?;
