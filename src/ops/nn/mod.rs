@@ -40,11 +40,11 @@ impl Axis {
         (self.kernel - 1) * self.dilation / self.stride
     }
 
-    /// The number of windows. With `ceil` a partial one counts, unless it would start in the padding.
-    fn positions(self, size: usize, ceil: bool) -> Option<usize> {
+    /// The number of windows. With `ceil` a partial one counts. If any axis `is_padded`, it must start inside the input.
+    fn positions(self, size: usize, ceil: bool, is_padded: bool) -> Option<usize> {
         let slack = (size + 2 * self.pad).checked_sub((self.kernel - 1) * self.dilation + 1)?;
         let last = if ceil { slack.div_ceil(self.stride) } else { slack / self.stride };
-        Some(last + usize::from(!ceil || self.pad == 0 || last * self.stride < size + self.pad))
+        Some(last + usize::from(!ceil || !is_padded || last * self.stride < size + self.pad))
     }
 
     /// Among `count` steps of the stride from `shift` in the padded input, those that land inside the real one, and
@@ -118,8 +118,9 @@ impl Window {
             input.len()
         );
         ensure!(crate::tensor::element_count(input)? > 0, Value, "a spatial size is 0");
+        let is_padded = self.axes.iter().any(|axis| axis.pad > 0);
         let sizes: Option<Dims> =
-            self.moving().iter().zip(input).map(|(axis, &size)| axis.positions(size, ceil)).collect();
+            self.moving().iter().zip(input).map(|(axis, &size)| axis.positions(size, ceil, is_padded)).collect();
         let Some(sizes) = sizes else {
             fail!(
                 Value,
