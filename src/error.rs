@@ -28,7 +28,7 @@ pub enum Error {
     Memory(String),
     #[error("{0}")]
     Buffer(String),
-    #[error("{}{source}", path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default())]
+    #[error("{}{}", path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default(), reason(source))]
     Io { source: std::io::Error, path: Option<PathBuf> },
     /// Raised by the host language inside a callback, and handed back to it as it was.
     #[error("{0}")]
@@ -53,6 +53,11 @@ impl From<std::io::Error> for Box<Error> {
     fn from(source: std::io::Error) -> Self {
         Error::Io { source, path: None }.into()
     }
+}
+
+/// The system's words for an error, without the number that Rust adds.
+pub fn reason(error: &std::io::Error) -> String {
+    error.to_string().replace(&format!(" (os error {})", error.raw_os_error().unwrap_or(0)), "")
 }
 
 fn out_of_range(what: &str, index: i64, size: usize, base: i64) -> String {

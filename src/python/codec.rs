@@ -11,8 +11,9 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyBytes, PyDict, PyList};
 use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -118,6 +119,20 @@ impl<'py> PythonHost<'py> {
                 && let Description::Replaced(number @ Value::Number(_)) = self.described(object)?
             {
                 *key = number;
+            }
+        }
+        // Python tells `"a"` from `b"a"`, and Lua does not.
+        if entries.iter().step_by(2).any(|key| key.is_instance_of::<PyBytes>()) {
+            let mut seen = FxHashSet::default();
+            for key in contents.iter().step_by(2) {
+                if let Value::Text(text) = key {
+                    ensure!(
+                        seen.insert(&text[..]),
+                        Value,
+                        "the key \"{}\" is there as str and as bytes",
+                        text.escape_ascii()
+                    );
+                }
             }
         }
         let was_list = is_sequence(contents.iter().step_by(2))

@@ -32,7 +32,7 @@ fn construct<'py>(
 
 /// The only argument, if it is data to copy.
 fn data_argument<'py>(args: Args<'_, 'py>, kwargs: Kwargs<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let ([data], None) = (args.as_slice(), kwargs) else { return Ok(None) };
+    let ([data], None) = (args.as_slice(), kwargs.filter(|named| !named.is_empty())) else { return Ok(None) };
     let is_listed =
         data.is_instance_of::<PyList>() || data.is_exact_instance_of::<PyTuple>() || data.is_instance_of::<PyRange>();
     let is_array =

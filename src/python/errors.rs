@@ -1,6 +1,6 @@
 //! The engine's errors as Python's exceptions, and back.
 
-use crate::error::Error;
+use crate::error::{Error, reason};
 use pyo3::create_exception;
 use pyo3::exceptions::{
     PyBufferError, PyEOFError, PyException, PyIndexError, PyMemoryError, PyOSError, PyTypeError, PyValueError,
@@ -38,10 +38,7 @@ impl From<Box<Error>> for PyErr {
             Error::Memory(_) => PyMemoryError::new_err(text),
             Error::Buffer(_) => PyBufferError::new_err(text),
             Error::Io { source, path } => match source.raw_os_error().filter(|_| cfg!(unix)) {
-                Some(code) => {
-                    let reason = source.to_string().replace(&format!(" (os error {code})"), "");
-                    PyOSError::new_err((code, reason, path.map(std::path::PathBuf::into_os_string)))
-                }
+                Some(code) => PyOSError::new_err((code, reason(&source), path.map(std::path::PathBuf::into_os_string))),
                 None => std::io::Error::new(source.kind(), text).into(),
             },
             Error::Host(inner) => {

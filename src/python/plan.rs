@@ -1,4 +1,4 @@
-//! The plan behind `nn.compile`, which `graph/_planning.py` puts together.
+//! The plan behind `nn.compile`, which `graph/_running/planning.py` puts together.
 
 use super::gil::attached;
 use super::wrapper::{Answer, tensor_in, wrap_tensor};

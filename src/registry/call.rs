@@ -48,6 +48,12 @@ pub(super) fn number(value: &Value) -> Scalar {
     }
 }
 
+#[inline]
+pub fn unsigned(sizes: &[i64]) -> Result<Dims> {
+    ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
+    Ok(sizes.iter().map(|&size| size as usize).collect())
+}
+
 macro_rules! accessors {
     ($($name:ident: $variant:ident -> $t:ty;)*) => {$(
         #[inline]
@@ -255,10 +261,19 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn sizes(&self, nth: usize) -> Result<Dims> {
-        self.each_int(nth, |size| {
-            ensure!(size >= 0, Value, "sizes cannot be negative, but are {:?}", self.ints(nth)?);
-            Ok(size as usize)
-        })
+        unsigned(&self.ints(nth)?)
+    }
+
+    /// The sizes of a new layout. In Lua they end before the first that is not positive, as in Torch7.
+    #[inline]
+    pub fn shape_of(&self, sizes: &[i64]) -> Result<Dims> {
+        let end = sizes.iter().position(|&size| size <= 0).filter(|_| self.language == Language::Lua);
+        unsigned(&sizes[..end.unwrap_or(sizes.len())])
+    }
+
+    #[inline]
+    pub fn shape(&self, nth: usize) -> Result<Dims> {
+        self.shape_of(&self.ints(nth)?)
     }
 
     #[inline]

@@ -103,6 +103,7 @@ def test_arrays_save_as_tensors(array, typename):
         (np.ma.array([1, 2], mask=[0, 1]), TypeError, "mask"),
         (t7.Object(), TypeError, "register_class"),
         (t7.Object("tds.Vec", {2: "gap"}), ValueError, "keys"),
+        ({"a": 1, b"a": 2}, ValueError, "as str and as bytes"),
         ({math.nan: 1}, ValueError, "(?i)nan"),
     ],
 )

@@ -125,3 +125,7 @@ def test_cat_of_rows_of_every_short_width(dtype, rows):
     for width in range(1, 35):
         arrays = [sample(dtype, (rows, columns), "real", seed) for seed, columns in enumerate([width, 7, 41])]
         assert_same(t7.cat([lay_out(a) for a in arrays], 1), np.concatenate(arrays, 1))
+
+
+def test_a_list_is_data_when_no_keywords_are_forwarded():
+    assert t7.FloatTensor([3, 4], **{}).tolist() == t7.ones(1).new([3, 4], **{}).tolist() == [3, 4]

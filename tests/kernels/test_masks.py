@@ -60,6 +60,10 @@ KEEPING = {
     "named logic": lambda m: m.cbitor(m),
     "logic with a list": lambda m: m & [True, False, True],
     "comparison into a part": lambda m: (t7.gt(t7.ones(3), 0, out=m[0]), m)[1],
+    "a stored bool": lambda m: (m.__setitem__((0, 1), True), m)[1],
+    "a stored mask": lambda m: (m.__setitem__(0, ~m[1]), m)[1],
+    "stored booleans": lambda m: (m.__setitem__(m, FLAGS[0]), m)[1],
+    "zeros_like": t7.zeros_like,
     "from_numpy": lambda m: t7.from_numpy(m.numpy()),
     "from_dlpack": t7.from_dlpack,
     "copy": copy.copy,
@@ -155,3 +159,16 @@ def test_arithmetic_that_would_make_a_mask_negative_is_refused():
             negative()
     assert ((x > 0).long() - (x < 0).long()).tolist() == [-1, 1]
     assert (1 - (x > 0)).tolist() == (x == range(-1, 1)).tolist() == [1, 0]
+
+
+@given(operands(kind="whole"))
+def test_a_mask_in_an_operator_takes_the_type_of_the_other_tensor(x):
+    a = values(x)
+    assert_same(x * (x > 0), a * (a > 0))
+    assert_same((x > 0) + x, (a > 0) + a)
+
+
+def test_a_mask_cannot_be_widened_in_place(mask):
+    with pytest.raises(TypeError, match=r"\.double\(\)"):
+        mask *= t7.ones(2, 3)
+    assert is_mask(mask)

@@ -170,3 +170,48 @@ def test_lua_sees_none_of_it():
     assert lua.eval("torch.where or torch.argmax or torch.isnan or torch.Tensor().flatten") is None
     assert lua.eval("torch.ByteTensor(300, 1):fill(1):sum(1)").tolist() == [[44]]
     assert lua.eval("(pcall(torch.any, torch.ByteTensor(2, 2), 1))") is False
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "any", "all"])
+@given(x=WHOLE, keepdim=st.booleans(), data=st.data())
+def test_pytorchs_keepdim(name, x, keepdim, data):
+    dim, unbiased = data.draw(dims(x)), {"ddof": 1} if name in ("var", "std") else {}
+    expected = getattr(np, name)(values(x), axis=dim, keepdims=keepdim, **unbiased)
+    got = getattr(x, name)(dim=dim, keepdim=keepdim)
+    assert np.shape(got) == expected.shape
+    np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["max", "min"])
+@given(x=WHOLE, keepdim=st.booleans(), data=st.data())
+def test_extremes_with_keepdim_give_positions_too(name, x, keepdim, data):
+    a, dim = values(x), data.draw(dims(x))
+    found, places = getattr(x, name)(dim=dim, keepdim=keepdim)
+    assert_like(found, getattr(a, name)(dim, keepdims=keepdim))
+    assert_like(places, getattr(a, "arg" + name)(dim, keepdims=keepdim))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@given(x=operands(INTEGERS, shapes(), "whole"))
+def test_statistics_of_integers_are_doubles(x):
+    a = values(x)
+    np.testing.assert_allclose([x.mean(), x.var(), x.std()], [a.mean(), a.var(ddof=1), a.std(ddof=1)], atol=1e-9)
+    assert_same(x.mean(0), a.mean(0, keepdims=True), atol=1e-9)
+    assert_same(x.std(0), a.std(0, ddof=1, keepdims=True), atol=1e-9)
+
+
+@given(x=operands(shape=shapes()))
+def test_clamp_with_one_bound(x):
+    assert_same(t7.clamp(x, min=1), np.maximum(values(x), 1))
+    assert_same(t7.clamp(x, max=1), np.minimum(values(x), 1))
+
+
+def test_squeeze_takes_an_axis_and_expand_keeps_a_size_of_minus_one():
+    assert t7.ones(1, 3, 1).squeeze(axis=-1).shape == (1, 3)
+    assert t7.ones(3, 1).expand(-1, 4).shape == (3, 4)
+
+
+def test_argsort_does_not_take_no_axis_for_the_last():
+    with pytest.raises(TypeError):
+        t7.ones(2, 2).argsort(axis=None)

@@ -224,3 +224,19 @@ def test_whatever_stands_for_a_float_is_one(half):
 def test_what_is_no_real_number_is_refused(other):
     with pytest.raises(TypeError, match="fill"):
         t7.ones(2).fill(other)
+
+
+@pytest.mark.parametrize("exponent", [-1, [1, -1], t7.IntTensor([1, -1])])
+def test_a_negative_power_of_integers_is_refused_as_in_numpy(exponent):
+    with pytest.raises(ValueError, match="negative power"):
+        t7.IntTensor([2, 3]) ** exponent
+
+
+def test_mixed_types_are_told_the_conversion_that_loses_nothing():
+    for x, y in [(t7.LongTensor(1), t7.FloatTensor(1)), (t7.FloatTensor(1), t7.LongTensor(1))]:
+        with pytest.raises(TypeError, match=r"the LongTensor with \.float\(\)"):
+            x + y
+
+
+def test_a_long_vector_as_a_list():
+    assert t7.arange(2**20 + 3, dtype=t7.IntTensor).tolist() == list(range(2**20 + 3))

@@ -115,10 +115,10 @@ pub fn lerp(dest: Dest, x: &View, y: &View, weight: f64) -> Result<View> {
     Ok(out)
 }
 
-pub fn clamp(dest: Dest, x: &View, low: Scalar, high: Scalar) -> Result<View> {
+pub fn clamp(dest: Dest, x: &View, low: Option<Scalar>, high: Option<Scalar>) -> Result<View> {
     let out = result_like(dest, x, &[])?;
     with_number!(x.dtype(), T => {
-        let (low, high): (T, T) = (low.to(), high.to());
+        let (low, high): (T, T) = (low.map_or(T::LOWEST, Scalar::to), high.map_or(T::HIGHEST, Scalar::to));
         each1(&out, x, 1, move |x: T| if x < low { low } else if x > high { high } else { x })?;
     });
     Ok(out)

@@ -70,7 +70,9 @@ pub fn arithmetic<'py>(op: Binary, x: &Tensor, other: &Bound<'py, PyAny>, reflec
 pub fn in_place(op: Binary, name: &str, x: &Bound<'_, PyTensor>, other: &Bound<'_, PyAny>) -> PyResult<()> {
     let dtype = x.get().0.dtype;
     match operands(&x.get().0, other, false)? {
-        Some((Term::Tensor(widened), _)) if widened.dtype() != dtype => Err(operators::not_in_place(dtype).into()),
+        Some((Term::Tensor(widened), _)) if widened.dtype() != dtype => {
+            Err(operators::not_in_place(widened.dtype(), dtype).into())
+        }
         Some((x, y)) => Ok(operators::arithmetic(op, x, y, true).map(drop)?),
         None if other.hasattr("__array_interface__")? => {
             x.py().import("torch7rs._numpy")?.call_method1("in_place", (x, name, other)).map(drop)

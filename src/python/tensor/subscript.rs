@@ -257,13 +257,23 @@ pub unsafe extern "C" fn set_slot(x: *mut ffi::PyObject, key: *mut ffi::PyObject
 }
 
 pub fn set(x: &Tensor, subscript: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-    let value = term(value)?.map_or_else(|| data::copied(x.dtype, value).map(Term::Tensor), Ok)?;
-    if let Term::Number(number) = value
+    let given = term(value)?.map_or_else(|| data::copied(x.dtype, value).map(Term::Tensor), Ok)?;
+    // As with `|=`, booleans leave a mask a mask.
+    let keeps_mask = x.dtype == DType::Byte && x.view()?.is_mask() && is_boolean(value)?;
+    if let (Term::Number(number), false) = (&given, keeps_mask)
         && x.put(|layout| element(parts(subscript), plain_index, layout), number.fitting(x.dtype)?)?
     {
         return Ok(());
     }
-    with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &value)?))?;
-    x.unmask();
+    with_keys(subscript, |keys| Ok(subscript::assign(&x.view()?, keys, &given)?))?;
+    if !keeps_mask {
+        x.unmask();
+    }
     Ok(())
+}
+
+/// Whether this is a `bool` or a mask, of ours or NumPy's.
+fn is_boolean(value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let has_flags = |dtype: Bound<'_, PyAny>| dtype.eq("bool");
+    Ok(value.is_instance_of::<PyBool>() || value.getattr_opt("dtype")?.map_or(Ok(false), has_flags)?)
 }

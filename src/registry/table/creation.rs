@@ -1,7 +1,7 @@
 //! New tensors, and the library's settings.
 
 use crate::context::{default_type, set_default_type};
-use crate::element::Scalar;
+use crate::element::{DType, Scalar};
 use crate::error::Result;
 use crate::ops::copy;
 use crate::ops::shape::{create, join};
@@ -12,13 +12,15 @@ use crate::value::Value;
 use crate::{cpu, memory, parallel};
 
 fn constant(c: &Call<'_>, value: Scalar) -> Result<Value> {
-    c.give(create::full(c.dest(), c.dtype, &c.sizes(0)?, value))
+    c.give(create::full(c.dest(), c.dtype, &c.shape(0)?, value))
 }
 
 fn like(c: &Call<'_>, value: i64) -> Result<Value> {
     let x = c.tensor(0);
-    let dtype = if c.has(1) || c.result(0).is_some() { c.dtype } else { x.dtype };
-    c.give(create::full(c.dest(), dtype, x.layout().sizes(), Scalar::Int(value)))
+    let keeps_type = !c.has(1) && c.result(0).is_none();
+    let out =
+        create::full(c.dest(), if keeps_type { x.dtype } else { c.dtype }, x.layout().sizes(), Scalar::Int(value));
+    if keeps_type && x.dtype == DType::Byte && x.view()?.is_mask() { c.give_mask(out) } else { c.give(out) }
 }
 
 fn range(c: &Call<'_>, bounds: [Scalar; 3], closed: bool) -> Result<Value> {

@@ -1,6 +1,6 @@
 //! NumPy's names and keywords, which only Python has.
 
-use super::reductions::{running_total, widens};
+use super::reductions::{mean_along, prod_along, real, running_total, sum_along, widens};
 use crate::context::default_type;
 use crate::element::{DType, Scalar};
 use crate::error::Result;
@@ -79,9 +79,20 @@ fn truth_along(c: &Call<'_>, all: bool) -> Result<Value> {
     c.give_mask(axes::truth_along(&x, c.dim(1, &x)?, all))
 }
 
-/// Integers as Doubles, for a reduction that gives fractions. A result that the caller gave could not hold them.
-fn real(c: &Call<'_>, x: &View) -> Result<View> {
-    if widens(c) { converted(x, DType::Double) } else { Ok(x.clone()) }
+/// PyTorch's: the values and their positions, or two numbers for a vector that keeps no dimension.
+fn extreme_with_places(c: &Call<'_>, largest: bool) -> Result<Value> {
+    let x = c.view(0)?;
+    let dim = c.dim(1, &x)?;
+    let found = stats::extreme_along(&x, dim, largest)?;
+    match (c.flag(2), x.ndim()) {
+        (true, _) => c.give_all(Ok(found)),
+        (false, 1) if c.result(0).is_none() => Ok(Value::Tuple(found.iter().map(|only| only.get(0).into()).collect())),
+        (false, _) => c.give_all(Ok(found.map(|kept| kept.with(kept.select(dim, 0))))),
+    }
+}
+
+fn norm_over(c: &Call<'_>) -> Result<Value> {
+    reduced(c, 2, |x, dim| norm::norm_along(Dest(None), &real(c, x)?, c.real(1), dim))
 }
 
 fn argsort(c: &Call<'_>) -> Result<Value> {
@@ -133,9 +144,34 @@ fn allclose(c: &Call<'_>) -> Result<Value> {
     Ok(tolerance.admits_all(c.view(0)?, other)?.into())
 }
 
+/// `$run` reads NumPy's `axis, keepdims` and PyTorch's `dim, keepdim` alike.
 macro_rules! by_axis {
     ($name:literal, $doc:literal, $run:expr) => {
-        entry(Shared, $name, $doc, &[("by keyword: x, axis:axes?, keepdims:flag=false -> tensor => Any", $run)])
+        entry(
+            Shared,
+            $name,
+            $doc,
+            &[
+                ("by keyword: x, axis:axes?, keepdims:flag=false -> tensor => Any", $run),
+                ("by keyword: x, dim:axes, keepdim:flag -> tensor => Any", $run),
+            ],
+        )
+    };
+}
+
+macro_rules! extreme {
+    ($name:literal, $largest:literal) => {
+        entry(
+            Shared,
+            $name,
+            "With axis or keepdims it is NumPy's: the values alone. With keepdim it is PyTorch's.",
+            &[
+                ("by keyword: x, axis:axes?, keepdims:flag=false -> tensor => Any", |c| extreme(c, $largest)),
+                ("by keyword: x, dim:position, keepdim:flag -> tensor, indices => Any", |c| {
+                    extreme_with_places(c, $largest)
+                }),
+            ],
+        )
     };
 }
 
@@ -144,10 +180,15 @@ macro_rules! spread {
         entry(
             Shared,
             $name,
-            "With axis, keepdims or ddof it is NumPy's, which divides by n - ddof.",
-            &[("by keyword: x, axis:axes?, keepdims:flag=false, ddof:number=0 -> tensor => Any", |c| {
-                reduced(c, 1, |x, dim| axes::spread_along(&real(c, x)?, dim, c.real(3), $root))
-            })],
+            "With axis, keepdims or ddof it is NumPy's, which divides by n - ddof. With keepdim it is PyTorch's.",
+            &[
+                ("by keyword: x, axis:axes?, keepdims:flag=false, ddof:number=0 -> tensor => Any", |c| {
+                    reduced(c, 1, |x, dim| axes::spread_along(&real(c, x)?, dim, c.real(3), $root))
+                }),
+                ("by keyword: x, dim:axes, keepdim:flag, unbiased:flag=true -> tensor => Any", |c| {
+                    reduced(c, 1, |x, dim| axes::spread_along(&real(c, x)?, dim, c.flag(3).into(), $root))
+                }),
+            ],
         )
     };
 }
@@ -161,6 +202,7 @@ macro_rules! truth {
             &[
                 ("x, dim:position -> mask", |c| truth_along(c, $all)),
                 ("by keyword: x, axis:axes?, keepdims:flag=false -> mask => Any", |c| truth(c, $all)),
+                ("by keyword: x, dim:axes, keepdim:flag -> mask => Any", |c| truth(c, $all)),
             ],
         )
     };
@@ -179,41 +221,40 @@ macro_rules! running {
 
 pub static REDUCTIONS: &[Entry] = &[
     by_axis!("sum", "With axis or keepdims it is NumPy's. A new result over integers is a LongTensor.", |c| {
-        total(
-            c,
-            0,
-            |x, dim| if widens(c) { stats::long_sum_along(x, dim) } else { stats::sum_along(Dest(None), x, dim) },
-        )
+        total(c, 0, |x, dim| sum_along(c, Dest(None), x, dim))
     }),
     by_axis!("prod", "With axis or keepdims it is NumPy's. A new result over integers is a LongTensor.", |c| {
-        total(
-            c,
-            1,
-            |x, dim| if widens(c) { stats::long_prod_along(x, dim) } else { stats::prod_along(Dest(None), x, dim) },
-        )
+        total(c, 1, |x, dim| prod_along(c, Dest(None), x, dim))
     }),
-    by_axis!("mean", "It takes floats or a mask. With axis or keepdims it is NumPy's, and takes integers too.", |c| {
-        reduced(
-            c,
-            1,
-            |x, dim| if widens(c) { axes::integer_mean_along(x, dim) } else { stats::mean_along(Dest(None), x, dim) },
-        )
+    by_axis!("mean", "With axis or keepdims it is NumPy's. A new result over integers is a DoubleTensor.", |c| {
+        reduced(c, 1, |x, dim| mean_along(c, Dest(None), x, dim))
     }),
-    by_axis!("max", "With axis or keepdims it is NumPy's: the values alone.", |c| extreme(c, true)),
-    by_axis!("min", "With axis or keepdims it is NumPy's: the values alone.", |c| extreme(c, false)),
-    by_axis!("median", "With axis or keepdims it is NumPy's: the mean of the two middle values.", |c| {
-        ensure!(widens(c) || !c.dtype.is_integer(), Type, "a torch.{}Tensor cannot hold a median's fraction", c.dtype);
-        reduced(c, 1, |x, dim| axes::median_along(&real(c, x)?, dim))
-    }),
+    extreme!("max", true),
+    extreme!("min", false),
+    entry(
+        Shared,
+        "median",
+        "With axis or keepdims it is NumPy's: the mean of the two middle values.",
+        &[("by keyword: x, axis:axes?, keepdims:flag=false -> tensor => Any", |c| {
+            ensure!(
+                widens(c) || !c.dtype.is_integer(),
+                Type,
+                "a torch.{}Tensor cannot hold a median's fraction",
+                c.dtype
+            );
+            reduced(c, 1, |x, dim| axes::median_along(&real(c, x)?, dim))
+        })],
+    ),
     spread!("var", false),
     spread!("std", true),
     entry(
         Shared,
         "norm",
         "With axis or keepdims, the result has NumPy's sizes.",
-        &[("by keyword: x, p:number=2, axis:axes?, keepdims:flag=false -> tensor => Any", |c| {
-            reduced(c, 2, |x, dim| norm::norm_along(Dest(None), &real(c, x)?, c.real(1), dim))
-        })],
+        &[
+            ("by keyword: x, p:number=2, axis:axes?, keepdims:flag=false -> tensor => Any", norm_over),
+            ("by keyword: x, p:number=2, dim:axes, keepdim:flag -> tensor => Any", norm_over),
+        ],
     ),
     truth!("all", true),
     truth!("any", false),
@@ -262,8 +303,8 @@ pub static TABLE: &[Entry] = &[
         "argsort",
         "The positions that sort gives.",
         &[
-            ("x, axis:position=-1, descending:flag=false -> indices", argsort),
-            ("by keyword: x, dim:position, descending:flag=false -> indices", argsort),
+            ("x, dim:position=-1, descending:flag=false -> indices", argsort),
+            ("by keyword: x, axis:position, descending:flag=false -> indices", argsort),
         ],
     ),
     entry(
@@ -271,6 +312,14 @@ pub static TABLE: &[Entry] = &[
         "flatten",
         "A copy as a vector, in row-major order. The dimensions before start_dim stay.",
         &[("x, start_dim:position? -> tensor", flatten)],
+    ),
+    entry(
+        Shared,
+        "squeeze",
+        "NumPy's axis stands for dim.",
+        &[("by keyword: x, axis:position -> tensor", |c| {
+            c.give_view(c.tensor(0).derive(|layout| Ok(layout.squeeze(Some(c.dim(1, layout)?)))))
+        })],
     ),
     entry(
         Shared,

@@ -60,6 +60,11 @@ macro_rules! comparison {
     };
 }
 
+fn clamp(c: &Call<'_>) -> Result<Value> {
+    let (low, high) = (c.optional(1, Call::element)?, c.optional(2, Call::element)?);
+    c.give(arithmetic::clamp(c.dest(), &c.view(0)?, low, high))
+}
+
 pub static TABLE: &[Entry] = &[
     entry(
         InPlace,
@@ -146,9 +151,10 @@ pub static TABLE: &[Entry] = &[
         InPlace,
         "clamp",
         "x, limited to min and max.",
-        &[("x, min:element, max:element -> tensor", |c| {
-            c.give(arithmetic::clamp(c.dest(), &c.view(0)?, c.element(1)?, c.element(2)?))
-        })],
+        &[
+            ("x, min:element, max:element -> tensor", clamp),
+            ("by keyword: x, min:element?, max:element? -> tensor", clamp),
+        ],
     ),
     entry(
         InPlace,

@@ -43,7 +43,7 @@ fn one(c: &Call<'_>, law: Law) -> Result<Value> {
 
 /// The argument `generator`, and sizes in argument `size`.
 fn new(c: &Call<'_>, dtype: DType, size: usize, law: Law) -> Result<Value> {
-    let sizes = c.sizes(size)?;
+    let sizes = c.shape(size)?;
     c.reserve(0, &sizes)?;
     let out = c.dest().strided(dtype, &sizes)?;
     c.give(sample::fill(&out, law, &c.generator(0)).map(|()| out))

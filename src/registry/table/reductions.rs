@@ -30,19 +30,30 @@ pub(super) fn running_total(c: &Call<'_>, run: fn(Dest, &View, usize) -> Result<
     })
 }
 
-/// Python also takes the mean of a mask.
-fn counts_flags(c: &Call<'_>, x: &View) -> bool {
-    x.is_mask() && widens(c)
+/// Integers as Doubles, for a reduction that gives fractions. A result that the caller gave could not hold them.
+pub(super) fn real(c: &Call<'_>, x: &View) -> Result<View> {
+    if widens(c) { converted(x, DType::Double) } else { Ok(x.clone()) }
 }
 
 fn mean(c: &Call<'_>) -> Result<Value> {
     let x = c.view(0)?;
-    Ok(if counts_flags(c, &x) && x.count() > 0 {
-        stats::sum(&x)?.to::<f64>() / x.count() as f64
-    } else {
-        stats::mean(&x)?
+    // The sum of narrower integers is exact, and needs no copy.
+    if widens(c) && c.dtype != DType::Long && x.count() > 0 {
+        return Ok((stats::sum(&x)?.to::<f64>() / x.count() as f64).into());
     }
-    .into())
+    Ok(stats::mean(&real(c, &x)?)?.into())
+}
+
+pub(super) fn sum_along(c: &Call<'_>, dest: Dest, x: &View, dim: usize) -> Result<View> {
+    if widens(c) { stats::long_sum_along(x, dim) } else { stats::sum_along(dest, x, dim) }
+}
+
+pub(super) fn prod_along(c: &Call<'_>, dest: Dest, x: &View, dim: usize) -> Result<View> {
+    if widens(c) { stats::long_prod_along(x, dim) } else { stats::prod_along(dest, x, dim) }
+}
+
+pub(super) fn mean_along(c: &Call<'_>, dest: Dest, x: &View, dim: usize) -> Result<View> {
+    if widens(c) { axes::integer_mean_along(x, dim) } else { stats::mean_along(dest, x, dim) }
 }
 
 /// Values and indices along the dimension in argument `dim`.
@@ -79,16 +90,16 @@ macro_rules! spread {
             $doc,
             &[
                 ("x, biased:flag=false => float", |c| {
-                    Ok(Spread { biased: c.flag(1), root: $root }.whole(&c.view(0)?)?.into())
+                    Ok(Spread { biased: c.flag(1), root: $root }.whole(&real(c, &c.view(0)?)?)?.into())
                 }),
                 ("x, dim:position, biased:flag=false -> tensor", |c| {
-                    along(c, |dest, x, dim| Spread { biased: c.flag(2), root: $root }.along(dest, x, dim))
+                    along(c, |dest, x, dim| Spread { biased: c.flag(2), root: $root }.along(dest, &real(c, x)?, dim))
                 }),
                 ("x, unbiased:flag => float", |c| {
-                    Ok(Spread { biased: !c.flag(1), root: $root }.whole(&c.view(0)?)?.into())
+                    Ok(Spread { biased: !c.flag(1), root: $root }.whole(&real(c, &c.view(0)?)?)?.into())
                 }),
                 ("x, dim:position, unbiased:flag -> tensor", |c| {
-                    along(c, |dest, x, dim| Spread { biased: !c.flag(2), root: $root }.along(dest, x, dim))
+                    along(c, |dest, x, dim| Spread { biased: !c.flag(2), root: $root }.along(dest, &real(c, x)?, dim))
                 }),
             ],
         )
@@ -102,14 +113,7 @@ pub static TABLE: &[Entry] = &[
         "The sum of all elements, or along dim.",
         &[
             ("x => number", |c| Ok(stats::sum(&c.view(0)?)?.into())),
-            ("x, dim:position -> tensor", |c| {
-                along(
-                    c,
-                    |dest, x, dim| {
-                        if widens(c) { stats::long_sum_along(x, dim) } else { stats::sum_along(dest, x, dim) }
-                    },
-                )
-            }),
+            ("x, dim:position -> tensor", |c| along(c, |dest, x, dim| sum_along(c, dest, x, dim))),
         ],
     ),
     entry(
@@ -118,14 +122,7 @@ pub static TABLE: &[Entry] = &[
         "The product of all elements, or along dim.",
         &[
             ("x => number", |c| Ok(stats::prod(&c.view(0)?)?.into())),
-            ("x, dim:position -> tensor", |c| {
-                along(
-                    c,
-                    |dest, x, dim| {
-                        if widens(c) { stats::long_prod_along(x, dim) } else { stats::prod_along(dest, x, dim) }
-                    },
-                )
-            }),
+            ("x, dim:position -> tensor", |c| along(c, |dest, x, dim| prod_along(c, dest, x, dim))),
         ],
     ),
     entry(
@@ -134,11 +131,7 @@ pub static TABLE: &[Entry] = &[
         "The mean of all elements, or along dim.",
         &[
             ("x => float", mean),
-            ("x, dim:position -> tensor", |c| {
-                along(c, |dest, x, dim| {
-                    if counts_flags(c, x) { axes::integer_mean_along(x, dim) } else { stats::mean_along(dest, x, dim) }
-                })
-            }),
+            ("x, dim:position -> tensor", |c| along(c, |dest, x, dim| mean_along(c, dest, x, dim))),
         ],
     ),
     extreme!("max maxall", true, "The largest element; along dim, the values and their first positions."),

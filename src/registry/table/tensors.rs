@@ -5,18 +5,19 @@ use crate::element::{DType, Scalar};
 use crate::error::{Result, position, wrapped_position};
 use crate::memory::Storage;
 use crate::ops::copy;
-use crate::registry::call::Call;
+use crate::registry::call::{Call, unsigned};
 use crate::registry::entry::Style::{Constructor, Method, Shared};
 use crate::registry::entry::{Entry, entry};
 use crate::tensor::{Dims, Layout, Tensor};
 use crate::value::Value;
 
 /// A negative stride means the contiguous one.
-fn strided(sizes: &[usize], strides: &[i64], offset: usize) -> Result<Layout> {
+fn strided(c: &Call<'_>, given: &[i64], strides: &[i64], offset: usize) -> Result<Layout> {
+    let sizes = &*c.shape_of(given)?;
     if strides.is_empty() {
         return Layout::contiguous(sizes, offset);
     }
-    ensure!(strides.len() == sizes.len(), Value, "{} sizes do not go with {} strides", sizes.len(), strides.len());
+    ensure!(strides.len() == given.len(), Value, "{} sizes do not go with {} strides", given.len(), strides.len());
     let (mut steps, mut next) = (Dims::from_slice(sizes), 1);
     for dim in (0..sizes.len()).rev() {
         steps[dim] = usize::try_from(strides[dim]).unwrap_or(next);
@@ -26,10 +27,10 @@ fn strided(sizes: &[usize], strides: &[i64], offset: usize) -> Result<Layout> {
 }
 
 /// A view of argument 1 from the offset in argument 2, by default of all that follows. The storage grows to fit.
-fn on_storage(c: &Call<'_>, sizes: Option<&[usize]>, strides: &[i64]) -> Result<Tensor> {
+fn on_storage(c: &Call<'_>, sizes: Option<&[i64]>, strides: &[i64]) -> Result<Tensor> {
     let (storage, offset) = (c.storage(1), c.position(2)?);
     let offset = position("offset", offset, if sizes.is_some() { isize::MAX as usize } else { storage.size().max(1) })?;
-    let layout = strided(sizes.unwrap_or(&[storage.size().saturating_sub(offset)]), strides, offset)?;
+    let layout = strided(c, sizes.unwrap_or(&[storage.size().saturating_sub(offset) as i64]), strides, offset)?;
     storage.grow_to(layout.extent())?;
     Ok(Tensor::over(storage.clone(), layout))
 }
@@ -52,16 +53,15 @@ macro_rules! construction {
                 $finish(c, on_storage(c, None, &[])?)
             }),
             (concat!($first, ", storage:storage, offset:position, sizes:ints, strides:ints? => self"), |c| {
-                $finish(c, on_storage(c, Some(&c.sizes(3)?), &c.ints(4)?)?)
+                $finish(c, on_storage(c, Some(&c.ints(3)?), &c.ints(4)?)?)
             }),
             (concat!($first, ", storage:storage, offset:position, size_stride_pairs:sizes => self"), |c| {
                 let (sizes, strides): (Vec<_>, Vec<_>) =
                     c.ints(3)?.chunks(2).map(|pair| (pair[0], pair.get(1).copied().unwrap_or(-1))).unzip();
-                ensure!(sizes.iter().all(|&size| size >= 0), Value, "sizes cannot be negative, but are {sizes:?}");
-                $finish(c, on_storage(c, Some(&sizes.iter().map(|&size| size as usize).collect::<Dims>()), &strides)?)
+                $finish(c, on_storage(c, Some(&sizes), &strides)?)
             }),
             (concat!($first, ", sizes:sizes, strides:ints? => self"), |c| {
-                $finish(c, with_layout(c.dtype, strided(&c.sizes(1)?, &c.ints(2)?, 0)?)?)
+                $finish(c, with_layout(c.dtype, strided(c, &c.ints(1)?, &c.ints(2)?, 0)?)?)
             }),
         ]
     };
@@ -200,10 +200,10 @@ pub static TABLE: &[Entry] = &[
         "resize",
         "Changes the sizes. The storage grows if it must, and never shrinks.",
         &[
-            ("x, sizes:sizes? => self", |c| c.tensor(0).resize(&c.sizes(1)?).and(c.receiver())),
+            ("x, sizes:sizes? => self", |c| c.tensor(0).resize(&c.shape(1)?).and(c.receiver())),
             ("x, sizes:ints, strides:ints => self", |c| {
                 c.tensor(0)
-                    .relayout(strided(&c.sizes(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?)
+                    .relayout(strided(c, &c.ints(1)?, &c.ints(2)?, c.tensor(0).layout().offset())?)
                     .and(c.receiver())
             }),
         ],
@@ -401,9 +401,13 @@ pub static TABLE: &[Entry] = &[
     entry(
         Shared,
         "expand",
-        "A view that repeats each dimension of size 1, without copying.",
+        "A view that repeats each dimension of size 1, without copying. A size of -1 stays as it is.",
         &[("x, sizes:sizes -> tensor", |c| {
-            let sizes = c.sizes(1)?;
+            let mut sizes = c.ints(1)?;
+            for (size, &own) in sizes.iter_mut().zip(c.tensor(0).layout().sizes()).filter(|(size, _)| **size == -1) {
+                *size = own as i64;
+            }
+            let sizes = unsigned(&sizes)?;
             viewed(c, |layout| layout.expand(&sizes))
         })],
     ),
