@@ -1,5 +1,6 @@
 """Lowering: users' own classes, in-place layers, free sizes, and layers that stay opaque."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -136,6 +137,17 @@ def test_a_layer_without_a_lowering_can_run_eagerly():
     assert_close(graph.run(lowered, [x])[0], model.forward(x))
 
 
+class Flattened(nn.Module):
+    def updateOutput(self, input):
+        self.output = input.view(-1)
+        return self.output
+
+
+def test_a_layer_without_a_lowering_can_return_a_view():
+    model, x = filled(nn.ConcatTable(), chain(Flattened(), nn.ReLU(True)), nn.Tanh()), t7.randn(3, 4)
+    assert_close(nn.compile(model)(x), model.forward(x.clone()))
+
+
 class Positives(nn.Module):
     def updateOutput(self, input):
         self.output = input[input.gt(0)]
@@ -154,3 +166,15 @@ def test_compiling_freezes_the_weights_and_takes_any_size_from_any_thread():
 def test_a_model_whose_sizes_depend_on_the_elements_compiles():
     compiled = nn.compile(chain(Positives(), nn.MulConstant(2)))
     assert compiled(t7.DoubleTensor([1, -1, 3])).tolist() == [2, 6]
+
+
+def test_an_input_without_elements_is_taken_or_refused_as_by_forward():
+    assert nn.compile(nn.ReLU().float())(t7.FloatTensor()).nElement() == 0
+    with pytest.raises(TypeError, match=r"nn\.Linear: expected a tensor"):
+        nn.compile(nn.Linear(3, 2))([[1, 2, 3]])
+
+
+def test_a_compiled_model_can_be_sent_to_another_process():
+    compiled, x = nn.compile(nn.Linear(3, 2).float()), t7.randn(4, 3).float()
+    expected = compiled(x)
+    assert_close(pickle.loads(pickle.dumps(compiled))(x), expected)

@@ -53,11 +53,14 @@ class Compiled:
             input = self._model._accept(input)
             key = repr(nested_map(_described, input))
             given = [x for x in flattened(input) if isinstance(x, Tensor)]
-        planned = self._plans.get(key) or self._plan(key, input)
+        planned = self._plans.get(key) or (self._plan(key, input) if given and all(map(Tensor.dim, given)) else None)
         try:
             return self._forward(input) if planned is None else planned.nest(planned.plan.run(*given))
         except LoweringError:
             return self._forward(input)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._model,)
 
     def _plan(self, key: object, input: Any) -> _Planned | None:
         with self._turn:
@@ -73,7 +76,7 @@ class Compiled:
             return self._plans[key]
 
     def _forward(self, input: Any) -> Any:
-        """The model's own pass, for one whose sizes depend on the elements."""
+        """The model's own pass, for an input without elements, or where sizes depend on the elements."""
         with self._turn:
             output = _copied(self._model.forward(_copied(input)))
             self._model.clearState()

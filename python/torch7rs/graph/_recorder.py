@@ -86,11 +86,13 @@ class Recorder:
         given, output = call.take_trial()
         results = flattened(output)
         outputs = [Variable(tuple(y.shape), dtype_of(y), self) for y in results]
-        self.nodes.append(Node("opaque", [self.current(x) for x in call.inputs], outputs, {"call": call}, scope))
-        # A layer that hands back its input's memory may have worked in place.
-        sources = {place(x): variable for x, variable in zip(given, call.inputs, strict=True)}
-        pairs = zip(map(place, results), outputs, strict=True)
-        return refilled(output, [sources[at].copy(y) if at in sources else y for at, y in pairs])
+        self.nodes.append(Node("opaque", [self.current(x) for x in call.inputs], [*outputs], {"call": call}, scope))
+        # A layer that hands back its input's memory, in whatever shape, may have worked in place.
+        sources = {place(x.view(-1)): variable for x, variable in zip(given, call.inputs, strict=True)}
+        for number, (result, y) in enumerate(zip(results, outputs, strict=True)):
+            if result.dim() and result.isContiguous() and (source := sources.get(place(result.view(-1)))) is not None:
+                outputs[number] = source.copy(y).view(y.shape)
+        return refilled(output, outputs)
 
     @contextmanager
     def apart(self) -> Iterator[list[Node]]:
