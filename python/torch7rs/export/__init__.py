@@ -52,9 +52,10 @@ def to_pytorch(model: Any, folder: str | os.PathLike[str], example_input: Any) -
 
 
 def _lowered(model: Any, example_input: Any) -> Graph:
+    leaves = flattened(example_input)
+    if not leaves or not all(getattr(x, "shape", ()) and all(x.shape) for x in leaves):
+        raise TypeError("the example input must be a tensor or an array that is not empty, or nested lists of those")
     graph = lower(model, example_input, free=True)
-    if len(graph.inputs) != len(flattened(example_input)) or not graph.inputs:
-        raise TypeError("the example input must be a tensor, an array, or nested lists of those")
     if all(same(x.shape[0], 1) for x in graph.inputs) and _frees_a_batch_of_two(model, example_input, graph):
         warnings.warn(
             "the export takes only a batch of one, because the model drops that dimension from such an input. "

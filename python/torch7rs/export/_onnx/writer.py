@@ -71,7 +71,8 @@ class Writer:
 
     def literal(self, value: Any, dtype: str = "int64") -> str:
         """A small constant. Equal ones are stored once."""
-        array = np.asarray(value, narrowed(dtype))
+        with np.errstate(over="ignore"):  # A bound such as 1e308 means infinity.
+            array = np.asarray(value, narrowed(dtype))
         key = array.dtype, array.shape, array.tobytes()
         if key not in self._literals:
             self._literals[key] = self.weight(array, "constant")

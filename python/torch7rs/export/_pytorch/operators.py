@@ -29,7 +29,8 @@ def translate(t: Translator, graph: Graph) -> list[Statement]:
     statements = []
     for node in graph.nodes:
         t.current = node
-        found = _OPERATORS[node.op](t, node, *map(t.name, node.inputs), **node.attributes)
+        attributes = {name: t.rounded(value) for name, value in node.attributes.items()}
+        found = _OPERATORS[node.op](t, node, *map(t.name, node.inputs), **attributes)
         code, module = (found, None) if isinstance(found, str) else found
         if module is not None:
             module.note = node.scope.name

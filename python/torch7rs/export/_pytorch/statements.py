@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from torch7rs.export._pytorch.ties import tied_views
 from torch7rs.export._sizes import Formula, Measure, Ruler
 from torch7rs.graph import FreeSize, Graph, Node, Scope, Variable
 
 # Until the source is printed, tensors go by `v7`, constants by `c7`, and a statement's own module by `member`.
 TENSOR, CONSTANT, MEMBER = re.compile(r"\bv\d+\b"), re.compile(r"\bc\d+\b"), re.compile(r"\bmember\b")
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 @dataclass(eq=False)
@@ -75,12 +78,17 @@ class Translator:
         """The type in the export, where all floating tensors have one."""
         return ("float64" if self.double else "float32") if x.dtype.startswith("float") else x.dtype
 
+    def rounded(self, value: Any) -> Any:
+        """A number beyond single precision as the infinity that it is there. PyTorch would refuse it."""
+        overflows = isinstance(value, float) and abs(value) > _LARGEST_FLOAT and not self.double
+        return math.copysign(math.inf, value) if overflows else value
+
     def name(self, x: Variable | None) -> str:
         """Source for a variable."""
         if x is None:
             return "None"
         if x.value is not None and not x.dim():
-            return f"({literal(x.value)})"
+            return f"({literal(self.rounded(x.value))})"
         if x in self.views:
             owner, view = self.views[x]
             return self.name(owner) + view
