@@ -38,6 +38,28 @@ def test_poolings_that_round_up_are_right_at_every_size(kind, kernel, stride, pa
     assert assert_right_at_other_sizes(layer, x, *through_onnx(layer, x, tmp_path)) == 14
 
 
+@pytest.mark.parametrize("pad", [0, 1])
+def test_an_average_keeps_a_window_beyond_the_input_only_without_any_padding(pad, tmp_path):
+    layer, x = nn.SpatialAveragePooling(2, 2, 2, 4, pad, 0).ceil(), t7.randn(1, 2, 7, 4).float()
+    assert layer.float().forward(x).size(2) == 3 - pad  # as in Torch7
+    assert assert_right_at_other_sizes(layer, x, *through_onnx(layer, x, tmp_path)) == 14
+
+
+def test_circular_padding_can_wrap_more_than_once(tmp_path):
+    layer, x = nn.SpatialCircularPadding(5, 3, 0, 4), t7.randn(1, 1, 3, 2).float()
+    assert_agrees(through_onnx(layer, x, tmp_path)[1](x), predicted(layer, x))
+
+
+def test_free_sizes_are_named_after_where_they_come_from(tmp_path):
+    model = filled(nn.ConcatTable(), nn.SpatialMaxPooling(2, 2), nn.SpatialMaxPooling(2, 3))
+    signature = t7.export.to_onnx(model, tmp_path / "m.onnx", t7.zeros(2, 3, 6, 6))
+    assert signature.inputs == [("batch", "channels", "height", "width")]
+    assert [shape[2:] for shape in signature.outputs] == [
+        ("output_height", "output_width"),
+        ("output_height_2", "output_width"),
+    ]
+
+
 def test_a_double_model_runs_in_single_precision(tmp_path):
     model, x = nn.SpatialConvolution(2, 2, 3, 3), t7.randn(2, 2, 4, 4)
     assert_agrees(through_onnx(model, x, tmp_path)[1](single(x)), predicted(model, x))
@@ -90,6 +112,12 @@ def test_a_batch_of_one_that_the_model_drops_is_pointed_out(tmp_path):
     with pytest.warns(UserWarning, match="batch of two"):
         signature = t7.export.to_onnx(nn.View(6), tmp_path / "m.onnx", t7.zeros(1, 2, 3))
     assert signature == ([(1, 2, 3)], [(6,)])
+
+
+def test_a_model_that_has_no_lowering_for_a_batch_of_two_exports_for_one(tmp_path):
+    layer, x = nn.SpatialFractionalMaxPooling(2, 2, 2, 2).fixPoolingRegions().float(), t7.randn(1, 1, 5, 5).float()
+    expected = predicted(layer, x)
+    assert_agrees(through_onnx(layer, x, tmp_path)[1](x), expected)
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):

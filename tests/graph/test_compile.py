@@ -11,14 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch7rs as t7
+from support.exports import arrays, assert_agrees, predicted, single
+from support.networks import random_network
+from support.recurrent_cases import chain
 from torch7rs import nn
-
-
-def chain(*layers):
-    model = nn.Sequential()
-    for layer in layers:
-        model.add(layer)
-    return model
+from torch7rs.graph._running import planning
 
 
 def residual(*body, shortcut=None):
@@ -100,6 +97,14 @@ def test_any_sequence_of_them(names, planes):
     assert_predicts(chain(conv(3, planes), *layers), t7.randn(1, 3, 12, 13), tolerance=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(150))
+def test_a_random_network_in_either_precision(seed):
+    model, input = random_network(seed)
+    expected = predicted(model, input)
+    assert_agrees(arrays(nn.compile(model)(input)), expected)
+    assert_agrees(arrays(nn.compile(model.float())(single(input))), expected)
+
+
 @pytest.mark.parametrize("shape", [(30,), (1, 30), (13, 30)])
 def test_linear_layers(shape):
     middle = batch_norm(70, nn.BatchNormalization) if len(shape) == 2 else nn.Sigmoid()
@@ -135,6 +140,18 @@ def test_the_weights_are_those_at_compiling_and_any_size_runs():
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(compiled, inputs * 2))
     assert max(map(relative_error, found, wanted * 2)) < 1e-5
+
+
+def test_plans_share_packed_weights_and_take_their_own_along_when_they_go(monkeypatch):
+    packed, pack = [], planning.Weights
+    monkeypatch.setattr(planning, "Weights", lambda *arguments: packed.append(pack(*arguments)) or packed[-1])
+    derives_its_weight = nn.SpatialDepthWiseConvolution(2, 2, 3, 3)
+    compiled = nn.compile(chain(conv(2, 2), derives_its_weight).float())
+    for width in range(3, 33):
+        compiled(t7.zeros(1, 2, 3, width).float())
+    assert len(packed) == 1 + 30
+    references = [sys.getrefcount(weights) for weights in packed[1:]]
+    assert sum(count > min(references) for count in references) == 16
 
 
 def test_results_share_no_memory():
