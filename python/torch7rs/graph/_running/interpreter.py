@@ -223,7 +223,9 @@ def _max_pool(node: Node, x: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
 
 @_kernel("avg_pool")
 def _avg_pool(node: Node, x: Tensor, kernel: Any, stride: Any, pad: Any, ceil: bool, count_pad: bool) -> Tensor:
-    return kernels.avg_pool(x, kernel, stride, pad, ceil, "padded" if count_pad else "inside")
+    means = kernels.avg_pool(x, kernel, stride, pad, ceil, "padded" if count_pad else "inside")
+    inside: Tensor = means[tuple(map(slice, node.output.shape))]  # A node has no window that starts beyond the input.
+    return inside
 
 
 @_kernel("adaptive_pool")
