@@ -167,6 +167,35 @@ def test_labels_count_from_one(name):
             method(tensors(X), t7.LongTensor([2, 5, 3]))
 
 
+@pytest.mark.parametrize("label", [1.5, np.nan])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda x, labels: nn.ClassNLLCriterion().forward(x, labels),
+        lambda x, labels: nn.ClassNLLCriterion().backward(x, labels.tolist()),
+        lambda x, labels: nn.CrossEntropyCriterion().forward(x, labels.numpy()),
+        lambda x, labels: nn.MultiMarginCriterion().forward(x, labels),
+        lambda x, labels: nn.MultiLabelMarginCriterion().forward(x.t()[0], labels),
+        lambda x, labels: nn.CTCCriterion().forward(x, labels),
+        lambda x, labels: nn.LookupTable(4, 2).forward(labels),
+        lambda x, labels: nn.LookupTableMaskZero(4, 2).forward(labels),
+        lambda x, labels: nn.OneHot(4).forward(labels),
+        lambda x, labels: nn.Index(1).forward([x, labels]),
+        lambda x, labels: nn.SparseLinear(4, 2).forward(t7.stack([labels, labels], 1)),
+        lambda x, labels: nn.IndexLinear(4, 2).forward([labels, labels]),
+    ],
+)
+def test_a_label_or_index_must_be_whole(attempt, label):
+    with pytest.raises(ValueError, match=f"whole numbers, got {label}"):
+        attempt(tensors(X), t7.Tensor([2, label, 3]))
+
+
+def test_lua_drops_the_fraction_as_torch7_did():
+    with t7.lua.Runtime() as lua:
+        lua.require("nn")
+        assert lua.eval("nn.OneHot(3):forward(torch.Tensor{2.7})").tolist() == [[0, 1, 0]]
+
+
 @pytest.mark.parametrize(
     ("attempt", "error", "message"),
     [

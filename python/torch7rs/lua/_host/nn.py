@@ -11,7 +11,7 @@ from ... import nn
 from ..._engine import Context, LuaReference
 from ..._models import MODEL_PACKAGES
 from ..._serial.objects import List, Object, _registry, class_for
-from ...nn._core.errors import first_position
+from ...nn._core.errors import called_from_lua
 from ...nn._core.values import describe, items
 from .._bridge import Opaque
 from .nn_views import CONVERTED, Call, Fields, view_of
@@ -162,7 +162,7 @@ def _entry(action: Callable[..., Any]) -> Opaque:
     """Lua calls it with its accessor of tables, and gets true and the results, or false and a message."""
 
     def enter(access: LuaReference, *args: Any) -> tuple[Any, ...]:
-        call, token = Call(access), first_position.set(1)
+        call, token = Call(access), called_from_lua.set(True)
         try:
             result = action(call, *args)
             results = result if type(result) is tuple else () if result is None else (result,)
@@ -172,7 +172,7 @@ def _entry(action: Callable[..., Any]) -> Opaque:
                 raise
             return False, str(error) or type(error).__name__
         finally:
-            first_position.reset(token)
+            called_from_lua.reset(token)
             call.close()
 
     return Opaque(enter)

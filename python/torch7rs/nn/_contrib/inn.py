@@ -12,7 +12,7 @@ from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.branches import Concat, ConcatTable
 from torch7rs.nn._containers.container import Sequential
-from torch7rs.nn._core.operands import positions, tensors
+from torch7rs.nn._core.operands import positions, tensors, whole
 from torch7rs.nn._core.values import Value, describe, is_table, items, reshaped, wrong_shape, zeros_nested
 from torch7rs.nn._layers.normalization.local import SpatialCrossMapLRN
 from torch7rs.nn._layers.pointwise.arithmetic import AddConstant, MulConstant, Power, Square
@@ -185,7 +185,7 @@ class ROIPooling(PairModule):
         images, regions = tensors(input, 2)
         if images.dim() != 4 or regions.dim() != 2 or regions.size(1) != 5:
             raise ValueError(f"expected inputs of shapes (N, C, H, W) and (R, 5), got {describe(input)}")
-        numbers = positions(regions[:, 0].long(), len(images), "the regions' images").tolist()
+        numbers = positions(whole(regions[:, 0]), len(images), "the regions' images").tolist()
         for number, (_, left, top, right, bottom) in zip(numbers, regions.tolist(), strict=True):
             rows = self._spans(top, bottom, self._fields["H"], images.size(2))
             columns = self._spans(left, right, self._fields["W"], images.size(3))

@@ -11,8 +11,8 @@ from torch7rs._serial.pickling import element_name
 from torch7rs._serial.repr import printable
 from torch7rs.nn._core.values import Value, describe
 
-# What the first child of a container is called in trees and messages. Lua sets 1 while it calls a module.
-first_position: ContextVar[int] = ContextVar("first_position", default=0)
+# Set while Lua calls a module, which then follows Lua's conventions.
+called_from_lua: ContextVar[bool] = ContextVar("called_from_lua", default=False)
 
 _FREEZING = "give the optimiser only the layers that should learn, as in model[-1:].getParameters()"
 # What to write for a name that a module has in other libraries.
@@ -36,9 +36,14 @@ class _Location:
     cause: str
 
 
+def first_position() -> int:
+    """What the first child of a container is called in trees and messages."""
+    return int(called_from_lua.get())
+
+
 def child_position(index: int, field: str = "modules") -> str:
     """The expression that reaches a container's child."""
-    return f"{field}[{index + first_position.get()}]"
+    return f"{field}[{index + first_position()}]"
 
 
 def label_of(module: object) -> str:

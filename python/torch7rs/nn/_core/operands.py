@@ -7,7 +7,8 @@ from operator import index
 from typing import Any, TypeVar
 
 import torch7rs._engine as t7
-from torch7rs._engine import LongTensor, Tensor
+from torch7rs._engine import DoubleTensor, LongTensor, Tensor
+from torch7rs.nn._core.errors import called_from_lua
 from torch7rs.nn._core.values import AnyTensor, Value, describe, is_table, items, reshaped, wrong_shape
 
 _Result = TypeVar("_Result")
@@ -74,13 +75,21 @@ def sizes_from(arguments: Sequence[Any]) -> list[int]:
     return [index(size) for size in listed]
 
 
+def whole(labels: Tensor) -> Tensor:
+    """Labels or indices of any type as a `LongTensor`. Lua drops a fraction, as Torch7 did, and Python refuses it."""
+    truncated = labels.long()
+    if not (truncated is labels or called_from_lua.get() or (restored := truncated.typeAs(labels)).equal(labels)):
+        raise LabelError(f"labels and indices must be whole numbers, got {labels[restored != labels][0]}")
+    return truncated
+
+
 def label_vector(labels: Value) -> Tensor:
     """A number, a list or a tensor of any type, as a flat `LongTensor`."""
-    if isinstance(labels, Tensor):
-        return reshaped(labels.long(), -1) if labels.dim() else LongTensor()
     if labels is None:
         raise TypeError("expected a target, got None")
-    return LongTensor([int(label) for label in (items(labels) if is_table(labels) else [labels])])
+    if not isinstance(labels, Tensor):
+        labels = DoubleTensor([float(label) for label in (items(labels) if is_table(labels) else [labels])])
+    return reshaped(whole(labels), -1) if labels.dim() else LongTensor()
 
 
 def positions(labels: Tensor, count: int, what: str = "class labels") -> Tensor:

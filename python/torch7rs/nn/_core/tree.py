@@ -80,7 +80,7 @@ def heading_of(module: Any) -> str:
 
 
 def _numbered(texts: Sequence[str]) -> list[str]:
-    return [f"({number}): {text}" for number, text in enumerate(texts, first_position.get())]
+    return [f"({number}): {text}" for number, text in enumerate(texts, first_position())]
 
 
 def _indented(text: str, margin: str) -> str:
@@ -100,7 +100,7 @@ def listing(name: str, children: Sequence[Any]) -> str:
 def chain(name: str, children: Sequence[Any]) -> str:
     """Children that feed one another."""
     texts = texts_of(children)
-    steps = "".join(f" -> ({number})" for number, _ in enumerate(texts, first_position.get()))
+    steps = "".join(f" -> ({number})" for number, _ in enumerate(texts, first_position()))
     return block(name, [f"[input{steps} -> output]", *_numbered(texts)])
 
 

@@ -6,7 +6,7 @@ import torch7rs._engine as t7
 from torch7rs._engine import LongTensor, Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, rows, with_labels
+from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, rows, whole, with_labels
 from torch7rs.nn._core.values import Value, reshaped, wrong_shape
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction
 from torch7rs.nn._layers.pointwise.activations import LogSoftMax
@@ -177,7 +177,7 @@ class MultiLabelMarginCriterion(_SampleCriterion):
         samples, count = x.shape
         if not isinstance(target, Tensor) or rows(target).shape != x.shape:
             raise wrong_shape(target, str(tuple(input.shape)), "a target")
-        labels = rows(target).long()
+        labels = whole(rows(target))
         if labels.min() < 0 or labels.max() > count:
             raise LabelError(f"class labels must be from 1 to {count}, or 0 to end a list")
         listed = t7.ne(labels, 0).long().cumprod(1)

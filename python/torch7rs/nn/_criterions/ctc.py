@@ -8,7 +8,7 @@ import sys
 import torch7rs._engine as t7
 from torch7rs._engine import DoubleTensor, LongTensor, Tensor
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.operands import LabelError, across, label_vector, positions
+from torch7rs.nn._core.operands import LabelError, across, label_vector, positions, whole
 from torch7rs.nn._core.values import Value, describe, is_table, items, reshaped, wrong_shape
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction
 
@@ -141,7 +141,7 @@ def _padded(given: Tensor, lengths: Tensor, classes: int, blank: int) -> Tensor:
         labels = given.narrow(0, 0, total)
     else:
         raise wrong_shape(given, f"({samples}, S) or ({total},)", "labels")
-    labels = positions(labels.long(), classes)
+    labels = positions(whole(labels), classes)
     if labels.eq(blank).any():
         raise LabelError(f"the labels must not contain the blank, {blank + 1}")
     return padded.maskedCopy(used, labels)

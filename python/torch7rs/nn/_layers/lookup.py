@@ -10,8 +10,8 @@ from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.operands import label_vector, positions, tensors, with_labels
-from torch7rs.nn._core.values import Value, axis, wrong_shape
+from torch7rs.nn._core.operands import label_vector, positions, tensors, whole, with_labels
+from torch7rs.nn._core.values import Value, axis, is_table, wrong_shape
 from torch7rs.nn._layers.tables.arithmetic import PairModule
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class LookupTable(Module):
         """The rows that the input names, counted from 1."""
         if input.dim() not in (1, 2):
             raise wrong_shape(input, "(T,) or (N, T)")
-        return input
+        return whole(input)
 
     def _forward(self, input: Tensor) -> Tensor:
         weight: Tensor = self._fields["weight"]
@@ -146,7 +146,7 @@ class OneHot(Module):
         count = int(self._fields["outputSize"])
         columns = positions(label_vector(input), count, "indices").view(-1, 1)
         output: Tensor = self._get("output", Tensor()).new(len(columns), count).scatter(1, columns, 1)
-        return output.view(*(input.shape if isinstance(input, Tensor) else ()), count)
+        return output.view(*(input.shape if isinstance(input, Tensor) else [-1] * is_table(input)), count)
 
     def lower(self, graph: Builder, input: Value) -> Value:
         classes = t7.arange(1, int(self._fields["outputSize"]) + 1, dtype=LongTensor)

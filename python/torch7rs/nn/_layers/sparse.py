@@ -13,7 +13,7 @@ from torch7rs.graph import Builder
 from torch7rs.nn._containers.branches import ParallelTable
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.operands import across, label_vector, positions, rows
+from torch7rs.nn._core.operands import across, label_vector, positions, rows, whole
 from torch7rs.nn._core.values import (
     Value,
     describe,
@@ -106,7 +106,7 @@ class SparseLinear(_SparseInput):
         samples = [input] if self._is_single(input) else entries(input, None, "samples")
         indices, values = t7.cat([self._checked(sample) for sample in samples], 0).t()
         # A value of 0 pads a sample, whatever its index.
-        features = positions(indices.long().maskedFill(t7.eq(values, 0), 1), self.weight.size(1), "indices")
+        features = positions(whole(indices.clone().maskedFill(t7.eq(values, 0), 1)), self.weight.size(1), "indices")
         return _Entries.of([len(sample) for sample in samples], features, values)
 
     def _forward(self, input: Value) -> Tensor:
@@ -198,7 +198,7 @@ class IndexLinear(_SparseInput):
         keys, values, *given = self._parts_of(input)
         sizes = label_vector(given[0]).tolist() if given else [len(part) for part in leaves(keys)]
         keys, values = (t7.cat(list(leaves(part)), 0) for part in (keys, values))
-        features = positions(t7.add(keys.long(), int(self._fields["offset"]) + 1), len(self.weight), "keys")
+        features = positions(t7.add(whole(keys), int(self._fields["offset"]) + 1), len(self.weight), "keys")
         return _Entries.of(sizes, features, self._normalized(features, values, learn) if self._extra() else values)
 
     def _normalized(self, features: Tensor, values: Tensor, learn: bool) -> Tensor:

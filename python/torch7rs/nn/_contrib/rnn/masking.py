@@ -8,7 +8,7 @@ from torch7rs.graph import Builder, Variable
 from torch7rs.nn._containers.container import Step
 from torch7rs.nn._containers.wrappers import Decorator
 from torch7rs.nn._core.module import Module
-from torch7rs.nn._core.operands import label_vector
+from torch7rs.nn._core.operands import label_vector, whole
 from torch7rs.nn._core.values import Value, describe, leaves, map_nested
 from torch7rs.nn._layers.lookup import LookupTable
 from torch7rs.nn._layers.recurrent.lowering import lower_padding
@@ -111,7 +111,7 @@ class LookupTableMaskZero(LookupTable):
         super().__init__(nIndex + 1, nOutput)
 
     def _indices(self, input: Tensor) -> Tensor:
-        indices, count = input.long(), self._fields["weight"].size(0) - 1
+        indices, count = whole(input), self._fields["weight"].size(0) - 1
         if indices.dim() and not 0 <= indices.min() <= indices.max() <= count:
             raise IndexError(f"indices must be from 0 to {count}, got {indices.min()} to {indices.max()}")
         return super()._indices(add(indices, 1))
