@@ -229,6 +229,12 @@ def test_the_tree_of_a_hostile_model_is_bounded_and_harmless():
     assert list(nn.missing_classes(model)) == ["nn.\x1b[2J"]
 
 
+def test_a_files_text_cannot_reach_the_terminal_through_a_layer_or_an_error():
+    assert str(nn.SelectTable("\x1b[2J")) == r"nn.SelectTable(\x1b[2J)"
+    with pytest.raises(AttributeError, match=r"nn\.\\x1b\[2J has no field"):
+        _ = t7.Object("nn.\x1b[2J").weight
+
+
 @pytest.mark.parametrize(
     ("input", "kind", "message"),
     [

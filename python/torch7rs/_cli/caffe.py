@@ -6,7 +6,7 @@ from typing import Any
 
 from torch7rs import nn
 from torch7rs._caffe import Layer, Skipped, translate
-from torch7rs._serial.repr import quoted
+from torch7rs._text import quoted
 
 
 def _build(layer: Layer) -> Any:

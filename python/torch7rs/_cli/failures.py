@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 
 _T = TypeVar("_T")
 

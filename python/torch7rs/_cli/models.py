@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 from torch7rs._cli.source import open_t7
 from torch7rs._serial.named_tensors import CONTAINERS, entries
 from torch7rs._serial.objects import LuaFunction, Object
-from torch7rs._serial.repr import quoted
+from torch7rs._text import listed, quoted, shape_text
 
 # What a layer raises when its input or its saved fields do not suit it.
 LAYER_ERRORS = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RuntimeError)
-
-_MAX_LISTED = 12
 
 
 class InputSize(NamedTuple):
@@ -61,11 +59,6 @@ def _path(route: Any) -> str:
         route, step = route
         steps.append(str(step))
     return ".".join(reversed(steps))
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
-    return ", ".join(names[:_MAX_LISTED]) + more
 
 
 def value_at(root: Any, key: str | None, path: str) -> Any:
@@ -120,10 +113,6 @@ def explaining(context: str) -> Iterator[None]:
 def dtype_for(model: Any, holds_indices: bool = False) -> str:
     """NumPy's name for the type of an input."""
     return "int64" if holds_indices else "float64" if model.type() == "torch.DoubleTensor" else "float32"
-
-
-def shape_text(shape: Sequence[object]) -> str:
-    return "x".join(map(str, shape))
 
 
 def misfit(sizes: Sequence[InputSize]) -> str:

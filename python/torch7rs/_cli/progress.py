@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 
 LONG_WORK_BYTES = 64 << 20
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torch7rs._cli.failures import show
 from torch7rs._serial.atomic import atomic_path
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 
 # Not `-m torch7rs`, with which a project's own random.py or numpy.py would be imported in place of the real one.
 _LAUNCHER = "import sys; sys.path[:] = filter(None, sys.path); from torch7rs._cli import main; sys.exit(main())"

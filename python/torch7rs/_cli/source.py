@@ -67,9 +67,3 @@ def _end_of_content(path: str) -> int:
 def _values_up_to(file: _engine.File, end: int) -> Iterator[Any]:
     while file.position() < end:
         yield file.readObject()
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 entry" or "1,200 entries"."""
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from itertools import count
 
+from .._text import printable
+
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing this whole package.
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -230,7 +232,7 @@ _set_version = vars(Object)["_version"].__set__
 
 def class_label(obj: Object) -> str:
     """What messages call the object's class, registered or not."""
-    return obj._typename or type(obj).__qualname__
+    return printable(obj._typename) or type(obj).__qualname__
 
 
 def _checked_name(name: object) -> str:

@@ -6,28 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._engine import Storage, Tensor
+from .._text import printable, quoted, shape_text
 from .objects import LuaFunction, Object, class_label, typename
 
 MAX_VALUES = 2000
 MAX_ENTRIES = 100
 MAX_DEPTH = 20
-MAX_TEXT = 200
-
-
-def printable(text: str, limit: int = MAX_TEXT) -> str:
-    """Text from a file, cut to `limit` characters, with nothing in it that a terminal would act on."""
-    shown = text[:limit]
-    if not shown.isprintable():
-        shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown)
-    return shown + "..." if len(text) > limit else shown
-
-
-def quoted(text: str | bytes, limit: int = MAX_TEXT) -> str:
-    return repr(text[:limit]) + ("..." if len(text) > limit else "")
 
 
 def size_text(tensor: Tensor) -> str:
-    return printable("x".join(map(str, tensor.size()))) or "empty"
+    return printable(shape_text(tensor.size().totable())) or "empty"
 
 
 def bounded_repr(root: object) -> str:
@@ -61,8 +49,8 @@ def bounded_repr(root: object) -> str:
             return f"{{{entries(value, value.items(), keyed=True)}}}"
         if isinstance(value, Object):
             if value is not root and type(value).__repr__ is not Object.__repr__:  # A model, which shows itself better.
-                return f"<{printable(class_label(value))}>"
-            return f"{printable(class_label(value))}({{{entries(value, value._fields.items(), keyed=True)}}})"
+                return f"<{class_label(value)}>"
+            return f"{class_label(value)}({{{entries(value, value._fields.items(), keyed=True)}}})"
         if isinstance(value, LuaFunction):
             return f"<Lua function, {len(value.bytecode)} bytes of bytecode>"
         if isinstance(value, Tensor):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.graph._variables import Variable
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import safetensors
 
 from torch7rs._engine import ByteStorage
-from torch7rs._serial.repr import quoted
+from torch7rs._text import quoted
 
 Arrays = dict[str, Any]
 

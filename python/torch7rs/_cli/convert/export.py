@@ -18,10 +18,9 @@ import numpy as np
 from torch7rs._cli.failures import blaming, note, require, show
 from torch7rs._cli.models import InputSize, dtype_for, explaining, load_model, misfit
 from torch7rs._cli.progress import progress
-from torch7rs._cli.source import counted
 from torch7rs._cli.targets import check_targets
 from torch7rs._serial.atomic import atomic_path
-from torch7rs._serial.repr import printable
+from torch7rs._text import counted, printable
 from torch7rs.export import Signature, to_onnx, to_pytorch
 from torch7rs.graph._nodes import flattened
 from torch7rs.graph._variables import TENSOR_TYPES

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from torch7rs._cli.failures import blaming, note, show, with_headroom
 from torch7rs._cli.models import find_model, value_at
 from torch7rs._cli.progress import progress
-from torch7rs._cli.source import counted, open_t7
+from torch7rs._cli.source import open_t7
 from torch7rs._cli.targets import check_targets
 from torch7rs._engine import DiskFile, Tensor
 from torch7rs._serial.atomic import atomic_path
 from torch7rs._serial.classes import type as lua_type
 from torch7rs._serial.named_tensors import Homes, entries, named_tensors, unused_name
 from torch7rs._serial.objects import LuaFunction, Object
-from torch7rs._serial.repr import printable, quoted, size_text
+from torch7rs._serial.repr import size_text
 from torch7rs._serial.serialization import save
+from torch7rs._text import counted, printable, quoted
 
 if TYPE_CHECKING:
     from torch7rs._cli.convert.arrays import Arrays

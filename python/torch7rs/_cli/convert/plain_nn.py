@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from torch7rs import nn
-from torch7rs._cli.models import explaining, listed
+from torch7rs._cli.models import explaining
 from torch7rs._engine import Tensor
 from torch7rs._serial.named_tensors import Homes, contents
 from torch7rs._serial.objects import Object, class_for, registration_for
+from torch7rs._text import listed
 from torch7rs.nn._core.walk import walk
 from torch7rs.nn._layers.spatial.planes import PlaneModule
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch7rs._cli.models import explaining, listed
+from torch7rs._cli.models import explaining
 from torch7rs._engine import Tensor
 from torch7rs._serial.named_tensors import named_tensors
+from torch7rs._text import listed
 from torch7rs.nn import missing_classes
 
 _USUAL_FIELDS = ("weight", "bias", "running_mean", "running_var", "running_std")

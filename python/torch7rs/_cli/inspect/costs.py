@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch7rs._cli.failures import show
-from torch7rs._cli.models import InputSize, dtype_for, explaining, listed, load_model, misfit, shape_text
-from torch7rs._cli.source import counted
-from torch7rs._serial.repr import printable
+from torch7rs._cli.models import InputSize, dtype_for, explaining, load_model, misfit
+from torch7rs._text import counted, listed, printable, shape_text
 from torch7rs.graph import Variable
 from torch7rs.graph._costs import layer_costs
 

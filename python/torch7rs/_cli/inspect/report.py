@@ -9,8 +9,8 @@ from typing import Any
 from torch7rs._cli.failures import show
 from torch7rs._cli.inspect.outline import Limits, Outline, Outliner
 from torch7rs._cli.models import value_at
-from torch7rs._cli.source import counted, open_t7
-from torch7rs._serial.repr import printable, quoted
+from torch7rs._cli.source import open_t7
+from torch7rs._text import counted, listed, printable, quoted, shape_text
 
 _INDENT = "  "
 _MAX_STRING = 60
@@ -73,7 +73,7 @@ def _label(node: Outline) -> str:
             return quoted(value, _MAX_STRING) + length
         return "nil" if value is None else str(value).lower()
     if "size" in node:
-        label = f"{kind} {'x'.join(map(str, node['size'])) or '(empty)'}"
+        label = f"{kind} {shape_text(node['size']) or '(empty)'}"
     elif "bytecode_bytes" in node:
         label = f"function, {counted(node['bytecode_bytes'], 'byte')} of bytecode"
     elif "version" in node:
@@ -109,6 +109,4 @@ def _verdict(model: Outline) -> Iterator[str]:
     else:
         yield f"{size}; it cannot run until these missing classes are supplied with torch7rs.register_class:"
         for name, positions in model["missing_classes"].items():
-            places = ", ".join(position or "the top" for position in positions[:_MAX_POSITIONS])
-            more = f" and {len(positions) - _MAX_POSITIONS:,} more" if len(positions) > _MAX_POSITIONS else ""
-            yield f"{_INDENT}{name} at {places}{more}"
+            yield f"{_INDENT}{name} at {listed([position or 'the top' for position in positions], _MAX_POSITIONS)}"

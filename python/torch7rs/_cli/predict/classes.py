@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from torch7rs import nn
-from torch7rs._cli.models import shape_text
-from torch7rs._cli.source import counted
-from torch7rs._serial.repr import printable
+from torch7rs._text import counted, printable, shape_text
 
 _SHOWN = 5
 

@@ -12,15 +12,14 @@ import numpy as np
 
 from torch7rs import nn
 from torch7rs._cli.failures import blaming, complain, require, show
-from torch7rs._cli.models import explaining, load_model, shape_text
+from torch7rs._cli.models import explaining, load_model
 from torch7rs._cli.predict.classes import best_classes, read_labels, score_rows
 from torch7rs._cli.predict.fitting import Fitter
 from torch7rs._cli.predict.outputs import is_array, is_folder, names_in, stacked, write_array
 from torch7rs._cli.predict.presets import Preset, adjusted
 from torch7rs._cli.progress import tracked
-from torch7rs._cli.source import counted
 from torch7rs._cli.targets import check_targets
-from torch7rs._serial.repr import printable
+from torch7rs._text import counted, printable, shape_text
 from torch7rs.graph._nodes import flattened
 
 

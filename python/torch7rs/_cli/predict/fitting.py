@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from torch7rs._cli.models import LAYER_ERRORS, dtype_for, shape_text
+from torch7rs._cli.models import LAYER_ERRORS, dtype_for
 from torch7rs._engine import Tensor
+from torch7rs._text import shape_text
 from torch7rs.graph import Variable, lower
 from torch7rs.graph._sizes import examples
 from torch7rs.nn import Linear, Reshape, View

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.export._sizes import Formula, Measure, Ruler
 from torch7rs.graph import Dim, Node, Variable
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import Object, register_class
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.wrappers import Decorator
 from torch7rs.nn._core.module import Module

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Sequence
+from functools import wraps
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import List, Object, Table
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable, printable_lines
 from torch7rs.nn._core.errors import label_of
 from torch7rs.nn._core.functions import replaceable
 from torch7rs.nn._core.storage import Converted, convert_fields, layer_type
@@ -36,6 +37,12 @@ def _guard_methods(cls: builtins.type) -> None:
             setattr(cls, name, replaceable(member))
 
 
+def _guard_text(cls: builtins.type) -> None:
+    """What our layers print as is made of their fields, which a file may have filled with anything."""
+    if cls.__module__.startswith("torch7rs.") and (method := vars(cls).get("__str__")):
+        setattr(cls, method.__name__, wraps(method)(lambda self: printable_lines(method(self))))
+
+
 class Component(Object):
     """A module or a criterion. All its state is in Torch7's fields."""
 
@@ -52,6 +59,7 @@ class Component(Object):
 
     def __init_subclass__(cls, **options: Any) -> None:
         _guard_methods(cls)
+        _guard_text(cls)
         super().__init_subclass__(**options)
 
     def _instead_of(self, method: str) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torch7rs._engine import DoubleTensor, FloatTensor, Tensor
 from torch7rs._serial.objects import Object
 from torch7rs._serial.pickling import element_name
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.nn._core.values import Value, describe
 
 # Set while Lua calls a module, which then follows Lua's conventions.

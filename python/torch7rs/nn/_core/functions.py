@@ -9,7 +9,7 @@ from typing import Any
 
 from torch7rs._serial.bytecode import is_empty
 from torch7rs._serial.objects import LuaFunction, Object
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.nn._core.errors import label_of
 
 # Lua has one method for both lists.

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from torch7rs._engine import Tensor
+from torch7rs._text import listed
 from torch7rs.nn._core.values import describe, from_arrays
-
-_MOST_NAMED = 8
 
 
 class IncompatibleKeys(NamedTuple):
@@ -16,11 +15,6 @@ class IncompatibleKeys(NamedTuple):
 
     missing_keys: list[str]
     unexpected_keys: list[str]
-
-
-def _listed(heading: str, names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return f"{heading} {', '.join(map(repr, names[:_MOST_NAMED]))}{more}" if names else ""
 
 
 def _source(name: str, value: Any, target: Tensor) -> Tensor:
@@ -37,7 +31,8 @@ def copy_state(given: Mapping[str, Any], own: Mapping[str, Tensor], strict: bool
     """Copy the tensors of `given` into those of `own`, or refuse before any is changed."""
     keys = IncompatibleKeys([name for name in own if name not in given], [name for name in given if name not in own])
     if strict and any(keys):
-        problems = filter(None, map(_listed, ("it lacks", "the model has no"), keys))
+        headed = zip(("it lacks", "the model has no"), keys, strict=True)
+        problems = [f"{heading} {listed(list(map(repr, names)))}" for heading, names in headed if names]
         raise ValueError(f"the state does not fit the model: {'; '.join(problems)}. With strict=False the rest loads")
     for target, source in [(own[name], _source(name, given[name], own[name])) for name in own if name in given]:
         target.copy(source)

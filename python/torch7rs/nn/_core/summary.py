@@ -6,7 +6,8 @@ from html import escape
 
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import Object
-from torch7rs._serial.repr import printable, size_text
+from torch7rs._serial.repr import size_text
+from torch7rs._text import printable
 from torch7rs.nn._core.tree import heading_of
 from torch7rs.nn._core.walk import is_known, walk
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from torch7rs._serial.objects import Object
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable, printable_lines
 from torch7rs.nn._core.component import Component
 from torch7rs.nn._core.errors import first_position
 from torch7rs.nn._core.values import is_table, items
@@ -67,7 +67,7 @@ def _text_of(child: Any) -> str:
     else:
         name, modules = printable(child._typename), child._fields.get("modules")
         text = listing(name, items(modules)) if is_table(modules) else name
-    return text if text.replace("\n", "").isprintable() else "\n".join(map(printable, text.split("\n")))
+    return printable_lines(text)
 
 
 def heading_of(module: Any) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from torch7rs._serial.objects import Object
-from torch7rs._serial.repr import printable
+from torch7rs._text import listed, printable
 from torch7rs.nn._core.errors import child_position
 from torch7rs.nn._core.values import items
 
@@ -63,7 +63,7 @@ def missing_message(missing: dict[str, list[str]]) -> str:
     return "\n".join(
         [
             "the model uses classes that torch7rs lacks:",
-            *(f"  {printable(name)} at {', '.join(positions) or 'the top'}" for name, positions in missing.items()),
+            *(f"  {printable(name)} at {listed(positions) or 'the top'}" for name, positions in missing.items()),
             "Supply each as a subclass of torch7rs.nn.Module that defines updateOutput, decorated with "
             f"@torch7rs.register_class({next(iter(missing))!r}), and load the file again.",
         ]

@@ -8,7 +8,7 @@ from typing import Any
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
-from torch7rs._serial.repr import printable
+from torch7rs._text import printable
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, describe, wrong_shape, zeros_nested
