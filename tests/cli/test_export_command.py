@@ -102,5 +102,6 @@ def test_refusals_name_the_cause_and_change_nothing(cli, arguments, cause):
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):
+    t7.save("a.t7", nn.Linear(2, 2))
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert 'pip install ".[onnx]"' in cli("convert", "a.t7", "a.onnx", "--input", "1x2", code=1).err

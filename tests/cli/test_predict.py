@@ -111,6 +111,8 @@ def test_the_best_five_classes(predict, last):
     [
         ("a.txt", "[red]\x1b[2J\ncaf\xe9, au lait"),
         ("a.txt", "\ufeff[red]\x1b[2J \r\n\r\ncaf\xe9, au lait\r\n\r\n"),
+        ("a.txt", "[red]\x1b[2J\ncaf\xe9,\xa0au\tlait"),
+        ("a.json", '{"2": "caf\xe9, au lait", "1": "[red]\\u001b[2J"}'),
         ("a.json", '["[red]\\u001b[2J", "caf\xe9, au lait"]'),
         ("a.json", '{"1": ["caf\xe9,", "au lait"], "0": "[red]\\u001b[2J"}'),
     ],
@@ -145,6 +147,35 @@ def test_a_model_of_many_sizes_is_resized_for_only_on_request(predict):
     assert "--size" in predict("in.png --preset unit --output out.png", model, code=1).err
     predict("in.png --preset unit --size 10x20 --output out.png", model)
     assert Image.open("out.png").size == (14, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"0": "a", "2": "b"}', "class 1 has no name"), ('["a", null]', "not null"), ("[" * 100_000, "a.json: ")],
+    ids=["gap", "null", "deep"],
+)
+def test_json_labels_that_name_no_class(predict, text, cause):
+    Path("a.json").write_text(text)
+    assert cause in predict("in.png --preset unit --labels a.json", constant_scores(0, 1), code=1).err
+
+
+def test_only_the_best_score_must_be_finite(predict):
+    np.save("low.npy", [0, -np.inf])
+    np.save("high.npy", [0, np.inf])
+    assert "100.00%  class 1" in predict("low.npy").out
+    assert "NaN or infinity" in predict("high.npy", code=1).err
+
+
+def test_an_input_given_twice_has_two_rows(predict):
+    np.save("a.npy", [1.0])
+    np.save("b.npy", [2.0])
+    predict("a.npy b.npy a.npy --output out.npy")
+    assert np.load("out.npy").tolist() == [[1], [2], [1]]
+
+
+def test_postscript_is_never_run(predict):
+    Path("in.png").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 2 2\n%%EndComments\n")
+    assert "not a picture" in predict("in.png --preset unit", code=1).err
 
 
 def test_arrays_go_in_as_they_are(predict):
@@ -200,6 +231,8 @@ def test_refusals_name_the_cause_and_change_nothing(predict, arguments, cause):
 
 def test_a_missing_extra_is_named(predict, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
+    monkeypatch.delitem(sys.modules, "torch7rs._cli.predict.pictures", raising=False)
+    monkeypatch.delattr("torch7rs._cli.predict.pictures", raising=False)
     assert 'pip install ".[pictures]"' in predict("in.png --preset unit", code=1).err
 
 

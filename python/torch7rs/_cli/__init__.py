@@ -29,6 +29,8 @@ def _info(_: argparse.Namespace) -> None:
 def _inspect(options: argparse.Namespace) -> None:
     with blaming(options.file):
         if options.input:
+            if options.stats or options.fields or options.depth is not None:
+                raise ValueError("--stats, --fields and --depth are for what the file holds: leave out --input")
             from torch7rs._cli.inspect.costs import inspect_costs
 
             return inspect_costs(options.file, options.key, options.input, options.json)
@@ -126,7 +128,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("interrupted")
         return INTERRUPTED
-    except (OSError, ValueError, EOFError, MemoryError) as error:
+    except (OSError, ValueError, EOFError, MemoryError, ModuleNotFoundError) as error:
         complain(error)
         return FAILED
     return 0

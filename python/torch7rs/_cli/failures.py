@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import importlib.util
 import mmap
 import os
 import sys
@@ -29,11 +28,6 @@ def note(text: str) -> None:
     print(f"note: {printable(text, 1000)}", file=sys.stderr)
 
 
-def require(module: str, extra: str, purpose: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise ValueError(f'{purpose} needs the extra "{extra}": in the project\'s folder, pip install ".[{extra}]"')
-
-
 @contextmanager
 def blaming(path: str, mapped: str | None = None) -> Iterator[None]:
     """Errors that name no file get `path`. `mapped` is a file from which the block reads in place."""
@@ -45,7 +39,7 @@ def blaming(path: str, mapped: str | None = None) -> Iterator[None]:
         if error.errno == errno.EFAULT and mapped:
             raise OSError(error.errno, "the file was cut short while it was being read", mapped) from None
         if error.filename is None:
-            raise OSError(error.errno, error.strerror or str(error), path) from None
+            raise OSError(error.errno, error.strerror or str(error).removeprefix(f"{path}: "), path) from None
         raise
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torch7rs._cli.failures import blaming, note, require, show
+from torch7rs._cli.failures import blaming, note, show
 from torch7rs._cli.models import InputSize, dtype_for, explaining, load_model, misfit
 from torch7rs._cli.progress import progress
 from torch7rs._cli.targets import check_targets
@@ -62,7 +62,6 @@ _FORMATS = {
 def export(source: str, target: str, to: str, sizes: Sequence[InputSize], key: str | None, force: bool) -> None:
     form = _FORMATS[to]
     if to == "onnx":
-        require("onnx", "onnx", "exporting to ONNX")
         folder, name = os.path.split(target)
         names = [name]
     else:

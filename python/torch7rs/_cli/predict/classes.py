@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +18,33 @@ _SHOWN = 5
 def read_labels(path: str) -> list[str]:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
-        if "\0" in text:
-            raise ValueError("it is not UTF-8 text")
-        if path.lower().endswith(".json"):
-            return _json_labels(json.loads(text))
-    except ValueError as error:
+        names = (
+            _json_labels(json.loads(text)) if path.lower().endswith(".json") else filter(str.strip, text.split("\n"))
+        )
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: {error}; labels are read as UTF-8, one a line or in a .json file") from None
-    return [line.strip() for line in text.split("\n") if line.strip()]
+    return [" ".join(name.split()) for name in names]
 
 
-def _json_labels(names: Any) -> list[str]:
+def _json_labels(names: Any) -> Iterable[str]:
     """A list, or a mapping from class numbers. ImageNet's usual file has `[synset, name]` for each."""
     if isinstance(names, dict) and all(key.isdecimal() for key in names):
-        names = [names[key] for key in sorted(names, key=int)]
+        keys = sorted(names, key=int)
+        first = 1 if all(map(int, keys)) else 0
+        for number, key in enumerate(keys, first):
+            if int(key) != number:
+                raise ValueError(f"class {number} has no name: the classes must be numbered in turn, from 0 or 1")
+        names = [names[key] for key in keys]
     if not isinstance(names, list):
         raise ValueError("expected a list of names, or an object whose keys are class numbers")
-    return [" ".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
+    return list(map(_json_name, names))
+
+
+def _json_name(name: Any) -> str:
+    parts = name if isinstance(name, list) else [name]
+    if not all(isinstance(part, str | int | float) for part in parts):
+        raise ValueError(f"expected a name, not {printable(json.dumps(name))}")
+    return " ".join(map(str, parts))
 
 
 def score_rows(output: Any) -> Any:
@@ -40,8 +52,8 @@ def score_rows(output: Any) -> Any:
     rows = output[..., 0, 0] if output.ndim > 2 and output.shape[-2:] == (1, 1) else output
     if rows.ndim > 2:
         raise ValueError(f"the model gives {shape_text(output.shape)}, not a score for each class; --output writes it")
-    if np.isnan(rows).any():
-        raise ValueError("the model's scores have NaN in them")
+    if not np.isfinite(rows.max(-1)).all():  # Others may be -inf, the logarithm of 0.
+        raise ValueError("the model's scores have NaN or infinity in them; --output FILE.npy keeps them as they are")
     return np.atleast_2d(rows).astype(np.float64)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from torch7rs import nn
-from torch7rs._cli.failures import blaming, complain, require, show
+from torch7rs._cli.failures import blaming, complain, show
 from torch7rs._cli.models import explaining, load_model
 from torch7rs._cli.predict.classes import best_classes, read_labels, score_rows
 from torch7rs._cli.predict.fitting import Fitter
@@ -24,7 +24,6 @@ from torch7rs.graph._nodes import flattened
 
 
 def _pictures() -> Any:
-    require("PIL", "pictures", "reading or writing a picture")
     from torch7rs._cli.predict import pictures
 
     return pictures
@@ -42,7 +41,10 @@ def _files(path: str) -> list[str]:
 
 
 def _read_array(path: str) -> Any:
-    array = np.lib.format.open_memmap(path, "r")
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise ValueError(f"it is not a .npy file of numbers, or is cut short ({error})") from None
     if array.dtype.kind not in "biuf" or not array.size:
         raise ValueError(f"expected numbers, not an array of {array.dtype} with shape {array.shape}")
     return np.array(array, np.float64 if array.dtype.kind in "bf" else np.int64, ndmin=1)
@@ -55,7 +57,7 @@ class Prediction:
         if options.labels and options.output:
             raise ValueError("--labels names the classes that are printed, and with --output none are")
         self._options = options
-        self._inputs = list(dict.fromkeys(chain.from_iterable(map(_files, options.inputs))))
+        self._inputs = list(chain.from_iterable(map(_files, options.inputs)))
         self._is_single = len(options.inputs) == 1 and not os.path.isdir(options.inputs[0])
         has_pictures = not all(map(is_array, self._inputs))
         if has_pictures:
@@ -129,8 +131,8 @@ class Prediction:
         if len(self._inputs) > 1 and not is_array(target):
             raise ValueError(f"{len(self._inputs):,} inputs need a folder or a .npy file as --output, not {target}")
         self._check(target)
-        outputs = dict(self._results(paths))
-        output = outputs[self._inputs[0]] if self._is_single else stacked(outputs)
+        results = list(self._results(paths))
+        output = results[0][1] if self._is_single else stacked(results)
         self._write(target, output)
         show(f"wrote {printable(target, 1000)}: {shape_text(output.shape)}")
 

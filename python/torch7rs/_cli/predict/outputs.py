@@ -32,14 +32,14 @@ def names_in(folder: str, inputs: Sequence[str], suffix: str) -> dict[str, str]:
     return targets
 
 
-def stacked(outputs: dict[str, Any]) -> Any:
+def stacked(results: Sequence[tuple[str, Any]]) -> Any:
     """A row for each input, in place of the batch of one that its output may have."""
-    rows = {path: y[0] if y.ndim > 1 and len(y) == 1 else y for path, y in outputs.items()}
-    examples = {row.shape: path for path, row in rows.items()}
+    rows = [(path, y[0] if y.ndim > 1 and len(y) == 1 else y) for path, y in results]
+    examples = {row.shape: path for path, row in rows}
     if len(examples) > 1:
         first, second, *_ = examples.values()
         raise ValueError(f"the results of {first} and {second} differ in size; give --size, or a folder as --output")
-    return np.stack(list(rows.values()))
+    return np.stack([row for _, row in rows])
 
 
 def write_array(path: str, array: Any) -> None:

@@ -7,10 +7,13 @@ import os
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
 
 from torch7rs._cli.predict.presets import Preset
+from torch7rs._extras import needing
 from torch7rs._serial.atomic import atomic_path
+
+with needing("pictures", "reading or writing a picture", "pillow"):
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _JPEG_QUALITY = 95
@@ -20,16 +23,22 @@ def _format_of(path: str) -> str | None:
     return Image.registered_extensions().get(os.path.splitext(path)[1].lower())
 
 
+def _picture_formats() -> list[str]:
+    """Pillow also knows documents and data files, which it cannot decode by itself. For EPS it runs Ghostscript."""
+    Image.init()
+    return [form for form in Image.ID if form not in ("BUFR", "EPS", "GRIB", "HDF5", "MPEG")]
+
+
 def is_picture(path: str) -> bool:
-    """By its name. Pillow also knows the names of documents and data files, which it cannot decode by itself."""
-    return _format_of(path) in Image.OPEN.keys() - {"BUFR", "EPS", "GRIB", "HDF5", "MPEG"}
+    """By its name."""
+    return _format_of(path) in _picture_formats()
 
 
 def read_picture(path: str) -> Any:
     """RGB from 0 to 1, as a viewer would show it: upright, and over white where it is transparent."""
     with open(path, "rb") as file:
         try:
-            return _rgb(ImageOps.exif_transpose(Image.open(file)))
+            return _rgb(ImageOps.exif_transpose(Image.open(file, formats=_picture_formats())))
         except UnidentifiedImageError:
             raise ValueError("it is not a picture in a format that Pillow reads") from None
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
