@@ -76,6 +76,8 @@ def _convolution(source: Any) -> Layer | None:
     settings, (weight, bias) = source.convolution, _parameters(source, 4)
     outputs, inputs, height, width = weight.shape
     groups, dilation = settings.group or 1, _width_and_height(settings, "dilation", 1)
+    if outputs % groups:
+        raise ValueError(f"its {outputs} filters do not divide into {groups} groups")
     arguments = [inputs * groups, outputs, width, height]
     arguments += _width_and_height(settings, "stride", 1) + _width_and_height(settings, "pad", 0)
     if dilation == [1, 1]:
@@ -130,9 +132,15 @@ _TRANSLATIONS: dict[str, Callable[[Any], Layer | None]] = {
 }
 
 
+def _is_along_planes(source: Any, is_flat: bool) -> bool:
+    """Whether a softmax or a product works on the only axis that `nn`'s can. The old form has no other."""
+    axes = {getattr(source, name).axis for name in ("product", "softmax") if hasattr(source, name)}
+    return axes <= ({1, -1} if is_flat else {1})
+
+
 def translate(path: str) -> Iterator[Layer | Skipped]:
-    """The layers of a `.caffemodel` in order, with a `View` named `torch_view` before the first `Linear`."""
-    is_flat, latest = False, set[str]()
+    """The layers of a `.caffemodel` in order, with a `View` named `torch_view` where planes become a vector."""
+    is_flat, awaits_view, latest = False, False, set[str]()
     for source in read_layers(path):
         kind = str(_OLD_TYPES.get(source.type, source.type))
         try:
@@ -140,12 +148,13 @@ def translate(path: str) -> Iterator[Layer | Skipped]:
         except ValueError as error:
             raise ValueError(f"cannot read the layer {source.name!r} of {path}: {error}") from None
         follows = not latest or not source.bottom or source.bottom[0] in latest
-        if layer is None:
+        awaits_view |= kind == "Flatten"
+        if layer is None or not _is_along_planes(source, is_flat or awaits_view):
             if kind in _PASSING and latest and follows:
                 latest.update(source.top)
             yield Skipped(source.name, source.type, not (kind in _IDLE or kind.endswith("Data")))
             continue
-        if layer.kind == "Linear" and not is_flat:
+        if (layer.kind == "Linear" or awaits_view) and not is_flat:
             is_flat = True
             yield Layer("View", [-1], name="torch_view")
         layer.name, layer.is_old_form, layer.branches = source.name, isinstance(source.type, int), not follows

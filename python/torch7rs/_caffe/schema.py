@@ -17,14 +17,16 @@ _MESSAGES = {
     "OldLayer": "bottom:string*=2 top:string*=3 name:string=4 type:int32=5 blobs:Blob*=6 convolution:Convolution=10 "
     "dropout:Dropout=12 lrn:LRN=18 pooling:Pooling=19 relu:ReLU=30",
     "Layer": "name:string=1 type:string=2 bottom:string*=3 top:string*=4 blobs:Blob*=7 convolution:Convolution=106 "
-    "dropout:Dropout=108 product:InnerProduct=117 lrn:LRN=118 pooling:Pooling=121 relu:ReLU=123",
+    "dropout:Dropout=108 product:InnerProduct=117 lrn:LRN=118 pooling:Pooling=121 relu:ReLU=123 "
+    "softmax:Softmax=125",
     "Blob": "num:int32=1 channels:int32=2 height:int32=3 width:int32=4 floats:bytes*=5 shape:Shape=7 doubles:bytes*=8",
     "Shape": "dim:int64*=1",
     "Convolution": "pad:uint32*=3 group:uint32=5[1] stride:uint32*=6 pad_h:uint32=9 pad_w:uint32=10 "
     "stride_h:uint32=13 stride_w:uint32=14 dilation:uint32*=18",
     "Pooling": "pool:int32=1 kernel:uint32*=2 stride:uint32*=3 pad:uint32*=4 kernel_h:uint32=5 kernel_w:uint32=6 "
     "stride_h:uint32=7 stride_w:uint32=8 pad_h:uint32=9 pad_w:uint32=10 is_global:bool=12 rounds_down:bool=13",
-    "InnerProduct": "is_transposed:bool=6",
+    "InnerProduct": "axis:int32=5[1] is_transposed:bool=6",
+    "Softmax": "axis:int32=2[1]",
     "LRN": "size:uint32=1[5] alpha:float=2[1] beta:float=3[0.75] is_within_channel:bool=4 k:float=5[1]",
     "Dropout": "ratio:float=1[0.5]",
     "ReLU": "negative_slope:float=1",

@@ -18,12 +18,16 @@ class Source(NamedTuple):
     unread_bytes: int
 
 
+def is_caffe(path: str) -> bool:
+    return path.lower().endswith(".caffemodel")
+
+
 def open_t7(path: str, lists: bool = True, further_values: bool = False) -> Source:
     """The file's first value, mapped so that its size does not matter, and how much of the file follows it.
 
     With `further_values` the rest is read too, provided that all of it is values.
     """
-    if path.lower().endswith(".caffemodel"):
+    if is_caffe(path):
         from torch7rs._cli.caffe import read_caffe
 
         return Source([read_caffe(path)], 0)

@@ -77,7 +77,10 @@ def test_convert_keeps_the_whole_model(lua, form):
         (MODELS["new"][:-9], "cut short"),
         (new_layer(b"conv", b"Convolution"), "'conv' of m.caffemodel: it has no weights"),
         (new_layer(b"conv", b"Convolution", b"", MATRIX), "12 weights for the shape [3, 4]"),
+        (new_layer(b"conv", b"Convolution", field(106, field(5, 3)), KERNELS), "do not divide into 3 groups"),
         (new_layer(b"sum", b"Eltwise"), "no counterpart"),
+        (new_layer(b"prob", b"Softmax", field(125, field(2, 2))), "no counterpart"),
+        (new_layer(b"fc", b"InnerProduct", field(117, field(5, 2)), MATRIX), "no counterpart"),
         (new_layer(b"a", b"ReLU", field(4, b"a")) + new_layer(b"b", b"ReLU", field(3, b"data")), "branches"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -87,3 +90,15 @@ def test_convert_refuses_what_it_cannot_keep(lua, capsys, contents, message):
     assert main(["convert", "m.caffemodel", "m.t7"]) == 1
     assert message in capsys.readouterr().err
     assert not Path("m.t7").exists()
+
+
+def test_a_softmax_after_a_flatten_covers_the_sample(lua):
+    Path("m.caffemodel").write_bytes(new_layer(b"flat", b"Flatten") + new_layer(b"prob", b"Softmax"))
+    assert main(["convert", "m.caffemodel", "m.t7"]) == 0
+    np.testing.assert_allclose(t7.load("m.t7").forward(IMAGE).numpy(), softmax(IMAGE).ravel(), rtol=1e-5)
+
+
+def test_convert_does_not_replace_the_caffe_model(lua):
+    Path("m.caffemodel").write_bytes(MODELS["new"])
+    assert main(["convert", "m.caffemodel", "m.caffemodel", "--to", "t7", "--force"]) == 1
+    assert Path("m.caffemodel").read_bytes() == MODELS["new"]

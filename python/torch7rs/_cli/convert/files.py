@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from torch7rs._cli.failures import blaming, note, show, with_headroom
 from torch7rs._cli.models import find_model, value_at
 from torch7rs._cli.progress import progress
-from torch7rs._cli.source import open_t7
+from torch7rs._cli.source import is_caffe, open_t7
 from torch7rs._cli.targets import check_targets
 from torch7rs._engine import DiskFile, Tensor
 from torch7rs._serial.atomic import atomic_path
@@ -63,7 +63,7 @@ def convert(source: str, target: str, target_format: str, selection: Selection, 
             # Scratch files go beside the target: there must be room there anyway, and /tmp may be in memory.
             scratch_folder = os.path.dirname(temporary) if is_replaced else None
             contents = _read(source, target_format, selection, notes, scratch_folder)
-        if notes or any(selection) or target_format != (format_of(source) or "t7"):
+        if notes or any(selection) or target_format != (format_of(source) or "t7") or is_caffe(source):
             check_targets([target], [source], force)  # Only a copy that loses nothing may take its source's place.
         if target_format == "t7":
             with progress(f"writing {target}", size, None if ascii else temporary), blaming(target, source):
