@@ -190,6 +190,11 @@ def test_a_label_or_index_must_be_whole(attempt, label):
         attempt(tensors(X), t7.Tensor([2, label, 3]))
 
 
+@pytest.mark.parametrize("flag", [False, 0, np.False_])
+def test_any_false_sizeAverage_sums(flag):
+    assert nn.MSECriterion(flag).forward(t7.ones(3), t7.zeros(3)) == 3
+
+
 def test_lua_drops_the_fraction_as_torch7_did():
     with t7.lua.Runtime() as lua:
         lua.require("nn")
@@ -200,6 +205,7 @@ def test_lua_drops_the_fraction_as_torch7_did():
     ("attempt", "error", "message"),
     [
         (lambda x: nn.MSECriterion(reduction="avg"), ValueError, "'none', 'mean' or 'sum'"),
+        (lambda x: nn.MSECriterion("sum"), TypeError, "write reduction='sum'"),
         (lambda x: nn.MSECriterion().forward(x, x[0]), ValueError, r"\(3, 4\), got \(4,\)"),
         (lambda x: nn.MSECriterion().forward(x), TypeError, "target, got None"),
         (lambda x: nn.MSECriterion().forward(x, x.float()), TypeError, "FloatTensor"),

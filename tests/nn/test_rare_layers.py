@@ -164,3 +164,15 @@ def test_the_simplest_trainer():
     trainer.learningRate, trainer.verbose = 0.2, False
     assert trainer.train([(t7.Tensor([x]), t7.Tensor([2 * x + 1])) for x in (-1, 0, 1)]) < 1e-6
     assert trainer.module.weight.item() == pytest.approx(2, abs=1e-3)
+
+
+def test_OneHot_takes_a_number_or_a_list():
+    assert nn.OneHot(3).forward(2).tolist() == [0, 1, 0]
+    assert nn.OneHot(3).forward([3, 1]).tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_CMulTable_gives_each_factor_the_product_of_the_others(count):
+    factors = np.arange(3.0 * count).reshape(count, 3)
+    gradInput = nn.CMulTable().backward(list(factors), t7.full((3,), 2))
+    assert [x.tolist() for x in gradInput] == [(2 * np.delete(factors, i, 0).prod(0)).tolist() for i in range(count)]

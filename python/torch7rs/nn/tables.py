@@ -22,8 +22,10 @@ def random(nin: int, nout: int, nto: int) -> Tensor:
     if not 1 <= nto <= nin:
         raise ValueError(f"nto must be from 1 to nin, {nin}, not {nto}")
     rows = []
-    deck = randperm(nin).tolist()
+    deck, dealt = randperm(nin).tolist(), 0
     for target in range(1, nout + 1):
-        rows += [[source + 1, target] for source in deck[:nto]]
-        deck = deck[nto:] if len(deck) >= 2 * nto else randperm(nin).tolist()
+        rows += [[source + 1, target] for source in deck[dealt : dealt + nto]]
+        dealt += nto
+        if dealt + nto > nin:
+            deck, dealt = randperm(nin).tolist(), 0
     return Tensor(rows)

@@ -40,6 +40,11 @@ def test_a_language_model_samples_its_text(learnt):
     assert len(learnt.sample(7)) == 7
 
 
+def test_a_misspelt_setting_is_refused():
+    with pytest.raises(TypeError, match="no setting 'droput'"):
+        language_model(droput=0.5)
+
+
 def test_torch_rnn(learnt, tmp_path):
     t7.save(tmp_path / "checkpoint.t7", {"model": learnt, "i": 300})
     result = run(tmp_path / "checkpoint.t7", "--start", "aab é", "--length", "10", "--temperature", "0.01")

@@ -148,8 +148,12 @@ class LanguageModel(_Temporal):
     """
 
     def __init__(self, kwargs: Mapping[str, Any] | None = None, /, **more: Any) -> None:
-        settings = {"dropout": 0, "batchnorm": 0, **(kwargs or {}), **more}
-        if missing := {"idx_to_token", "model_type", "wordvec_size", "rnn_size", "num_layers"} - settings.keys():
+        required = {"idx_to_token", "model_type", "wordvec_size", "rnn_size", "num_layers"}
+        defaults = {"dropout": 0, "batchnorm": 0}
+        if unknown := more.keys() - {*required, *defaults}:  # A table is a script's options, and holds others too.
+            raise TypeError(f"nn.LanguageModel has no setting {min(unknown)!r}")
+        settings: dict[str, Any] = {**defaults, **(kwargs or {}), **more}
+        if missing := required - settings.keys():
             raise TypeError(f"nn.LanguageModel needs the settings {', '.join(sorted(missing))}")
         if settings["model_type"] not in ("lstm", "rnn"):
             raise ValueError(f"model_type must be 'lstm' or 'rnn', not {settings['model_type']!r}")

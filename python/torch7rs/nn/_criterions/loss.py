@@ -26,7 +26,10 @@ class ReducingCriterion(Criterion):
 
     def __init__(self, sizeAverage: bool = True, *, reduction: Reduction | None = None) -> None:
         super().__init__()
-        self.reduction = reduction if reduction is not None else "sum" if sizeAverage is False else "mean"
+        if isinstance(sizeAverage, str):
+            raise TypeError(f"{self._label}: sizeAverage is True or False; write reduction={sizeAverage!r}")
+        averages = sizeAverage is None or sizeAverage
+        self.reduction = reduction if reduction is not None else "mean" if averages else "sum"
 
     @property
     def reduction(self) -> Reduction:

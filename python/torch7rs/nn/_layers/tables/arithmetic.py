@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
 import torch7rs._engine as t7
@@ -101,11 +102,14 @@ class CMulTable(_Folding):
         return result.cmul(a, b)
 
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
+        # Each gradient is `gradOutput` times the factors before its own, and then times those after it.
         factors = tensors(input)
-        return [
-            reduce(lambda product, x: product.cmul(x), [*factors[:i], *factors[i + 1 :]], shaped_like(gradOutput, own))
-            for i, own in enumerate(factors)
-        ]
+        gradInput = [shaped_like(gradOutput, factors[0])]
+        for previous, own in pairwise(factors):
+            gradInput.append(shaped_like(gradInput[-1], own).cmul(previous))
+        for gradient, later in zip(gradInput[-2::-1], accumulate(factors[:0:-1], t7.cmul), strict=True):
+            gradient.cmul(later)
+        return gradInput
 
 
 @register_class("nn.CDivTable")
