@@ -42,8 +42,8 @@ impl Axis {
 
     /// The number of windows. With `ceil` a partial one counts. If any axis `is_padded`, it must start inside the input.
     fn positions(self, size: usize, ceil: bool, is_padded: bool) -> Option<usize> {
-        let slack = (size + 2 * self.pad).checked_sub((self.kernel - 1) * self.dilation + 1)?;
-        let last = if ceil { slack.div_ceil(self.stride) } else { slack / self.stride };
+        let room = size + 2 * self.pad + if ceil { self.stride - 1 } else { 0 };
+        let last = room.checked_sub((self.kernel - 1) * self.dilation + 1)? / self.stride;
         Some(last + usize::from(!ceil || !is_padded || last * self.stride < size + self.pad))
     }
 
