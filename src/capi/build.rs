@@ -3,6 +3,8 @@
 #[cfg(any(feature = "capi", feature = "luajit"))]
 use std::path::PathBuf;
 
+const SOURCES: &str = "src/capi/c";
+
 #[cfg(any(feature = "capi", feature = "luajit"))]
 fn out_dir() -> PathBuf {
     std::env::var_os("OUT_DIR").expect("cargo sets it").into()
@@ -18,27 +20,46 @@ fn link_and_export(library: &str) {
     println!("cargo:rustc-link-lib=static:+whole-archive,+export-symbols={library}");
 }
 
+/// LuaJIT's `lj_str.c` with ids from `string_id.h`. Linked first and whole, it takes the place of the original.
+#[cfg(feature = "luajit")]
+fn build_strings() {
+    const ANCHOR: &str = "  s->reserved = 0;";
+    let (sources, patched) = (out_dir().join("luajit-build/src"), out_dir().join("strings.c"));
+    let original = std::fs::read_to_string(sources.join("lj_str.c")).expect("LuaJIT has been built");
+    let (before, after) = original.split_once(ANCHOR).expect("lj_str_alloc sets this field");
+    let text = format!("#include \"string_id.h\"\n{before}  s->sid = string_id(str, len);\n{ANCHOR}{after}");
+    std::fs::write(&patched, text).expect("OUT_DIR is writable");
+    let mut build = cc::Build::new();
+    build.define("LUAJIT_ENABLE_LUA52COMPAT", None).include(sources).include(SOURCES).opt_level(3).warnings(false);
+    build.file(patched).link_lib_modifier("+whole-archive").compile("luajit_strings");
+}
+
 #[cfg(feature = "luajit")]
 fn build_luajit() {
     println!("cargo:rustc-env=LUAJIT_HEADERS={}", out_dir().join("include").display());
     let build = || luajit_src::Build::new().lua52compat(true).build();
     if !is_unix() {
-        return build().print_cargo_metadata();
+        let luajit = build();
+        build_strings();
+        return luajit.print_cargo_metadata();
     }
     // It always starts from nothing, which an edit of our own C does not call for. Another version gets another OUT_DIR.
     let folder = out_dir().join("lib");
     if !folder.join("libluajit.a").exists() {
         build();
+        let removed =
+            cc::Build::new().get_archiver().arg("ds").arg(folder.join("libluajit.a")).arg("lj_str.o").status();
+        assert!(removed.is_ok_and(|status| status.success()), "the archiver could not remove lj_str.o");
     }
+    build_strings();
     println!("cargo:rustc-link-search=native={}", folder.display());
     link_and_export("luajit");
 }
 
 #[cfg(feature = "capi")]
 fn build_c() {
-    const SOURCES: &str = "src/capi/c";
     const HEADERS: &str = "python/torch7rs/include";
-    println!("cargo:rerun-if-changed={SOURCES}\ncargo:rerun-if-changed={HEADERS}");
+    println!("cargo:rerun-if-changed={HEADERS}");
     println!("cargo:rustc-link-search=native={}", out_dir().display());
     let compiler = |files: &[&str]| {
         let mut build = cc::Build::new();
@@ -59,7 +80,7 @@ fn build_c() {
 }
 
 fn main() {
-    println!("cargo:rerun-if-changed=src/capi/build.rs");
+    println!("cargo:rerun-if-changed=src/capi/build.rs\ncargo:rerun-if-changed={SOURCES}");
     #[cfg(feature = "luajit")]
     build_luajit();
     #[cfg(feature = "capi")]
