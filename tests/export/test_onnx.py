@@ -1,6 +1,6 @@
 """What an ONNX file holds, and how it is written."""
 
-import importlib.util
+import sys
 
 import onnx
 import pytest
@@ -60,6 +60,11 @@ def test_free_sizes_are_named_after_where_they_come_from(tmp_path):
     ]
 
 
+def test_a_dropout_of_planes_takes_rows_as_it_does_when_evaluating(tmp_path):
+    layer, x = nn.SpatialDropout(0.3).float(), t7.randn(2, 3).float()
+    assert_agrees(through_onnx(layer, x, tmp_path)[1](x), predicted(layer, x))
+
+
 def test_a_double_model_runs_in_single_precision(tmp_path):
     model, x = nn.SpatialConvolution(2, 2, 3, 3), t7.randn(2, 2, 4, 4)
     assert_agrees(through_onnx(model, x, tmp_path)[1](single(x)), predicted(model, x))
@@ -84,8 +89,11 @@ def test_nodes_and_weights_carry_the_layers_names(tmp_path):
     assert {tensor.name for tensor in written.initializer} < set(t7.named_tensors(model))
 
 
-def test_an_index_of_zero_is_an_error_and_not_the_last_row(tmp_path):
-    _, run = through_onnx(nn.LookupTable(4, 2), t7.LongTensor([1, 2]), tmp_path)
+@pytest.mark.parametrize("layer", [nn.LookupTable(4, 2), nn.OneHot(4), nn.char_rnn.OneHot(4)], ids=t7.typename)
+def test_an_index_of_zero_is_an_error(layer, tmp_path):
+    with pytest.raises(IndexError, match="count from 1"):
+        nn.compile(layer)(t7.LongTensor([0, 1]))
+    _, run = through_onnx(layer, t7.LongTensor([1, 2]), tmp_path)
     with pytest.raises(Exception, match="out of data bounds"):
         run(t7.LongTensor([0, 1]))
 
@@ -121,6 +129,7 @@ def test_a_model_that_has_no_lowering_for_a_batch_of_two_exports_for_one(tmp_pat
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, _onnx.__name__)
     with pytest.raises(ImportError, match=r'pip install ".\[onnx\]"'):
         t7.export.to_onnx(nn.Tanh(), tmp_path / "m.onnx", t7.zeros(2))

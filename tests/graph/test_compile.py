@@ -103,6 +103,7 @@ def test_a_random_network_in_either_precision(seed):
     expected = predicted(model, input)
     assert_agrees(arrays(nn.compile(model)(input)), expected)
     assert_agrees(arrays(nn.compile(model.float())(single(input))), expected)
+    t7.graph.lower(model, single(input))  # or else both calls were the model's own pass
 
 
 @pytest.mark.parametrize("shape", [(30,), (1, 30), (13, 30)])

@@ -174,6 +174,11 @@ def test_an_input_without_elements_is_taken_or_refused_as_by_forward():
         nn.compile(nn.Linear(3, 2))([[1, 2, 3]])
 
 
+def test_an_input_that_only_forward_takes_still_runs_compiled():
+    compiled = nn.compile(Lowered(lambda graph, x: x.view(5)))
+    assert compiled(t7.DoubleTensor([1, 2])).tolist() == [1, 8]
+
+
 def test_a_compiled_model_can_be_sent_to_another_process():
     compiled, x = nn.compile(nn.Linear(3, 2).float()), t7.randn(4, 3).float()
     expected = compiled(x)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import warnings
 from typing import Any, NamedTuple
 
+from torch7rs._extras import needing
 from torch7rs.export._pytorch import write_pytorch
 from torch7rs.export._sizes import named_shapes
 from torch7rs.graph import Graph, LoweringError, Variable, example, lower
@@ -29,12 +29,8 @@ def to_onnx(model: Any, path: str | os.PathLike[str], example_input: Any) -> Sig
     Only the types and shapes of `example_input` count. Nested inputs and outputs are flattened depth first. Weights
     of more than 2 GB go to a second file, `path + ".data"`.
     """
-    if importlib.util.find_spec("onnx") is None:
-        raise ModuleNotFoundError(
-            'exporting to ONNX needs the extra "onnx": pip install onnx, or pip install ".[onnx]" in the project',
-            name="onnx",
-        )
-    from torch7rs.export._onnx import write_onnx
+    with needing("onnx", "exporting to ONNX", "onnx"):
+        from torch7rs.export._onnx import write_onnx
 
     graph = _lowered(model, example_input)
     write_onnx(graph, os.fsdecode(path))

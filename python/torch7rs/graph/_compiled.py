@@ -65,18 +65,21 @@ class Compiled:
     def _plan(self, key: object, input: Any) -> _Planned | None:
         with self._turn:
             if key not in self._plans:
-                try:
-                    graph = lower(self._model, nested_map(_described, input), eager=True)
-                    weights = PackedWeights(kept.weights for kept in self._plans.values() if kept)
-                    self._plans[key] = _Planned(plan(graph, weights), weights, _nester(graph))
-                except LoweringError:
-                    self._plans[key] = None
+                self._plans[key] = self._new_plan(input)
                 if len(self._plans) > _KEPT_PLANS:
                     del self._plans[next(iter(self._plans))]
             return self._plans[key]
 
+    def _new_plan(self, input: Any) -> _Planned | None:
+        try:
+            graph = lower(self._model, nested_map(_described, input), eager=True)
+        except (IndexError, LoweringError, TypeError, ValueError):  # `forward` takes it after all, or says why not.
+            return None
+        weights = PackedWeights(kept.weights for kept in self._plans.values() if kept)
+        return _Planned(plan(graph, weights), weights, _nester(graph))
+
     def _forward(self, input: Any) -> Any:
-        """The model's own pass, for an input without elements, or where sizes depend on the elements."""
+        """The model's own pass, for an input that has no plan, as where sizes depend on the elements."""
         with self._turn:
             output = _copied(self._model.forward(_copied(input)))
             self._model.clearState()

@@ -10,6 +10,7 @@ from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import label_vector, positions
 from torch7rs.nn._core.storage import layer_type
 from torch7rs.nn._core.values import wrong_shape
+from torch7rs.nn._layers.lookup import lower_one_hot
 
 if TYPE_CHECKING:
     from torch7rs.graph import Builder, Variable
@@ -35,8 +36,7 @@ class OneHot(Module):
     def lower(self, graph: Builder, input: Variable) -> Variable:
         if input.dim() != 1:
             raise wrong_shape(input, "(N,)")
-        hits = graph.equal(graph.cast(input, "int64").unsqueeze(1), graph.arange(self._fields["outputSize"]) + 1)
-        return graph.cast(hits, layer_type(self.type())())
+        return graph.cast(lower_one_hot(graph, input, self._fields["outputSize"]), layer_type(self.type())())
 
     def _backward(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return gradOutput.new(input.shape)

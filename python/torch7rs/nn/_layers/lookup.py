@@ -132,6 +132,12 @@ class Index(PairModule):
         return self
 
 
+def lower_one_hot(graph: Builder, indices: Value, count: int) -> Value:
+    """A mask with a new last dimension. Looking the classes up makes an index that is out of range an error."""
+    classes = graph.arange(int(count))
+    return graph.equal(graph.index_select(classes, 0, graph.cast(indices, "int64") - 1).unsqueeze(-1), classes)
+
+
 @register_class("nn.OneHot")
 class OneHot(Module):
     """For each index from 1 to `outputSize`, a vector of zeros with a 1 there."""
@@ -149,8 +155,7 @@ class OneHot(Module):
         return output.view(*(input.shape if isinstance(input, Tensor) else [-1] * is_table(input)), count)
 
     def lower(self, graph: Builder, input: Value) -> Value:
-        classes = t7.arange(1, int(self._fields["outputSize"]) + 1, dtype=LongTensor)
-        return graph.cast(graph.equal(graph.cast(input, "int64").unsqueeze(-1), classes), self._get("output", Tensor()))
+        return graph.cast(lower_one_hot(graph, input, self._fields["outputSize"]), self._get("output", Tensor()))
 
     def _backward(self, input: Value, gradOutput: Tensor) -> Value:
         return gradOutput.new(input.shape) if isinstance(input, Tensor) else 0

@@ -107,8 +107,9 @@ class _PlaneDropout(_DropoutFamily):
         return (*input.shape[:-dims], *[1] * dims)
 
     def _lower_dropping(self, graph: Builder, input: Value, p: float) -> Value:
-        batched = len(self._noise_shape(input)) == len(self._extent) + 2
-        return graph.dropout(input if batched else input.unsqueeze(0), p, planes=True).view(input.shape)
+        if (leading := input.dim() - len(self._extent)) not in (1, 2):  # Only evaluation takes such an input.
+            return input.clone()
+        return graph.dropout(input if leading == 2 else input.unsqueeze(0), p, planes=True).view(input.shape)
 
 
 @register_class("nn.SpatialDropout")
