@@ -45,6 +45,13 @@ def test_an_average_keeps_a_window_beyond_the_input_only_without_any_padding(pad
     assert assert_right_at_other_sizes(layer, x, *through_onnx(layer, x, tmp_path)) == 14
 
 
+@pytest.mark.parametrize("kind", [nn.SpatialMaxPooling, nn.SpatialAveragePooling])
+def test_a_pooling_that_rounds_up_takes_an_input_just_smaller_than_its_window(kind, tmp_path):
+    layer, x = kind(3, 3, 2, 2).ceil().float(), t7.randn(1, 2, 2, 2).float()
+    assert_agrees(through_onnx(layer, x, tmp_path)[1](x), predicted(layer, x))
+    assert_agrees([nn.compile(layer)(x).numpy()], predicted(layer, x))
+
+
 def test_circular_padding_can_wrap_more_than_once(tmp_path):
     layer, x = nn.SpatialCircularPadding(5, 3, 0, 4), t7.randn(1, 1, 3, 2).float()
     assert_agrees(through_onnx(layer, x, tmp_path)[1](x), predicted(layer, x))
