@@ -1,10 +1,11 @@
 -- The CUDA classes. Each is a copy of a host class, for the tensors or storages that carry the engine's tag.
 local classes = require 'torch._class'
+local operands = require 'cutorch._operands'
 local python = require 'torch._python'
 local subscripts = require 'torch._tensor.subscripts'
 
 local engine, fail = python.engine, python.fail
-local class_of, tag = engine.class_of, engine.tag
+local tag = engine.tag
 
 local ELEMENTS = {'Byte', 'Char', 'Short', 'Int', 'Long', 'Float', 'Double', 'Half'}
 
@@ -33,6 +34,7 @@ end
 
 -- A conversion to or from a CUDA class always copies.
 local function converted(x, name)
+   if name == 'torch.CudaHalfTensor' then return x:type('torch.CudaTensor') end
    local constructor = torch.getconstructortable(name) or fail('%s is no tensor type', name)
    return constructor():resize(x:size()):copy(x)
 end
@@ -59,32 +61,6 @@ local function add_conversions(class, host)
    end
 end
 
--- On the device an index or a mask may have any type. These are its place among the last arguments, from the end.
-local INDEXED = {index = 1, indexFill = 2, indexCopy = 2, indexAdd = 2, gather = 1, scatter = 2}
-local MASKED = {maskedSelect = 1, maskedFill = 2, maskedCopy = 2}
-
-local function converting(method, place, convert)
-   return function(...)
-      local arguments, count = {...}, select('#', ...)
-      if class_of(arguments[count + 1 - place]) then
-         arguments[count + 1 - place] = convert(arguments[count + 1 - place])
-      end
-      return method(unpack(arguments, 1, count))
-   end
-end
-
-local function accept_any_positions(class, host)
-   local to_long, to_byte = engine.tensor_methods.long, engine.tensor_methods.byte
-   for name, place in pairs(INDEXED) do class[name] = converting(host[name], place, to_long) end
-   for name, place in pairs(MASKED) do class[name] = converting(host[name], place, to_byte) end
-
-   local function as_mask(key) return torch.isTensor(key) and to_byte(key) or key end
-   local index, newindex = host.__index__, host.__newindex__
-   subscripts.install(class,
-      function(self, key) return index(self, as_mask(key)) end,
-      function(self, key, value) return newindex(self, as_mask(key), value) end)
-end
-
 local generator = torch.Generator()
 
 local function draw_on_device(class, host)
@@ -97,7 +73,8 @@ end
 for _, element in ipairs(ELEMENTS) do
    local class, host = define(element, 'Tensor')
    add_conversions(class, host)
-   accept_any_positions(class, host)
+   operands.accept_in(class)
+   operands.accept_as_subscripts(class)
    draw_on_device(class, host)
 
    function class:storage()
@@ -107,6 +84,10 @@ for _, element in ipairs(ELEMENTS) do
 
    define(element, 'Storage').type = function(self) return torch.type(self) end
 end
+operands.accept_in(torch)
+
+-- There is no arithmetic in half precision, so a script that asks for it gets single. Only files give the half classes.
+torch.CudaHalfTensor, torch.CudaHalfStorage = torch.CudaTensor, torch.CudaStorage
 
 -- With a CUDA type as the default, the engine makes its host twin, and we tag that.
 local set_default, get_default, default = torch.setdefaulttensortype, torch.getdefaulttensortype, nil

@@ -3,7 +3,7 @@ local errors = require 'torch._errors'
 local generator = require('cutorch._tensors').generator
 local python = require 'torch._python'
 
-cutorch = {hasHalf = false}
+cutorch = {hasHalf = true}
 
 if not rawget(_G, '__threadid') then
    io.stderr:write('cutorch: there is no GPU here, so its one device is the CPU\n')
@@ -35,6 +35,8 @@ for name in ([[deviceReset reserveBlasHandles reserveStreams setBlasHandle setDe
    cutorch[name] = function() end
 end
 
+torch.class('cutorch.Event').waitOn = function() end
+
 -- These two serve only to call kernels.
 for _, name in ipairs{'getState', 'launchPTX'} do
    cutorch[name] = function() errors.refuse(('what calls cutorch.%s %s'):format(name, errors.NEEDS_CUDA)) end
@@ -59,7 +61,7 @@ for _, name in ipairs{'seed', 'manualSeed', 'initialSeed', 'getRNGState', 'setRN
 end
 cutorch.seedAll, cutorch.manualSeedAll = cutorch.seed, cutorch.manualSeed
 
-for _, element in ipairs{'Byte', 'Long', 'Float', 'Double', 'Half'} do
+for _, element in ipairs{'Byte', 'Int', 'Long', 'Float', 'Double', 'Half'} do
    cutorch['createCudaHost' .. element .. 'Tensor'] = function(...) return torch[element .. 'Tensor'](...) end
 end
 cutorch.createCudaHostTensor = cutorch.createCudaHostFloatTensor

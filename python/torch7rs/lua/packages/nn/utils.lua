@@ -60,6 +60,7 @@ end
 function utils.recursiveType(value, name, cache)
    cache = cache or {}
    if torch.isTensor(value) then
+      if name == 'torch.CudaHalfTensor' then name = 'torch.CudaTensor' end -- The device computes in single precision.
       if torch.type(value) == name then return value end
       cache[value] = cache[value] or converted(value, name, cache)
       return cache[value]

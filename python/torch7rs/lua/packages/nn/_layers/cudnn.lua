@@ -1,6 +1,7 @@
 -- cudnn's classes, which are nn's under other names and with a few other defaults.
 local buffer = require('nn._core.buffers').tensor
 local define = require 'nn._layers.define'
+local define_class = require('nn._core.classes').define
 local python = require 'torch._python'
 
 local fail, K = python.fail, python.engine.kernels
@@ -75,7 +76,7 @@ for name, log in pairs{SoftMax = false, LogSoftMax = true} do
    end
 end
 
-local CrossEntropy = require('nn._core.classes').define('cudnn.SpatialCrossEntropyCriterion', 'nn.Criterion')
+local CrossEntropy = define_class('cudnn.SpatialCrossEntropyCriterion', 'nn.Criterion')
 
 function CrossEntropy:__init(weights)
    nn.Criterion.__init(self)
@@ -90,5 +91,29 @@ end
 
 function CrossEntropy:updateGradInput(input, target)
    self.gradInput = self.slsm:updateGradInput(input, self.nll:updateGradInput(self.slsm.output, target))
+   return self.gradInput
+end
+
+-- A volume is a tall picture to it.
+local VolumetricCrossEntropy = define_class('cudnn.VolumetricCrossEntropyCriterion', 'nn.Criterion')
+
+function VolumetricCrossEntropy:__init(weights)
+   nn.Criterion.__init(self)
+   self.scec = CrossEntropy.new(weights)
+end
+
+local function as_pictures(self, input, target)
+   if input:dim() ~= 5 or target:dim() ~= 4 then fail('%s takes a 5D input and a 4D target', torch.type(self)) end
+   return input:reshape(input:size(1), input:size(2), input:size(3) * input:size(4), input:size(5)),
+      target:reshape(target:size(1), target:size(2) * target:size(3), target:size(4))
+end
+
+function VolumetricCrossEntropy:updateOutput(input, target)
+   self.output = self.scec:updateOutput(as_pictures(self, input, target))
+   return self.output
+end
+
+function VolumetricCrossEntropy:updateGradInput(input, target)
+   self.gradInput = self.scec:updateGradInput(as_pictures(self, input, target)):viewAs(input)
    return self.gradInput
 end
