@@ -128,3 +128,44 @@ def test_the_jacobian_tells_a_right_gradient_from_a_wrong_one(lua):
     lua.execute("m = nn.Linear(3, 2); wrong = nn.Tanh(); wrong.updateGradInput = nn.Sigmoid.updateGradInput")
     assert lua.eval("nn.Jacobian.testJacobianParameters(m, r(3), m.weight, m.gradWeight)") < 1e-8
     assert lua.eval("nn.Jacobian.testJacobian(wrong, r(3))") > 0.01
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("MSECriterion():forward(x)", "nn.MSECriterion: the target must be a tensor, not a nil"),
+        ("BCECriterion():backward(x, {1})", "nn.BCECriterion: the target must be a tensor, not a table"),
+        ("AbsCriterion():forward({x}, x)", "nn.AbsCriterion: the input must be a tensor, not a table"),
+        ("AbsCriterion():forward(x, x[1])", "nn.AbsCriterion: sizes 2x3 and 3"),
+        ("CrossEntropyCriterion():forward(x)", "the target must be a tensor, not a nil"),
+        ("ClassNLLCriterion():forward(x, torch.zeros(2))", "nn.ClassNLLCriterion: got 0"),
+        ("ParallelCriterion():add(nn.MSECriterion()):forward{x}", "the target must be a table"),
+        ("MarginCriterion():forward(x)", "as the target, got nil"),
+        ("SpatialConvolution(1, 1, 1, 1):backward(x:view(1, 2, 3))", "expected a tensor, not a nil"),
+    ],
+)
+def test_a_wrong_operand_is_named_in_the_scripts_terms(lua, call, message):
+    with pytest.raises(t7.LuaError, match=message):
+        lua.execute(f"local x = torch.rand(2, 3); nn.{call}")
+
+
+def test_a_clone_keeps_a_method_borrowed_from_another(lua):
+    lua.execute("""
+        local layer = nn.BatchNormalization(2)
+        layer.training, layer.accGradParameters = layer.evaluate, nn.Module.accGradParameters
+        frozen = layer:clone():training()
+        frozen:forward(torch.rand(3, 2))
+        frozen:backward(torch.rand(3, 2), torch.ones(3, 2))
+    """)
+    assert lua.eval("frozen.train, frozen.gradBias:sum()") == (False, 0)
+
+
+def test_each_step_of_a_recurrent_layer_keeps_its_output(lua):
+    lua.execute("""
+        require 'rnn'
+        local model = nn.Recursor(nn.Sequential():add(nn.LSTM(2, 3)):add(nn.Tanh()))
+        first = model:forward(torch.rand(1, 2))
+        before = first:clone()
+        model:forward(torch.rand(1, 2))
+    """)
+    assert lua.eval("first:equal(before)")

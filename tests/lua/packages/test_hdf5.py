@@ -67,6 +67,6 @@ def test_refusals_name_their_cause(lua, file, call, message):
 
 def test_a_missing_h5py_is_named_with_its_command(lua, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
-    monkeypatch.delitem(sys.modules, "torch7rs.lua._host.hdf5", raising=False)
+    monkeypatch.delitem(sys.modules, "torch7rs.lua._host.formats.hdf5", raising=False)
     with pytest.raises(t7.lua.LuaError, match=r'pip install "\.\[hdf5\]"'):
         lua.require("hdf5")

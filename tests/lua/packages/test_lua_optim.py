@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import torch7rs as t7
-from torch7rs.lua._host import plot
+from torch7rs.lua._host.formats import plot
 
 BOWL = "function(x) return x:dot(x), x * 2 + torch.sin(x) end"
 SOLVERS = [

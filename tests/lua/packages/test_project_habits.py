@@ -89,3 +89,42 @@ def test_nnx_gives_nn_and_names_what_it_lacks(lua):
 )
 def test_bit32(lua, call, expected):
     assert lua.eval(f"require('bit32').{call}") == expected
+
+
+def test_functions_of_the_bundled_packages_can_be_saved(lua):
+    lua.execute("require 'optim'; require 'image'; torch.save('f.t7', {optim = optim, flip = image.hflip})")
+    with t7.lua.Runtime() as other:
+        other.execute("saved, x = torch.load('f.t7'), torch.Tensor{{1, 2}}")
+        assert other.eval("saved.flip(x)").tolist() == [[2, 1]]
+        assert other.eval("(saved.optim.sgd(function() return 0, x end, x, {learningRate = 2}))").tolist() == [[-1, -2]]
+
+
+def test_env_gives_the_globals_of_th(lua):
+    assert lua.execute("require 'env'; return type(gnuplot.plot), type(who)") == ("function", "function")
+
+
+def test_the_debugger_is_the_prompt(run):
+    result = run(script="x = 1; require('fb.debugger').enter(); print(x)", stdin="x = x + 1\nexit\n")
+    assert result.stdout == "2\n"
+
+
+@pytest.mark.parametrize("call", ["torch.load('no/x')", "torch.save('no/x', 1)"])
+def test_a_missing_file_is_named_without_a_number(lua, call):
+    with pytest.raises(t7.LuaError, match=r"no/x: [^(\d]*(\n|$)"):
+        lua.execute(call)
+
+
+@pytest.mark.parametrize(
+    ("expression", "sizes"),
+    [
+        ("torch.Tensor(3, 0)", [3]),
+        ("torch.Tensor(2, 0, 3)", [2]),
+        ("torch.Tensor(-1)", []),
+        ("torch.zeros(3, -1)", [3]),
+        ("torch.rand(2, 0)", [2]),
+        ("torch.Tensor():resize(2, 3, -1)", [2, 3]),
+        ("torch.Tensor(torch.Storage(6), 1, torch.LongStorage{2, 3, 0})", [2, 3]),
+    ],
+)
+def test_a_new_shape_ends_at_the_first_size_that_is_not_positive(lua, expression, sizes):
+    assert list(lua.eval(f"{expression}:size()")) == sizes

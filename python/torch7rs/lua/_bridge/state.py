@@ -182,6 +182,8 @@ class Bridge:
         try:
             return (True, *self._invoke(function, args))
         except Exception as error:
+            if isinstance(error, OSError) and error.filename and error.strerror:
+                return False, f"{error.filename}: {error.strerror}"
             return False, str(error) or type(error).__name__
         finally:
             calling_bridge.reset(token)

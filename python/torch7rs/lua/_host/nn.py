@@ -36,6 +36,8 @@ _USERS = {
 }
 _NOT_HELPERS = frozenset({"_buffers", "_python_attributes", "_registration", "_registration_rank"})
 _RECURRENT_PACKAGES = ("torch7rs.nn._contrib.rnn", "torch7rs.nn._contrib.torch_rnn")
+# torch-rnn has a class of this name too, which files may hold. A script builds one only after `require 'rnn'`.
+_BUILT_AS = {"nn.LSTM": nn.LSTM}
 _NUMERIC = frozenset({"int", "float", "int | None", "float | None"})
 _TAKE_LISTS = frozenset({"__init__", "add", "resetSize"})
 
@@ -75,7 +77,8 @@ def describe_class(name: str) -> dict[str, Any] | None:
     if cls is None or not issubclass(cls, nn.Module | nn.Criterion):
         return None
     parent = _parent_of(name, cls)
-    methods = _own_methods(cls, class_for(parent or "") or Object)
+    base = class_for(parent or "") or Object
+    methods = _own_methods(cls, base) | (_own_methods(_BUILT_AS[name], base) if name in _BUILT_AS else {})
     return {
         "parent": parent,
         "version": _registry[name][1],
@@ -137,7 +140,9 @@ _ADAPTERS: dict[str, Callable[..., Any]] = {"parameters": _both_parameter_lists,
 def _run_method(call: Call, class_name: str, method: str, receiver: Any = None, *given: Any) -> Any:
     cls: Any = class_for(class_name)
     module, args = call.to_python(receiver), [call.to_python(value) for value in given]
-    if isinstance(module, Object) and hasattr(cls, "_class_of"):
+    if method == "__init__":
+        cls = _BUILT_AS.get(class_name, cls)
+    elif isinstance(module, Object) and hasattr(cls, "_class_of"):
         cls = cls._class_of(module._fields)
     if not isinstance(module, cls):  # A script may borrow a method for any table that has the fields.
         fields = module._fields if isinstance(module, Object) else module
@@ -170,7 +175,7 @@ def _entry(action: Callable[..., Any]) -> Opaque:
         except Exception as error:
             if error is call.passing_error:  # from a Python function that the script was given
                 raise
-            return False, str(error) or type(error).__name__
+            return False, str(error).replace("got None", "got nil") or type(error).__name__
         finally:
             called_from_lua.reset(token)
             call.close()

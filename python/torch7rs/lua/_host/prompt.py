@@ -39,6 +39,8 @@ def _completions(prompt: Any, before: str, word: str) -> list[str]:
 
 def _line_editor(prompt: Any) -> Callable[[str], str]:
     """`input`, with completion and a history that lasts, where Python has `readline`."""
+    if sys.platform == "win32":  # Its console edits lines itself.
+        return input
     try:
         import readline
     except ImportError:

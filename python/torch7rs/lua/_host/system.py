@@ -71,7 +71,8 @@ def is_running(timer: Timer) -> bool:
 
 
 def absolute(*parts: str) -> str:
-    return os.path.abspath(os.path.join("", *parts))
+    """With forward slashes on Windows too, as in Torch7: scripts match on them."""
+    return os.path.abspath(os.path.join("", *parts)).replace(os.sep, "/")
 
 
 def is_file(path: str) -> bool:
@@ -170,7 +171,7 @@ def make_directories(path: str) -> None:
 @_reporting
 def remove_all(path: str) -> None:
     """A symbolic link is removed, never followed."""
-    path = path.rstrip(os.sep) or path
+    path = path.rstrip("/" + os.sep) or path
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     else:

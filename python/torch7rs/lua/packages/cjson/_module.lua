@@ -57,7 +57,7 @@ local function new()
 
    function module.decode(text)
       if type(text) ~= 'string' and type(text) ~= 'number' then fail('decode needs a string, not %s', type(text)) end
-      decode = decode or python.import('json').decode
+      decode = decode or python.import('formats.json').decode
       return decode(tostring(text), encoder.null, settings.decode_depth, settings.decode_invalid)
    end
 

@@ -14,7 +14,7 @@ local function warn(message)
 end
 
 local function draw(figure, path, format)
-   local problem = python.import('plot').draw(path, format, figure)
+   local problem = python.import('formats.plot').draw(path, format, figure)
    if problem then warn(problem) end
 end
 

@@ -5,7 +5,7 @@ require 'graph._classes'
 graph = require('nn._core.classes').packages.graph
 
 function graph.graphvizFile(g, algorithm, name)
-   python.import('graphviz').render(g:todot(), algorithm or 'dot', name)
+   python.import('formats.graphviz').render(g:todot(), algorithm or 'dot', name)
 end
 
 -- Writes NAME.dot, and NAME.svg where Graphviz is installed. Given no name, Torch7 opened a window.
@@ -14,7 +14,7 @@ function graph.dot(g, title, name)
    local file = assert(io.open(stem .. '.dot', 'w'))
    file:write(source)
    file:close()
-   local is_drawn, problem = pcall(python.import('graphviz').render, source, 'dot', stem .. '.svg')
+   local is_drawn, problem = pcall(python.import('formats.graphviz').render, source, 'dot', stem .. '.svg')
    if not is_drawn then io.stderr:write(problem, '\n') end
    if not (name and is_drawn) then io.stderr:write('The graph is in ', stem, is_drawn and '.svg\n' or '.dot\n') end
 end

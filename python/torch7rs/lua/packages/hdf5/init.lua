@@ -1,7 +1,7 @@
 -- The interface of torch-hdf5, over h5py. Its objects are a file's number and a path, so threads can pass them on.
 local python = require 'torch._python'
 
-local fail, host = python.fail, python.import('hdf5')
+local fail, host = python.fail, python.import('formats.hdf5')
 
 hdf5 = {}
 

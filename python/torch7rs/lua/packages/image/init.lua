@@ -14,15 +14,19 @@ local host
 
 local function hosted(name)
    return function(...)
-      host = host or python.import('image')
+      host = host or python.import('formats.image')
       return host[name](...)
    end
 end
 
 -- The default tensor type is this state's own, so the engine is told it: by name, or by an empty result.
 
-for _, name in ipairs{'colormap', 'jetColormap', 'lena', 'fabio'} do
+for _, name in ipairs{'colormap', 'jetColormap'} do
    image[name] = function(...) return engine[name](...):type(torch.getdefaulttensortype()) end
+end
+
+for _, name in ipairs{'lena', 'fabio'} do
+   image[name] = function() return engine[name]():type(torch.getdefaulttensortype()) end
 end
 
 local TYPE_NAMES = {['torch.ByteTensor'] = 'byte', ['torch.FloatTensor'] = 'float', ['torch.DoubleTensor'] = 'double'}

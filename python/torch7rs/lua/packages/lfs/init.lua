@@ -26,8 +26,9 @@ end
 
 local function descriptor(file)
    local ffi = require 'ffi'
-   ffi.cdef 'int fileno(void *)'
-   return io.type(file) == 'file' and ffi.C.fileno(file) or python.fail('a lock needs an open file')
+   local fileno = ffi.os == 'Windows' and '_fileno' or 'fileno'
+   ffi.cdef('int ' .. fileno .. '(void *)')
+   return io.type(file) == 'file' and ffi.C[fileno](file) or python.fail('a lock needs an open file')
 end
 
 function lfs.lock(file, mode, start, length) return system.lock(descriptor(file), mode, start or 0, length or 0) end
@@ -36,10 +37,10 @@ function lfs.unlock(file, start, length) return lfs.lock(file, 'u', start, lengt
 -- Gives an object whose method `free` ends the lock, as collecting it does.
 function lfs.lock_dir(folder)
    local path = paths.concat(folder, 'lockfile.lfs')
-   local is_held, problem = lfs.link('lock', path, true)
+   local is_held, problem = lfs.mkdir(path) -- The original's link would need a privilege on Windows.
    if not is_held then return nil, problem end
    local lock = newproxy(true)
-   local function free() is_held = is_held and not os.remove(path) end
+   local function free() is_held = is_held and not lfs.rmdir(path) end
    getmetatable(lock).__gc, getmetatable(lock).__index = free, {free = free}
    return lock
 end

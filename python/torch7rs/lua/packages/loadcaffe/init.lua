@@ -2,7 +2,7 @@
 local python = require 'torch._python'
 require 'nn'
 
-local host = python.import('caffe')
+local host = python.import('formats.caffe')
 
 loadcaffe = {}
 
@@ -25,7 +25,7 @@ local function build(layer, backend)
       local weight = layer.weight
       local sizes = class == 'Linear' and {1, 1, weight:size(2), weight:size(1)}
          or {weight:size(1), weight:size(2), weight:size(4), weight:size(3)}
-      print(('%s: %d %d %d %d'):format(layer.name, unpack(sizes)))
+      print(('%s: %d %d %d %d'):format(layer.label, unpack(sizes)))
       module.weight:copy(weight)
       if layer.bias then module.bias:copy(layer.bias) else module:noBias() end
    end

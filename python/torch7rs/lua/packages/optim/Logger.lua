@@ -5,13 +5,15 @@ local sys = require 'sys'
 
 local fail = python.fail
 
+local TIMESTAMP = '-%Y_%m_%d_' .. (jit.os == 'Windows' and '%H-%M-%S' or '%X') -- There a name cannot hold colons.
+
 local Logger = torch.class('optim.Logger')
 
 function Logger:__init(path, timestamped)
    self.name, self.file = path or 'stdout', io.stdout
    if path then
       paths.mkdir(paths.dirname(path))
-      local file, problem = io.open(timestamped and path .. os.date('-%Y_%m_%d_%X') or path, 'w')
+      local file, problem = io.open(timestamped and path .. os.date(TIMESTAMP) or path, 'w')
       self.file, self.epsfile = file or fail('cannot write the log: %s', problem), path .. '.eps'
    else
       print('<Logger> warning: no path provided, logging to std out')
@@ -90,7 +92,7 @@ local function draw(self, keys)
    end
    if #curves == 0 or not self.epsfile or self.warned then return end
    local figure = {curves = curves, title = self.name, grid = true, logscale = self.logscale}
-   local problem = python.import('plot').draw(self.epsfile, paths.extname(self.epsfile), figure)
+   local problem = python.import('formats.plot').draw(self.epsfile, paths.extname(self.epsfile), figure)
    resting_until[self] = sys.clock() + REST * (sys.clock() - started)
    if problem then
       print('<Logger> warning: ' .. problem)

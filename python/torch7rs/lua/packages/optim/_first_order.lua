@@ -16,6 +16,15 @@ local function evaluate(feval, x)
    return loss, gradient
 end
 
+-- A solver that has nothing to do before it evaluates.
+local function stepping(step)
+   return function(feval, x, config, state)
+      local loss, gradient = evaluate(feval, x)
+      step(x, gradient, tables(config, state))
+      return x, {loss}
+   end
+end
+
 -- The tensor that the state keeps under a name, with one value for each parameter.
 local function buffer(state, name, x, start)
    if not state[name] then state[name] = x.new(x:size()):fill(start or 0) end
@@ -102,23 +111,17 @@ function solvers.adagrad(feval, x, config, state)
    return x, {loss}
 end
 
-function solvers.adadelta(feval, x, config, state)
-   config, state = tables(config, state)
-   local loss, gradient = evaluate(feval, x)
+solvers.adadelta = stepping(function(x, gradient, config, state)
    K.adadelta_step(x, gradient, buffer(state, 'paramVariance', gradient), buffer(state, 'paramStd', gradient),
       buffer(state, 'delta', gradient), buffer(state, 'accDelta', gradient),
       config.weightDecay or 0, config.rho or 0.9, config.eps or 1e-6)
    count_step(state, 'evalCounter')
-   return x, {loss}
-end
+end)
 
-function solvers.rmsprop(feval, x, config, state)
-   config, state = tables(config, state)
-   local loss, gradient = evaluate(feval, x)
+solvers.rmsprop = stepping(function(x, gradient, config, state)
    K.rmsprop_step(x, gradient, buffer(state, 'm', gradient, config.initialMean), buffer(state, 'tmp', gradient),
       config.weightDecay or 0, config.learningRate or 1e-2, config.alpha or 0.99, config.epsilon or 1e-8)
-   return x, {loss}
-end
+end)
 
 function solvers.adam(feval, x, config, state)
    config, state = tables(config, state)

@@ -14,7 +14,7 @@ local function text(path)
    end
    return tostring(path)
 end
-paths._text = text
+paths._text, paths._separators = text, SEPARATORS
 
 local function split(path)
    local folder, name = text(path):gsub(SEPARATOR .. '+$', ''):match('^(.-)(' .. NAME .. '*)$')
@@ -30,6 +30,7 @@ end
 
 function paths.dirname(path)
    local folder = split(path):gsub(SEPARATOR .. '+$', '')
+   if SEPARATORS ~= '/' and folder:find('^%a:$') then return folder .. '/' end -- A drive alone is not its root.
    return folder ~= '' and folder or text(path):match('^' .. SEPARATOR) or '.'
 end
 

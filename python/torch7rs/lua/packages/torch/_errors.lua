@@ -13,7 +13,7 @@ errors.NEEDS_QT = 'needs Qt, and torch7rs opens no windows'
 
 -- How the dynamic linker names what a compiled module lacks.
 local LIBRARIES = {
-   [errors.NEEDS_CUDA] = {'libTHC', 'libcuda', 'libcudnn', 'libcublas', 'libcurand', 'libnvrtc', 'symbol: THC[uS]'},
+   [errors.NEEDS_CUDA] = {'libTHC', 'libcuda', 'libcudnn', 'libcublas', 'libcurand', 'libnvrtc', '[ _]THC[uS]'},
    [errors.NEEDS_QT] = {'libQt', 'libqlua', 'libqtlua'},
 }
 
@@ -52,7 +52,9 @@ local function script_frames(thread, level)
 end
 
 local function missing_library(message)
-   if not (message:find('cannot open shared object') or message:find('undefined symbol')) then return nil end
+   local is_from_linker = message:find('cannot open shared object') or message:find('undefined symbol')
+      or message:find('dlopen(', 1, true) -- macOS
+   if not is_from_linker then return nil end
    local subject = message:match("error loading module ('.-')") or 'a library that the script loads'
    for reason, patterns in pairs(LIBRARIES) do
       for _, pattern in ipairs(patterns) do

@@ -13,6 +13,8 @@ local UNAVAILABLE = {
       'gfx itorch visdom',
 }
 
+local STAND_INS = {display = 'display', env = 'env', ['fb.debugger'] = 'debugger'}
+
 -- These had a file for each class or function, and scripts require some of those by name, as in 'nn.Module'.
 local FILE_PER_MEMBER = {cudnn = true, graph = true, nn = true, optim = true, torch = true, xlua = true}
 
@@ -23,7 +25,7 @@ end
 
 -- The last loader, so that a script's own module of such a name is found first.
 table.insert(package.loaders, function(name)
-   local found = name == 'display' and require 'torch._display' or member_named(name)
+   local found = STAND_INS[name] and require('torch._stand_ins.' .. STAND_INS[name]) or member_named(name)
    if found then return function() return found end end
    local root = name:match('^[^.]*')
    for reason, patterns in pairs(UNAVAILABLE) do

@@ -1,6 +1,8 @@
 -- The parts of Penlight's `path` that scripts use as a global, for when Penlight is not on LUA_PATH.
 local paths = require 'paths'
 
+local SEPARATOR = '[' .. paths._separators .. ']'
+
 local path = {
    sep = package.config:sub(1, 1),
    currentdir = paths.cwd,
@@ -13,12 +15,12 @@ function path.exists(name) return require('lfs').attributes(name, 'mode') ~= nil
 function path.mkdir(name) return require('lfs').mkdir(name) end
 
 function path.splitpath(name)
-   local folder, file = paths._text(name):match('^(.*)' .. path.sep .. '(.*)$')
+   local folder, file = paths._text(name):match('^(.*)' .. SEPARATOR .. '(.*)$')
    return folder or '', file or name
 end
 
 function path.splitext(name)
-   local stem, extension = paths._text(name):match('^(.*)(%.[^.' .. path.sep .. ']*)$')
+   local stem, extension = paths._text(name):match('^(.*)(%.[^.' .. paths._separators .. ']*)$')
    return stem or name, extension or ''
 end
 
@@ -28,8 +30,8 @@ function path.extension(name) return (select(2, path.splitext(name))) end
 
 function path.join(first, second, ...)
    if second == nil then return first end
-   if second:sub(1, 1) == path.sep then first = '' end
-   local needs_separator = first ~= '' and first:sub(-1) ~= path.sep
+   if second:find('^' .. SEPARATOR) or path.sep ~= '/' and second:find('^%a:') then first = '' end
+   local needs_separator = first ~= '' and not first:find(SEPARATOR .. '$')
    return path.join(first .. (needs_separator and path.sep or '') .. second, ...)
 end
 

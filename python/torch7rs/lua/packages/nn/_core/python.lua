@@ -71,8 +71,9 @@ local function refilled(kept, result, on_device)
    return kept
 end
 
--- Python gives new memory, or else the caller's or a parameter's. Only the first is moved to the layer's old buffer.
-local function refilling(field, method)
+-- Python gives new memory, or else the caller's or a parameter's. Only the first is moved to the layer's old buffer,
+-- and not in a recurrent layer, whose earlier results are still needed for the steps that they came from.
+local function refilling(field, method, keeps_steps)
    return function(self, ...)
       local kept = rawget(self, field)
       local result = method(self, ...)
@@ -84,7 +85,8 @@ local function refilling(field, method)
       local borrows, had_borrowed = meets(result, foreign), borrowers[field][self] or meets(kept, foreign)
       borrowers[field][self] = borrows or nil
       local on_device = torch.type(buffers.first((...))):find('Cuda') ~= nil
-      if not borrows then result = refilled(not had_borrowed and kept, result, on_device) end
+      local is_reusable = not (had_borrowed or keeps_steps)
+      if not borrows then result = refilled(is_reusable and kept, result, on_device) end
       self[field] = result
       return result
    end
@@ -93,9 +95,9 @@ end
 local REFILLED_BY = {updateOutput = 'output', updateGradInput = 'gradInput', backward = 'gradInput'}
 
 -- A function that calls the method `name` of a Python class.
-function binding.method(class_name, name)
+function binding.method(class_name, name, is_recurrent)
    local function method(...) return results(run_method(access, class_name, name, ...)) end
-   if REFILLED_BY[name] then method = refilling(REFILLED_BY[name], method) end
+   if REFILLED_BY[name] then method = refilling(REFILLED_BY[name], method, is_recurrent) end
    is_bound[method] = true
    return method
 end
@@ -104,7 +106,9 @@ function binding.define(name)
    local description = host.describe_class(name)
    if not description then return end
    local class, parent = classes.define(name, description.parent, description.version, description.is_recurrent)
-   for lua_name, python_name in pairs(description.methods) do class[lua_name] = binding.method(name, python_name) end
+   for lua_name, python_name in pairs(description.methods) do
+      class[lua_name] = binding.method(name, python_name, description.is_recurrent)
+   end
    if rawget(class, 'updateGradInput') and not rawget(class, 'backward') and parent.accGradParameters then
       function class:backward(...) return nn.Module.backward(self, ...) end -- A container's own would skip the class's.
       is_bound[class.backward] = true

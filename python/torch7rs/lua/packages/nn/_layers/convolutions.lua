@@ -40,7 +40,7 @@ local function convolution(name, axes, fields, options)
 
    function class:updateGradInput(input, gradOutput)
       if not self.gradInput then return end
-      local gradInput, weight = buffer(self, 'gradInput', input), filters(self, axes, self.weight)
+      local gradInput, weight = buffer(self, 'gradInput', gradOutput), filters(self, axes, self.weight)
       return K.conv_input_grad(gradInput, gradOutput, weight, axes:extent(input), geometry(self, axes))
    end
 

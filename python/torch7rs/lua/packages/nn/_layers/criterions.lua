@@ -3,7 +3,7 @@ local buffers = require 'nn._core.buffers'
 local define = require('nn._core.classes').define
 local python = require 'torch._python'
 
-local fail, K = python.fail, python.engine.kernels
+local class_of, fail, K = python.engine.class_of, python.fail, python.engine.kernels
 local buffer = buffers.tensor
 local Criterion = torch.getmetatable('nn.Criterion')
 
@@ -19,7 +19,23 @@ local function reduction_of(self)
    return rawget(self, 'reduction') or (self.sizeAverage == false and 'sum' or 'mean')
 end
 
-local function as_tensor(target, like) return type(target) == 'number' and like.new(1):fill(target) or target end
+local function check_tensor(self, role, value)
+   if class_of(value) then return value end
+   fail('%s: the %s must be a tensor, not a %s', torch.type(self), role, torch.type(value))
+end
+
+local function as_tensor(self, target, like)
+   return type(target) == 'number' and like.new(1):fill(target) or check_tensor(self, 'target', target)
+end
+
+-- Takes the results of pcall. A kernel's message starts with its own name, which would mean nothing to a script.
+local function checked(self, ok, result, ...)
+   if ok then return result, ... end
+   local cause = type(result) == 'string' and result:match('^%l+_[%l_]+(: .*)')
+   if cause then fail(torch.type(self) .. cause) end
+   error(result, 0)
+end
+
 local function count_weights(self) return self.weights and #self.weights or 0 end
 
 for name, distance in pairs{Abs = 'absolute', MSE = 'squared', SmoothL1 = 'smooth', BCE = 'binary'} do
@@ -27,16 +43,18 @@ for name, distance in pairs{Abs = 'absolute', MSE = 'squared', SmoothL1 = 'smoot
    class.__init = distance == 'binary' and initialize or function(self, ...) initialize(self, nil, ...) end
 
    local function operands(self, input, target)
-      return input, as_tensor(target, input), distance, reduction_of(self), distance == 'binary' and self.weights or nil
+      target = as_tensor(self, target, check_tensor(self, 'input', input))
+      return input, target, distance, reduction_of(self), distance == 'binary' and self.weights or nil
    end
 
    function class:updateOutput(input, target)
-      self.output = K.pointwise_loss(operands(self, input, target))
+      self.output = checked(self, pcall(K.pointwise_loss, operands(self, input, target)))
       return self.output
    end
 
    function class:updateGradInput(input, target)
-      return K.pointwise_loss_grad(buffer(self, 'gradInput', input), operands(self, input, target))
+      local gradInput = buffer(self, 'gradInput', input)
+      return checked(self, pcall(K.pointwise_loss_grad, gradInput, operands(self, input, target)))
    end
 end
 torch.getmetatable('nn.BCECriterion').__len = count_weights
@@ -52,22 +70,22 @@ local function likelihood(name, fewest_dims, most_dims)
    end
 
    local function operands(self, input, target)
-      local dims = input:dim()
+      local dims = check_tensor(self, 'input', input):dim()
       if dims < fewest_dims or dims > most_dims then fail('%s cannot take a %dD input', torch.type(self), dims) end
-      target = as_tensor(target, torch.LongTensor)
+      target = as_tensor(self, target, torch.LongTensor)
       if dims == 1 then target = target:narrow(1, 1, 1) end -- Torch7 ignores any more labels, and scripts pass them.
       return input, target, self.ignoreIndex or -100, reduction_of(self), self.weights
    end
 
    function class:updateOutput(input, target)
-      local loss, total_weight = K.class_nll(operands(self, input, target))
+      local loss, total_weight = checked(self, pcall(K.class_nll, operands(self, input, target)))
       self.output = loss
       if self.total_weight_tensor then self.total_weight_tensor:fill(total_weight) end
       return loss, total_weight
    end
 
    function class:updateGradInput(input, target)
-      return K.class_nll_grad(buffer(self, 'gradInput', input), operands(self, input, target))
+      return checked(self, pcall(K.class_nll_grad, buffer(self, 'gradInput', input), operands(self, input, target)))
    end
 end
 
@@ -87,7 +105,7 @@ local function scores_of(self, input)
    if self.sizeAverage ~= self.oldSizeAverage then
       self.nll.sizeAverage, self.oldSizeAverage = self.sizeAverage, self.sizeAverage
    end
-   return input:dim() > 2 and input:squeeze() or input
+   return check_tensor(self, 'input', input):dim() > 2 and input:squeeze() or input
 end
 
 function CrossEntropy:updateOutput(input, target)
@@ -138,6 +156,7 @@ function Multi:__init()
 end
 
 local Parallel = combination('nn.ParallelCriterion', function(self, i, input, target)
+   if not (target or self.repeatTarget) then fail('%s: the target must be a table, not a nil', torch.type(self)) end
    return input[i], self.repeatTarget and target or target[i]
 end)
 

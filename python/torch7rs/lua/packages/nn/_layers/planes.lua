@@ -37,7 +37,7 @@ local function max_pooling(name, axes, fields, parent, version)
 
    function class:updateGradInput(input, gradOutput)
       local indices = self.indices or fail('the max pooling must run forward first')
-      return K.unpool(buffer(self, 'gradInput', input), gradOutput, indices:long(), axes:extent(input))
+      return K.unpool(buffer(self, 'gradInput', gradOutput), gradOutput, indices:long(), axes:extent(input))
    end
 
    function class:empty() self:clearState() end
@@ -70,7 +70,7 @@ local function average_pooling(name, axes, fields)
 
    function class:updateGradInput(input, gradOutput)
       if not self.gradInput then return end
-      local gradInput = buffer(self, 'gradInput', input)
+      local gradInput = buffer(self, 'gradInput', gradOutput)
       return scaled(self, K.avg_pool_grad(gradInput, gradOutput, axes:extent(input), window(self)))
    end
    return class
@@ -88,7 +88,7 @@ for name, mode in pairs{Zero = 'zero', Reflection = 'reflect', Replication = 're
    function class:updateOutput(input) return K.pad(buffer(self, 'output', input), input, margins(self)) end
 
    function class:updateGradInput(input, gradOutput)
-      local gradInput = K.pad_grad(buffer(self, 'gradInput', input), gradOutput, margins(self))
+      local gradInput = K.pad_grad(buffer(self, 'gradInput', gradOutput), gradOutput, margins(self))
       return gradInput:isSameSizeAs(input) and gradInput or fail('input and gradOutput must be compatible in size')
    end
 
@@ -114,7 +114,7 @@ local function upsampling(name, mode)
    end
 
    function class:updateGradInput(input, gradOutput)
-      return K.resample_grad(buffer(self, 'gradInput', input), gradOutput, spatial:extent(input), mode)
+      return K.resample_grad(buffer(self, 'gradInput', gradOutput), gradOutput, spatial:extent(input), mode)
    end
    return class
 end

@@ -11,17 +11,16 @@ local codec = {}
 -- Functions saved by a Lua whose bytecode this one cannot load. They are written back as they came.
 local foreign_functions = setmetatable({}, {__mode = 'k'})
 
--- Ours stand where Torch7 had C functions, which could not be saved either.
-local function can_dump(func)
-   local info = debug.getinfo(func, 'S')
-   return python.is_script(info)
-end
+local function can_dump(func) return python.is_script(debug.getinfo(func, 'S')) end
+
+-- The function whose bytecode stands for `func`, if there is one.
+local function dumpable(func) return can_dump(func) and func or require('torch._file.bundled')(func) end
 
 -- The tag under which a value is saved, or nil if it cannot be.
 function codec.tag_of(value)
    local name = torch.typename(value)
    if name and torch.factory(name) then return TAGS.object end
-   if type(value) == 'function' and not (foreign_functions[value] or can_dump(value)) then return nil end
+   if type(value) == 'function' and not (foreign_functions[value] or dumpable(value)) then return nil end
    return TAGS[type(value)]
 end
 
@@ -100,7 +99,8 @@ local function describe(value, record, place_of)
    if tag == TAGS['function'] then
       local foreign = foreign_functions[value]
       if foreign then return 'function', foreign.tag, foreign.bytecode, foreign.upvalues end
-      return 'function', tag, string.dump(value), upvalues_of(value, record)
+      local func = dumpable(value)
+      return 'function', tag, string.dump(func), upvalues_of(func, record)
    end
    if tag ~= TAGS.object then fail('Unwritable object <%s> at %s', torch.type(value), place_of(value)) end
    local name = torch.typename(value)
@@ -148,7 +148,7 @@ end
 local function load_function(tag, bytecode)
    local func, message = loadstring(bytecode)
    if func then return func end
-   if python.import('bytecode').is_empty(torch.CharStorage():string(bytecode)) then
+   if python.import('formats.bytecode').is_empty(torch.CharStorage():string(bytecode)) then
       func = assert(loadstring('')) -- This is how people froze a layer.
    else
       io.stderr:write('Warning: Failed to load function from bytecode: ', message, '\n')

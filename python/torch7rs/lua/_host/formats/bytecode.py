@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..._engine import Storage
-from ..._serial import bytecode
+from ...._engine import Storage
+from ...._serial import bytecode
 
 __all__ = ["is_empty"]
 

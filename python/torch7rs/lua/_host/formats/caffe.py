@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._caffe import Layer, translate
+from ...._caffe import Layer, translate
+from ...._text import printable
 
 __all__ = ["read"]
 
@@ -16,9 +17,9 @@ def read(path: str) -> tuple[list[dict[str, Any]], list[str]]:
         if isinstance(layer, Layer):
             if layer.kind == "SoftMax" and not layer.is_old_form:
                 break
-            layers.append(vars(layer))
+            layers.append({**vars(layer), "label": printable(layer.name)})
             continue
         if isinstance(layer.type, int):
             warnings.append(f"MODULE {layer.name} UNDEFINED")
         warnings.append(f"warning: module '{layer.name} [type {layer.type}]' not found")
-    return layers, warnings
+    return layers, [printable(warning) for warning in warnings]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._extras import needing
-from ..._serial.atomic import atomic_path
-from .._bridge import Table
+from ...._extras import needing
+from ...._serial.atomic import atomic_path
+from ..._bridge import Table
 
 __all__ = ["draw"]
 

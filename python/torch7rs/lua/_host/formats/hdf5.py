@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine import Tensor
-from ..._extras import needing
-from ..._numpy import from_numpy
+from ...._engine import Tensor
+from ...._extras import needing
+from ...._numpy import from_numpy
 
 with needing("hdf5", "Lua's hdf5 package", "h5py"):
     import h5py

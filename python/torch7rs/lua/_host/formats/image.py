@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..._engine import Tensor
-from ...image import display, save, saveJPG, savePGM, savePNG, savePPM
+from ...._engine import Tensor
+from ....image import display, save, saveJPG, savePGM, savePNG, savePPM
 
 __all__ = ["save", "saveJPG", "savePGM", "savePNG", "savePPM", "show"]
 

@@ -1,0 +1,1 @@
+"""The file formats that Lua leaves to Python."""

@@ -1,0 +1,3 @@
+-- The env package, which gave `luajit` and `qlua` what `th` has.
+require 'trepl'
+require 'gnuplot'
