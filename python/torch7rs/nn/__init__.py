@@ -32,44 +32,22 @@ from torch7rs.nn._contrib.nnx.resampling import (
     SpatialReSamplingEx,
     SpatialUpSampling,
 )
-from torch7rs.nn._contrib.rnn import (
-    GRU,
-    LSTM,
-    AbstractRecurrent,
-    AbstractSequencer,
-    BiSequencer,
-    BiSequencerLM,
-    CopyGrad,
-    FastLSTM,
-    LinearNoBias,
-    LookupTableMaskZero,
-    MaskZero,
-    MaskZeroCriterion,
-    MuFuRu,
-    NormStabilizer,
-    Recurrence,
-    Recurrent,
-    RecurrentAttention,
-    Recursor,
-    Repeater,
-    RepeaterCriterion,
-    SAdd,
-    SeqBRNN,
-    SeqGRU,
-    SeqLSTM,
-    SeqLSTMP,
-    SeqReverseSequence,
-    Sequencer,
-    SequencerCriterion,
-    TrimZero,
-)
+from torch7rs.nn._contrib.rnn.cells import GRU, LSTM, FastLSTM, MuFuRu
+from torch7rs.nn._contrib.rnn.criterions import MaskZeroCriterion, RepeaterCriterion, SequencerCriterion
+from torch7rs.nn._contrib.rnn.fused import SeqBRNN, SeqGRU, SeqLSTM, SeqLSTMP, SeqReverseSequence
+from torch7rs.nn._contrib.rnn.layers import CopyGrad, LinearNoBias, SAdd
+from torch7rs.nn._contrib.rnn.masking import LookupTableMaskZero, MaskZero, TrimZero
+from torch7rs.nn._contrib.rnn.sequencers import BiSequencer, BiSequencerLM, RecurrentAttention, Repeater, Sequencer
+from torch7rs.nn._contrib.rnn.stepping import AbstractRecurrent, AbstractSequencer
+from torch7rs.nn._contrib.rnn.steps import NormStabilizer, Recurrence, Recurrent, Recursor
 from torch7rs.nn._contrib.stn import AffineGridGeneratorBHWD, AffineTransformMatrixGenerator, BilinearSamplerBHWD
 from torch7rs.nn._contrib.style.statistics import AdaptiveInstanceNormalization, GramMatrix
 from torch7rs.nn._contrib.style.texture_nets import DummyGradOutput, GenNoise, NoiseFill, SpatialCircularPadding, TVLoss
-from torch7rs.nn._core.module import Criterion, Module
+from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.nodes import Node
 from torch7rs.nn._core.walk import missing_classes
 from torch7rs.nn._criterions.adapters import CriterionTable, ModuleCriterion
+from torch7rs.nn._criterions.base import Criterion
 from torch7rs.nn._criterions.classes import (
     ClassNLLCriterion,
     CrossEntropyCriterion,
@@ -224,9 +202,7 @@ from torch7rs.nn._layers.spatial.pooling import (
     SpatialLPPooling,
     SpatialMaxPooling,
     SpatialMaxUnpooling,
-    SpatialSubSampling,
     TemporalMaxPooling,
-    TemporalSubSampling,
     VolumetricAveragePooling,
     VolumetricDilatedMaxPooling,
     VolumetricMaxPooling,
@@ -249,6 +225,7 @@ from torch7rs.nn._layers.spatial.sparse_convolutions import (
     SpatialFullConvolutionMap,
     TemporalRowConvolution,
 )
+from torch7rs.nn._layers.spatial.subsampling import SpatialSubSampling, TemporalSubSampling
 from torch7rs.nn._layers.tables.arithmetic import (
     MM,
     MV,

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import torch7rs._engine as t7
 from torch7rs._serial.objects import Object, register_class
-from torch7rs.nn._core.module import Criterion, Module
+from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value
+from torch7rs.nn._criterions.base import Criterion
 
 
 @register_class("nn.StochasticGradient")

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..._engine import LuaError, LuaReference
 from ..._serial.objects import List, Object, Table, blank_object, class_for
-from ...nn._core.module import Criterion, Module
+from ...nn._core.module import Module
 from ...nn._core.values import items
+from ...nn._criterions.base import Criterion
 from .._bridge import Opaque
 
 # Where the `tensorCache` table of Lua's `type` keeps the Python one.

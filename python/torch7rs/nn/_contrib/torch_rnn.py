@@ -10,10 +10,11 @@ from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, Object, Table, register_class
 from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._containers.wrappers import Decorator
-from torch7rs.nn._contrib import rnn
-from torch7rs.nn._core.module import Criterion, Module
+from torch7rs.nn._contrib.rnn import cells
+from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import label_vector, positions
 from torch7rs.nn._core.values import Value, items, reshaped, wrong_shape
+from torch7rs.nn._criterions.base import Criterion
 from torch7rs.nn._layers.linear import Linear
 from torch7rs.nn._layers.lookup import LookupTable
 from torch7rs.nn._layers.normalization.batch import BatchNormalization
@@ -55,7 +56,7 @@ class LSTM(_Layer):
 
     @classmethod
     def _class_of(cls, fields: Table) -> type[Object]:
-        return rnn.LSTM if cls is LSTM and "recurrentModule" in fields else cls
+        return cells.LSTM if cls is LSTM and "recurrentModule" in fields else cls
 
 
 @register_class("nn.VanillaRNN")

@@ -1,4 +1,4 @@
-"""The base classes of layers and losses."""
+"""The base class of layers."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from torch7rs.nn._core.component import Component
 from torch7rs.nn._core.errors import INSTEAD, child_position, locate
 from torch7rs.nn._core.functions import own_function, refusal
 from torch7rs.nn._core.nodes import are_nodes, node_for
-from torch7rs.nn._core.state import IncompatibleKeys, copy_state
+from torch7rs.nn._core.state import IncompatibleKeys, copy_state, distinct_parameters, named_state
 from torch7rs.nn._core.storage import flat_pair, release
 from torch7rs.nn._core.summary import html_table
-from torch7rs.nn._core.values import Value, from_arrays, items, leaves
-from torch7rs.nn._core.walk import children_of, missing_classes, missing_message, walk
+from torch7rs.nn._core.values import Value, cloned_nested, from_arrays, items
+from torch7rs.nn._core.walk import children_of, missing_classes, missing_message, walk, with_descendants
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -135,7 +135,7 @@ class Module(Component):
         # Our layers hand gradients on uncopied. Torch7 would take each for a buffer of its own, and overwrite it.
         if "_went_backward" not in self.__dict__ or self._get("gradInput") is None:
             return self._fields
-        return Table(self._fields, gradInput=_unshared(self._fields["gradInput"]))
+        return Table(self._fields, gradInput=cloned_nested(self._fields["gradInput"]))
 
     def accGradParameters(self, input: Value, gradOutput: Value, scale: float = 1) -> None:
         """Add `scale` times the gradient with respect to the parameters to `gradParameters()`."""
@@ -332,7 +332,7 @@ class Module(Component):
 
     def state_dict(self) -> dict[str, Tensor]:
         """The parameters and running statistics under names such as "0.weight". They are not copies."""
-        return dict(_named_tensors(self, "", {id(parameter) for parameter in self.parameters()}))
+        return dict(named_state(self, "", set(map(id, self.parameters()))))
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
         """Copy tensors or arrays into those of `state_dict()`. Unless `strict` is false, the names must be the same."""
@@ -340,12 +340,7 @@ class Module(Component):
 
     def named_parameters(self) -> Iterator[tuple[str, Tensor]]:
         """Each of `parameters()` with its name in `state_dict()`. Tied ones come once."""
-        learned, seen = {id(parameter) for parameter in self.parameters()}, {}
-        for name, x in self.state_dict().items():
-            storage = x.storage()
-            if id(x) in learned and (place := (id(storage), x.storageOffset(), x.shape)) not in seen:
-                seen[place] = storage
-                yield name, x
+        return distinct_parameters(self.state_dict(), self.parameters())
 
     def share(self, other: Module, *names: str) -> Self:
         """Make the tensors in the fields `names` views of those of `other`."""
@@ -412,7 +407,7 @@ class Module(Component):
 
     def listModules(self) -> list[Module]:
         """This module and all inside it, each container before its children."""
-        return _with_descendants(self)
+        return with_descendants(self)
 
     def findModules(self, typename: str, container: Module | None = None) -> tuple[list[Module], list[Module]]:
         """The modules of the class `typename`, such as "nn.Linear", and the container of each."""
@@ -439,79 +434,3 @@ class Module(Component):
 
     def _set_children(self, children: Sequence[Any]) -> None:
         self._set_items("modules", children)
-
-
-def _unshared(value: Value) -> Value:
-    if isinstance(value, Mapping):
-        return Table({key: _unshared(item) for key, item in value.items()})
-    if isinstance(value, list):
-        return [_unshared(item) for item in value]
-    return value.clone() if isinstance(value, Tensor) else value
-
-
-def _with_descendants(module: Any) -> list[Any]:
-    found = [module]
-    for child in children_of(module):
-        found += [child, *child.listModules()[1:]] if isinstance(child, Module) else _with_descendants(child)
-    return found
-
-
-def _named_tensors(module: Any, prefix: str, learned: set[int]) -> Iterator[tuple[str, Tensor]]:
-    """`learned` has the ids of the model's parameters, which a user's class may keep in any field."""
-    known = isinstance(module, Module)
-    children = module._named_children() if known else enumerate(children_of(module))
-    usual = (*module._learned, *module._constants) if known else Module._learned
-    for name in dict.fromkeys([*usual, *(name for name, value in module._fields.items() if id(value) in learned)]):
-        if isinstance(x := module._fields.get(name), Tensor) and x.dim():
-            yield f"{prefix}{name}", x
-    for step, child in children:
-        yield from _named_tensors(child, f"{prefix}{step}.", learned)
-
-
-@register_class("nn.Criterion")
-class Criterion(Component):
-    """A loss. Subclasses define `updateOutput(input, target)` and `updateGradInput(input, target)`."""
-
-    def __init__(self) -> None:
-        self._set(output=0, gradInput=Tensor())
-
-    def _forward(self, input: Value, target: Value) -> Value:
-        return self._fields.get("output")
-
-    def _backward(self, input: Value, target: Value) -> Value:
-        return self._fields.get("gradInput")
-
-    def updateOutput(self, input: Value, target: Value = None) -> Value:
-        """Compute the loss, `output`, and return it."""
-        output = self._fields["output"] = self._forward(input, target)
-        return output
-
-    def updateGradInput(self, input: Value, target: Value = None) -> Value:
-        """Compute the loss's gradient, `gradInput`, and return it."""
-        gradInput = self._fields["gradInput"] = self._backward(input, target)
-        return gradInput
-
-    def forward(self, input: Value, target: Value = None) -> Value:
-        """The loss."""
-        return self._run(self.updateOutput, input, target)
-
-    def backward(self, input: Value, target: Value = None) -> Value:
-        """The gradient of the loss with respect to `input`."""
-        return self._run(self.updateGradInput, input, target)
-
-    def __call__(self, input: Value, target: Value = None) -> Value:
-        """`forward(input, target)`."""
-        return self.forward(input, target)
-
-    def _run(self, method: Callable[[Value, Value], Value], input: Value, target: Value) -> Value:
-        if not (isinstance(input, Tensor) and isinstance(target, Tensor)):
-            input = from_arrays(input, lambda: None)
-            target = from_arrays(target, lambda: next((x for x in leaves(input) if isinstance(x, Tensor)), None))
-        try:
-            return method(input, target)
-        except Exception as error:
-            raise locate(error, self, input) from error.__cause__
-
-    def clone(self) -> Self:
-        """A deep copy."""
-        return copy.deepcopy(self)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torch7rs._engine import Tensor
 from torch7rs._text import listed
 from torch7rs.nn._core.values import describe, from_arrays
+from torch7rs.nn._core.walk import children_of
 
 
 class IncompatibleKeys(NamedTuple):
@@ -15,6 +16,27 @@ class IncompatibleKeys(NamedTuple):
 
     missing_keys: list[str]
     unexpected_keys: list[str]
+
+
+def named_state(module: Any, prefix: str, learned: set[int]) -> Iterator[tuple[str, Tensor]]:
+    """`learned` has the ids of the model's parameters, which a user's class may keep in any field."""
+    known = hasattr(type(module), "_named_children")
+    children = module._named_children() if known else enumerate(children_of(module))
+    usual = (*module._learned, *module._constants) if known else ("weight", "bias")
+    for name in dict.fromkeys([*usual, *(name for name, value in module._fields.items() if id(value) in learned)]):
+        if isinstance(x := module._fields.get(name), Tensor) and x.dim():
+            yield f"{prefix}{name}", x
+    for step, child in children:
+        yield from named_state(child, f"{prefix}{step}.", learned)
+
+
+def distinct_parameters(state: Mapping[str, Tensor], parameters: Sequence[Tensor]) -> Iterator[tuple[str, Tensor]]:
+    """The entries of `state` that are among `parameters`, but for those tied to an earlier one."""
+    learned, seen = set(map(id, parameters)), set()
+    for name, x in state.items():
+        if id(x) in learned and (place := (x.storage(), x.storageOffset(), x.shape)) not in seen:
+            seen.add(place)
+            yield name, x
 
 
 def _source(name: str, value: Any, target: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from itertools import count, takewhile
 from typing import Any, TypeAlias
 
 from torch7rs._engine import DoubleTensor, FloatTensor, LongTensor, Tensor
+from torch7rs._serial.objects import Table
 from torch7rs.graph import Variable, example
 
 # A tensor, a number or a table of those. A table is a list, a `Table` or a proxy of a Lua table.
@@ -65,6 +66,15 @@ def map_nested(function: Callable[..., Any], value: Value, *others: Value) -> Va
 def zeros_nested(value: Value) -> Value:
     """Zeros in the shape of `value`: the gradient of an input that had no effect."""
     return map_nested(lambda leaf: leaf.new(leaf.shape) if isinstance(leaf, Tensor) else 0, value)
+
+
+def cloned_nested(value: Value) -> Value:
+    """`value` with a copy of each tensor, also of those under keys."""
+    if isinstance(value, Mapping):
+        return Table({key: cloned_nested(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return [cloned_nested(item) for item in value]
+    return value.clone() if isinstance(value, Tensor) else value
 
 
 def sum_nested(values: Sequence[Value]) -> Value:

@@ -25,6 +25,14 @@ def children_of(module: Any) -> Sequence[Any]:
     return items(module._fields.get("modules") if own is None else own(module))
 
 
+def with_descendants(module: Any) -> list[Any]:
+    """`listModules`, which a child may define in its own way or lack."""
+    found = [module]
+    for child in children_of(module):
+        found += [child, *child.listModules()[1:]] if hasattr(type(child), "listModules") else with_descendants(child)
+    return found
+
+
 def _positions(module: Object) -> list[tuple[str, Any]]:
     if own := getattr(type(module), "_positions", None):
         return list(own(module))

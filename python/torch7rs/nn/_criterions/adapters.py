@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.graph import Builder
-from torch7rs.nn._core.module import Criterion, Module
+from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import tensors
 from torch7rs.nn._core.values import Value, entries, zeros_nested
+from torch7rs.nn._criterions.base import Criterion
 from torch7rs.nn._criterions.pointwise import AbsCriterion, MSECriterion
 
 if TYPE_CHECKING:

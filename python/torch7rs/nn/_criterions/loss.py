@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import torch7rs._engine as t7
 from torch7rs._engine import DoubleStorage, Tensor
 from torch7rs._serial.objects import Table, register_class
-from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.values import Value, describe, entries, is_table, items, map_nested, sum_nested, zeros_nested
+from torch7rs.nn._criterions.base import Criterion
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -8,9 +8,9 @@ import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._engine import nn as kernels
 from torch7rs._serial.objects import List, register_class
-from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.operands import across, matching_rows, rows, tensors
 from torch7rs.nn._core.values import Value
+from torch7rs.nn._criterions.base import Criterion
 from torch7rs.nn._criterions.loss import ReducingCriterion, Reduction, matching_target
 from torch7rs.nn._layers.distances import cosine_gradients, cosines, norm_slopes, row_norms, shaped_as_input
 from torch7rs.nn._layers.pointwise.activations import softplus

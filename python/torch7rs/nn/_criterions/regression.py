@@ -7,9 +7,9 @@ import math
 import torch7rs._engine as t7
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
-from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.operands import label_vector, positions, rows
 from torch7rs.nn._core.values import Value, wrong_shape
+from torch7rs.nn._criterions.base import Criterion
 from torch7rs.nn._criterions.loss import Reduction, matching_target
 from torch7rs.nn._criterions.pointwise import MSECriterion
 

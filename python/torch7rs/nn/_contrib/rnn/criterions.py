@@ -8,8 +8,8 @@ from torch7rs._engine import Tensor, div
 from torch7rs._serial.objects import Table, register_class
 from torch7rs.nn._contrib.rnn.masking import first_tensor, picked, real_rows, spread
 from torch7rs.nn._contrib.rnn.stepping import in_kind, steps_of
-from torch7rs.nn._core.module import Criterion
 from torch7rs.nn._core.values import Value, describe, map_nested, zeros_nested
+from torch7rs.nn._criterions.base import Criterion
 
 
 class _Around(Criterion):
