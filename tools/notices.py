@@ -15,7 +15,7 @@ HEAD = """\
 The engine of torch7rs is linked with the Rust crates below, and with Rust's standard library (MIT OR Apache-2.0,
 copyright The Rust Project Contributors). Where a crate offers a choice that includes the MIT licence, that is the one
 taken. A crate that ships no text of the MIT licence is under the same terms as those that do, with its authors'
-copyright. Each crate's source is at https://crates.io/crates/NAME. Made by tools/generate.py.
+copyright. Made by tools/generate.py.
 """
 
 

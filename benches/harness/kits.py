@@ -14,13 +14,7 @@ from .inputs import Array
 class Torch7Kit:
     def __init__(self, t7: Any) -> None:
         self.t7, self.nn = t7, t7.nn
-        self.linear, self.batch_norm = self.nn.Linear, self.nn.SpatialBatchNormalization
-
-    def chain(self, *layers: Any) -> Any:
-        container = self.nn.Sequential()
-        for layer in layers:
-            container.add(layer)
-        return container
+        self.linear, self.batch_norm, self.chain = self.nn.Linear, self.nn.SpatialBatchNormalization, self.nn.Sequential
 
     def residual(self, body: Any, shortcut: Any) -> Any:
         branches = self.nn.ConcatTable().add(body).add(shortcut)

@@ -42,18 +42,20 @@ class Inception(Decorator):
         defaults |= {"poolSize": 3, "poolStride": 1, "transfer": ReLU()}
         if unknown := settings.keys() - {*defaults, *self._SETTINGS}:
             raise TypeError(f"nn.Inception has no setting {min(unknown)!r}")
-        given = {**defaults, **(config or {}), **settings}
-        if missing := [name for name in self._SETTINGS[:3] if name not in given]:
+        chosen = {**defaults, **(config or {}), **settings}
+        if missing := [name for name in self._SETTINGS[:3] if name not in chosen]:
             raise TypeError(f"nn.Inception needs the setting {missing[0]!r}")
-        given.setdefault("pool", SpatialMaxPooling(*[given["poolSize"]] * 2, *[given["poolStride"]] * 2))
-        self._set(**{name: given.get(name) for name in (*defaults, *self._SETTINGS)})
-        branches, kernels = DepthConcat(2), self._items("kernelSize")
-        for i, kernel in enumerate(kernels):
+        chosen.setdefault("pool", SpatialMaxPooling(*[chosen["poolSize"]] * 2, *[chosen["poolStride"]] * 2))
+        self._set(**{name: chosen.get(name) for name in (*defaults, *self._SETTINGS)})
+        branches, windows = DepthConcat(2), self._items("kernelSize")
+        for i, kernel in enumerate(windows):
             sizes = self._nth("reduceSize", i), self._nth("outputSize", i), kernel, self._nth("kernelStride", i) or 1
-            branches.add(self._extended(self._reduced(Sequential(), i), *sizes, kernel // 2 if given["padding"] else 0))
-        branches.add(self._reduced(Sequential().add(given["pool"]), len(kernels)))
-        if self._nth("reduceSize", len(kernels) + 1):
-            branches.add(self._reduced(Sequential(), len(kernels) + 1))
+            branches.add(
+                self._extended(self._reduced(Sequential(), i), *sizes, kernel // 2 if chosen["padding"] else 0)
+            )
+        branches.add(self._reduced(Sequential().add(chosen["pool"]), len(windows)))
+        if self._nth("reduceSize", len(windows) + 1):
+            branches.add(self._reduced(Sequential(), len(windows) + 1))
         super().__init__(branches)
         self._set(module=branches)  # where dpnn looked before 2017
 

@@ -37,12 +37,10 @@ class SpatialNormalization(Module):
 
     def __init__(self, nInputPlane: int, kernel: Tensor | Sequence[Tensor], threshold: float | None = None) -> None:
         super().__init__()
-        kernels = [Tensor(part.shape).copy(part).div(part.sum()) for part in leaves(kernel)]
-        self._set(
-            nfeatures=nInputPlane, kernel=kernels[0] if len(kernels) == 1 else List(kernels), fixedThres=threshold
-        )
+        parts = [Tensor(part.shape).copy(part).div(part.sum()) for part in leaves(kernel)]
+        self._set(nfeatures=nInputPlane, kernel=parts[0] if len(parts) == 1 else List(parts), fixedThres=threshold)
         for name in self._parts:
-            stages = [_averaging(nInputPlane, part) for part in kernels]
+            stages = [_averaging(nInputPlane, part) for part in parts]
             self._fields[name] = stages[0] if len(stages) == 1 else Sequential().add(stages[0]).add(stages[1])
         # Torch7 runs the rest through these.
         self._set(squareMod=Square(), sqrtMod=Sqrt(), subtractMod=CSubTable(), thresMod=Threshold(), coef=Tensor(1, 1))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch7rs._engine as t7
-from torch7rs._engine import DoubleTensor, Tensor
-from torch7rs._engine import nn as kernels
+from torch7rs._engine import DoubleTensor, Tensor, image
 from torch7rs._serial.objects import register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Container, Sequential, Step
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-_NRGB_EPS = 1e-6
 _MATRICES = {
     "rgb2y": [[0.299, 0.587, 0.114]],
     "rgb2yuv": [[0.299, 0.587, 0.114], [-0.14713, -0.28886, 0.436], [0.615, -0.51499, -0.10001]],
@@ -121,29 +119,6 @@ def _as_images(pixels: Tensor, like: Tensor) -> Tensor:
     return planes_last.transpose(-2, -1).transpose(-3, -2).contiguous()
 
 
-def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
-    """0 where the divisor is."""
-    return kernels.step(t7.abs(divisor), 0, 0, dividend / divisor)
-
-
-def _from_rgb(red: Tensor, green: Tensor, blue: Tensor, space: str) -> list[Tensor]:
-    high, low = t7.cmax(red, green).cmax(blue), t7.cmin(red, green).cmin(blue)
-    chroma = high - low
-    sextant = _quotient(red - green, chroma) + 4
-    for largest_plane, turn, start in ((green, blue - red, 2), (red, green - blue, 0)):
-        sextant = kernels.step(high - largest_plane, 0, _quotient(turn, chroma) + start, sextant)
-    hue = sextant % 6 / 6
-    if space == "hsv":
-        return [hue, _quotient(chroma, high), high]
-    return [hue, _quotient(chroma, 1 - abs(high + low - 1)), (high + low) / 2]
-
-
-def _to_rgb(hue: Tensor, saturation: Tensor, level: Tensor, space: str) -> list[Tensor]:
-    chroma = saturation * (level if space == "hsv" else 1 - abs(2 * level - 1))
-    low = level - (chroma if space == "hsv" else chroma / 2)
-    return [low + chroma * (abs((hue * 6 + start) % 6 - 3) - 1).clamp(0, 1) for start in (0, 4, 2)]
-
-
 @register_class("nn.SpatialColorTransform")
 class SpatialColorTransform(PlaneModule):
     """Changes the colour space: "rgb2yuv", "yuv2rgb" or "rgb2y".
@@ -170,15 +145,10 @@ class SpatialColorTransform(PlaneModule):
     def _compute(self, x: Tensor) -> Value:
         if self._get("islinear"):
             return self._fields["linear"].updateOutput(x)
-        source, target = self._fields["transform"].split("2")
-        first, second, third = x.split(1, 1)
-        if target == "rgb":
-            return t7.cat(_to_rgb(first, second, third, source), 1)
-        if target in ("hsl", "hsv"):
-            return t7.cat(_from_rgb(first, second, third, target), 1)
-        shares = x / (x.sum(1) + _NRGB_EPS)
-        luma = (x * x.new(_MATRICES["rgb2y"]).view(3, 1, 1)).sum(1)
-        return shares if target == "nrgb" else t7.cat([luma, shares], 1)
+        if (transform := self._fields["transform"]) not in self._CURVED:
+            raise ValueError(f"there is no transform {transform!r}")
+        converters = [image.rgb2y, image.rgb2nrgb] if transform == "rgb2y+nrgb" else [getattr(image, transform)]
+        return t7.stack([t7.cat([convert(picture) for convert in converters], 0) for picture in x], 0)
 
     def _lower_batch(self, graph: Builder, x: Value) -> Value:
         if not self._get("islinear"):

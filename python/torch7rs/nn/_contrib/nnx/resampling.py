@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import torch7rs._engine as t7
 from torch7rs._engine import FloatTensor, LongStorage, LongTensor, Tensor
@@ -18,6 +18,7 @@ from torch7rs.nn._core.values import Value, axis, reshaped
 from torch7rs.nn._layers.spatial.picking import Picks, Windows
 from torch7rs.nn._layers.spatial.planes import PlaneModule, extent, given
 from torch7rs.nn._layers.spatial.pooling import SpatialAveragePooling
+from torch7rs.nn._layers.spatial.resizing import Resampling
 
 
 @register_class("nn.SpatialPadding")
@@ -110,8 +111,7 @@ class SpatialMaxSampling(PlaneModule):
         return self._windows(x).gradient(x, gradient)
 
 
-class _Resampling(PlaneModule):
-    _mode: ClassVar[Literal["nearest", "linear"]] = "linear"
+class _ByRatioOrSize(Resampling):
     _rounding: ClassVar[float] = 0
 
     def _set_output(self, rwidth: float | None, rheight: float | None, owidth: int | None, oheight: int | None) -> None:
@@ -129,18 +129,9 @@ class _Resampling(PlaneModule):
                 sizes.append(size * int(ratio) if ratio == int(ratio) else int(int(size) * ratio + self._rounding))
         return sizes
 
-    def _compute(self, x: Tensor) -> Tensor:
-        return kernels.resample(x, self._output_size(x), self._mode)
-
-    def _lower_batch(self, graph: Builder, x: Value) -> Value:
-        return graph.resize(x, self._output_size(x), self._mode)
-
-    def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
-        return kernels.resample_grad(gradient, extent(x), self._mode)
-
 
 @register_class("nn.SpatialReSampling")
-class SpatialReSampling(_Resampling):
+class SpatialReSampling(_ByRatioOrSize):
     """Bilinear resampling with aligned corners, by the ratios `rwidth` and `rheight` or to `oheight x owidth`."""
 
     def __init__(
@@ -154,7 +145,7 @@ class SpatialReSampling(_Resampling):
         self._set_output(rwidth, rheight, owidth, oheight)
 
 
-class _AnyLayout(_Resampling):
+class _AnyLayout(_ByRatioOrSize):
     """Resamples the dimensions `yDim` and `xDim` of a tensor that may have any others before and after."""
 
     def _set_layout(self, yDim: int, xDim: int) -> None:

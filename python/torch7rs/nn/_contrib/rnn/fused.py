@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import register_class
+from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._containers.wrappers import Decorator
-from torch7rs.nn._contrib.rnn.layers import chain, fork
+from torch7rs.nn._contrib.rnn.layers import fork
 from torch7rs.nn._contrib.rnn.stepping import Remembering, remembers
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.values import Value, axis
@@ -109,7 +110,7 @@ class SeqBRNN(Decorator):
 
     def __init__(self, inputDim: int, hiddenDim: int, batchFirst: bool = False, merge: Module | None = None) -> None:
         forward, backward, merge = SeqLSTM(inputDim, hiddenDim), SeqLSTM(inputDim, hiddenDim), merge or CAddTable()
-        module = chain(fork(forward, chain(SeqReverseSequence(1), backward, SeqReverseSequence(1))), merge)
+        module = Sequential(fork(forward, Sequential(SeqReverseSequence(1), backward, SeqReverseSequence(1))), merge)
         if batchFirst:
             module.insert(Transpose((1, 2)), 0).add(Transpose((1, 2)))
         super().__init__(module)

@@ -8,17 +8,12 @@ from typing import TYPE_CHECKING
 from torch7rs._engine import Tensor, add, mul
 from torch7rs._serial.objects import register_class
 from torch7rs.nn._containers.branches import ConcatTable, ParallelTable
-from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._layers.linear import Linear
 from torch7rs.nn._layers.pointwise.passing import Identity
 
 if TYPE_CHECKING:
     from torch7rs.graph import Builder, Variable
-
-
-def chain(*modules: Module) -> Sequential:
-    return reduce(Sequential.add, modules, Sequential())
 
 
 def fork(*modules: Module) -> ConcatTable:

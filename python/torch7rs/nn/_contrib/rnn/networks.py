@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from torch7rs.nn._containers.branches import MapTable
+from torch7rs.nn._containers.container import Sequential
 from torch7rs.nn._containers.graph import gModule
-from torch7rs.nn._contrib.rnn.layers import LinearNoBias, SAdd, chain, each, fork
+from torch7rs.nn._contrib.rnn.layers import LinearNoBias, SAdd, each, fork
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._layers.linear import Linear
 from torch7rs.nn._layers.normalization.batch import BatchNormalization
@@ -26,23 +27,23 @@ OPERATIONS: dict[str, Callable[[], Module]] = {
     "replace": lambda: SelectTable(2),
     "mul": CMulTable,
     "diff": CSubTable,
-    "forget": lambda: chain(SelectTable(1), MulConstant(0)),
-    "sqrt_diff": lambda: chain(CSubTable(), Abs(), Sqrt(), MulConstant(0.25)),
+    "forget": lambda: Sequential(SelectTable(1), MulConstant(0)),
+    "sqrt_diff": lambda: Sequential(CSubTable(), Abs(), Sqrt(), MulConstant(0.25)),
     "max": CMaxTable,
     "min": CMinTable,
 }
 
 
 def _item(index: int, *then: Module) -> Module:
-    return chain(SelectTable(index), *then) if then else SelectTable(index)
+    return Sequential(SelectTable(index), *then) if then else SelectTable(index)
 
 
 def _product(*factors: Module) -> Module:
-    return chain(fork(*factors), CMulTable())
+    return Sequential(fork(*factors), CMulTable())
 
 
 def _sum(*terms: Module) -> Module:
-    return chain(fork(*terms), CAddTable())
+    return Sequential(fork(*terms), CAddTable())
 
 
 @dataclass
@@ -66,14 +67,14 @@ class Builder:
         return dropout
 
     def _one_gate(self, of_state: bool) -> Module:
-        return chain(self._dropout(), self._linear(of_state))
+        return Sequential(self._dropout(), self._linear(of_state))
 
     def _all_gates(self, gates: int) -> list[Module]:
         """The input's sums for several gates, and the state's. With dropout, each gate has its own."""
         for name, of_state in (("i2g", False), ("o2g", True)):
             if self.p:
                 linears = each(*(self._linear(of_state) for _ in range(gates)))
-                self.parts[name] = chain(fork(*(self._dropout() for _ in range(gates))), linears, JoinTable(1, 1))
+                self.parts[name] = Sequential(fork(*(self._dropout() for _ in range(gates))), linears, JoinTable(1, 1))
             else:
                 self.parts[name] = self._linear(of_state, gates)
         return [self.parts["i2g"], self.parts["o2g"]]
@@ -81,22 +82,22 @@ class Builder:
     def _gates(self, *functions: Module) -> Module:
         count = len(functions)
         sums = NarrowTable(1, 2), each(*self._all_gates(count)), CAddTable()
-        return chain(*sums, Reshape(count, self.units), SplitTable(1, 2), each(*functions))
+        return Sequential(*sums, Reshape(count, self.units), SplitTable(1, 2), each(*functions))
 
     def lstm(self, peepholes: bool) -> Module:
         def gate(name: str, function: Module, sees_cell: bool) -> Module:
             terms = self._one_gate(False), self._one_gate(True), *([CMul(self.units)] if sees_cell else [])
-            self.parts[name] = chain(NarrowTable(1, len(terms)), each(*terms), CAddTable(), function)
+            self.parts[name] = Sequential(NarrowTable(1, len(terms)), each(*terms), CAddTable(), function)
             return self.parts[name]
 
         input, forget = gate("inputGate", Sigmoid(), peepholes), gate("forgetGate", Sigmoid(), peepholes)
         cell = _sum(_product(forget, _item(3)), _product(input, gate("hiddenLayer", Tanh(), False)))
         self.parts["cellLayer"] = cell
         output = _product(gate("outputGate", Sigmoid(), peepholes), _item(3, Tanh()))
-        return chain(fork(_item(1), _item(2), cell), fork(output, _item(3)))
+        return Sequential(fork(_item(1), _item(2), cell), fork(output, _item(3)))
 
     def fast_lstm(self) -> Module:
-        return chain(
+        return Sequential(
             fork(self._gates(Sigmoid(), Tanh(), Sigmoid(), Sigmoid()), _item(3)),
             FlattenTable(),  # input gate, candidate, forget gate, output gate, last cell
             fork(_sum(_product(_item(1), _item(2)), _product(_item(3), _item(5))), _item(4)),
@@ -125,8 +126,10 @@ class Builder:
     def gru(self) -> Module:
         gates = self._gates(Sigmoid(), Sigmoid())
         reset_state = _product(_item(2), _item(3))
-        candidate = chain(_sum(_item(1, self._one_gate(False)), chain(reset_state, self._one_gate(True))), Tanh())
-        return chain(
+        candidate = Sequential(
+            _sum(_item(1, self._one_gate(False)), Sequential(reset_state, self._one_gate(True))), Tanh()
+        )
+        return Sequential(
             fork(Identity(), gates),
             FlattenTable(),  # input, last output, reset gate, update gate
             _sum(_product(candidate, _item(4, SAdd(-1, True))), _product(_item(4), _item(2))),
@@ -136,13 +139,15 @@ class Builder:
         if unknown := set(operations) - OPERATIONS.keys():
             raise ValueError(f"nn.MuFuRu knows the operations {', '.join(OPERATIONS)}, not {min(unknown)!r}")
         count, units, both = len(operations), self.units, self.inputs + self.units
-        reset = chain(each(Linear(self.inputs, units), Linear(units, units)), CAddTable(), Sigmoid())
-        features = chain(fork(_item(1), _product(_item(2), _item(3))), JoinTable(2), Linear(both, units), Sigmoid())
+        reset = Sequential(each(Linear(self.inputs, units), Linear(units, units)), CAddTable(), Sigmoid())
+        features = Sequential(
+            fork(_item(1), _product(_item(2), _item(3))), JoinTable(2), Linear(both, units), Sigmoid()
+        )
         scores = NarrowTable(1, 2), JoinTable(2), Linear(both, count * units), View(count, units).setNumInputDims(1)
         results = NarrowTable(1, 2), fork(*(OPERATIONS[name]() for name in operations)), MapTable(Unsqueeze(1))
-        return chain(
+        return Sequential(
             fork(_item(1), _item(2), reset),
-            fork(_item(2), features, chain(*scores, Transpose((1, 2)), SoftMax())),
-            _product(chain(*results, JoinTable(1, 3)), _item(3)),
+            fork(_item(2), features, Sequential(*scores, Transpose((1, 2)), SoftMax())),
+            _product(Sequential(*results, JoinTable(1, 3)), _item(3)),
             Sum(1, 3),
         )

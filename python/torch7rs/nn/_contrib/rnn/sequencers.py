@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from torch7rs._engine import Tensor
 from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.graph import Builder, Variable
-from torch7rs.nn._containers.container import Step
+from torch7rs.nn._containers.container import Sequential, Step
 from torch7rs.nn._contrib.rnn import lowering
-from torch7rs.nn._contrib.rnn.layers import chain, fork
+from torch7rs.nn._contrib.rnn.layers import fork
 from torch7rs.nn._contrib.rnn.stepping import (
     AbstractRecurrent,
     AbstractSequencer,
@@ -106,7 +106,7 @@ def _directions(forward: Module, backward: Module | None, merge: Module | int | 
 
 
 def _backwards(sequencer: Module) -> Module:
-    return chain(ReverseTable(), sequencer, ReverseTable())
+    return Sequential(ReverseTable(), sequencer, ReverseTable())
 
 
 @register_class("nn.BiSequencer")
@@ -119,7 +119,7 @@ class BiSequencer(AbstractSequencer):
     def __init__(self, forward: Module, backward: Module | None = None, merge: Module | int | None = None) -> None:
         parts = _directions(forward, backward, merge)
         fwdSeq, bwdSeq, mergeSeq = map(Sequencer, parts.values())
-        super().__init__(chain(fork(fwdSeq, _backwards(bwdSeq)), ZipTable(), mergeSeq))
+        super().__init__(Sequential(fork(fwdSeq, _backwards(bwdSeq)), ZipTable(), mergeSeq))
         self._set(**parts, fwdSeq=fwdSeq, bwdSeq=bwdSeq, mergeSeq=mergeSeq)
 
 
@@ -135,7 +135,7 @@ class BiSequencerLM(AbstractSequencer):
         fwdSeq, bwdSeq = (Sequencer(m) if isinstance(m, AbstractRecurrent) else m for m in (forward, backward))
         mergeSeq = Sequencer(merge)
         super().__init__(fwdSeq)
-        self._set_children([fwdSeq, _backwards(bwdSeq), chain(ZipTable(), mergeSeq)])
+        self._set_children([fwdSeq, _backwards(bwdSeq), Sequential(ZipTable(), mergeSeq)])
         self._set(**parts, fwdSeq=fwdSeq, bwdSeq=bwdSeq, mergeSeq=mergeSeq)
 
     def _set_children(self, children: Sequence[Any]) -> None:

@@ -12,7 +12,7 @@ from torch7rs._serial.objects import List, Table, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.container import Router, Sequential, Step, as_module
 from torch7rs.nn._contrib.rnn import lowering
-from torch7rs.nn._contrib.rnn.layers import CopyGrad, chain, each
+from torch7rs.nn._contrib.rnn.layers import CopyGrad, each
 from torch7rs.nn._contrib.rnn.masking import first_tensor
 from torch7rs.nn._contrib.rnn.stepping import AbstractRecurrent, Zeros, step_clone, step_layers
 from torch7rs.nn._core import tree
@@ -157,13 +157,13 @@ class Recurrent(AbstractRecurrent):
         _, input, feedback, transfer, merge = children
         self._set_items("modules", children)
         self._fields.update(zip(self._members_by_field, children, strict=True))
-        self._set(recurrentModule=chain(each(input, feedback), merge, transfer))
+        self._set(recurrentModule=Sequential(each(input, feedback), merge, transfer))
         self._set(initialModule=self._initial_module())
 
     def _initial_module(self) -> Module:
         self._drop_clones()
         start, input, _, transfer, _ = self._children()
-        return chain(step_clone(input), start, step_clone(transfer))
+        return Sequential(step_clone(input), start, step_clone(transfer))
 
     def _drop_clones(self) -> None:
         self._set(sharedClones=Table({2: self._fields["recurrentModule"]}), _clones=None)
@@ -187,7 +187,7 @@ class Recurrent(AbstractRecurrent):
     def lower(self, graph: Builder, input: Value) -> Value:
         """The state is the output, and a flag that is 0 before the first step."""
         start, input_module, feedback, transfer, merge = self._children()
-        if any(step_layers(chain(start, feedback, merge))):
+        if any(step_layers(Sequential(start, feedback, merge))):
             graph.refuse("it has a step layer that sits out some of the steps")
         states, x = lowering.states_in(graph), graph.call(input_module, input)
         total = graph.call(start, x.clone())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import sqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torch7rs._engine import Tensor, cmul, ones
 from torch7rs._engine import nn as kernels
@@ -21,9 +21,6 @@ from torch7rs.nn._layers.spatial.resizing import SpatialZeroPadding
 from torch7rs.nn._layers.spatial.sparse_convolutions import SpatialConvolutionMap
 from torch7rs.nn._layers.tables.arithmetic import CDivTable, CSubTable
 from torch7rs.nn.tables import oneToOne
-
-if TYPE_CHECKING:
-    pass
 
 
 @register_class("nn.SpatialCrossMapLRN")

@@ -106,27 +106,34 @@ class ShaveImage(_Padding):
         return amounts, amounts
 
 
-class _UpSampling(PlaneModule):
-    _mode: ClassVar[Literal["nearest", "linear"]]
+class Resampling(PlaneModule):
+    """Gives the planes another size."""
 
+    _mode: ClassVar[Literal["nearest", "linear"]] = "linear"
+
+    def _output_size(self, x: Tensor) -> list[int]:
+        raise NotImplementedError
+
+    def _compute(self, x: Tensor) -> Tensor:
+        return kernels.resample(x, self._output_size(x), self._mode)
+
+    def _lower_batch(self, graph: Builder, x: Value) -> Value:
+        return graph.resize(x, self._output_size(x), self._mode)
+
+    def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
+        return kernels.resample_grad(gradient, extent(x), self._mode)
+
+
+class _UpSampling(Resampling):
     def __init__(self, scale: int | None) -> None:
         super().__init__()
         self._set(scale_factor=_whole_scale(self, scale), inputSize=LongStorage(4), outputSize=LongStorage(4))
 
-    def _enlarged(self, x: Tensor) -> list[int]:
+    def _output_size(self, x: Tensor) -> list[int]:
         fields, scale = self._fields, self._fields.get("scale_factor")
         if scale is None:
             return [int(fields["oheight"]), int(fields["owidth"])]
         return [side * int(scale) if scale == int(scale) else int(side * scale) for side in extent(x)]
-
-    def _compute(self, x: Tensor) -> Tensor:
-        return kernels.resample(x, self._enlarged(x), self._mode)
-
-    def _lower_batch(self, graph: Builder, x: Value) -> Value:
-        return graph.resize(x, self._enlarged(x), self._mode)
-
-    def _input_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
-        return kernels.resample_grad(gradient, extent(x), self._mode)
 
 
 @register_class("nn.SpatialUpSamplingNearest")
@@ -139,8 +146,6 @@ class SpatialUpSamplingNearest(_UpSampling):
 @register_class("nn.SpatialUpSamplingBilinear")
 class SpatialUpSamplingBilinear(_UpSampling):
     """Interpolates with the corners aligned, by a whole factor or to `{"oheight": ..., "owidth": ...}`."""
-
-    _mode = "linear"
 
     def __init__(self, params: int | Mapping[str, int]) -> None:
         super().__init__(None if isinstance(params, Mapping) else params)

@@ -131,6 +131,10 @@ class CDivTable(_Folding):
 
 
 class _Choosing(_Folding):
+    def __init__(self) -> None:
+        super().__init__()
+        self._set(**{name: Tensor() for name in self._buffers})
+
     def _backward(self, input: Value, gradOutput: Tensor) -> list[Tensor]:
         chosen, unclaimed, gradInput = self._forward(input), gradOutput.clone(), []
         for x in tensors(input):
@@ -146,10 +150,6 @@ class CMaxTable(_Choosing):
     _operation = "maximum"
     _buffers = ("maxIdx", "mask", "maxVals", "gradMaxVals")
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._set(**{name: Tensor() for name in self._buffers})
-
     def _combine(self, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return result.cmax(a, b)
 
@@ -160,10 +160,6 @@ class CMinTable(_Choosing):
 
     _operation = "minimum"
     _buffers = ("minIdx", "mask", "minVals", "gradMaxVals")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._set(**{name: Tensor() for name in self._buffers})
 
     def _combine(self, result: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return result.cmin(a, b)
