@@ -84,3 +84,12 @@ def test_cpu_refuses_a_softmax_that_nn_would_take_over_other_values(cli):
     t7.save("gpu.t7", sequence(nn.SpatialConvolution(1, 2, 1, 1), as_cudnn(nn.SoftMax())))
     assert "cudnn.SoftMax" in cli("convert", "gpu.t7", "cpu.t7", "--cpu", code=1).err
     assert not Path("cpu.t7").exists()
+
+
+@pytest.mark.parametrize("command", ["convert a.t7 a.npz --weights", "inspect a.t7 --input 1x2"])
+def test_a_model_that_repeats_itself_past_the_limit_is_refused(cli, command):
+    model = nn.Linear(2, 2)
+    for _ in range(40):
+        model = nn.Sequential(model, model)
+    t7.save("a.t7", model)
+    assert f"{2**41 - 1:,} layers" in cli(*command.split(), code=1).err

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 from torch7rs._cli.source import open_t7
@@ -13,6 +14,7 @@ from torch7rs._text import listed, quoted, shape_text
 
 # What a layer raises when its input or its saved fields do not suit it.
 LAYER_ERRORS = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RuntimeError)
+_MAX_LAYER_USES = 1_000_000
 
 
 class InputSize(NamedTuple):
@@ -85,6 +87,18 @@ def find_model(root: Any, key: str | None, path: str) -> Any:
     return next(iter(models.values()))
 
 
+def check_repeats(model: Object) -> None:
+    """Containers that each hold the next one twice make a trillion layers of a few kilobytes."""
+    from torch7rs.nn._core.walk import children_of
+
+    @cache
+    def uses(layer: Object) -> int:
+        return 1 + sum(map(uses, children_of(layer)))
+
+    if uses(model) > _MAX_LAYER_USES:
+        raise ValueError(f"with each repeat it has {uses(model):,} layers, and the limit is {_MAX_LAYER_USES:,}")
+
+
 def load_model(path: str, key: str | None) -> Any:
     """The file's model, in evaluation mode."""
     from torch7rs import nn
@@ -97,6 +111,7 @@ def load_model(path: str, key: str | None) -> Any:
             "Supply them in Python with torch7rs.register_class; convert --weights needs none"
         )
     with explaining(f"the model in {path} cannot run"):
+        check_repeats(model)
         model._check_runnable()
         return model.evaluate()
 

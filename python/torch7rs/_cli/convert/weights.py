@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch7rs._cli.models import explaining
+from torch7rs._cli.models import check_repeats, explaining
 from torch7rs._engine import Tensor
 from torch7rs._serial.named_tensors import named_tensors
 from torch7rs._text import listed
@@ -23,7 +23,8 @@ def weights_of(model: Any, notes: list[str]) -> dict[str, Tensor]:
         tensors = named_tensors(model).items()
         weights = {name: x for name, x in tensors if name.rpartition(".")[2] in _USUAL_FIELDS and x.dim()}
     else:
-        with explaining("the model's fields are damaged"):
+        with explaining("cannot list the model's weights"):
+            check_repeats(model)
             weights = model.state_dict()
     if not weights:
         raise ValueError("the model has no parameters or running statistics")

@@ -11,6 +11,7 @@ import numpy as np
 
 from torch7rs import nn
 from torch7rs._text import counted, printable, shape_text
+from torch7rs.nn._core.walk import walk
 
 _SHOWN = 5
 
@@ -59,7 +60,8 @@ def score_rows(output: Any) -> Any:
 
 def _probabilities(model: nn.Module, scores: Any) -> Any:
     """A softmax makes probabilities of raw scores and of their logarithms alike."""
-    if isinstance(model.listModules()[-1], nn.Sigmoid) or (scores.min() >= 0 and abs(scores.sum() - 1) < 1e-3):
+    *_, (_, last) = walk(model)
+    if isinstance(last, nn.Sigmoid) or (scores.min() >= 0 and abs(scores.sum() - 1) < 1e-3):
         return scores
     exponentials = np.exp(scores - scores.max())
     return exponentials / exponentials.sum()
