@@ -4,6 +4,8 @@ python examples/sample_text.py checkpoint.t7 --start "ROMEO:" --length 500 --tem
 """
 
 import argparse
+import codecs
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -74,6 +76,12 @@ def sample(path: Path, start: str, length: int, temperature: float) -> Iterator[
         scores = step(token)
 
 
+def for_a_terminal(data: Iterator[bytes]) -> Iterator[bytes]:
+    """Whole characters, without those that a terminal would take for commands."""
+    for text in codecs.iterdecode(data, "utf-8", "replace"):
+        yield re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text).encode()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkpoint", type=Path, help="the .t7 file")
@@ -87,10 +95,10 @@ def main() -> None:
     if options.seed is not None:
         t7.manualSeed(options.seed)
     try:
-        for piece in sample(options.checkpoint, options.start, options.length, options.temperature):
-            # A model must not be able to send commands to the terminal.
-            shown = piece.replace("\x1b", "^[") if sys.stdout.isatty() else piece
-            sys.stdout.buffer.write(shown.encode(errors="surrogateescape"))
+        pieces = sample(options.checkpoint, options.start, options.length, options.temperature)
+        data = (piece.encode(errors="surrogateescape") for piece in pieces)
+        for chunk in for_a_terminal(data) if sys.stdout.isatty() else data:
+            sys.stdout.buffer.write(chunk)
             sys.stdout.flush()
     except (OSError, ValueError, NotImplementedError) as error:
         sys.exit(f"error: {error}")

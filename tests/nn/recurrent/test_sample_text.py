@@ -1,5 +1,6 @@
 """`examples/sample_text.py`, on checkpoints of both packages that have learnt one text by heart."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,11 @@ def test_char_rnn(tmp_path):
     t7.save(tmp_path / "checkpoint.t7", checkpoint)
     result = run(tmp_path / "checkpoint.t7", "--start", "aé", "--length", "4")
     assert result.stdout.decode().rstrip("\r\n") == "aééé", result.stderr
+
+
+def test_a_terminal_gets_no_commands_even_a_byte_at_a_time():
+    data = (bytes([byte]) for byte in "é\x1b[2J\x9b2J\x07\n".encode())
+    assert b"".join(runpy.run_path(EXAMPLE)["for_a_terminal"](data)).decode() == "é[2J2J\n"
 
 
 def test_another_file_is_refused(tmp_path):
