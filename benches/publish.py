@@ -17,7 +17,7 @@ SECTION = re.compile(r"(<!-- results: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def load(name: str) -> report.Results:
-    results: report.Results = json.loads((RESULTS / f"{name}.json").read_text())
+    results: report.Results = json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
     return results
 
 
@@ -31,9 +31,9 @@ def refill(section: re.Match[str]) -> str:
 
 
 def main() -> None:
-    PAGE.write_text(SECTION.sub(refill, PAGE.read_text()))
+    PAGE.write_text(SECTION.sub(refill, PAGE.read_text(encoding="utf-8")), encoding="utf-8")
     if (RESULTS / "tensors.json").exists():
-        PAGE.with_suffix(".svg").write_text(chart.draw(load("tensors")["tables"][0]))
+        PAGE.with_suffix(".svg").write_text(chart.draw(load("tensors")["tables"][0]), encoding="utf-8")
 
 
 if __name__ == "__main__":

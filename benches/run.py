@@ -45,7 +45,10 @@ def parse_arguments() -> argparse.Namespace:
         "--before", metavar="FOLDER", type=build, help="race another build, which `pip install --target` put there"
     )
     parser.add_argument("--save", action="store_true", help="write results/SUITE.json, or SUITE-before.json")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.save and arguments.k.pattern and not arguments.before:
+        parser.error("--save replaces the results of a whole suite, so it cannot go with -k")
+    return arguments
 
 
 def pattern(text: str) -> re.Pattern[str]:
