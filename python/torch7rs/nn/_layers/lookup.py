@@ -11,6 +11,7 @@ from torch7rs._serial.objects import List, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._core.module import Module
 from torch7rs.nn._core.operands import label_vector, positions, tensors, whole, with_labels
+from torch7rs.nn._core.storage import layer_type
 from torch7rs.nn._core.values import Value, axis, is_table, wrong_shape
 from torch7rs.nn._layers.tables.arithmetic import PairModule
 
@@ -132,12 +133,6 @@ class Index(PairModule):
         return self
 
 
-def lower_one_hot(graph: Builder, indices: Value, count: int) -> Value:
-    """A mask with a new last dimension. Looking the classes up makes an index that is out of range an error."""
-    classes = graph.arange(int(count))
-    return graph.equal(graph.index_select(classes, 0, graph.cast(indices, "int64") - 1).unsqueeze(-1), classes)
-
-
 @register_class("nn.OneHot")
 class OneHot(Module):
     """For each index from 1 to `outputSize`, a vector of zeros with a 1 there."""
@@ -151,11 +146,14 @@ class OneHot(Module):
     def _forward(self, input: Value) -> Tensor:
         count = int(self._fields["outputSize"])
         columns = positions(label_vector(input), count, "indices").view(-1, 1)
-        output: Tensor = self._get("output", Tensor()).new(len(columns), count).scatter(1, columns, 1)
+        output = layer_type(self.type())(len(columns), count).scatter(1, columns, 1)
         return output.view(*(input.shape if isinstance(input, Tensor) else [-1] * is_table(input)), count)
 
     def lower(self, graph: Builder, input: Value) -> Value:
-        return graph.cast(lower_one_hot(graph, input, self._fields["outputSize"]), self._get("output", Tensor()))
+        classes = graph.arange(int(self._fields["outputSize"]))
+        # Looking the classes up makes an index that is out of range an error.
+        chosen = graph.index_select(classes, 0, graph.cast(input, "int64") - 1)
+        return graph.cast(graph.equal(chosen.unsqueeze(-1), classes), layer_type(self.type())())
 
     def _backward(self, input: Value, gradOutput: Tensor) -> Value:
         return gradOutput.new(input.shape) if isinstance(input, Tensor) else 0
