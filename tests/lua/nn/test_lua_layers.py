@@ -169,3 +169,13 @@ def test_each_step_of_a_recurrent_layer_keeps_its_output(lua):
         model:forward(torch.rand(1, 2))
     """)
     assert lua.eval("first:equal(before)")
+
+
+@pytest.mark.parametrize(
+    ("layer", "output", "gradient"),
+    [("Max", [2, 3], [0, 1, 1]), ("Average", [1.5, 3], [0.5, 0.5, 1])],
+)
+def test_a_pooling_that_rounds_up_takes_an_input_smaller_than_its_window(lua, layer, output, gradient):
+    lua.execute(f"pool, x = nn.Spatial{layer}Pooling(2, 2, 2, 2):ceil(), torch.range(1, 3):view(1, 1, 3)")
+    assert lua.eval("pool:forward(x)").tolist() == [[output]]
+    assert lua.eval("pool:backward(x, torch.ones(1, 1, 2))").tolist() == [[gradient]]

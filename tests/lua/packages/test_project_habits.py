@@ -15,6 +15,7 @@ import torch7rs as t7
         ("x:clone('weight'):copy(x:sort(2, true))[1][1]", 3),
         ("x:float(x):narrow(2, '2', 1, 0):sum()", 7),
         ("torch.Tensor({1, 2}, 3):sum()", 3),
+        ("torch.Tensor(x:max(1)):sum()", 15),
         ("torch.toc(torch.tic(1)) >= 0", True),
     ],
 )
@@ -128,3 +129,20 @@ def test_a_missing_file_is_named_without_a_number(lua, call):
 )
 def test_a_new_shape_ends_at_the_first_size_that_is_not_positive(lua, expression, sizes):
     assert list(lua.eval(f"{expression}:size()")) == sizes
+
+
+def test_no_threads_means_one(run):
+    assert run(script="torch.setnumthreads(0); print(torch.getnumthreads())").stdout == "1\n"
+
+
+def test_pairs_has_the_order_that_it_had_in_torch7(lua):
+    order = lua.execute("""
+        local seen, words = {}, {}
+        for word in ('the quick brown fox jumps over a lazy dog again'):gmatch('%a+') do seen[word] = true end
+        for word in pairs(seen) do table.insert(words, word) end
+        for key in pairs{rnn = 1, criterion = 1, embed = 1, softmax = 1, a_rather_long_key_name = 1} do
+           table.insert(words, key)
+        end
+        return table.concat(words, ' ')
+    """)
+    assert order == "dog again lazy brown jumps over fox the a quick rnn criterion softmax embed a_rather_long_key_name"

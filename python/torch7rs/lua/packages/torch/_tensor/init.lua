@@ -8,7 +8,7 @@ local structs = require 'torch._tensor.structs'
 local subscripts = require 'torch._tensor.subscripts'
 
 local engine, fail, torch = python.engine, python.fail, package.loaded.torch
-local methods, type = engine.tensor_methods, type
+local class_of, methods, type = engine.class_of, engine.tensor_methods, type
 
 local shared = {
    cdata = structs.cdata, data = memory.data, totable = memory.to_table, __tostring__ = engine.text,
@@ -77,8 +77,10 @@ for element in pairs(memory.ELEMENT_TYPES) do
    local tensor_name, storage_name = 'torch.' .. element .. 'Tensor', 'torch.' .. element .. 'Storage'
    local construct = engine.constructors[tensor_name]
    local function new_tensor(...)
-      if type((...)) ~= 'table' then return construct(...) end
-      return methods.type(memory.from_table((...)), tensor_name)
+      local first = ...
+      if type(first) == 'table' then return methods.type(memory.from_table(first), tensor_name) end
+      if type(first) == 'userdata' and class_of(first) == tensor_name then return construct(first) end -- No surplus.
+      return construct(...)
    end
    local construct_storage = engine.constructors[storage_name]
    local function new_storage(size, address, ...)

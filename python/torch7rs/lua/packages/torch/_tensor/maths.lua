@@ -9,6 +9,11 @@ for name, engine_function in pairs(functions) do
    if torch[name] == nil then torch[name] = engine_function end
 end
 
+-- Options such as `-threads 0` end up here, and OpenMP took them for one thread.
+function torch.setnumthreads(count)
+   functions.setnumthreads(tonumber(count) and math.max(count, 1) or count)
+end
+
 local default_type
 
 function torch.getdefaulttensortype() return default_type end
