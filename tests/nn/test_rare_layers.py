@@ -143,6 +143,36 @@ def test_an_unknown_class_inside_a_part_is_named():
     assert nn.missing_classes(nn.Sequential().add(layer)) == {"my.Loss": ["modules[0].criterion"]}
 
 
+@pytest.mark.parametrize("in_lua", [False, True])
+@pytest.mark.parametrize("make", [lambda: nn.LinearWeightNorm(3, 2), lambda: nn.WeightNorm(nn.Linear(3, 2))])
+def test_a_derived_weight_is_saved_as_the_parameters_now_give_it(make, in_lua, tmp_path):
+    model = make().evaluate()
+    model.g.mul(3)
+    model.v[0, 0] = 5
+    if in_lua:
+        with t7.lua.Runtime() as lua:
+            lua.execute("torch.save(...)", tmp_path / "model.t7", model)
+    else:
+        t7.save(tmp_path / "model.t7", model)
+    saved = t7.load(tmp_path / "model.t7")
+    linear = saved.modules[0] if "modules" in saved else saved
+    assert_close(linear.weight.t() + linear.bias, model.forward(t7.eye(3)))
+
+
+def test_a_derived_weight_that_only_rounding_tells_apart_is_saved_as_it_was():
+    layer = nn.LinearWeightNorm(3, 2).evaluate()
+    weight = layer.weight.mul(1 + 2**-52).clone()
+    assert t7.deserialize(t7.serialize(layer)).weight.equal(weight)
+
+
+def test_an_early_weight_norm_leaves_torch7_no_second_weight_to_trust():
+    model = nn.WeightNorm(nn.Linear(3, 2)).evaluate()
+    model.weight, model.weightSize = model.modules[0].weight, None
+    model.g.mul(3)
+    saved = t7.deserialize(t7.serialize(model))
+    assert "weight" not in saved and list(saved.weightSize) == [2, 3]
+
+
 def test_weight_normalisation_trains_through_flat_parameters():
     t7.manualSeed(1)
     model, criterion, x = nn.WeightNorm(nn.Linear(3, 1)), nn.MSECriterion(), t7.randn(20, 3)

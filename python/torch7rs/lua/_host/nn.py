@@ -83,6 +83,7 @@ def describe_class(name: str) -> dict[str, Any] | None:
         "parent": parent,
         "version": _registry[name][1],
         "methods": methods,
+        "derives_fields": "_before_saving" in dir(cls),
         "buffers": list(cls._buffers),
         "is_recurrent": name.startswith("nn.") and cls.__module__.startswith(_RECURRENT_PACKAGES),
     }

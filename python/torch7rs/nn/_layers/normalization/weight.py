@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import torch7rs._engine as t7
 from torch7rs._engine import LongStorage, Tensor
-from torch7rs._serial.objects import register_class
+from torch7rs._serial.objects import Table, register_class
 from torch7rs.graph import Builder
 from torch7rs.nn._containers.wrappers import Decorator
 from torch7rs.nn._core.module import Module, uniform_bound
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 
 _WRAPPER_EPS = 1e-4  # what WeightNorm adds to each squared norm
+_ROUNDING = {"torch.FloatTensor": 2e-6, "torch.DoubleTensor": 1e-14}  # by which our weight may differ from Torch7's
 
 
 class _Normalized(Module):
@@ -32,6 +34,31 @@ class _Normalized(Module):
     def _rows(self) -> Tensor:
         v: Tensor = self._fields["v"]
         return t7.cmul(v, across(t7.cdiv(self._fields["g"], self._norms()), v))
+
+    def _kept_rows(self) -> Tensor:
+        """The weight as it was last worked out, in the order of `v`."""
+        raise NotImplementedError
+
+    def _update_weight(self) -> None:
+        raise NotImplementedError
+
+    def _is_stale(self) -> bool:
+        """A weight that is cleared, or right but for rounding, is not: a loaded file is saved as it was."""
+        kept = self._kept_rows()
+        if not (kept.dim() and self._fields["v"].isContiguous()):  # An expanded `v` could be of any size.
+            return False
+        right = self._rows()
+        return not abs(right - reshaped(kept, *right.shape)).max() <= _ROUNDING[right.type()] * abs(right).max()
+
+    def _before_saving(self) -> None:
+        """In evaluation mode Torch7 trusts the saved weight."""
+        with suppress(AttributeError, LookupError, TypeError, ValueError):  # A damaged layer is saved as it is.
+            if self._get("train") is False and self._is_stale():
+                self._update_weight()
+
+    def _fields_to_save(self) -> Table:
+        self._before_saving()
+        return super()._fields_to_save()
 
     def _gradient(self, name: str) -> Tensor:
         # Torch7 leaves these in whatever shape its last step needed.
@@ -94,10 +121,16 @@ class LinearWeightNorm(_Normalized, Linear):
 
     def updateWeightMatrix(self) -> None:
         """Bring the field `weight` up to date."""
-        self._set(weight=self._rows())
+        norm = self._norms()  # Torch7's backward pass reads `norm` and `scale`.
+        self._set(weight=self._rows(), norm=norm, scale=t7.cdiv(self._fields["g"], norm))
+
+    _update_weight = updateWeightMatrix
+
+    def _kept_rows(self) -> Tensor:
+        return self.weight
 
     def evaluate(self) -> Self:
-        self.updateWeightMatrix()  # In this mode Torch7 trusts the saved one.
+        self.updateWeightMatrix()
         return super().evaluate()
 
     def _forward(self, input: Tensor) -> Tensor:
@@ -176,10 +209,17 @@ class WeightNorm(_Normalized, Decorator):
         return weight.permute(dim, *range(dim), *range(dim + 1, weight.dim()))
 
     def updateWeight(self) -> None:
-        """Bring the inner module's weight up to date. A file holds none."""
+        """Bring the inner module's weight up to date. Torch7's files hold none."""
         weight = self._fields["v"].new(*self._get("weightSize", self._fields["viewOut"]))
         self._by_output(weight).copy(self._rows())
         self._inner()["weight"] = weight
+        if "weight" in self:  # An early Torch7's second name for the inner one. Without it, Torch7 makes both anew.
+            self._set(weight=None, gradWeight=None, weightSize=LongStorage(list(weight.shape)))
+
+    _update_weight = updateWeight
+
+    def _kept_rows(self) -> Tensor:
+        return self._by_output(self._inner()["weight"])
 
     def _forward(self, input: Value) -> Value:
         self.updateWeight()

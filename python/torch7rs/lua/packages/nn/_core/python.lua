@@ -116,6 +116,12 @@ function binding.define(name)
    if description.buffers[1] and not rawget(class, 'clearState') and parent.clearState then
       function class:clearState() return parent.clearState(buffers.release(self, unpack(description.buffers))) end
    end
+   if description.derives_fields then
+      function class:write(file)
+         results(run_method(access, name, '_before_saving', self))
+         parent.write(self, file)
+      end
+   end
    local convert = rawget(class, 'type')
    if convert then -- Python knows nothing of CUDA's classes.
       function class:type(to, ...) return (to and to:find('Cuda') and parent.type or convert)(self, to, ...) end
