@@ -59,8 +59,11 @@ def test_what_the_target_cannot_hold_is_said(cli, target):
 @each_format
 def test_names_that_the_target_cannot_hold_are_changed(cli, target):
     t7.save("in.t7", {name: t7.ones(1) for name in ("\udcff", r"\xff", "a\0b", "__metadata__")})
-    assert cli("convert", "in.t7", target).err.count("renamed") == 3
-    assert set(arrays_in(target)) == {r"\xff#2", r"\xff", r"a\x00b", "__metadata__#2"}
+    names, renamed = {r"\xff#2", r"\xff", r"a\x00b", "__metadata__#2"}, 3
+    if sys.platform == "win32" and target == "out.npz":
+        names, renamed = {name.replace("\\", "/") for name in names}, 4
+    assert cli("convert", "in.t7", target).err.count("renamed") == renamed
+    assert set(arrays_in(target)) == names
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

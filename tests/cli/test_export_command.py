@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 from sklearn.datasets import load_digits
 
@@ -15,6 +14,7 @@ from torch7rs import nn
 from torch7rs._cli.convert import export
 
 ROOT = Path(__file__).parents[2]
+needs_runtime = pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs ONNX Runtime")
 
 
 def classifier():
@@ -22,10 +22,15 @@ def classifier():
     return model.add(nn.Dropout()).add(nn.View(16)).add(nn.Linear(16, 5))
 
 
+def session_of(path):
+    return importlib.import_module("onnxruntime").InferenceSession(path)
+
+
 def run_onnx(path, x):
-    return onnxruntime.InferenceSession(path).run(None, {"input": x})[0]
+    return session_of(path).run(None, {"input": x})[0]
 
 
+@needs_runtime
 def test_the_command_that_opens_the_readme(cli):
     command = re.search(r"\.venv/bin/torch7rs (.*)", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
     _, source, target, *_ = arguments = shlex.split(command)
@@ -38,6 +43,7 @@ def test_the_command_that_opens_the_readme(cli):
     assert (scores.argmax(1) == digits.target).mean() > 0.97
 
 
+@needs_runtime
 def test_a_double_model_in_training_exports_from_its_checkpoint_with_a_free_batch(cli):
     model = classifier()
     t7.save("a.t7", {"epoch": 3, "net": model, "loss": nn.ClassNLLCriterion()})
@@ -47,10 +53,11 @@ def test_a_double_model_in_training_exports_from_its_checkpoint_with_a_free_batc
     np.testing.assert_allclose(run_onnx("a.onnx", x), model.evaluate().forward(x), atol=1e-5)
 
 
+@needs_runtime
 def test_several_inputs_and_indices(cli):
     t7.save("a.t7", nn.ParallelTable().add(nn.LookupTable(7, 3)).add(nn.Linear(2, 4)))
     assert "largest difference" in cli("convert", "a.t7", "a.onnx", "--input", "2x5:long", "--input", "2x2").out
-    assert [x.type for x in onnxruntime.InferenceSession("a.onnx").get_inputs()] == ["tensor(int64)", "tensor(float)"]
+    assert [x.type for x in session_of("a.onnx").get_inputs()] == ["tensor(int64)", "tensor(float)"]
 
 
 def test_several_models_are_listed_and_chosen_by_key(cli):
@@ -61,6 +68,7 @@ def test_several_models_are_listed_and_chosen_by_key(cli):
     assert "output: batch x 4" in cli(*arguments, "--key", "nets.v2.1").out
 
 
+@needs_runtime
 @pytest.mark.parametrize("spoil", [lambda y: y + 0.1, lambda y: y * np.nan, lambda y: y[:, :2]])
 def test_an_export_that_differs_fails_and_replaces_nothing(cli, monkeypatch, spoil):
     onnx = export._FORMATS["onnx"]
@@ -104,4 +112,5 @@ def test_refusals_name_the_cause_and_change_nothing(cli, arguments, cause):
 def test_a_missing_extra_is_named(cli, monkeypatch):
     t7.save("a.t7", nn.Linear(2, 2))
     monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "torch7rs.export._onnx", raising=False)
     assert 'pip install ".[onnx]"' in cli("convert", "a.t7", "a.onnx", "--input", "1x2", code=1).err

@@ -28,8 +28,15 @@ def test_misuse_is_one_line_and_code_2(cli, arguments):
 def test_failures_are_one_line_and_code_1(cli):
     Path("page.t7").write_text("<!DOCTYPE html><html></html>")
     assert "page.t7" in (err := cli("inspect", "page.t7", code=1).err) and "HTML" in err
-    assert r"no\x1b\nfile: No such file" in cli("inspect", "no\x1b\nfile", code=1).err
+    cause = "" if sys.platform == "win32" else "No such file"  # Windows words it in the user's language.
+    assert rf"no\x1b\nfile: {cause}" in cli("inspect", "no\x1b\nfile", code=1).err
     cli("inspect", ".", code=1)
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="the others have them")
+@pytest.mark.parametrize("arguments", ["config --cflags", "rocks list", "th-shim bin"])
+def test_what_windows_lacks_is_refused(cli, arguments):
+    assert "Linux or macOS" in cli(*arguments.split(), code=1).err and not os.listdir()
 
 
 def test_run_hands_over_its_arguments_untouched(monkeypatch):
@@ -47,7 +54,6 @@ def test_the_module_reads_a_pipe_and_prints_in_any_locale():
     assert rb"0: 'caf\xe9'" in result.stdout
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs EPIPE")
 def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
     t7.save(tmp_path / "long.t7", list(range(30_000)))
     command = [sys.executable, "-m", "torch7rs", "inspect", "--entries", "0", tmp_path / "long.t7"]

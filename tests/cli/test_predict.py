@@ -75,7 +75,7 @@ def with_alpha():
 
 KINDS = {
     "grey.png": lambda: (Image.fromarray(GREY), {}, np.dstack([GREY] * 3) / 255),
-    "deep.png": lambda: (Image.fromarray(GREY * np.uint16(201)), {}, np.dstack([GREY] * 3) / 65535 * 201),
+    "deep.png": lambda: (Image.fromarray(GREY.astype(np.uint16) * 201), {}, np.dstack([GREY] * 3) / 65535 * 201),
     "cmyk.tif": lambda: (Image.fromarray(PIXELS).convert("CMYK"), {}, PIXELS / 255),
     "palette.png": palette,
     "alpha.png": with_alpha,

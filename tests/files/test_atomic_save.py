@@ -123,6 +123,21 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     assert received == [t7.serialize([1, 2])] and pipe.is_fifo()
 
 
+def test_a_reader_keeps_the_old_file(path):
+    with t7.DiskFile(str(path)).binary() as reader:
+        t7.save(path, "new")
+        assert (reader.readObject(), t7.load(path)) == ("old", "new")
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only on Windows can a reader forbid it")
+def test_a_file_that_may_not_be_moved_is_not_replaced(path):
+    with path.open("rb"), pytest.raises(PermissionError) as raised:
+        t7.save(path, "new")
+    assert raised.value.filename == str(path)
+    assert_untouched(path)
+
+
 def test_errors_name_the_path_that_was_given(tmp_path):
     with pytest.raises(FileNotFoundError) as raised:
         t7.save(tmp_path / "missing" / "a.t7", 1)

@@ -1,5 +1,6 @@
 import os
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -21,13 +22,14 @@ def test_a_mapped_tensor_computes_and_changes_without_touching_the_file(path):
     assert path.read_bytes() == before
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows does not let a mapped file be replaced")
 def test_saving_over_the_mapped_file_is_safe(path):
     x = t7.load(path, mmap=True)
     t7.save(path, {"padding": "moves the elements", "x": x})
     assert t7.load(path).x.equal(x)
     t7.save(path, None)
     assert x.equal(t7.range(1, 5000).float())
+    del x
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs sparse files")
@@ -62,7 +64,7 @@ def test_only_a_shared_mapping_creates_or_grows_its_file(tmp_path):
         t7.DoubleStorage(str(path), False, 4)
 
 
-@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="named shared memory needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="named shared memory needs Linux")
 def test_storages_of_one_name_share_memory():
     name = f"torch7rs-test-{os.getpid()}"
     first = t7.IntStorage(name, True, 3, True)

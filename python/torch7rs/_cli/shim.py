@@ -17,6 +17,8 @@ RUN_SCRIPT = f'exec {shlex.join([sys.executable, "-c", _LAUNCHER, "run"])} "$@"\
 
 
 def write_shims(folder: str, force: bool) -> None:
+    if sys.platform == "win32":
+        raise ValueError("the shims are sh scripts, for Linux or macOS. On Windows, call torch7rs run, or use WSL")
     script = os.fsencode(f"#!/bin/sh\n{RUN_SCRIPT}")
     shims = [Path(folder, name) for name in ("th", "luajit")]
     for shim in shims:

@@ -63,6 +63,23 @@ def _copy_metadata(source: str, old: os.stat_result, target: str) -> None:
         os.chmod(target, stat.S_IMODE(old.st_mode))
 
 
+def _replace(source: str, target: str) -> None:
+    """Windows cannot replace a file that is mapped or open, but can move it aside if its readers allow, as ours do."""
+    if sys.platform != "win32":
+        return os.replace(source, target)
+    try:
+        os.replace(source, target)
+    except PermissionError:
+        os.rename(target, aside := source.removesuffix("tmp") + "old")
+        try:
+            os.rename(source, target)
+        except BaseException:
+            os.rename(aside, target)
+            raise
+        with suppress(OSError):  # It goes when its last reader does.
+            os.close(os.open(aside, os.O_RDONLY | os.O_TEMPORARY))
+
+
 class atomic_path:
     """Context manager: a temporary path that replaces `path` when the block ends, or is removed if it raises.
 
@@ -118,6 +135,6 @@ class atomic_path:
         # Only here is there something to lose, should the power fail before the new bytes reach the disk.
         _sync_file(temporary)
         _copy_metadata(self._target, self._old, temporary)
-        os.replace(temporary, self._target)
+        _replace(temporary, self._target)
         with suppress(OSError):  # Windows and some file systems cannot sync a folder.
             _sync(os.path.dirname(self._target), os.O_RDONLY)

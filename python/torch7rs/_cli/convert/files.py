@@ -78,9 +78,10 @@ def convert(source: str, target: str, target_format: str, selection: Selection, 
                 raise ValueError(f"{source} holds no tensors, and {target_format} can hold nothing else")
             size = sum(array.nbytes for array in contents.values())
             with progress(f"writing {target}", size, temporary), blaming(target, source):
-                (write_npz if target_format == "npz" else write_safetensors)(temporary, _renamed(contents, notes))
+                write = write_npz if target_format == "npz" else write_safetensors
+                write(temporary, _renamed(contents, target_format, notes))
         count = counted(len(contents), "value" if target_format == "t7" else "tensor")
-        del contents  # It maps the source, which Windows could then not replace.
+        del contents  # It maps the source, which Windows would then have to move aside.
         gc.collect()
 
     if len(notes) > _MAX_NOTES:
@@ -219,12 +220,14 @@ def _losses(value: object, target_format: str) -> list[str]:
     return notes
 
 
-def _renamed(arrays: Arrays, notes: list[str]) -> Arrays:
+def _renamed(arrays: Arrays, target_format: str, notes: list[str]) -> Arrays:
     """The arrays under names that both formats take: valid UTF-8, without NUL, and not safetensors' own."""
     result: Arrays = {}
     taken, counts = {*arrays, "__metadata__"}, dict[str, int]()
     for name, array in arrays.items():
         allowed = name.encode(errors="surrogateescape").decode(errors="backslashreplace").replace("\0", r"\x00")
+        if target_format == "npz":  # `zipfile` would do it unasked, and so could give two arrays one name.
+            allowed = allowed.replace(os.sep, "/")
         if allowed != name or name == "__metadata__":
             allowed = unused_name(allowed, taken, counts)
             taken.add(allowed)
