@@ -1,4 +1,6 @@
+import faulthandler
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +14,13 @@ settings.load_profile("quick")
 
 # A shell starts a background job with Ctrl-C ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_sessionstart():
+    if (
+        sys.platform == "win32"
+    ):  # Each of LuaJIT's errors is an exception of the system's, which would be shown as fatal.
+        faulthandler.disable()
 
 
 @pytest.fixture(autouse=True)

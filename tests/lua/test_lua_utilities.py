@@ -77,7 +77,7 @@ def test_dofile_is_relative_to_the_calling_file_even_in_a_tail_call(lua, tmp_pat
     (tmp_path / "a/one.lua").write_text("return paths.dofile('b/two.lua')")
     (tmp_path / "a/b/two.lua").write_text("return paths.dofile('three.lua')")
     (tmp_path / "a/b/three.lua").write_text("return paths.thisfile(), nil, 3")
-    assert lua.eval("paths.dofile('a/one.lua')") == (str(tmp_path / "a/b/three.lua"), None, 3)
+    assert lua.eval("paths.dofile('a/one.lua')") == ((tmp_path / "a/b/three.lua").as_posix(), None, 3)
 
 
 @posix_only

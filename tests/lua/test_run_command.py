@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -43,6 +44,26 @@ def test_a_script_as_any_editor_saves_it(run, tmp_path, encoding, newline):
     script = "#!/usr/bin/env th\n-- caf\u00e9\nprint(#[[a\nb]], debug.getinfo(1).currentline)"
     (tmp_path / "main.lua").write_text(script, encoding, newline=newline)
     assert run("main.lua").stdout == "3\t4\n"
+
+
+def test_paths_and_variables_need_not_be_ascii(run, tmp_path, monkeypatch):
+    folder = tmp_path / "caf\u00e9 \u6a21\u578b"
+    (folder / "modules").mkdir(parents=True)
+    (folder / "modules/seven.lua").write_text("return 7")
+    (folder / "beside.lua").write_text("return require 'seven'")
+    (folder / "main.lua").write_text("""
+        local text, saved = paths.concat(..., 'a.txt'), paths.concat(os.getenv('FOLDER'), 'a.t7')
+        assert(io.open(text, 'w')):close()
+        assert(os.rename(text, saved))
+        torch.save(saved, paths.dofile('beside.lua'))
+        assert(io.open(saved)):close()
+        print(torch.load(saved))
+    """)
+    monkeypatch.setenv("FOLDER", str(folder))
+    monkeypatch.setenv("LUA_PATH", str(folder / "modules/?.lua"))
+    result = run(folder / "main.lua", folder)
+    assert (result.stdout, result.stderr) == ("7\n", "")
+    assert sorted(os.listdir(folder)) == ["a.t7", "beside.lua", "main.lua", "modules"]
 
 
 def test_a_utf16_script_is_refused_with_the_cause(run, tmp_path):
@@ -122,7 +143,7 @@ def test_a_temporary_name_is_free_and_its_file_goes_at_exit(run, ending):
     assert os.path.isdir(os.path.dirname(result.stdout)) and not os.path.exists(result.stdout.strip())
 
 
-@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="named shared memory needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="named shared memory needs Linux")
 @pytest.mark.parametrize("ending", ["", "os.exit(0)"])
 def test_shared_memory_goes_at_exit(run, ending):
     name = f"torch7rs-test-lua-{os.getpid()}"

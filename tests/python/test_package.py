@@ -92,6 +92,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_import_refuses_a_python_whose_gil_is_forced_off():
-    source = "import sys, types; sys.flags = types.SimpleNamespace(gil=0, verbose=0, optimize=0); import torch7rs"
+    flags = "gil=0, verbose=0, optimize=0, ignore_environment=0"  # The rest are what importing reads.
+    source = f"import sys, types; sys.flags = types.SimpleNamespace({flags}); import torch7rs"
     child = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=False)
     assert "ImportError: torch7rs needs the GIL" in child.stderr

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from os import isatty
+from os import getenv, isatty
 from typing import NoReturn
 
 from ..._serial.atomic import atomic_path
 from .._bridge import Opaque
 
-__all__ = ["begin_saving", "finish_saving", "isatty", "leave"]
+__all__ = ["begin_saving", "finish_saving", "getenv", "isatty", "leave"]
 
 
 def begin_saving(path: str) -> tuple[Opaque, str]:

@@ -20,7 +20,9 @@ def tree() -> str:
 
 def _folders(*suffixes: str) -> list[str]:
     """Our tree, which may yet be made, and those of the others that exist."""
-    prefixes = [os.path.expanduser("~/.luarocks"), sys.prefix, "/usr/local", "/opt/homebrew", "/usr"]
+    prefixes = [os.path.expanduser("~/.luarocks"), sys.prefix]
+    if sys.platform != "win32":  # There, any user may make these.
+        prefixes += ["/usr/local", "/opt/homebrew", "/usr"]
     others = (f"{prefix}/{suffix}/lua/5.1" for prefix in prefixes for suffix in suffixes)
     folders = [f"{tree()}/{suffixes[0]}/lua/5.1", *filter(os.path.isdir, others)]
     return [folder for folder in folders if not {";", "?"} & set(folder)]  # Lua's paths cannot hold these.
@@ -31,6 +33,7 @@ def _extended(path: str, variable: str, added: list[str]) -> str:
     entries = list(filter(None, path.split(";")))
     own = os.environ.get(variable, "").split(";")
     first = [entry for entry in entries if entry in own or entry.startswith(".")]
+    first += filter(None, own)  # On Windows, LuaJIT has garbled those that are not ASCII.
     return ";".join(dict.fromkeys([*first, *added, *entries]))
 
 

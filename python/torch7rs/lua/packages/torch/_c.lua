@@ -21,12 +21,12 @@ else
    assert(package.loadlib(host.engine_file, '*'))
    c.held_address = assert(package.loadlib(host.engine_file, 'luaT_lua_pointer'))
    c.push = assert(package.loadlib(host.engine_file, 'luaT_lua_pushudata'))
+end
 
-   local load_library = ffi.load
-   function ffi.load(name, ...)
-      if name == 'TH' or name == 'luaT' then return ffi.C end
-      return load_library(name, ...)
-   end
+local load_library = ffi.load
+function ffi.load(name, ...)
+   if name ~= 'TH' and name ~= 'luaT' then return load_library(name, ...) end
+   return ffi.os ~= 'Windows' and ffi.C or fail('the C library %s needs Linux or macOS. On Windows, use WSL', name)
 end
 
 package.path, package.cpath = host.search_paths(package.path, package.cpath)

@@ -6,6 +6,7 @@ package.loaded.torch = torch -- The parts below fill it in.
 
 string.gfind = string.gfind or string.gmatch
 
+if jit.os == 'Windows' then require 'torch._windows' end
 require 'torch._errors'
 require 'torch._introspection'
 require 'torch._tensor'
