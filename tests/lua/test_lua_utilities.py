@@ -8,7 +8,7 @@ import pytest
 
 import torch7rs as t7
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, permissions, messages or shell")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")
 
 
 @pytest.fixture
@@ -34,12 +34,21 @@ def written(lua):
         ("dirname('a')", "."),
         ("extname('a.tar.gz')", "gz"),
         ("extname('a.d/b')", None),
-        ("concat('/a', 'b', '..', 7)", "/a/7"),
         ("filep(0)", False),
     ],
 )
 def test_path_names(lua, call, expected):
     assert lua.eval(f"paths.{call}") == expected
+
+
+def test_concat_gives_an_absolute_path(lua, tmp_path):
+    assert lua.eval("paths.concat('/a', 'b', '..', 7)") == f"{tmp_path.drive}/a/7"
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows has drives")
+def test_drives_and_backslashes(lua):
+    assert lua.eval(r"paths.concat([[D:\a\b]], [[..\c d]]), paths.dirname([[D:\a]])") == ("D:/a/c d", "D:/")
+    assert lua.eval(r"paths.basename([[D:\a\b.t7]]), paths.extname([[a.d\b]])") == ("b.t7", None)
 
 
 def test_a_missing_part_of_a_path_is_named(lua):
@@ -80,14 +89,20 @@ def test_dofile_is_relative_to_the_calling_file_even_in_a_tail_call(lua, tmp_pat
     assert lua.eval("paths.dofile('a/one.lua')") == ((tmp_path / "a/b/three.lua").as_posix(), None, 3)
 
 
-@posix_only
+def refusal(action, path):
+    """In this system's words."""
+    with pytest.raises(OSError) as raised:
+        action(path)
+    return f"{path}: {raised.value.strerror}"
+
+
 def test_lfs_makes_enters_and_lists_folders(lua, tmp_path):
     lua.require("lfs")
     assert lua.eval("lfs.mkdir('top'), lfs.mkdir('top/in'), lfs.chdir('top')") == (True, True, True)
-    assert lua.eval("lfs.currentdir()") == str(tmp_path / "top")
+    assert lua.eval("lfs.currentdir()") == (tmp_path / "top").as_posix()
     assert lua.execute("local s = '' for name in lfs.dir('.') do s = s .. name .. ' ' end return s") == ". .. in "
-    assert lua.eval("lfs.mkdir('in')") == (None, "in: File exists")
-    assert lua.eval("lfs.rmdir('in'), lfs.chdir('in')") == (True, None, "in: No such file or directory")
+    assert lua.eval("lfs.mkdir('in')") == (None, refusal(os.mkdir, "in"))
+    assert lua.eval("lfs.rmdir('in'), lfs.chdir('in')") == (True, None, refusal(os.chdir, "in"))
     with pytest.raises(t7.LuaError, match="cannot open in"):
         lua.eval("lfs.dir('in')")
 
@@ -113,10 +128,10 @@ def test_xlua_formats_a_duration(lua, seconds, text):
     assert lua.require("xlua").formatTime(seconds) == text
 
 
-@posix_only
 def test_sys(lua):
-    assert lua.eval("""sys.execute('echo "  two  words "')""") == "two  words"
-    assert lua.eval("sys.execute('true')") == ""
+    echo = "echo   two  words " if os.name == "nt" else 'echo "  two  words "'
+    assert lua.eval("sys.execute(...)", echo) == "two  words"
+    assert lua.eval("sys.execute('exit 0')") == ""
     assert lua.eval("unpack(sys.split(',a,,b,', ','))") == ("a", "", "b")
     assert lua.eval("sys.COLORS.Red, sys.COLORS._white") == ("\x1b[1;31m", "\x1b[47m")
     with pytest.raises(t7.LuaError, match="matches an empty string"):

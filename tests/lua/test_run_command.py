@@ -90,7 +90,6 @@ def test_require_finds_files_beside_the_caller_and_in_the_working_folder(run, tm
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
-        ("path.join('a', '/b', 'c'), path.abspath('../x', '/a/b')", ("/b/c", "/a/x")),
         ("path.dirname('a/b/c'), path.basename('a/b.t7'), path.dirname('c')", ("a/b", "b.t7", "")),
         ("path.extension('a.d/b'), path.splitext('a.tar.gz')", ("", "a.tar", ".gz")),
         ("path.exists('d'), path.mkdir('d'), path.exists('d'), path.isfile('d')", (False, True, "d", False)),
@@ -100,6 +99,12 @@ def test_require_finds_files_beside_the_caller_and_in_the_working_folder(run, tm
 def test_the_globals_of_th(lua, expression, expected):
     lua.require("trepl")
     assert lua.eval(expression) == expected
+
+
+def test_ths_paths_start_again_at_a_root(lua, tmp_path):
+    lua.require("trepl")
+    assert lua.eval("path.join('a', '/b', 'c')") == f"/b{os.sep}c"
+    assert lua.eval("path.abspath('../x', '/a/b')") == f"{tmp_path.drive}/a/x"
 
 
 def test_colours_stay_out_of_a_pipe(run):

@@ -44,6 +44,11 @@ def test_a_member_of_a_package_can_be_required(lua, name):
     assert lua.eval(f"require '{name}' == {name}")
 
 
+def test_a_module_may_differ_from_a_bundled_one_in_case_alone(lua, tmp_path):
+    (tmp_path / "Graph.lua").write_text("return 'own'")
+    assert lua.require("Graph") == "own"
+
+
 def test_a_member_that_does_not_exist_cannot(lua):
     with pytest.raises(t7.LuaError, match="not found"):
         lua.require("nn.Nothing")

@@ -9,6 +9,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from ... import _engine
@@ -56,14 +57,20 @@ def _flush_files() -> None:
         print(f"torch7rs: {failure}", file=sys.stderr)
 
 
+@cache
+def _bundled_files() -> frozenset[str]:
+    """As they are spelt. On Windows and macOS, the file system would take a script's own `Graph` for our `graph`."""
+    return frozenset(os.path.join(folder, name) for folder, _, names in os.walk(_PACKAGES) for name in names)
+
+
 def bundled_source(name: str) -> tuple[bytes, str] | None:
     """The source and the chunk name of a bundled Lua module."""
     parts = name.split(".")
     if all(part.isidentifier() for part in parts):
         stem = "/".join(parts)
         for relative in (f"{stem}.lua", f"{stem}/init.lua"):
-            path = os.path.join(_PACKAGES, relative)
-            if os.path.isfile(path):
+            path = os.path.join(_PACKAGES, *relative.split("/"))
+            if path in _bundled_files():
                 with open(path, "rb") as file:
                     return file.read(), f"@[torch7rs]/{relative}"
     return None
