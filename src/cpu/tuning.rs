@@ -98,7 +98,7 @@ pub const PANEL_DEPTH_BYTES: usize = 2560;
 /// Rows of `a` that are packed at once, which bounds a thread's scratch to about 2 MB.
 pub const PACKED_A_ROWS: usize = 768;
 /// Rows of `a` that meet a panel at once otherwise, which bounds the wait for Ctrl-C.
-pub const PANEL_ROWS: usize = 6144;
+pub const PANEL_ROWS: usize = 3072;
 /// A factor that spans more than this is too far to read column by column, even once.
 pub const FAR_BYTES: usize = 256 << 10;
 /// A factor that meets this many rows or columns is packed as soon as it leaves the first-level cache.
