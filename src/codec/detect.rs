@@ -59,6 +59,10 @@ fn detect(file: &File, ascii: Option<bool>) -> Result<bool> {
                 "this ASCII file's line ends were turned into CRLF or CR (at byte 1), which also changes its strings: \
                 check it out as binary, or undo it with dos2unix"
             ),
+            [b'0'..=b'8', b' ' | b'\t', b' ' | b'\t' | b'\r' | b'\n', ..] => fail!(
+                Format,
+                "this ASCII file has gained spaces at its line ends (at byte 1), which also changes its strings: get the original"
+            ),
             [b'0'..=b'8'] | [0..=8] | [0..=8, 0] | [0..=8, 0, 0] => {
                 fail!(Format, "the file is truncated at byte {}", start.len())
             }

@@ -104,15 +104,17 @@ pub struct Disk {
 impl Disk {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
         let file = blocking(Some(path), || open(path, access))?;
-        let found = file.metadata()?;
-        if found.is_dir() {
+        // Windows has none for a device.
+        let found = file.metadata().ok();
+        if found.as_ref().is_some_and(fs::Metadata::is_dir) {
             return Err(Error::at_path(path)(io::ErrorKind::IsADirectory.into()));
         }
+        let regular = found.filter(fs::Metadata::is_file);
         // After any truncation, even of an empty file, ext4 makes `close` start writing to the disk.
-        if access == Access::Write && found.is_file() && found.len() > 0 {
+        if access == Access::Write && regular.as_ref().is_some_and(|found| found.len() > 0) {
             host::detached(|| file.set_len(0)).map_err(Error::at_path(path))?;
         }
-        Ok(Self { file, path: path.into(), regular: found.is_file(), mapping: None })
+        Ok(Self { file, path: path.into(), regular: regular.is_some(), mapping: None })
     }
 
     pub fn mapped(mut self) -> Result<Self> {
@@ -166,7 +168,7 @@ impl Device for Disk {
     }
 
     fn size(&mut self) -> Result<Option<u64>> {
-        Ok(self.regular.then_some(self.file.metadata()?.len()))
+        Ok(self.regular.then(|| self.file.metadata()).transpose()?.map(|found| found.len()))
     }
 
     fn mapping(&self) -> Option<&Counted<Buffer>> {
@@ -246,9 +248,12 @@ pub struct Pipe(Child);
 impl Pipe {
     pub fn open(command: &Path, access: Access) -> Result<Self> {
         ensure!(access != Access::Both, Value, "a pipe's mode is \"r\" or \"w\"");
-        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
-        let mut shell = Command::new(shell);
-        shell.arg(flag).arg(command);
+        let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "/bin/sh" });
+        #[cfg(unix)]
+        shell.arg("-c").arg(command);
+        // cmd knows no escapes. With /S it removes the outer quotes, and takes the rest as it is.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::raw_arg(&mut shell, format!("/S /C \"{}\"", command.display()));
         Ok(Self(
             if access == Access::Read { shell.stdout(Stdio::piped()) } else { shell.stdin(Stdio::piped()) }.spawn()?,
         ))

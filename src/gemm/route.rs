@@ -147,13 +147,9 @@ mod tests {
     }
 
     /// Small whole numbers make every order of summing exact.
-    fn check<T: Number>() {
+    fn check<T: Number>(sides: impl Iterator<Item = (usize, usize, usize)>) {
         let elements: Vec<T> = (0..100_000i64).map(|nth| (nth * nth % 7).cast()).collect();
-        let small = [1, 3, 8, 13, 37].into_iter().flat_map(|m| [0, 1, 9, 35].map(|k| (m, k)));
-        let small = small.flat_map(|(m, k)| [1, 2, 7, 15, 21, 70].map(|n| (m, k, n)));
-        for (rows, depth, columns) in
-            small.chain([(50, 2, 2), (50, 3, 3), (50, 4, 4), (2, 700, 130), (14, 700, 130), (140, 650, 9)])
-        {
+        for (rows, depth, columns) in sides {
             for form in 0..8 {
                 let (a, b) = (
                     laid_out(&elements, rows, depth, form & 1 > 0),
@@ -178,10 +174,21 @@ mod tests {
         }
     }
 
+    fn check_all(sides: impl Iterator<Item = (usize, usize, usize)> + Clone) {
+        check::<f32>(sides.clone());
+        check::<f64>(sides.clone());
+        check::<i16>(sides);
+    }
+
     #[test]
-    fn every_route_gives_the_product_of_all_that_it_accepts() {
-        check::<f32>();
-        check::<f64>();
-        check::<i16>();
+    fn every_route_gives_the_small_products_that_it_accepts() {
+        let sides = [1, 3, 8, 13, 37].into_iter().flat_map(|m| [0, 1, 9, 35].map(|k| (m, k)));
+        let sides = sides.flat_map(|(m, k)| [1, 2, 7, 15, 21, 70].map(|n| (m, k, n)));
+        check_all(sides.chain([(50, 2, 2), (50, 3, 3), (50, 4, 4)]));
+    }
+
+    #[test]
+    fn every_route_gives_the_products_of_several_panels() {
+        check_all([(2, 700, 130), (14, 700, 130), (140, 650, 9), (3100, 3, 17)].into_iter());
     }
 }

@@ -7,6 +7,7 @@ use pyo3::exceptions::{
     PyZeroDivisionError,
 };
 use pyo3::prelude::*;
+use std::path::PathBuf;
 
 create_exception!(
     torch7rs,
@@ -37,9 +38,11 @@ impl From<Box<Error>> for PyErr {
             Error::Eof(_) => PyEOFError::new_err(text),
             Error::Memory(_) => PyMemoryError::new_err(text),
             Error::Buffer(_) => PyBufferError::new_err(text),
-            Error::Io { source, path } => match source.raw_os_error().filter(|_| cfg!(unix)) {
-                Some(code) => PyOSError::new_err((code, reason(&source), path.map(std::path::PathBuf::into_os_string))),
-                None => std::io::Error::new(source.kind(), text).into(),
+            Error::Io { source, path } => match (source.raw_os_error(), path.map(PathBuf::into_os_string)) {
+                // Given Windows's own number, Python finds the errno and the subclass.
+                (Some(code), path) if cfg!(windows) => PyOSError::new_err((0, reason(&source), path, code)),
+                (Some(code), path) => PyOSError::new_err((code, reason(&source), path)),
+                (None, _) => std::io::Error::new(source.kind(), text).into(),
             },
             Error::Host(inner) => {
                 inner.downcast::<Self>().map_or_else(|_| LuaError::new_err(text), |original| *original)

@@ -64,6 +64,11 @@ def test_crlf_line_ends_load_the_same_or_are_named(value):
         assert_same_graph(loaded, value)
 
 
+def test_spaces_at_line_ends_are_named():
+    with pytest.raises(t7.FormatError, match="spaces at its line ends"):
+        t7.deserialize(encode(["a"], "ascii").replace(b"\n", b" \n"))
+
+
 @pytest.mark.parametrize("value", ["café", ["café", 1], {"crème brûlée": 2}])
 def test_an_ascii_file_saved_in_another_encoding_is_refused(value):
     with pytest.raises(t7.FormatError, match=r"editor changed its encoding|truncated"):
