@@ -88,8 +88,13 @@ pub(super) fn doubles(x: &View) -> Result<Slice<f64>> {
 
 /// Rounds half up, and clamps.
 #[inline(always)]
+pub(super) fn nearest_byte(value: f64) -> u8 {
+    (value + 0.5) as u8
+}
+
+#[inline(always)]
 pub(super) fn nearest_level(value: f64) -> f64 {
-    f64::from((value + 0.5) as u8)
+    nearest_byte(value).into()
 }
 
 /// Doubles that have just been computed, as a result of the given type.

@@ -1,6 +1,6 @@
 //! Transforms that read each pixel from a computed position: rotation, polar coordinates, flow fields and matrices.
 
-use super::picture::{Extent, as_type, catmull_rom, doubles, nearest_level};
+use super::picture::{Extent, as_type, catmull_rom, doubles, nearest_byte};
 use crate::element::{DType, Element};
 use crate::error::Result;
 use crate::memory::Array;
@@ -46,7 +46,8 @@ impl<T: Element> Source<'_, T> {
     #[inline(always)]
     fn row<const N: usize>(&self, out: &mut [T], positions: &[Position], weights: impl Fn(f64) -> [f64; N]) {
         let (width, pads) = (positions.len(), N == 4);
-        let finished = |value: f64| T::from_f64(if T::DTYPE == DType::Byte { nearest_level(value) } else { value });
+        let finished =
+            |value: f64| if T::DTYPE == DType::Byte { nearest_byte(value).cast() } else { value.cast::<T>() };
         let neighbours = |at: f64, size: usize| {
             let whole = (if N == 1 { at + 0.5 } else { at }) as i64;
             let (mut weights, mut places) = (weights(at - whole as f64), [0; N]);
