@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 import subprocess
@@ -123,6 +124,12 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     assert received == [t7.serialize([1, 2])] and pipe.is_fifo()
 
 
+def test_the_null_device_takes_a_save(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    t7.save(os.devnull, t7.ones(3))
+    assert not os.listdir()
+
+
 def test_a_reader_keeps_the_old_file(path):
     with t7.DiskFile(str(path)).binary() as reader:
         t7.save(path, "new")
@@ -142,6 +149,9 @@ def test_errors_name_the_path_that_was_given(tmp_path):
     with pytest.raises(FileNotFoundError) as raised:
         t7.save(tmp_path / "missing" / "a.t7", 1)
     assert raised.value.filename == str(tmp_path / "missing" / "a.t7")
+    with pytest.raises(FileNotFoundError) as raised:
+        t7.load(tmp_path / "a.t7")
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOENT, str(tmp_path / "a.t7"))
     with pytest.raises(IsADirectoryError):
         t7.save(tmp_path, 1)
     assert not list(tmp_path.iterdir())

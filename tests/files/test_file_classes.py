@@ -77,6 +77,13 @@ def test_misuse_is_refused(written):
         file.readInt()
 
 
+def test_a_pipes_command_keeps_its_quotes(tmp_path):
+    (path := tmp_path / "a b").write_text("text")
+    program = "type" if os.name == "nt" else "cat"
+    with t7.PipeFile(f'{program} "{path}"') as pipe:
+        assert pipe.readString("*a") == "text"
+
+
 def test_byte_order_width_and_seeking(tmp_path):
     path = tmp_path / "file"
     with t7.DiskFile(path, "rw") as file:

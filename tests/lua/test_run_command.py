@@ -148,6 +148,12 @@ def test_a_temporary_name_is_free_and_its_file_goes_at_exit(run, ending):
     assert os.path.isdir(os.path.dirname(result.stdout)) and not os.path.exists(result.stdout.strip())
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere, Ctrl-C is an error in the script")
+def test_ctrl_c_ends_a_script_on_windows(run):
+    result = run(script="local ffi = require 'ffi'; ffi.cdef 'int raise(int)'; ffi.C.raise(2); while true do end")
+    assert (result.returncode, result.stderr) == (3, "")  # How Windows's C library ends at a signal.
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="named shared memory needs Linux")
 @pytest.mark.parametrize("ending", ["", "os.exit(0)"])
 def test_shared_memory_goes_at_exit(run, ending):

@@ -59,6 +59,8 @@ def _parse(argv: Sequence[str]) -> _Command:
 
 
 def _run(lua: Runtime, command: _Command) -> int:
+    if sys.platform == "win32":  # There, Python's handler would set a flag that a busy script never looks at.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     runner: Any = lua.require("trepl._runner")
     for library in command.libraries:
         if status := report_failure(runner.load_library, library):
@@ -72,6 +74,8 @@ def _run(lua: Runtime, command: _Command) -> int:
     status = report_failure(runner.script, *command.script) if command.script else 0
     if status or (command.script and "-i" not in command.switches):
         return status
+    if sys.platform == "win32":  # Ctrl-C must not cost the session.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     return interact(lua.require("trepl._prompt"))
 
 
