@@ -44,16 +44,16 @@ fn build_luajit() {
         return luajit.print_cargo_metadata();
     }
     // It always starts from nothing, which an edit of our own C does not call for. Another version gets another OUT_DIR.
-    let folder = out_dir().join("lib");
-    if !folder.join("libluajit.a").exists() {
+    let (whole, rest) = (out_dir().join("lib/libluajit.a"), out_dir().join("libluajit_rest.a"));
+    if !whole.exists() {
         build();
-        let removed =
-            cc::Build::new().get_archiver().arg("ds").arg(folder.join("libluajit.a")).arg("lj_str.o").status();
-        assert!(removed.is_ok_and(|status| status.success()), "the archiver could not remove lj_str.o");
     }
     build_strings();
-    println!("cargo:rustc-link-search=native={}", folder.display());
-    link_and_export("luajit");
+    // All of the archive is linked, so the original has to go.
+    std::fs::copy(whole, &rest).expect("OUT_DIR is writable");
+    let removed = cc::Build::new().get_archiver().arg("ds").arg(rest).arg("lj_str.o").status();
+    assert!(removed.is_ok_and(|status| status.success()), "the archiver could not remove lj_str.o");
+    link_and_export("luajit_rest");
 }
 
 #[cfg(feature = "capi")]
