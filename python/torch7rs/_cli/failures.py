@@ -64,5 +64,5 @@ def show(*lines: str) -> None:
         with suppress(OSError):  # Or the flush at exit would fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if sys.platform == "win32" and error.errno == errno.EINVAL:  # Its word for a pipe whose reader has left.
-            raise BrokenPipeError from None
+            error.errno = errno.EPIPE
         raise OSError(error.errno, error.strerror, "standard output") from None
