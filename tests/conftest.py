@@ -17,9 +17,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionstart():
-    if (
-        sys.platform == "win32"
-    ):  # Each of LuaJIT's errors is an exception of the system's, which would be shown as fatal.
+    # There each of LuaJIT's errors is an exception of the system's, which would be shown as fatal.
+    if sys.platform == "win32":
         faulthandler.disable()
 
 
