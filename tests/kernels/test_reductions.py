@@ -280,7 +280,8 @@ def test_dot_and_trace_accumulate_in_64_bits(x, data):
 def test_one_element_decides_all_any_and_equal(x, data):
     a = values(x)
     assert x.equal(data.draw(holding(a)))
-    assert data.draw(holding(a.astype(np.uint8))).all() and not lay_out(np.zeros(a.shape, np.uint8)).any()
+    assert data.draw(holding(a.astype(np.int64).astype(np.uint8))).all()
+    assert not lay_out(np.zeros(a.shape, np.uint8)).any()
     a.flat[data.draw(st.sampled_from([0, a.size // 2, a.size - 1]))] = 0
     assert not x.equal(data.draw(holding(a)))
     assert not data.draw(holding(a.astype(np.uint8))).all()
