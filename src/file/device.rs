@@ -104,8 +104,11 @@ pub struct Disk {
 impl Disk {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
         let file = blocking(Some(path), || open(path, access))?;
-        // Windows has none for a device.
-        let found = file.metadata().ok();
+        let found = match file.metadata() {
+            // Windows has none for a device.
+            Err(_) if cfg!(windows) => None,
+            found => Some(found?),
+        };
         if found.as_ref().is_some_and(fs::Metadata::is_dir) {
             return Err(Error::at_path(path)(io::ErrorKind::IsADirectory.into()));
         }
